@@ -1,0 +1,1 @@
+"""Optimal Naive Bayes Nearest Neighbor."""

@@ -1,0 +1,69 @@
+"""The `nbnn` program: its list of commands, and what errors and signals turn into.
+
+Commands import their stage only when they run, so that `nbnn --help` starts at once.
+"""
+
+import logging
+import os
+import signal
+import sys
+from types import FrameType
+from typing import Any
+
+import click
+
+from nbnn_cli.core.errors import NbnnError, SettingsError
+from nbnn_cli.core.outputs import remove_unfinished
+
+
+class _Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # In the order of the pipeline, not of the alphabet.
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SettingsError as error:
+            raise click.UsageError(str(error)) from error
+        except NbnnError as error:
+            raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException("Out of memory. Try a larger --step or fewer --jobs.") from error
+
+
+class _Log(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+
+
+@click.group(
+    "nbnn", cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+def cli() -> None:
+    """Classify photos, and locate the object in them, from a few labelled examples per class.
+
+    \b
+    Example:
+      nbnn train photos/ -o model.h5
+      nbnn predict model.h5 new/ --csv labels.csv --report report.html
+    """
+    log = logging.getLogger("nbnn")
+    log.handlers = [_Log()]
+    log.setLevel(logging.INFO)
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    # Outputs are safe at every moment, so there is nothing to unwind and no worker to wait for.
+    remove_unfinished()
+    os.write(2, b"\nInterrupted. Run the same command again to go on.\n")
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, _stop)
+    signal.signal(signal.SIGTERM, _stop)
+    cli(prog_name="nbnn")

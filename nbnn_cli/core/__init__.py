@@ -1,0 +1,1 @@
+"""The shared data types, settings and errors."""

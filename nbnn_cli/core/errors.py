@@ -1,0 +1,40 @@
+"""The failures that are explained to the user in a line or two, with no traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class NbnnError(Exception):
+    """Bad input. The message names the file, the cause and the way out."""
+
+
+class SettingsError(NbnnError):
+    """A setting, or a combination of settings, that makes no sense whatever the data."""
+
+
+def listed(names: Iterable[object], most: int = 5) -> str:
+    """The first few names, for a message: "a, b, c and 4 more"."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """A count with its noun: "1 photo", "2,000 photos"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the choice closest to a misspelt word, or else lists the choices."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    if close:
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    return f"Choose from: {listed(by_folded.values(), 12)}."
+
+
+def missing_extra(feature: str, extra: str) -> NbnnError:
+    """The error for a feature whose optional dependencies are not installed."""
+    return NbnnError(
+        f'{feature} needs the `{extra}` extra. In the nbnn folder, run: pip install ".[{extra}]"'
+    )

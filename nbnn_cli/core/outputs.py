@@ -1,0 +1,92 @@
+"""Writing a file so that its path always holds the complete old one or the complete new one."""
+
+import contextlib
+import glob
+import os
+import secrets
+import socket
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from nbnn_cli.core.errors import NbnnError
+
+# A temporary file of another host counts as abandoned once nothing has been written to it for this long.
+_ABANDONED_AFTER_SECONDS = 24 * 3600
+
+_unfinished: set[Path] = set()
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work is done, outputs that would replace an input, a folder or each other."""
+    targets = [path for path in outputs if path is not None]
+    places = [path.resolve() for path in targets]
+    for target, place in zip(targets, places, strict=True):
+        if target.exists() and not target.is_file():
+            raise NbnnError(f"{target} is not a regular file. Give the output a file name.")
+        if places.count(place) > 1:
+            raise NbnnError(f"{target} is named for two outputs. Give each its own name.")
+    existing = [target for target in targets if target.exists()]
+    for source in inputs if existing else ():
+        for target in existing:
+            if source is not None and source.exists() and target.samefile(source):
+                raise NbnnError(f"{target} is both an input and an output. Give the output another name.")
+
+
+@contextlib.contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Yield a temporary path beside `target`, and rename it to `target` if the block succeeds."""
+    place = target.resolve()  # An output that is a symlink is written through, not replaced.
+    prefix = f".{place.name[:60]}."
+    temporary = place.with_name(f"{prefix}{socket.gethostname()}~{os.getpid()}~{secrets.token_hex(4)}.tmp")
+    _unfinished.add(temporary)
+    try:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(place.parent, prefix)
+        yield temporary
+        with temporary.open("r+b") as written:
+            os.fsync(written.fileno())
+        temporary.replace(place)
+    except OSError as error:
+        raise write_error(target, error) from error
+    finally:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+        _unfinished.discard(temporary)
+
+
+def write_error(target: Path, error: OSError) -> NbnnError:
+    return NbnnError(f"Cannot write {target}: {error.strerror or error}. Make room, or choose another place.")
+
+
+def write_text(target: Path, text: str) -> Path:
+    with replacing(target) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")
+    return target
+
+
+def remove_unfinished() -> None:
+    """Remove this process's temporary files. For a signal handler, just before it exits."""
+    for temporary in list(_unfinished):
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+
+
+def _remove_abandoned(folder: Path, prefix: str) -> None:
+    """Remove what killed writers of the same target left behind."""
+    for leftover in folder.glob(glob.escape(prefix) + "*~*~*.tmp"):
+        with contextlib.suppress(OSError, ValueError):
+            host, process, _ = leftover.name.removeprefix(prefix).split("~")
+            stale = time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER_SECONDS
+            if stale or (host == socket.gethostname() and not _is_running(int(process))):
+                leftover.unlink()
+
+
+def _is_running(process: int) -> bool:
+    if os.name != "posix":  # On Windows, signal 0 is not a harmless probe.
+        return True
+    try:
+        os.kill(process, 0)
+    except ProcessLookupError:
+        return False
+    return True

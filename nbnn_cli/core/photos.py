@@ -1,0 +1,87 @@
+"""What is known about a photo, from its name in a folder to its pixels."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+OK = "ok"
+UNREADABLE = "unreadable"
+NO_DESCRIPTORS = "no-descriptors"
+
+BACKGROUND = "background"
+"""The label under which every class that is not an object is pooled."""
+
+Box = tuple[float, float, float, float]
+"""x0, y0, x1, y1 in pixels of the upright, full-size photo. The far edges are excluded."""
+
+
+@dataclass(frozen=True, slots=True)
+class Photo:
+    """One row of the photo table that every file carries. Empty strings and zeros mean "not known"."""
+
+    path: str
+    """The photo's name everywhere: relative, with forward slashes, in NFC, and unique."""
+    label: str = ""
+    group: str = ""
+    file: str = ""
+    """Where it lies under the album's folder, as the file system spells it. Empty if that is `path`."""
+    status: str = OK
+    width: int = 0
+    height: int = 0
+    digest: str = ""
+    """Of the pixels."""
+    boxes: tuple[Box, ...] = ()
+    """The annotated objects."""
+
+    def location(self, folder: Path) -> Path:
+        return folder / (self.file or self.path)
+
+
+@dataclass(frozen=True)
+class Album:
+    """Photos sorted by path, and the absolute folder in which they lie."""
+
+    folder: Path
+    photos: list[Photo]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A decoded, upright photo."""
+
+    pixels: NDArray[np.uint8]
+    """RGB of shape (rows, columns, 3). A large photo may be decoded below its full size."""
+    width: int
+    height: int
+    """The full size, in which points and boxes are stated."""
+    digest: str
+
+
+def class_names(photos: Iterable[Photo]) -> list[str]:
+    """The labels that occur, sorted."""
+    return sorted({photo.label for photo in photos} - {""})
+
+
+def group_numbers(photos: Sequence[Photo]) -> NDArray[np.int32]:
+    """A number per photo, shared by those linked through a group name or through equal pixels.
+
+    The number is the position of the group's first photo.
+    """
+    parent = list(range(len(photos)))
+
+    def root(member: int) -> int:
+        while parent[member] != member:
+            parent[member] = parent[parent[member]]
+            member = parent[member]
+        return member
+
+    for keys in ([photo.digest for photo in photos], [photo.group for photo in photos]):
+        first_with: dict[str, int] = {}
+        for position, key in enumerate(keys):
+            if key:
+                low, high = sorted((root(position), root(first_with.setdefault(key, position))))
+                parent[high] = low
+    return np.array([root(position) for position in range(len(photos))], dtype=np.int32)

@@ -1,0 +1,181 @@
+"""Every setting and its default. Options, experiment configs and stored files all share these.
+
+This module imports nothing heavy, since `nbnn --help` reads the defaults from it.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from nbnn_cli.core.errors import SettingsError, suggestion
+
+LABEL_SOURCES = ("folders", "none")
+MASK_OBJECTS = ("auto", "black", "white")
+SAMPLINGS = ("dense", "keypoints")
+LEARN_METHODS = ("shrunk", "paper")
+WINDOW_SEARCHES = ("auto", "subarray", "branch-and-bound")
+
+# Above this the descriptors no longer matter, and positions would leave the kernel's 16-bit range.
+MAX_POSITION = 10.0
+
+
+def require(condition: bool, message: str) -> None:
+    if not condition:
+        raise SettingsError(message)
+
+
+def require_choice(name: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise SettingsError(f"There is no {name} {value!r}. {suggestion(value, choices)}")
+
+
+@dataclass(frozen=True)
+class PhotoSettings:
+    """Which photos are taken, and what is known about them besides their pixels."""
+
+    labels: str = "folders"
+    classes: tuple[str, ...] = ()
+    group_by: str | None = None
+    """"folder", or a regular expression: photos whose paths give the same match form a group."""
+    strict: bool = False
+    mask_object: str = "auto"
+
+    def __post_init__(self) -> None:
+        require_choice("label source", self.labels, LABEL_SOURCES)
+        require_choice("mask colour", self.mask_object, MASK_OBJECTS)
+        require(not self.classes or self.labels != "none", "--class needs labels: drop --labels none.")
+        try:
+            re.compile(self.group_by or "")
+        except re.error as error:
+            raise SettingsError(f"--group-by {self.group_by!r} is no regular expression: {error}.") from None
+
+
+@dataclass(frozen=True)
+class ExtractSettings:
+    """How a photo becomes descriptors. Lengths are in pixels of the shrunk photo."""
+
+    descriptors: tuple[str, ...] = ("sift",)
+    sampling: str = "dense"
+    step: int = 8
+    cell_sizes: tuple[int, ...] = (4, 8)
+    """One dense grid per size. A patch is four cells wide."""
+    max_side: int = 320
+    root_sift: bool = True
+    deep_model: str = "facebook/dinov2-small"
+
+    def __post_init__(self) -> None:
+        require(bool(self.descriptors), "Name at least one descriptor.")
+        require_choice("sampling", self.sampling, SAMPLINGS)
+        require(self.step >= 1, f"--step must be at least 1, not {self.step}.")
+        require(min(self.cell_sizes, default=0) >= 2, "--cell-size must be at least 2.")
+        require(self.max_side >= 16, f"--max-side must be at least 16, not {self.max_side}.")
+
+
+@dataclass(frozen=True)
+class SplitSettings:
+    """Photos per class in each part, or fractions of the class if below 1."""
+
+    train: float
+    tune: float = 0
+    test: float | None = None
+    """None gives the test part whatever is left."""
+    seed: int = 0
+    against_rest: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, size in (("train", self.train), ("tune", self.tune), ("test", self.test or 0)):
+            require(
+                0 <= size < 1 or (size >= 1 and float(size).is_integer()),
+                f"--{name} must be a whole number of photos or a fraction below 1, not {size:g}.",
+            )
+        require(self.train > 0, "--train must be above 0.")
+        require(self.seed >= 0, "--seed must not be negative.")
+
+
+@dataclass(frozen=True)
+class IndexSettings:
+    """Which reference sets are built, and how they are searched."""
+
+    descriptors: tuple[str, ...] = ()
+    """Empty takes every kind that was extracted."""
+    regions: str = "1x1"
+    position: float = 0.0
+    objects: tuple[str, ...] = ()
+    backend: str = "auto"
+    recall: float = 0.9
+    local: int = 0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require(
+            re.fullmatch(r"[1-9]\d?x[1-9]\d?(\+[1-9]\d?x[1-9]\d?)*", self.regions) is not None,
+            f"--regions must be a sum of COLUMNSxROWS grids, such as 1x1+1x4, not {self.regions!r}.",
+        )
+        require(0 <= self.position <= MAX_POSITION, f"--position must be between 0 and {MAX_POSITION:g}.")
+        require(0 < self.recall <= 1, f"--recall must be above 0 and at most 1, not {self.recall:g}.")
+        require(0 <= self.local <= 100, f"--local must be between 0 (off) and 100, not {self.local}.")
+        require(self.seed >= 0, "--seed must not be negative.")
+        require(
+            not (self.local and self.objects),
+            "--local cannot go with --object: detection needs each point's true distance to every set.",
+        )
+
+    @property
+    def grids(self) -> list[tuple[int, int]]:
+        """The distinct (columns, rows) of `regions`."""
+        pairs = re.findall(r"(\d+)x(\d+)", self.regions)
+        return list(dict.fromkeys((int(columns), int(rows)) for columns, rows in pairs))
+
+
+@dataclass(frozen=True)
+class LearnSettings:
+    """How the weights are learned."""
+
+    method: str = "shrunk"
+    priors: str = "equal"
+    """"equal", "empirical", or shares by name such as "cat=0.8,dog=0.2"."""
+    folds: int = 5
+    seed: int = 0
+    time_limit: float = 600.0
+    """Seconds that one linear program may take."""
+
+    def __post_init__(self) -> None:
+        require_choice("method", self.method, LEARN_METHODS)
+        require(self.folds >= 2, f"--folds must be at least 2, not {self.folds}.")
+        require(self.seed >= 0, "--seed must not be negative.")
+        require(self.time_limit > 0, "--time-limit must be above 0.")
+        require(
+            self.method != "paper" or self.priors == "equal",
+            "--priors needs calibrated weights, which --method paper does not give.",
+        )
+
+
+@dataclass(frozen=True)
+class DetectSettings:
+    """How boxes are searched for."""
+
+    max_objects: int = 1
+    search: str = "auto"
+
+    def __post_init__(self) -> None:
+        require(self.max_objects >= 1, f"--max-objects must be at least 1, not {self.max_objects}.")
+        require_choice("window search", self.search, WINDOW_SEARCHES)
+
+
+class Shard(NamedTuple):
+    """Part `number` (from 0) of `total` consecutive parts of a job."""
+
+    number: int = 0
+    total: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.total}"
+
+    def of(self, length: int) -> range:
+        """This shard's share of `range(length)`."""
+        require(0 <= self.number < self.total, f"--shard must be I/N with I from 0 to N-1, not {self}.")
+        return range(length * self.number // self.total, length * (self.number + 1) // self.total)
+
+
+WHOLE = Shard()

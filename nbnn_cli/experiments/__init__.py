@@ -1,0 +1,1 @@
+"""A config becomes stage calls, run here or on SLURM, and then a table."""

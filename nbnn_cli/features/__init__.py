@@ -1,0 +1,1 @@
+"""Sampling and descriptors, on pixels in memory."""

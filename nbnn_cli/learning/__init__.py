@@ -1,0 +1,1 @@
+"""Energies, the linear programs, subwindow search, metrics and histogram Bayes."""

@@ -1,0 +1,98 @@
+"""Classification rates, their confidence intervals, and calibration error."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+NO_PREDICTION = -1
+
+_Z_95 = 1.959964
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A confusion matrix, and the rates that follow from it."""
+
+    classes: list[str]
+    confusion: NDArray[np.int64]
+    """(true class, predicted class)."""
+    support: NDArray[np.int64]
+    """Items per true class, including those with no prediction, which count as errors."""
+
+    @classmethod
+    def from_numbers(cls, classes: Sequence[str], truth: NDArray[Any], predicted: NDArray[Any]) -> Self:
+        """Score positions in `classes`. `predicted` may hold NO_PREDICTION."""
+        size = len(classes)
+        answered = predicted != NO_PREDICTION
+        cells = truth[answered].astype(np.int64) * size + predicted[answered]
+        confusion = np.bincount(cells, minlength=size * size).reshape(size, size)
+        return cls(list(classes), confusion, np.bincount(truth, minlength=size))
+
+    @classmethod
+    def from_labels(cls, truth: Sequence[str], predicted: Sequence[str], known: Sequence[str] = ()) -> Self:
+        """Score labels, matched by name. An empty predicted label is no prediction."""
+        classes = sorted({*truth, *predicted, *known} - {""})
+        number = {name: position for position, name in enumerate(classes)} | {"": NO_PREDICTION}
+        numbered = (np.array([number[label] for label in labels], int) for labels in (truth, predicted))
+        return cls.from_numbers(classes, *numbered)
+
+    @property
+    def total(self) -> int:
+        return int(self.support.sum())
+
+    @property
+    def correct(self) -> int:
+        return int(self.confusion.trace())
+
+    @property
+    def accuracy(self) -> float:
+        return self.correct / self.total
+
+    @property
+    def counts(self) -> dict[str, tuple[int, int]]:
+        """Correct and all items of each class that has any."""
+        rows = zip(self.classes, self.confusion.diagonal().tolist(), self.support.tolist(), strict=True)
+        return {name: (correct, total) for name, correct, total in rows if total}
+
+    @property
+    def per_class(self) -> dict[str, float]:
+        return {name: correct / total for name, (correct, total) in self.counts.items()}
+
+    @property
+    def mean_class_accuracy(self) -> float:
+        return float(np.mean(list(self.per_class.values())))
+
+    @property
+    def min_class_accuracy(self) -> float:
+        return min(self.per_class.values())
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "accuracy": self.accuracy,
+            "accuracy_interval": wilson_interval(self.correct, self.total),
+            "mean_class_accuracy": self.mean_class_accuracy,
+            "min_class_accuracy": self.min_class_accuracy,
+            "per_class": self.per_class,
+            "classes": self.classes,
+            "confusion": self.confusion.tolist(),
+            "support": self.support.tolist(),
+            "no_prediction": self.total - int(self.confusion.sum()),
+        }
+
+
+def wilson_interval(correct: int, total: int) -> tuple[float, float]:
+    """The 95% Wilson score interval of a rate, which stays sensible for few items and at 0 or 1."""
+    spread = _Z_95**2
+    centre = (correct + spread / 2) / (total + spread)
+    half = _Z_95 * math.sqrt(correct * (total - correct) / total + spread / 4) / (total + spread)
+    return max(0.0, centre - half), min(1.0, centre + half)
+
+
+def calibration_error(probability: NDArray[Any], correct: NDArray[np.bool_], bins: int = 10) -> float:
+    """Expected calibration error: the mean gap between confidence and accuracy, over bins of equal width."""
+    numbers = np.minimum((probability * bins).astype(int), bins - 1)
+    return float(np.abs(np.bincount(numbers, probability - correct)).sum() / len(probability))

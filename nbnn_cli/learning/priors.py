@@ -1,0 +1,41 @@
+"""Class priors, as the user states them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.errors import NbnnError, SettingsError, listed, suggestion
+
+
+def class_priors(text: str, classes: Sequence[str], counts: NDArray[Any]) -> NDArray[np.float64]:
+    """The prior of each class, from "equal", "empirical" or shares by name such as "cat=0.8,dog=0.2"."""
+    if text in ("equal", "empirical"):
+        shares = np.ones(len(classes)) if text == "equal" else np.asarray(counts, float)
+        return shares / shares.sum()
+    given = _shares_by_name(unicodedata.normalize("NFC", text))
+    for name in given:
+        if name not in classes:
+            raise NbnnError(f"--priors names {name!r}, which is not a class. {suggestion(name, classes)}")
+    if missing := [name for name in classes if name not in given]:
+        raise NbnnError(f"--priors leaves out {listed(missing)}. Give every class a share.")
+    shares = np.array([given[name] for name in classes])
+    return shares / shares.sum()
+
+
+def _shares_by_name(text: str) -> dict[str, float]:
+    # A pair ends at the first "=number,", so that a name may hold commas and equals signs.
+    pair = r"\s*(.+?)\s*=\s*((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)"
+    pairs = re.findall(pair, text)
+    shares = {name: float(share) for name, share in pairs}
+    usable = len(shares) == len(pairs) > 0 and all(0 < share < math.inf for share in shares.values())
+    if not usable or re.sub(pair, "", text):
+        raise SettingsError(
+            f"--priors must be equal, empirical, or one positive share per class such as cat=0.8,dog=0.2, "
+            f"not {text!r}."
+        )
+    return shares

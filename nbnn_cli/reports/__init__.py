@@ -1,0 +1,1 @@
+"""HTML pages, plots, drawn boxes and tables for the terminal."""

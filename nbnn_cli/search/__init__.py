@@ -1,0 +1,1 @@
+"""Nearest-neighbour search: exact, ivf and hnsw behind one protocol."""

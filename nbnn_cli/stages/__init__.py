@@ -1,0 +1,1 @@
+"""One function per stage: paths and settings in, a path out."""

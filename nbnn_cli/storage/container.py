@@ -1,0 +1,361 @@
+"""What all our HDF5 files share: the header, checksummed datasets and a digest of the content.
+
+Every byte that is read is under a checksum, so damage becomes an error and never a crash. That takes the
+HDF5 1.10 layout for the metadata, Fletcher-32 for the data, and strings of fixed length, since HDF5 keeps
+those of variable length in a heap that it does not check.
+"""
+
+import contextlib
+import hashlib
+import io
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from nbnn_cli.core.digests import digest_of
+from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.outputs import replacing
+from nbnn_cli.core.settings import WHOLE, Shard
+from nbnn_cli.core.version import VERSION
+
+FORMAT_VERSION = 1
+
+_CHUNK_BYTES = 1 << 17
+_CHUNK_ROWS = 1024
+_COPY_BYTES = 1 << 22
+
+_MADE_BY = {
+    "features": "extract",
+    "index": "index",
+    "distances": "distances",
+    "weights": "learn",
+    "predictions": "classify",
+    "detections": "detect",
+    "model": "train",
+    "bayes": "bayes fit",
+}
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a file is and what made it."""
+
+    kind: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)
+    """The digest of each input, by its role."""
+    folder: str = ""
+    """Where the photos were. No digest covers it."""
+    shard: Shard = WHOLE
+
+    @property
+    def job(self) -> str:
+        """The digest that all shards of one job share."""
+        return digest_of([self.kind, self.settings, self.inputs])
+
+
+class _Sink(io.FileIO):
+    """Keeps a write error for later. HDF5 cannot close a file after one, and crashes at exit."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data)
+        with self._deferring():
+            while len(rest) and self.failure is None:
+                rest = rest[super().write(rest) :]
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        with self._deferring():
+            super().truncate(size)
+        return size or 0
+
+    @contextlib.contextmanager
+    def _deferring(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.failure = error
+
+    def check(self) -> None:
+        if self.failure:
+            raise self.failure
+
+
+class Writer:
+    """Fills one file.
+
+    A dataset is either `put` whole, or grows by `append`. Those that grow are the ones that differ between
+    the shards of a job, which is all that `extend` needs to know to join any kind of file.
+    """
+
+    def __init__(self, file: h5py.File, sink: _Sink) -> None:
+        self._file = file
+        self._sink = sink
+        self._hashes: dict[str, Any] = defaultdict(hashlib.sha256)
+        self._growing: dict[str, h5py.Dataset] = {}
+        self._growing_strings: dict[str, list[str]] = defaultdict(list)
+        self._last_offsets: dict[str, int] = {}
+
+    def put(self, name: str, values: ArrayLike) -> None:
+        array = np.ascontiguousarray(values)
+        self._create(name, array, grows=False)
+        self._hashes[name].update(array.tobytes())
+
+    def put_strings(self, name: str, texts: Iterable[str]) -> None:
+        self.put(name, _encoded(texts))
+
+    def put_json(self, group: str, name: str, value: object) -> None:
+        """Store a small structure as an attribute of a group."""
+        text = json.dumps(value, sort_keys=True)
+        self._file.require_group(group).attrs[name] = np.bytes_(text)
+        self._hashes[f"{group}@{name}"].update(text.encode())
+
+    def append(self, name: str, rows: ArrayLike) -> None:
+        array = np.ascontiguousarray(rows)
+        if name not in self._growing:
+            self._growing[name] = self._create(name, array, grows=True)
+        elif len(array):
+            dataset = self._growing[name]
+            dataset.resize(len(dataset) + len(array), axis=0)
+            dataset[-len(array) :] = array
+        self._hashes[name].update(array.tobytes())
+        self._sink.check()
+
+    def append_strings(self, name: str, texts: Iterable[str]) -> None:
+        """Strings are written at the end, when the longest is known."""
+        self._growing_strings[name].extend(texts)
+
+    def append_table(self, group: str, lengths: ArrayLike, columns: Mapping[str, ArrayLike]) -> None:
+        """Append the rows of some photos. Those of photo i are `offsets[i]:offsets[i + 1]`."""
+        if group not in self._last_offsets:
+            self.append(f"{group}/offsets", np.zeros(1, np.int64))
+        ends = self._last_offsets.setdefault(group, 0) + np.cumsum(lengths, dtype=np.int64)
+        self.append(f"{group}/offsets", ends)
+        self._last_offsets[group] += int(np.sum(lengths))
+        for name, rows in columns.items():
+            self.append(f"{group}/{name}", rows)
+
+    def extend(self, source: "Reader", group: str = "", into: str | None = None) -> None:
+        """Copy a group of `source`, in bounded memory: append what grows, and add what is not here yet."""
+        for name, attributes, grows in source.walk(group):
+            target = name if into is None else into + name.removeprefix(group)
+            for key, value in attributes.items():
+                if f"{target}@{key}" not in self._hashes:
+                    self.put_json(target, key, value)
+            if grows:
+                self._append_from(source, name, target)
+            elif grows is not None and target not in self._hashes:
+                self.put(target, source.array(name))
+
+    def _append_from(self, source: "Reader", name: str, target: str) -> None:
+        shape, dtype = source.shape(name), source.dtype(name)
+        if dtype.kind == "S":
+            self.append_strings(target, source.strings(name))
+        elif name.endswith("/offsets"):
+            self.append_table(target.removesuffix("/offsets"), np.diff(source.array(name)), {})
+        else:
+            step = max(1, _COPY_BYTES // max(1, dtype.itemsize * int(np.prod(shape[1:]))))
+            for start in range(0, max(shape[0], 1), step):
+                self.append(target, source.array(name, slice(start, start + step)))
+
+    def _create(self, name: str, array: NDArray[Any], grows: bool) -> h5py.Dataset:
+        if array.dtype.kind == "S":
+            array = array.view(h5py.string_dtype("utf-8", array.itemsize))
+        row = array.shape[1:]
+        if 0 in row or not (grows or len(array)):  # HDF5 cannot chunk it, and there is nothing to check.
+            return self._file.create_dataset(name, data=array)
+        fitting = max(1, _CHUNK_BYTES // (array.itemsize * int(np.prod(row))))
+        # A chunk takes its full size on disk, so a fixed dataset is cut into equal ones.
+        rows = min(fitting, _CHUNK_ROWS) if grows else -(-len(array) // -(-len(array) // fitting))
+        dataset = self._file.create_dataset(
+            name, data=array, chunks=(rows, *row), maxshape=(None, *row) if grows else None, fletcher32=True
+        )
+        self._sink.check()
+        return dataset
+
+    def _finish(self, header: Header) -> None:
+        for name, texts in self._growing_strings.items():
+            self.append(name, _encoded(texts))
+        content = {name: state.hexdigest() for name, state in self._hashes.items() if name != "photos/file"}
+        attributes = {
+            "format": "nbnn",
+            "kind": header.kind,
+            "software": f"nbnn {VERSION}",
+            "settings": json.dumps(header.settings, sort_keys=True),
+            "inputs": json.dumps(header.inputs, sort_keys=True),
+            "folder": header.folder,
+            "shard": str(header.shard),
+            "digest": digest_of([header.kind, header.settings, content]),
+        }
+        self._file.attrs["format_version"] = FORMAT_VERSION
+        for name, text in attributes.items():
+            encoded = _encoded([text])
+            self._file.attrs.create(name, encoded[0], dtype=h5py.string_dtype("utf-8", encoded.itemsize))
+
+
+@contextlib.contextmanager
+def writing(path: Path, header: Header) -> Iterator[Writer]:
+    """Write a file, which appears at `path` only when the block has succeeded."""
+    with replacing(path) as temporary, filling(temporary, header) as writer:
+        yield writer
+
+
+@contextlib.contextmanager
+def filling(temporary: Path, header: Header) -> Iterator[Writer]:
+    """Write a file in place. A full disk raises OSError."""
+    with _Sink(temporary, "w+") as sink:
+        try:
+            with h5py.File(sink, "w", libver=("v110", "v110"), rdcc_nbytes=4 * _CHUNK_BYTES) as file:
+                writer = Writer(file, sink)
+                yield writer
+                writer._finish(header)
+        finally:
+            sink.check()
+
+
+class Reader:
+    """An open file of one of the given kinds, or of any kind if none is given."""
+
+    def __init__(self, path: Path, *kinds: str) -> None:
+        self.path = path
+        self._datasets: dict[str, h5py.Dataset] = {}
+        self._file = open_hdf5(path)
+        try:
+            self._read_header(kinds)
+        except NbnnError:
+            self.close()
+            raise
+
+    def _read_header(self, kinds: Sequence[str]) -> None:
+        with self._guarded():
+            root = self._file.attrs
+            if "format" not in root or _decoded(root["format"]) != "nbnn":
+                raise NbnnError(f"{self.path} was not written by nbnn. For hloc's files, use `nbnn import`.")
+            self.format_version = int(root["format_version"])
+            if self.format_version > FORMAT_VERSION:
+                raise NbnnError(
+                    f"{self.path} has format version {self.format_version}, and this nbnn reads up to "
+                    f"{FORMAT_VERSION}. Upgrade nbnn."
+                )
+            text = {name: _decoded(value) for name, value in root.items()}
+            self.software, self.digest = text["software"], text["digest"]
+            self.header = Header(
+                text["kind"],
+                json.loads(text["settings"]),
+                json.loads(text["inputs"]),
+                text["folder"],
+                Shard(*map(int, text["shard"].split("/"))),
+            )
+        if kinds and self.header.kind not in kinds:
+            raise NbnnError(
+                f"{self.path} is of the kind '{self.header.kind}', where {' or '.join(map(repr, kinds))} "
+                f"is needed. Give a file from `nbnn {_MADE_BY[kinds[0]]}`."
+            )
+
+    def __enter__(self) -> "Reader":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def has(self, name: str) -> bool:
+        with self._guarded():
+            return name in self._file
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        with self._guarded():
+            return self._file[name].shape
+
+    def dtype(self, name: str) -> np.dtype[Any]:
+        with self._guarded():
+            return self._file[name].dtype
+
+    def array(self, name: str, rows: slice | None = None) -> NDArray[Any]:
+        with self._guarded():
+            if rows is None:
+                return self._file[name][()]
+            if name not in self._datasets:  # Kept open, since its chunk cache serves the next rows too.
+                self._datasets[name] = self._file[name]
+            return self._datasets[name][rows]
+
+    def strings(self, name: str) -> list[str]:
+        return [_decoded(value) for value in self.array(name).tolist()]
+
+    def json(self, group: str, name: str) -> Any:
+        with self._guarded():
+            return json.loads(self._file[group].attrs[name])
+
+    def walk(self, group: str = "") -> list[tuple[str, dict[str, Any], bool | None]]:
+        """Each object in a group, itself included: name, JSON attributes, and whether a dataset grows."""
+        with self._guarded():
+            names = [group] if group else []
+            self._file[group or "/"].visit(lambda name: names.append(f"{group}/{name}".lstrip("/")))
+            found = []
+            for name in names:
+                item = self._file[name]
+                grows = item.maxshape[0] is None if isinstance(item, h5py.Dataset) else None
+                found.append((name, {key: json.loads(value) for key, value in item.attrs.items()}, grows))
+            return found
+
+    def verify(self) -> None:
+        """Read every dataset, which checks every checksum."""
+        for name, _, grows in self.walk():
+            if grows is not None:
+                with self._guarded():
+                    dataset = self._file[name]
+                    for chunk in dataset.iter_chunks() if dataset.chunks and dataset.size else ():
+                        dataset[chunk]
+
+    def damaged(self) -> NbnnError:
+        return _damaged(self.path)
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, KeyError, RuntimeError, ValueError, TypeError) as error:
+            raise self.damaged() from error
+
+
+def open_hdf5(path: Path) -> h5py.File:
+    """Open any HDF5 file to read. Files never change in place, so it takes no lock, which NFS may refuse."""
+    try:
+        with path.open("rb"):
+            pass
+    except OSError as error:
+        raise NbnnError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    try:
+        return h5py.File(path, "r", locking=False, rdcc_nbytes=4 * _CHUNK_BYTES)
+    except (OSError, RuntimeError, KeyError, ValueError) as error:
+        if h5py.is_hdf5(path):
+            raise _damaged(path) from error
+        raise NbnnError(f"{path} is not an HDF5 file. Give a .h5 file that nbnn wrote.") from error
+
+
+def settings_of(*settings: Any) -> dict[str, Any]:
+    """Settings dataclasses as one JSON object for a header."""
+    return json.loads(json.dumps({key: value for each in settings for key, value in asdict(each).items()}))
+
+
+def _damaged(path: Path) -> NbnnError:
+    return NbnnError(f"{path} is damaged or truncated. Copy it again, or rerun the command that made it.")
+
+
+def _encoded(texts: Iterable[str]) -> NDArray[np.bytes_]:
+    return np.array([text.encode("utf-8", "surrogateescape") for text in texts], dtype=np.bytes_)
+
+
+def _decoded(value: object) -> str:
+    return value.decode("utf-8", "surrogateescape") if isinstance(value, bytes) else str(value)

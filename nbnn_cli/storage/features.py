@@ -1,0 +1,52 @@
+"""Features files: the photo table, and one table of patches per descriptor kind."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, fields
+
+from nbnn_cli.core.descriptors import Described, DescriptorKind, Patches
+from nbnn_cli.core.photos import Photo
+from nbnn_cli.storage.container import Reader, Writer
+from nbnn_cli.storage.photos import append_photos, read_photos
+
+_COLUMNS = tuple(column.name for column in fields(Patches))
+
+
+def put_kinds(writer: Writer, kinds: Sequence[DescriptorKind]) -> None:
+    writer.put_json("descriptors", "kinds", [asdict(kind) for kind in kinds])
+
+
+def read_kinds(reader: Reader) -> list[DescriptorKind]:
+    """The descriptor kinds of a features, index or model file."""
+    return [DescriptorKind(**kind) for kind in reader.json("descriptors", "kinds")]
+
+
+def append_features(
+    writer: Writer, kinds: Sequence[DescriptorKind], batch: Sequence[tuple[Photo, Described]]
+) -> None:
+    """Append some photos. A kind that a photo lacks counts as having no patches."""
+    append_photos(writer, [photo for photo, _ in batch])
+    for number, kind in enumerate(kinds):
+        none = Patches.none(kind)
+        parts = [described.get(kind.name, none) for _, described in batch]
+        joined = Patches.joined([none, *parts])
+        columns = {column: getattr(joined, column) for column in _COLUMNS}
+        writer.append_table(f"descriptors/{number}", [len(part) for part in parts], columns)
+
+
+class Features:
+    """Reads a features file one photo at a time."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self.photos = read_photos(reader)
+        self.kinds = read_kinds(reader)
+        self._groups = {kind.name: f"descriptors/{number}" for number, kind in enumerate(self.kinds)}
+        self._offsets = {name: reader.array(f"{group}/offsets") for name, group in self._groups.items()}
+
+    def patches(self, row: int, kind: str) -> Patches:
+        rows = slice(*self._offsets[kind][row : row + 2])
+        return Patches(*(self.reader.array(f"{self._groups[kind]}/{column}", rows) for column in _COLUMNS))
+
+    def count(self, kind: str) -> int:
+        """How many descriptors of a kind all photos have together."""
+        return int(self._offsets[kind][-1])

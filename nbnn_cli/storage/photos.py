@@ -1,0 +1,42 @@
+"""The photo table, which every file about photos carries."""
+
+import itertools
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+
+from nbnn_cli.core.photos import Photo
+from nbnn_cli.storage.container import Reader, Writer
+
+_TEXT_COLUMNS = ("path", "label", "group", "file", "status", "digest")
+
+
+def append_photos(writer: Writer, photos: Sequence[Photo]) -> None:
+    for column in _TEXT_COLUMNS:
+        writer.append_strings(f"photos/{column}", (getattr(photo, column) for photo in photos))
+    sizes = np.array([(photo.width, photo.height) for photo in photos], np.int32)
+    writer.append("photos/size", sizes.reshape(-1, 2))
+    corners = np.array([box for photo in photos for box in photo.boxes], np.float32).reshape(-1, 4)
+    writer.append_table("photos/boxes", [len(photo.boxes) for photo in photos], {"corners": corners})
+
+
+def read_photos(reader: Reader) -> list[Photo]:
+    texts = [reader.strings(f"photos/{column}") for column in _TEXT_COLUMNS]
+    corners = [tuple(box) for box in reader.array("photos/boxes/corners").tolist()]
+    spans = itertools.pairwise(reader.array("photos/boxes/offsets").tolist())
+    rows = zip(*texts, reader.array("photos/size").tolist(), spans, strict=True)
+    return [
+        Photo(
+            path,
+            sys.intern(label),
+            group,
+            file,
+            sys.intern(status),
+            width,
+            height,
+            digest,
+            tuple(corners[start:stop]),
+        )
+        for path, label, group, file, status, digest, (width, height), (start, stop) in rows
+    ]

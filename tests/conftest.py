@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from nbnn_cli.cli.main import cli
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data sets."""
+    if not os.environ.get("NBNN_DATA"):
+        pytest.skip("NBNN_DATA is not set: it names the folder of data sets that this test reads")
+    return Path(os.environ["NBNN_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def nbnn():
+    """Run a real command. It must exit with `code`, and never through a traceback."""
+
+    def run(*arguments, code=0):
+        result = CliRunner().invoke(cli, [str(argument) for argument in arguments], catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result
+
+    return run
