@@ -1,0 +1,147 @@
+"""From the PHOTOS of a command line to an album: each photo's name, label and group."""
+
+import os
+import posixpath
+import re
+import shlex
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from nbnn_cli.core.errors import NbnnError, listed, suggestion
+from nbnn_cli.core.photos import Album, Photo, class_names
+from nbnn_cli.core.running import log
+from nbnn_cli.core.settings import PhotoSettings, require
+from nbnn_cli.inputs.folders import clean_name, is_photo, stem_of, suffix_of, walk
+from nbnn_cli.inputs.photo_lists import LIST_SUFFIXES, read_photo_list
+
+MASK_ENDING = re.compile(r"[_.-](gt|mask|seg)$", re.IGNORECASE)
+"""What a mask's stem may have after its photo's."""
+
+_HELD_OUT = ("test", "testing", "val", "valid", "validation")
+_TRAINING = ("train", "training")
+_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+
+
+def find_photos(sources: Sequence[Path], settings: PhotoSettings, skip: Sequence[Path] = ()) -> Album:
+    """The photos in folders, single files and CSV lists. The folders in `skip` hold annotations."""
+    require(bool(sources), "Name at least one folder, photo or CSV list.")
+    album = join_albums([_read_source(source, settings, skip) for source in sources])
+    photos = _of_classes(album.photos, settings.classes, sources)
+    warn_of_lookalikes(class_names(photos))
+    if settings.group_by:
+        photos = _grouped(photos, settings.group_by)
+    return Album(album.folder, photos)
+
+
+def folder_label(path: str) -> str:
+    """The first folder of a relative path, if it has one."""
+    label, slash, _ = path.partition("/")
+    return sys.intern(clean_name(label)) if slash else ""
+
+
+def join_albums(albums: Sequence[Album]) -> Album:
+    """One sorted album with clean, unique names, from albums whose paths are spelt as on disk.
+
+    Names stay relative to their own source unless that makes two equal. A file given twice counts once.
+    """
+    folder = Path(os.path.commonpath([album.folder for album in albums]))
+    by_file: dict[str, Photo] = {}
+    for album in albums:
+        prefix = "".join(f"{part}/" for part in album.folder.relative_to(folder).parts)
+        for photo in album.photos:
+            by_file.setdefault(prefix + photo.path, photo)
+    collide = len({clean_name(photo.path) for photo in by_file.values()}) < len(by_file)
+    named: dict[str, Photo] = {}
+    for file in sorted(by_file):
+        photo = by_file[file]
+        name = clean_name(file if collide else photo.path)
+        while name in named:  # Linux lets a name exist both composed and decomposed.
+            name = "~".join(posixpath.splitext(name))
+        named[name] = (
+            photo if name == file == photo.path else replace(photo, path=name, file=_unless(file, name))
+        )
+    return Album(folder, [named[name] for name in sorted(named)])
+
+
+def refuse_parts_as_classes(folder: Path, labels: Iterable[str], advice: str) -> None:
+    """Refuse a folder that is divided into train and test. `advice` may use {train} and {test}."""
+    by_folded = {label.casefold(): label for label in labels}
+    training = [by_folded[name] for name in _TRAINING if name in by_folded]
+    held_out = [by_folded[name] for name in _HELD_OUT if name in by_folded]
+    # Among other classes, a lone `train` is the kind that runs on rails.
+    if (training and held_out) or (training and len(by_folded) == 1):
+        train, test = (shlex.quote(str(folder / name)) for name in (training[0], [*held_out, "test"][0]))
+        raise NbnnError(
+            f"{folder} is divided into {listed(training + held_out)}, which are not classes. Run:\n"
+            + advice.format(train=train, test=test)
+        )
+
+
+def warn_of_lookalikes(classes: Iterable[str]) -> None:
+    alike = defaultdict(list)
+    for name in classes:
+        alike["".join(name.casefold().split())].append(name)
+    for names in alike.values():
+        if len(names) > 1:
+            log.warning(
+                f"The classes {listed(map(repr, names))} differ only in case or in spaces. "
+                "If they are one class, spell them alike."
+            )
+
+
+def _unless(file: str, name: str) -> str:
+    return "" if file == name else file
+
+
+def _read_source(source: Path, settings: PhotoSettings, skip: Sequence[Path]) -> Album:
+    if os.path.isdir(source):  # noqa: PTH112 (Path.is_dir raises without permission)
+        return _read_folder(source, settings, skip)
+    if not os.path.isfile(source):  # noqa: PTH113
+        raise NbnnError(f"There is no folder or file {source}. Check the path.")
+    if suffix_of(source.name) in LIST_SUFFIXES:
+        return read_photo_list(source)
+    if suffix_of(source.name) in _SPREADSHEETS:
+        raise NbnnError(f"{source} is a workbook. Save it as CSV, with the columns path and label.")
+    return Album(source.parent.resolve(), [Photo(source.name)])
+
+
+def _read_folder(folder: Path, settings: PhotoSettings, skip: Sequence[Path]) -> Album:
+    files = [file for file in walk(folder, skip) if is_photo(file)]
+    if any(folder.resolve().is_relative_to(place.resolve()) for place in skip):
+        files = [file for file in files if not MASK_ENDING.search(stem_of(file))]
+    if not files:
+        raise NbnnError(f"{folder} holds no photos. Give a folder with JPEG, PNG, HEIC or other image files.")
+    photos = [Photo(file, folder_label(file) if settings.labels == "folders" else "") for file in files]
+    labels = class_names(photos)
+    if not (settings.classes and set(settings.classes) <= set(labels)):
+        advice = "nbnn train {train} -o model.h5 && nbnn predict model.h5 {test} --labels folders"
+        refuse_parts_as_classes(folder, labels, advice)
+    return Album(folder.resolve(), photos)
+
+
+def _of_classes(photos: list[Photo], classes: Sequence[str], sources: Sequence[Path]) -> list[Photo]:
+    wanted = {clean_name(name) for name in classes}
+    labels = class_names(photos)
+    for name in sorted(wanted - set(labels)):
+        advice = suggestion(name, labels) if labels else "Classes are its subfolders, and it has none."
+        raise NbnnError(f"{listed(sources)} has no class {name!r}. {advice}")
+    return [photo for photo in photos if photo.label in wanted] if wanted else photos
+
+
+def _grouped(photos: list[Photo], group_by: str) -> list[Photo]:
+    """The photos, each with a group. One that a list gave is kept."""
+    pattern = re.compile(group_by)
+
+    def group_of(photo: Photo) -> str:
+        if group_by == "folder":
+            return clean_name(posixpath.dirname(photo.file or photo.path)) or "."
+        match = pattern.search(photo.path)
+        return (match[min(1, pattern.groups)] or "") if match else ""
+
+    grouped = [replace(photo, group=photo.group or sys.intern(group_of(photo))) for photo in photos]
+    if not any(photo.group for photo in grouped):
+        log.warning(f"--group-by {group_by!r} matches no photo's path, such as {photos[0].path}.")
+    return grouped
