@@ -75,6 +75,13 @@ def photo_size(path: Path) -> tuple[int, int]:
         return _upright_size(image, _orientation(image))
 
 
+@contextlib.contextmanager
+def upright_image(path: Path) -> Iterator[tuple[Image.Image, str]]:
+    """An image in its own mode and at full size, as masks need it, and the name of its format."""
+    with _opened(path) as image:
+        yield _upright(image, _orientation(image)), image.format or ""
+
+
 def _picture(pixels: NDArray[np.uint8], width: int, height: int) -> Picture:
     digest = hashlib.sha256(repr(pixels.shape).encode())
     digest.update(pixels.data)
