@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+from nbnn_cli.cli.bayes import bayes
 from nbnn_cli.core.errors import NbnnError, SettingsError
 from nbnn_cli.core.outputs import remove_unfinished
 
@@ -53,6 +54,9 @@ def cli() -> None:
     log = logging.getLogger("nbnn")
     log.handlers = [_Log()]
     log.setLevel(logging.INFO)
+
+
+cli.add_command(bayes)
 
 
 def _stop(number: int, frame: FrameType | None) -> None:

@@ -1,0 +1,85 @@
+"""The settings of `nbnn bayes` and their defaults. Like `settings`, this imports nothing heavy."""
+
+import math
+from dataclasses import dataclass
+
+from nbnn_cli.core.settings import require, require_choice
+
+DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
+DECIMAL_MARKS = ("point", "comma")
+UNSEEN_RULES = ("prior", "first")
+DEFAULT_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class TableSettings:
+    """How a table is laid out. What is None or empty is worked out from the file."""
+
+    columns: tuple[str, ...] = ()
+    """A name for every column, in place of the header's."""
+    label: str | None = None
+    features: tuple[str, ...] = ()
+    header: bool | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.delimiter is not None:
+            require_choice("delimiter", self.delimiter, DELIMITERS)
+        if self.decimal is not None:
+            require_choice("decimal mark", self.decimal, DECIMAL_MARKS)
+        for option, names in (("--columns", self.columns), ("--features", self.features)):
+            require(
+                all(names) and len(set(names)) == len(names),
+                f"{option} needs distinct names with commas between them, not {','.join(names)!r}.",
+            )
+
+
+@dataclass(frozen=True)
+class HistogramSettings:
+    """How rows are counted, and how counts become a decision."""
+
+    bin_width: float | None = None
+    bins: int | None = None
+    """Gives each feature its own width. With neither, the number follows from that of the rows."""
+    independent: bool = False
+    smoothing: float = 0.0
+    priors: str = "empirical"
+    """"equal", "empirical", or shares by name such as "1=0.4,2=0.6"."""
+    unseen: str = "prior"
+
+    def __post_init__(self) -> None:
+        require(self.bin_width is None or self.bins is None, "Give --bin-width or --bins, not both.")
+        require(self.bin_width is None or 0 < self.bin_width < math.inf, "--bin-width must be above 0.")
+        require(self.bins is None or 2 <= self.bins <= 10**6, "--bins must be between 2 and 1,000,000.")
+        require(0 <= self.smoothing < math.inf, "--smoothing must be 0 or more.")
+        require_choice("rule for unseen cells", self.unseen, UNSEEN_RULES)
+
+
+@dataclass(frozen=True)
+class StudySettings:
+    """Which rows score the subsets, and how many subsets are tried."""
+
+    train_first: float | None = None
+    train_random: float | None = None
+    folds: int | None = None
+    """With none of these three, DEFAULT_FOLDS folds."""
+    holdout: float | None = None
+    seed: int = 0
+    exhaustive_limit: int = 8
+    max_size: int | None = None
+
+    def __post_init__(self) -> None:
+        splits = (self.train_first, self.train_random, self.folds)
+        require(splits.count(None) >= 2, "Give only one of --train-first, --train-random and --folds.")
+        fractions = {
+            "train-first": self.train_first,
+            "train-random": self.train_random,
+            "holdout": self.holdout,
+        }
+        for name, fraction in fractions.items():
+            require(fraction is None or 0 < fraction < 1, f"--{name} must be a fraction between 0 and 1.")
+        require(self.folds is None or self.folds >= 2, f"--folds must be at least 2, not {self.folds}.")
+        require(self.seed >= 0, "--seed must not be negative.")
+        require(self.exhaustive_limit >= 0, "--exhaustive-limit must not be negative.")
+        require(self.max_size is None or self.max_size >= 1, "--max-size must be at least 1.")

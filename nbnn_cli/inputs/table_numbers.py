@@ -1,0 +1,31 @@
+"""Numbers as tables spell them: 1,234.5 or 1.234,5, and the cells that could be either."""
+
+import math
+import re
+
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."})
+"""How tables mark a cell that has no value, in lower case."""
+
+_SPELLINGS = {
+    name: (
+        re.compile(
+            rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’\xa0\u202f]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+            r"(?:[eE][-+]?\d+)?",
+            re.ASCII,
+        ),
+        str.maketrans(mark, ".", f"{group} '’\xa0\u202f"),
+    )
+    for name, mark, group in (("point", ".", ","), ("comma", ",", "."))
+}
+
+
+def number(cell: str, decimal: str) -> float:
+    """The value of a cell whose decimal mark is a "point" or a "comma". NaN unless it is a finite number."""
+    pattern, to_python = _SPELLINGS[decimal]
+    cell = cell.strip().replace("\N{MINUS SIGN}", "-")
+    value = float(cell.translate(to_python)) if pattern.fullmatch(cell) else math.nan
+    return value if math.isfinite(value) else math.nan
+
+
+def is_number(cell: str) -> bool:
+    return any(not math.isnan(number(cell, decimal)) for decimal in _SPELLINGS)

@@ -1,0 +1,141 @@
+"""A subset study as text for the terminal and as an HTML page, whatever the classifier."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from nbnn_cli.core.errors import counted
+from nbnn_cli.learning.subsets import Study, Trial
+from nbnn_cli.reports.page import figure_uri, write_page
+
+_TERMINAL_ROWS = 15
+_PAGE_ROWS = 256
+_CLASS_COLUMNS = 6
+
+
+class Plot(NamedTuple):
+    uri: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class Wording:
+    """What the report says about the data and the classifier of a study."""
+
+    source: str
+    method: str
+    """A sentence or two on how the subsets were scored."""
+    noun: str = "feature"
+    remedy: str = "Confirm it on other data."
+    """What to do about the optimism of the best score."""
+    counts: Mapping[str, str] = field(default_factory=dict)
+    """More columns: a heading, and the key of a whole number in the scores' JSON."""
+    warnings: Sequence[str] = ()
+
+
+def study_text(study: Study, wording: Wording) -> str:
+    """The best subsets as a table, and the verdict."""
+    shown = _shown(study, _TERMINAL_ROWS)
+    rows = [_headings(wording), *(_cells(trial, wording) for trial in shown)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    # The names go last, where a long list of them pushes no number out of line.
+    table = ["  ".join([*map(str.rjust, row[1:], widths[1:]), row[0]]) for row in rows]
+    best = f"Best: {', '.join(study.best.features)}, with MCCR {study.best.scores.min_class_accuracy:.4f}"
+    return "\n".join(
+        [
+            wording.method,
+            _search(study, wording, len(shown)),
+            "",
+            *table,
+            "",
+            f"{best} (the rate of its worst class).",
+            *_cautions(study, wording),
+        ]
+    )
+
+
+def write_study_page(
+    path: Path, study: Study, wording: Wording, sections: Mapping[str, Sequence[Plot]] | None = None
+) -> Path:
+    """`sections` are further plots, under their headings."""
+    shown = _shown(study, _PAGE_ROWS)
+    classes = list(study.best.scores.per_class)
+    return write_page(
+        path,
+        "subsets.html",
+        study=study,
+        best=study.best,
+        wording=wording,
+        cautions=_cautions(study, wording),
+        search=_search(study, wording, len(shown)),
+        headings=_headings(wording),
+        rows=[(trial, _cells(trial, wording)) for trial in shown],
+        classes=classes if len(classes) <= _CLASS_COLUMNS else [],
+        size_plot=_size_plot(study, wording.noun),
+        sections=sections or {},
+    )
+
+
+def _shown(study: Study, most: int) -> list[Trial]:
+    """The best trials, and the best of each size even if it is not among them."""
+    winners = {trial.subset for trial in study.best_by_size.values()}
+    return [trial for rank, trial in enumerate(study.ranked) if rank < most or trial.subset in winners]
+
+
+def _headings(wording: Wording) -> list[str]:
+    return [f"{wording.noun.capitalize()}s", "MCCR", "Class mean", "Accuracy", *wording.counts]
+
+
+def _cells(trial: Trial, wording: Wording) -> list[str]:
+    scores = trial.scores.as_json()
+    rates = (f"{scores[key]:.4f}" for key in ("min_class_accuracy", "mean_class_accuracy", "accuracy"))
+    return [", ".join(trial.features), *rates, *(f"{scores[key]:,}" for key in wording.counts.values())]
+
+
+def _search(study: Study, wording: Wording, shown: int) -> str:
+    tried = f"{counted(len(study.trials), 'subset')} of {counted(len(study.features), wording.noun)}"
+    search = (
+        f"Scored {tried}." if study.exhaustive else f"A greedy search scored {tried}, and may miss the best."
+    )
+    return search + (f" {shown} are listed, and --json has all." if shown < len(study.trials) else "")
+
+
+def _cautions(study: Study, wording: Wording) -> list[str]:
+    cautions = list(wording.warnings)
+    if len(study.trials) > 1:
+        remedy = "" if study.holdout else f" {wording.remedy}"
+        cautions.append(
+            f"The best subset was chosen on the same data that scores it, so its score is optimistic.{remedy}"
+        )
+    if study.holdout:
+        cautions.append(
+            f"On held-out data, which had no part in the choice, its MCCR is "
+            f"{study.holdout.min_class_accuracy:.4f}."
+        )
+    return cautions
+
+
+def _size_plot(study: Study, noun: str) -> Plot:
+    from nbnn_cli.reports.charts import drawing, short
+
+    winners = study.best_by_size
+    with drawing() as figure:
+        axes = figure.subplots()
+        rates = [trial.scores.min_class_accuracy for trial in study.trials]
+        axes.plot([len(trial.subset) for trial in study.trials], rates, "o", color="0.7", markersize=4)
+        axes.plot(list(winners), [trial.scores.min_class_accuracy for trial in winners.values()], "o-")
+        for trial in winners.values() if len(winners) <= 4 else [study.best]:
+            axes.annotate(
+                short(", ".join(trial.features)) if len(trial.subset) <= 4 else "best",
+                (len(trial.subset), trial.scores.min_class_accuracy),
+                xytext=(0, 8),
+                textcoords="offset points",
+                horizontalalignment="center",
+            )
+        axes.margins(0.12)
+        axes.set_yticks([tick for tick in axes.get_yticks() if 0 <= tick <= 1 + 1e-9])
+        axes.set_xticks(list(winners)[:: len(winners) // 12 + 1])
+        axes.set(xlabel=f"Number of {noun}s", ylabel="MCCR")
+        caption = "MCCR against the size of the subset. The line joins the best of each size."
+        return Plot(figure_uri(figure), caption)
