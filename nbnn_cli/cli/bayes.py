@@ -1,12 +1,11 @@
 """`nbnn bayes`: the histogram classifier, for tables and for the colours of photos."""
 
-from collections.abc import Callable
-from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
+from nbnn_cli.cli.options import PATH, jobs_option, output_option, settings_from, together
 from nbnn_cli.core.bayes_settings import (
     DECIMAL_MARKS,
     DEFAULT_FOLDS,
@@ -18,29 +17,12 @@ from nbnn_cli.core.bayes_settings import (
 )
 from nbnn_cli.core.errors import counted
 
-Settings = TypeVar("Settings", TableSettings, HistogramSettings, StudySettings)
-
-_PATH = click.Path(path_type=Path)
-
 
 def _names(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, ...]:
     return tuple(name.strip() for name in text.split(",")) if text else ()
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def add(command: Any) -> Any:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return add
-
-
-def _settings(kind: type[Settings], options: dict[str, Any]) -> Settings:
-    return kind(**{field.name: options[field.name] for field in fields(kind) if field.name in options})
-
-
-_table_options = _together(
+_table_options = together(
     click.option("--columns", callback=_names, metavar="A,B,…", help="Names for all columns, in order."),
     click.option(
         "--label",
@@ -54,7 +36,7 @@ _table_options = _together(
     click.option("--decimal", type=click.Choice(DECIMAL_MARKS), help="The decimal mark. [default: detect]"),
 )
 
-_histogram_options = _together(
+_histogram_options = together(
     click.option("--features", callback=_names, metavar="A,B,…", help="The columns to use. [default: all]"),
     click.option("--bin-width", type=float, help="A value's bin is floor(value / width)."),
     click.option(
@@ -91,8 +73,8 @@ def bayes() -> None:
 
 
 @bayes.command()
-@click.argument("table", type=_PATH)
-@click.option("-o", "--output", type=_PATH, required=True, help="The model to write.")
+@click.argument("table", type=PATH)
+@output_option("model")
 @_histogram_options
 @_table_options
 def fit(table: Path, output: Path, **options: Any) -> None:
@@ -106,19 +88,19 @@ def fit(table: Path, output: Path, **options: Any) -> None:
     from nbnn_cli.storage.bayes import describe_bayes
     from nbnn_cli.storage.container import Reader
 
-    stage.fit(table, output, _settings(HistogramSettings, options), _settings(TableSettings, options))
+    stage.fit(table, output, settings_from(HistogramSettings, options), settings_from(TableSettings, options))
     with Reader(output) as reader:
         for name, value in [*describe_bayes(reader), ("written to", output)]:
             click.echo(f"{name:<16}{value}")
 
 
 @bayes.command()
-@click.argument("model", type=_PATH)
-@click.argument("sources", metavar="TABLE|PHOTOS...", type=_PATH, nargs=-1, required=True)
-@click.option("-o", "--output", "--csv", type=_PATH, help="For a table: the CSV file of labels to write.")
-@click.option("--masks", type=_PATH, metavar="DIR", help="For photos: where masks and probability maps go.")
+@click.argument("model", type=PATH)
+@click.argument("sources", metavar="TABLE|PHOTOS...", type=PATH, nargs=-1, required=True)
+@click.option("-o", "--output", "--csv", type=PATH, help="For a table: the CSV file of labels to write.")
+@click.option("--masks", type=PATH, metavar="DIR", help="For photos: where masks and probability maps go.")
 @click.option("--class", "name", metavar="NAME", help="The class to mask. [default: `skin`, else the first]")
-@click.option("--jobs", type=int, help="Photos at a time. [default: the CPUs available]")
+@jobs_option
 @_table_options
 def predict(
     model: Path,
@@ -140,7 +122,7 @@ def predict(
     """
     from nbnn_cli.inputs.folders import is_photo
 
-    layout = _settings(TableSettings, options)
+    layout = settings_from(TableSettings, options)
     if masks:
         if output or layout != TableSettings():
             raise click.UsageError("--masks is for photos, and goes with neither -o nor the table options.")
@@ -184,9 +166,9 @@ def _predict_photos(
 
 
 @bayes.command()
-@click.argument("table", type=_PATH)
-@click.option("--json", "json_path", type=_PATH, help="Write every subset's scores.")
-@click.option("--report", type=_PATH, help="Write an HTML page with plots.")
+@click.argument("table", type=PATH)
+@click.option("--json", "json_path", type=PATH, help="Write every subset's scores.")
+@click.option("--report", type=PATH, help="Write an HTML page with plots.")
 @click.option("--folds", type=int, help=f"Cross-validate in this many folds. [default: {DEFAULT_FOLDS}]")
 @click.option("--train-first", type=float, help="Or train on this first fraction of each class.")
 @click.option("--train-random", type=float, help="Or train on this random fraction of each class.")
@@ -211,8 +193,8 @@ def subsets(table: Path, json_path: Path | None, report: Path | None, **options:
     from nbnn_cli.reports.subsets import study_text
     from nbnn_cli.stages import bayes as stage
 
-    histogram, split = _settings(HistogramSettings, options), _settings(StudySettings, options)
+    histogram, split = settings_from(HistogramSettings, options), settings_from(StudySettings, options)
     study, wording = stage.subsets(
-        table, histogram, split, _settings(TableSettings, options), json_path, report
+        table, histogram, split, settings_from(TableSettings, options), json_path, report
     )
     click.echo(study_text(study, wording))

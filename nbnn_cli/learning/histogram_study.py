@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.bayes_settings import DEFAULT_FOLDS, HistogramSettings, StudySettings
-from nbnn_cli.learning.cells import Tally, bins_of
+from nbnn_cli.learning.binning import Tally, bins_of
 from nbnn_cli.learning.folds import class_fraction, stratified_folds
 from nbnn_cli.learning.histograms import HistogramBayes
 from nbnn_cli.learning.metrics import Scores
@@ -41,7 +41,7 @@ def study_histograms(
 
     def counted(train: Rows, test: Rows) -> tuple[HistogramBayes, Tally]:
         model = HistogramBayes.fit(features, classes, values[train], labels[train], histogram)
-        return model, Tally.of_rows(bins_of(values[test], model.widths), labels[test], len(classes))
+        return model, Tally.of_rows(bins_of(values[test], model.widths), labels[test])
 
     held = held_out(labels, settings)
     splits = list(_splits(labels, ~held, settings))
@@ -82,7 +82,6 @@ def _scores(parts: list[tuple[HistogramBayes, Tally]], subset: Subset) -> Histog
     unseen = 0
     for model, test in parts:
         decisions = model.over(subset).decide(test.cells[:, list(subset)])
-        counts = test.counts.tocoo()
-        np.add.at(confusion, (counts.col, decisions.labels[counts.row]), counts.data)
-        unseen += int(counts.data[decisions.unseen[counts.row]].sum())
+        np.add.at(confusion, (test.labels, decisions.labels), test.counts)
+        unseen += int(test.counts[decisions.unseen].sum())
     return HistogramScores(classes, confusion, confusion.sum(axis=1), unseen)

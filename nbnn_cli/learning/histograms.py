@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nbnn_cli.core.bayes_settings import HistogramSettings
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.learning.cells import MAX_BIN, Tally, bin_widths, bins_of, distinct_cells
+from nbnn_cli.learning.binning import MAX_BIN, Tally, bin_widths, bins_of, distinct_cells
 from nbnn_cli.learning.priors import class_priors
 
 _BATCH_VALUES = 1 << 21
@@ -58,7 +58,7 @@ class HistogramBayes:
                     f"Give a larger --bin-width, or leave it out of --features."
                 )
         parts = np.hsplit(cells, len(features)) if settings.independent else [cells]
-        tallies = [Tally.of_rows(part, labels, len(classes)) for part in parts]
+        tallies = [Tally.of_rows(part, labels) for part in parts]
         return cls(features, classes, widths, priors, tallies, settings)
 
     def over(self, subset: Sequence[int]) -> Self:
@@ -74,7 +74,7 @@ class HistogramBayes:
 
     @functools.cached_property
     def class_sizes(self) -> NDArray[np.int64]:
-        return self.tallies[0].counts.sum(axis=0)
+        return np.bincount(self.tallies[0].labels, self.tallies[0].counts).astype(np.int64)
 
     @functools.cached_property
     def bin_range(self) -> NDArray[np.int64]:
@@ -93,10 +93,11 @@ class HistogramBayes:
         parts = (np.hsplit(array, len(self.tallies)) for array in (cells, self.bin_range))
         for tally, part, (lowest, highest) in zip(self.tallies, *parts, strict=True):
             inside = ((part >= lowest) & (part <= highest)).all(axis=1)
+            counts = tally.counts_at(part, len(self.classes))
             with np.errstate(divide="ignore"):
                 # In logarithms, since the grid of many features has more cells than a float can count.
                 added = np.log(alpha) + np.log(highest - lowest + 1).sum()
-                factor = np.log(tally.counts_at(part) + alpha) - np.logaddexp(np.log(self.class_sizes), added)
+                factor = np.log(counts + alpha) - np.logaddexp(np.log(self.class_sizes), added)
             total += np.where(inside[:, None], factor, 0)
             covered |= inside
         total[~covered] = -np.inf

@@ -23,7 +23,7 @@ from nbnn_cli.storage.container import Reader
 
 # A label column with more classes than this, and fewer than two rows for each, holds measurements or IDs.
 _FEW_CLASSES = 20
-_MANY_UNSEEN = 0.05
+_MANY_UNSEEN = 0.2
 
 
 @dataclass(frozen=True)
@@ -151,5 +151,5 @@ def _wording(source: Path, study: Study, settings: HistogramSettings, split: Stu
             f"For {counted(len(sparse), 'subset')}, over {_MANY_UNSEEN:.0%} of the test rows are in unseen "
             f"cells: try wider bins, or --independent with --smoothing."
         )
-    remedy = "--holdout 0.2 gives a fair one."
+    remedy = "Add --holdout 0.2 for a fair score."
     return Wording(source.name, method, remedy=remedy, counts={"Unseen rows": "unseen"}, warnings=warnings)

@@ -1,17 +1,16 @@
 """Files of the kind `bayes`: a histogram classifier, and the columns of the table it was trained on."""
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
-
-import numpy as np
-from scipy.sparse import csr_array
 
 from nbnn_cli.core.bayes_settings import HistogramSettings
 from nbnn_cli.core.errors import listed
 from nbnn_cli.inputs.table_columns import Columns
-from nbnn_cli.learning.cells import Tally
+from nbnn_cli.learning.binning import Tally, distinct_cells
 from nbnn_cli.learning.histograms import HistogramBayes
 from nbnn_cli.storage.container import Header, Reader, writing
+
+_TALLY = tuple(field.name for field in fields(Tally))
 
 
 def write_bayes(path: Path, model: HistogramBayes, columns: Columns, table_digest: str) -> Path:
@@ -23,20 +22,18 @@ def write_bayes(path: Path, model: HistogramBayes, columns: Columns, table_diges
         writer.put("bin_widths", model.widths)
         writer.put("priors", model.priors)
         for number, tally in enumerate(model.tallies):
-            counts = tally.counts.sorted_indices().tocoo()
-            writer.put(f"histograms/{number}/cells", tally.cells)
-            writer.put(f"histograms/{number}/counts", np.column_stack([counts.row, counts.col, counts.data]))
+            for name in _TALLY:
+                writer.put(f"histograms/{number}/{name}", getattr(tally, name))
     return path
 
 
 def read_bayes(reader: Reader) -> tuple[HistogramBayes, Columns]:
     settings = HistogramSettings(**reader.header.settings)
     features, classes = reader.strings("features"), reader.strings("classes")
-    tallies = []
-    for number in range(len(features) if settings.independent else 1):
-        cells = reader.array(f"histograms/{number}/cells")
-        cell, label, count = reader.array(f"histograms/{number}/counts").T
-        tallies.append(Tally(cells, csr_array((count, (cell, label)), (len(cells), len(classes)))))
+    tallies = [
+        Tally(*(reader.array(f"histograms/{number}/{name}") for name in _TALLY))
+        for number in range(len(features) if settings.independent else 1)
+    ]
     model = HistogramBayes(
         features, classes, reader.array("bin_widths"), reader.array("priors"), tallies, settings
     )
@@ -54,5 +51,5 @@ def describe_bayes(reader: Reader) -> list[tuple[str, str]]:
         ("label column", columns.label or ""),
         ("classes", listed(f"{name} ({size:,} rows, prior {prior:.3g})" for name, size, prior in classes)),
         ("likelihood", "one histogram per feature" if model.settings.independent else "joint histogram"),
-        ("occupied cells", f"{sum(len(tally.cells) for tally in model.tallies):,}"),
+        ("occupied cells", f"{sum(len(distinct_cells(tally.cells)[0]) for tally in model.tallies):,}"),
     ]

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from nbnn_cli.core.bayes_settings import HistogramSettings
 
@@ -77,33 +76,31 @@ def _ranks(keys: NDArray[np.int64], span: int) -> tuple[NDArray[np.int64], int]:
 
 @dataclass(frozen=True)
 class Tally:
-    """How many rows of each class fell in each occupied cell."""
+    """How many rows of each class fell in each cell: one entry per pair of cell and class that occurs."""
 
     cells: NDArray[np.int64]
-    """The bin numbers of distinct cells: (cells, features)."""
-    counts: csr_array
-    """(cells, classes)."""
+    """Bin numbers: (entries, features)."""
+    labels: NDArray[np.int64]
+    counts: NDArray[np.int64]
 
     @classmethod
-    def of_rows(cls, cells: NDArray[np.int64], labels: NDArray[Any], classes: int) -> Self:
-        rows = np.arange(len(labels) + 1)
-        return cls._merged(cells, csr_array((np.ones_like(rows[1:]), labels, rows), (len(labels), classes)))
-
-    @classmethod
-    def _merged(cls, cells: NDArray[np.int64], counts: csr_array) -> Self:
-        distinct, numbers = distinct_cells(cells)
-        rows = np.arange(len(numbers) + 1)
-        membership = csr_array((np.ones_like(numbers), numbers, rows), (len(numbers), len(distinct)))
-        return cls(distinct, membership.T.tocsr() @ counts)
+    def of_rows(
+        cls, cells: NDArray[np.int64], labels: NDArray[Any], counts: NDArray[Any] | None = None
+    ) -> Self:
+        """Each row counts once, or as often as `counts` says."""
+        entries, numbers = distinct_cells(np.vstack([cells.T, labels]).T)
+        return cls(entries[:, :-1], entries[:, -1], np.bincount(numbers, counts).astype(np.int64))
 
     def over(self, features: Sequence[int]) -> Self:
         """The tally of some features alone. Its cost depends on the cells, not on the rows counted."""
-        return self._merged(self.cells[:, list(features)], self.counts)
+        return self.of_rows(self.cells[:, list(features)], self.labels, self.counts)
 
-    def counts_at(self, cells: NDArray[np.int64]) -> NDArray[np.int64]:
+    def counts_at(self, cells: NDArray[np.int64], classes: int) -> NDArray[np.int64]:
         """The counts of any cells, occupied or not: (cells, classes)."""
         distinct, numbers = distinct_cells(np.concatenate([self.cells, cells]))
-        positions = np.full(len(distinct), -1)
-        positions[numbers[: len(self.cells)]] = np.arange(len(self.cells))
-        found = positions[numbers[len(self.cells) :]]
-        return self.counts[found].toarray() * (found >= 0)[:, None]
+        own, asked = np.split(numbers, [len(self.cells)])
+        rows = np.full(len(distinct), len(cells))  # A spare last row takes the entries nobody asked for.
+        rows[asked] = np.arange(len(cells))
+        counts = np.zeros((len(cells) + 1, classes), np.int64)
+        counts[rows[own], self.labels] = self.counts
+        return counts[rows[asked]]
