@@ -1,0 +1,1 @@
+"""Other tools' descriptor files. docs/import.md describes each format."""

@@ -1,0 +1,125 @@
+"""Which descriptor files describe which photo."""
+
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.photos import Album, Photo, class_names
+from nbnn_cli.core.running import log
+from nbnn_cli.inputs.albums import folder_label, join_albums, refuse_parts_as_classes, warn_of_lookalikes
+from nbnn_cli.inputs.descriptor_files.imported import Imported
+from nbnn_cli.inputs.folders import clean_name, is_photo, stem_of, walk
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """The descriptors of one kind for one photo, not yet read."""
+
+    file: Path
+    photo: str
+    """The photo's path under the source's folder, as far as the file tells it."""
+    kind: str
+    read: Callable[[], Imported]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One of the folders that were given, and the entries in it."""
+
+    folder: Path
+    entries: list[Entry]
+
+
+@dataclass(frozen=True)
+class Item:
+    """One photo and its entries, by kind."""
+
+    photo: Photo
+    picture: Path | None
+    """The photo's own file, if it was found."""
+    entries: dict[str, Entry]
+
+
+def split_name(path: str, default_kind: str) -> tuple[str, str]:
+    """The photo and the kind that a file's name states: `a/b___sift.txt` gives `a/b` and `sift`."""
+    folder, name = posixpath.split(stem_of(path))
+    stem, _, kind = name.rpartition("___")
+    return (
+        (posixpath.join(folder, stem), clean_name(kind)) if stem and kind else (stem_of(path), default_kind)
+    )
+
+
+def catalogue(sources: Sequence[Source], photos: Path | None) -> tuple[Path, list[Item]]:
+    """The folder of the photos, and the items sorted by name. Names and labels are as in `extract`."""
+    elsewhere = _Pictures(photos) if photos else None
+    entries: dict[Path, dict[str, Entry]] = defaultdict(dict)
+    pictures: dict[Path, Path] = {}
+    albums = []
+    for source in sources:
+        folder, beside = source.folder.resolve(), _Pictures(source.folder)
+        names = {}
+        for entry in source.entries:
+            name, picture = _identify(entry.photo, folder, beside, elsewhere)
+            names[name] = Photo(name, folder_label(name))
+            _add(entries[folder / name], entry, name)
+            if picture:
+                pictures[folder / name] = picture
+        advice = "nbnn import {train} -o train.h5 && nbnn import {test} -o test.h5"
+        refuse_parts_as_classes(source.folder, class_names(names.values()), advice)
+        albums.append(Album(folder, list(names.values())))
+    if photos and not any(picture.is_relative_to(photos.resolve()) for picture in pictures.values()):
+        log.warning(f"No photo under {photos} has the name and the subfolder of a descriptor file.")
+    album = join_albums(albums)
+    warn_of_lookalikes(class_names(album.photos))
+    home = photos.resolve() if photos else album.folder
+    items = []
+    for photo in album.photos:
+        place = photo.location(album.folder)
+        file = Path(os.path.relpath(pictures[place], home)).as_posix() if place in pictures else photo.path
+        items.append(
+            Item(replace(photo, file="" if file == photo.path else file), pictures.get(place), entries[place])
+        )
+    return home, items
+
+
+class _Pictures:
+    """The photos below a folder, by their path with and without the extension."""
+
+    def __init__(self, folder: Path) -> None:
+        files = [file for file in walk(folder) if is_photo(file)]
+        self.folder = folder.resolve()
+        self.files = {clean_name(name): file for file in reversed(files) for name in (file, stem_of(file))}
+
+
+def _identify(
+    stated: str, folder: Path, beside: _Pictures, elsewhere: _Pictures | None
+) -> tuple[str, Path | None]:
+    """A photo's name, which has its extension if its file is found, and that file."""
+    places = [(elsewhere, ""), (elsewhere, f"{folder.name}/"), (beside, "")]
+    for name in _shortened(stated):
+        for pictures, prefix in places:
+            if pictures and (file := pictures.files.get(clean_name(prefix + name))):
+                return posixpath.join(
+                    posixpath.dirname(name), posixpath.basename(file)
+                ), pictures.folder / file
+    return next(filter(is_photo, _shortened(stated)), stated), None
+
+
+def _shortened(name: str) -> Iterable[str]:
+    """`a.jpg.hesaff`, `a.jpg` and `a`: tools add their endings to a photo's name. A number is no ending."""
+    yield name
+    while posixpath.splitext(name)[1][1:2].isalpha():
+        yield (name := stem_of(name))
+
+
+def _add(by_kind: dict[str, Entry], entry: Entry, name: str) -> None:
+    first = by_kind.setdefault(entry.kind, entry)
+    if first is not entry and (first.photo != entry.photo or not first.file.samefile(entry.file)):
+        raise NbnnError(
+            f"{first.file} and {entry.file} both describe {name}. Choose one with --format, or end "
+            "their names in ___KIND before the extension to import both."
+        )

@@ -1,0 +1,116 @@
+"""Descriptors as text: van de Sande's KOEN1, Lowe's .key and the Oxford format.
+
+Nothing is allocated from a header's counts, so one that claims a huge size costs nothing.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.inputs.columns import line_error
+from nbnn_cli.inputs.descriptor_files.imported import LARGEST, SIFT_WIDTH, Imported
+from nbnn_cli.inputs.text import read_text
+
+_Line = tuple[int, str]
+_PUNCTUATION = str.maketrans(">;", "  ")
+
+
+def read_koen1(path: Path) -> Imported:
+    lines = _lines(path)
+    dimensions, count = _counts(path, lines[1:3], "the dimensions and then the number of points")
+    rows = []
+    for number, line in lines[3:]:
+        if not line.startswith("<CIRCLE"):
+            raise line_error(path, number, "a point must start with <CIRCLE. Write the file again.")
+        rows.append((number, _numbers(path, number, line.removeprefix("<CIRCLE").translate(_PUNCTUATION))))
+    table = _table(path, lines, rows, count, 5, dimensions)
+    return Imported(table[:, 5:], table[:, :2] - 0.5, table[:, 2] * SIFT_WIDTH)
+
+
+def read_lowe(path: Path) -> Imported:
+    lines = _lines(path)
+    count, dimensions = _counts(path, lines[:1], "the number of points and then the dimensions")
+    table = _table(path, lines, list(_wrapped_rows(path, lines[1:], 4 + dimensions)), count, 4, dimensions)
+    return Imported(table[:, 4:], table[:, 1::-1] + 0.5, table[:, 2] * SIFT_WIDTH)
+
+
+def read_oxford(path: Path) -> Imported:
+    lines = _lines(path)
+    dimensions, count = _counts(path, lines[:2], "the dimensions and then the number of points")
+    rows = [(number, _numbers(path, number, line)) for number, line in lines[2:]]
+    table = _table(path, lines, rows, count, 5, dimensions)
+    a, b, c = table[:, 2:5].T
+    # The ellipse ax² + 2bxy + cy² = 1 has the area π/√(ac − b²). One without an area has no known width.
+    determinant = a * c - b * b
+    width = 2 * np.where(determinant > 1 / LARGEST, determinant, np.inf) ** -0.25
+    return Imported(table[:, 5:], table[:, :2] + 0.5, width)
+
+
+def _lines(path: Path) -> list[_Line]:
+    numbered = enumerate(read_text(path).splitlines(), 1)
+    return [(number, text) for number, line in numbered if (text := line.strip())]
+
+
+def _counts(path: Path, lines: Sequence[_Line], meaning: str) -> list[int]:
+    counts = []
+    for number, line in lines:
+        values = _numbers(path, number, line)
+        if (values < 0).any() or (values % 1).any():
+            raise line_error(path, number, f"expected {meaning}, not {line[:40]!r}. Write the file again.")
+        counts += [int(value) for value in values]
+    if len(counts) != 2:
+        raise line_error(path, lines[-1][0] if lines else 1, f"expected {meaning}. Write the file again.")
+    return counts
+
+
+def _numbers(path: Path, number: int, text: str) -> NDArray[np.float64]:
+    try:
+        values = np.array(text.split(), np.float64)
+    except ValueError as error:
+        raise line_error(path, number, f"{str(error)[:80]}. Write the file again.") from error
+    if not (np.abs(values) < LARGEST).all():
+        raise line_error(path, number, "a value is NaN or infinite. Leave out that point.")
+    return values
+
+
+def _wrapped_rows(
+    path: Path, lines: Sequence[_Line], width: int
+) -> Iterator[tuple[int, NDArray[np.float64]]]:
+    """Points that run over several lines, each with the line on which it starts."""
+    parts: list[NDArray[np.float64]] = []
+    start = length = 0
+    for number, line in lines:
+        start = start if parts else number
+        parts.append(_numbers(path, number, line))
+        length += len(parts[-1])
+        if length >= width or number == lines[-1][0]:
+            yield start, np.concatenate(parts)
+            parts, length = [], 0
+
+
+def _table(
+    path: Path,
+    lines: Sequence[_Line],
+    rows: Sequence[tuple[int, NDArray[np.float64]]],
+    count: int,
+    leading: int,
+    dimensions: int,
+) -> NDArray[np.float64]:
+    """The points as one array: `leading` numbers about the patch, then the descriptor."""
+    for number, values in rows:
+        if len(values) != leading + dimensions or not dimensions:
+            raise line_error(
+                path,
+                number,
+                f"this point has {len(values)} numbers, and needs {leading} and then a descriptor, "
+                f"whose length the header gives as {dimensions}. Write the file again.",
+            )
+    if len(rows) != count:
+        raise line_error(
+            path,
+            rows[count][0] if len(rows) > count else lines[-1][0],
+            f"the header announces {count:,} points, and the file has {len(rows):,}. Write it again.",
+        )
+    return np.array([values for _, values in rows]) if rows else np.empty((0, leading))
