@@ -1,0 +1,93 @@
+"""SIFT (Lowe, 2004) on grey or on three colour planes, upright, with RootSIFT as an option.
+
+A block has 128 entries, ordered by cell row, cell column and orientation. Orientation k points k × 45° from
+the x axis toward the y axis, which points down.
+"""
+
+import functools
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.descriptors import Described, DescriptorKind, Patches, stored_vectors
+from nbnn_cli.core.settings import ExtractSettings
+from nbnn_cli.features.canvas import Canvas
+from nbnn_cli.features.colour_planes import SIFT_PLANES, colour_plane, faintness
+from nbnn_cli.features.sampling import CELLS, Image, Sampling, sampling_of, sampling_recipe
+
+ORIENTATIONS = 8
+BLOCK_SIZE = CELLS * CELLS * ORIENTATIONS
+
+_CLIP = 0.2
+_FLAT_BELOW = 1e-3
+"""A block with less gradient than this is flat, and becomes zeros: normalising would only magnify noise."""
+_LARGEST_BYTE = 127
+"""Keeps SIFT on the kernel's fastest path. Only a patch with under four active bins exceeds it."""
+
+# Lowe's Gaussian window, with σ of half the patch, taken at the centre of each cell.
+_FALLOFF = np.exp(-((np.arange(CELLS) - (CELLS - 1) / 2) ** 2) / (2 * (CELLS / 2) ** 2))
+_WINDOW = np.repeat(np.outer(_FALLOFF, _FALLOFF), ORIENTATIONS).astype(np.float32)
+
+
+class Sift:
+    def __init__(self, name: str, settings: ExtractSettings) -> None:
+        self._name = name
+        self._settings = settings
+        recipe = sampling_recipe(settings) | {"root_sift": settings.root_sift}
+        self.kinds = [DescriptorKind(name, BLOCK_SIZE * len(SIFT_PLANES[name]), "uint8", recipe=recipe)]
+
+    def describe(self, canvases: list[Canvas]) -> list[Described]:
+        return [{self._name: self.at(canvas, sampling_of(canvas, self._settings))} for canvas in canvases]
+
+    def at(self, canvas: Canvas, sampling: Sampling) -> Patches:
+        if not len(sampling.xy):
+            return Patches.none(self.kinds[0])
+        root = self._settings.root_sift
+        blocks = [
+            canvas.shared(
+                ("sift", plane, sampling, root), functools.partial(_block, canvas, plane, sampling, root)
+            )
+            for plane in SIFT_PLANES[self._name]
+        ]
+        vectors = stored_vectors(blocks[0] if len(blocks) == 1 else _unit(np.hstack(blocks)), "uint8")
+        if not vectors.any():  # A blank photo.
+            return Patches.none(self.kinds[0])
+        return canvas.patches(np.minimum(vectors, _LARGEST_BYTE, out=vectors), sampling.xy, sampling.widths)
+
+
+def orientation_votes(image: Image) -> Image:
+    """Each pixel's gradient magnitude, shared between the two nearest orientations."""
+    dx, dy = (
+        cv2.Sobel(image, cv2.CV_32F, *order, ksize=1, scale=0.5, borderType=cv2.BORDER_REPLICATE)
+        for order in ((1, 0), (0, 1))
+    )
+    magnitude, angle = cv2.cartToPolar(dx, dy)
+    angle *= np.float32(ORIENTATIONS / (2 * np.pi))
+    lower = angle.astype(np.uint8)
+    upper_share = (angle - lower) * magnitude
+    rows, columns = image.shape
+    votes = np.zeros((rows, ORIENTATIONS, columns), np.float32)
+    first_bin = np.arange(rows)[:, None] * (ORIENTATIONS * columns) + np.arange(columns)
+    for orientation, share in ((lower, magnitude - upper_share), (lower + 1, upper_share)):
+        votes.ravel()[first_bin + (orientation & (ORIENTATIONS - 1)) * np.intp(columns)] = share
+    return votes
+
+
+def _block(canvas: Canvas, plane: str, sampling: Sampling, root: bool) -> Image:
+    block = sampling.histograms(colour_plane(canvas, plane), orientation_votes).reshape(-1, BLOCK_SIZE)
+    block *= _WINDOW
+    norms = _norms(block)
+    np.minimum(block, np.where(norms < _FLAT_BELOW * faintness(plane), 0, _CLIP * norms), out=block)
+    # RootSIFT is the root of the L1-normalised block, which is the root brought to norm 1.
+    return _unit(np.sqrt(block, out=block) if root else block)
+
+
+def _norms(vectors: Image) -> NDArray[Any]:
+    return np.sqrt(np.einsum("nd,nd->n", vectors, vectors))[:, None]
+
+
+def _unit(vectors: Image) -> Image:
+    vectors *= 1 / np.maximum(_norms(vectors), 1e-20)
+    return vectors
