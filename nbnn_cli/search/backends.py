@@ -1,0 +1,29 @@
+"""The registry of search backends, and the choice that `auto` makes."""
+
+import pkgutil
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nbnn_cli.search.vectors import Searcher
+
+AUTO = "auto"
+
+BACKENDS = {
+    "hnsw": "nbnn_cli.search.hnsw:HnswSearch",
+    "exact": "nbnn_cli.search.exact:ExactSearch",
+    "ivf": "nbnn_cli.search.ivf:IvfSearch",
+}
+
+# The number of references from which ivf is clearly faster than exact search: see docs/performance.md.
+_IVF_FROM = {"uint8": 4000, "float16": 8000}
+
+
+def backend_class(name: str) -> "type[Searcher]":
+    return pkgutil.resolve_name(BACKENDS[name])
+
+
+def chosen_backend(asked: str, references: int, dtype: str, recall: float) -> str:
+    """The backend for one reference set. It does not depend on the CPU, so neither do the results."""
+    if asked != AUTO and references:
+        return asked
+    return "ivf" if references >= _IVF_FROM[dtype] and recall < 1 else "exact"

@@ -1,0 +1,117 @@
+"""hnswlib's graph search. Its effort is `ef`, the length of the candidate list.
+
+Repeated vectors break the graph, so a node stands for all references with the same coordinates. The zero
+descriptors of flat patches can be unreachable even so: they stay out, and are searched exactly.
+"""
+
+import functools
+import json
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import hnswlib
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.search.exact import ExactSearch
+from nbnn_cli.search.vectors import NO_GROUP, Neighbours, State, Vectors
+
+_LINKS = 16
+_EF_CONSTRUCTION = 100
+_FLAT = -1
+"""The node of a zero descriptor."""
+
+_ARRAYS = ("data_level0", "link_lists", "element_levels", "label_lookup_external", "label_lookup_internal")
+
+
+class HnswSearch:
+    efforts: Sequence[int] = [round(10 * 1.3**power) for power in range(18)]
+
+    @staticmethod
+    def build(references: Vectors, seed: int, jobs: int) -> State:
+        textured = np.flatnonzero(references.values.any(axis=1))
+        # Shuffled, since a graph that meets one photo after another links poorly between photos.
+        textured = np.random.default_rng(seed).permutation(textured)
+        points = references[textured].coordinates(np.int16)
+        as_bytes = points.view(np.dtype((np.void, points.itemsize * points.shape[1])))[:, 0]
+        _, firsts, same_as = np.unique(as_bytes, return_index=True, return_inverse=True)
+        nodes = np.full(len(references), _FLAT, np.int32)
+        nodes[textured] = np.argsort(np.argsort(firsts))[same_as]
+        if not len(firsts):
+            return {"nodes": nodes}
+        graph = hnswlib.Index("l2", points.shape[1])
+        graph.init_index(len(firsts), _LINKS, _EF_CONSTRUCTION, random_seed=seed)
+        graph.set_num_threads(1)  # Builds repeat exactly only on one thread.
+        graph.add_items(points[np.sort(firsts)].astype(np.float32))
+        parameters = graph.__getstate__()[0]
+        arrays = {name: parameters.pop(name) for name in _ARRAYS}
+        return {"nodes": nodes, "parameters": np.array([json.dumps(parameters).encode()]), **arrays}
+
+    def __init__(self, references: Vectors, state: State) -> None:
+        nodes = state["nodes"]
+        self._references = references
+        self._flat_rows = np.flatnonzero(nodes == _FLAT).astype(np.int32)
+        self._flat = ExactSearch(references[self._flat_rows])
+        # The references of node i are members[starts[i]:starts[i + 1]].
+        self._members = np.argsort(nodes, kind="stable")[len(self._flat_rows) :].astype(np.int32)
+        self._starts = np.concatenate([[0], np.cumsum(np.bincount(nodes[nodes != _FLAT]))]).astype(int)
+        self._graph = _restored(state, len(self._starts) - 1) if len(self._members) else None
+        self._lock = threading.Lock()
+
+    @functools.cached_property
+    def _owners(self) -> NDArray[np.int32]:
+        """For each node, the one group to which all its references belong, or NO_GROUP."""
+        groups = self._references.groups[self._members]
+        lowest, highest = (each.reduceat(groups, self._starts[:-1]) for each in (np.minimum, np.maximum))
+        return np.where(lowest == highest, lowest, NO_GROUP)
+
+    def nearest(self, queries: Vectors, k: int, effort: int) -> Neighbours:
+        found = self._flat.nearest(queries, k)
+        found.rows[found.rows >= 0] = self._flat_rows[found.rows[found.rows >= 0]]
+        if self._graph is None:
+            return found
+        groups = np.where(np.isin(queries.groups, self._references.groups), queries.groups, NO_GROUP)
+        for group in np.unique(groups).tolist():
+            some = np.flatnonzero(groups == group)
+            try:
+                nearest = self._search_graph(queries[some], group, k, effort)
+                found.assign(some, nearest.merged(Neighbours(found.distances[some], found.rows[some])))
+            except RuntimeError:  # hnswlib could reach fewer than k nodes.
+                found.assign(some, ExactSearch(self._references).nearest(queries[some], k))
+        return found
+
+    def _search_graph(self, queries: Vectors, group: int, k: int, effort: int) -> Neighbours:
+        # Asking for more neighbours would not do: a photo's own overlapping patches fill any list.
+        hidden = [] if group == NO_GROUP else np.flatnonzero(self._owners == group).tolist()
+        graph: Any = self._graph
+        with self._lock:
+            graph.set_ef(effort)
+            for node in hidden:
+                graph.mark_deleted(node)
+            try:
+                nodes, distances = graph.knn_query(queries.coordinates(np.float32), k, num_threads=1)
+            finally:
+                for node in hidden:
+                    graph.unmark_deleted(node)
+        nodes = nodes.astype(np.int64)
+        found = Neighbours(np.rint(distances).astype(np.int32), self._members[self._starts[nodes]])
+        for query in np.flatnonzero((self._starts[nodes + 1] - self._starts[nodes] > 1).any(axis=1)):
+            members = [self._members[self._starts[node] : self._starts[node + 1]] for node in nodes[query]]
+            allowed = [rows[self._references.groups[rows] != group] for rows in members]
+            found.rows[query] = np.concatenate(allowed)[:k]
+            found.distances[query] = np.repeat(found.distances[query], [len(rows) for rows in allowed])[:k]
+        return found
+
+
+def _restored(state: State, nodes: int) -> hnswlib.Index:
+    """hnswlib copies the arrays without looking at their lengths, so they are checked here."""
+    parameters = json.loads(state["parameters"][0])
+    lengths = {
+        "data_level0": nodes * parameters["size_data_per_element"],
+        "link_lists": int(state["element_levels"].sum()) * parameters["size_links_per_element"],
+    }
+    counts = {parameters["cur_element_count"], parameters["max_elements"]}
+    if counts != {nodes} or any(len(state[name]) != lengths.get(name, nodes) for name in _ARRAYS):
+        raise ValueError("the graph does not fit its references")
+    return hnswlib.Index(params=parameters | {name: state[name] for name in _ARRAYS})

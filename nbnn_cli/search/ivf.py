@@ -1,0 +1,42 @@
+"""Inverted lists: k-means divides the references into cells, and a query scans only the nearest few.
+
+Its effort is the number of cells scanned. All queries that probe a cell scan it together, so the work stays
+a dense product at nearly the speed of the exact search. That is what graphs cannot do, and why this wins
+when thousands of queries come at once.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from nbnn_cli.search.cells import Cells
+from nbnn_cli.search.exact import ExactSearch
+from nbnn_cli.search.kmeans import centres_from, kmeans, nearest_centres
+from nbnn_cli.search.vectors import Neighbours, State, Vectors
+
+_CELLS_PER_ROOT = 1.5
+"""Cells for n references, as a multiple of √n."""
+
+
+class IvfSearch:
+    @staticmethod
+    def build(references: Vectors, seed: int, jobs: int) -> State:
+        centres = kmeans(references, math.ceil(_CELLS_PER_ROOT * math.sqrt(len(references))), seed, jobs)
+        return {"centres": centres.coordinates(np.int16), "cells": nearest_centres(references, centres, jobs)}
+
+    def __init__(self, references: Vectors, state: State) -> None:
+        count = len(state["centres"])
+        self._centres = ExactSearch(centres_from(state["centres"], references))
+        self._cells = Cells(references, state["cells"], count)
+        self.efforts: Sequence[int] = sorted({min(count, round(1.15**power)) for power in range(80)})
+
+    def nearest(self, queries: Vectors, k: int, effort: int) -> Neighbours:
+        if effort >= self._cells.count:
+            return self._cells.scan_all(queries, k)
+        found = self._cells.scan(queries, self._centres.nearest(queries.ungrouped(), effort).rows, k)
+        # A query's cells may hold nothing but its own group.
+        short = np.flatnonzero(found.rows[:, -1] < 0)
+        if len(short):
+            found.assign(short, self.nearest(queries[short], k, 4 * effort))
+        return found

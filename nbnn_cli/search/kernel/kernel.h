@@ -1,0 +1,46 @@
+/* The k nearest references of many byte descriptors at once. native.py is the caller. */
+#ifndef NBNN_KERNEL_H
+#define NBNN_KERNEL_H
+
+#include <stdint.h>
+
+/* References lie in blocks of 16. A block is a row of 64 bytes per quad of dimensions: those four bytes of
+ * the first reference, then of the second, and so on. One 32-bit lane thus follows one reference. */
+enum { BLOCK = 16, QUAD = 4, ROW_BYTES = BLOCK * QUAD };
+
+/* The distance of a result that was not found, and the norm of the padding in a cell's last block. */
+enum { NOT_FOUND = 1 << 30 };
+
+typedef struct {
+    int64_t quads, cells, queries, probes, k;
+
+    const uint8_t *blocks;      /* [block][quad][BLOCK][QUAD] */
+    const int64_t *cell_starts; /* [cells + 1], in blocks */
+    const int32_t *norms;       /* [block][BLOCK]: squared */
+    const int32_t *places;      /* [block][BLOCK]: x and y as two int16. NULL for no position term */
+    const int32_t *groups;      /* [block][BLOCK]: a query skips the references of its own group */
+    const int32_t *rows;        /* [block][BLOCK]: what to report as the match */
+    int64_t narrow;             /* Whether every reference has entries <= 127 and a squared norm < 65536 */
+
+    const uint8_t *query_bytes;  /* [queries][quads][QUAD] */
+    const int32_t *query_places; /* [queries] */
+    const int32_t *query_groups; /* [queries] */
+    const int32_t *query_cells;  /* [queries][probes]: the distinct cells that each query scans */
+
+    int32_t *distances; /* [queries][k], ascending. Among equals, the first in block order comes first */
+    int32_t *matches;   /* [queries][k], -1 where not found */
+} Search;
+
+/* Scan the blocks [first, last) for the listed queries, whose squared norms are `query_norms[query]`. */
+typedef void Scan(const Search *search, const int32_t *query_norms, const int32_t *listed, int64_t count,
+                  int64_t first, int64_t last, int narrow);
+
+Scan nbnn_scan_avx2, nbnn_scan_avx512, nbnn_scan_neon;
+
+/* Whether this build has the path ("avx512", "avx2" or "neon") and this CPU can run it. */
+int nbnn_supports(const char *path);
+
+/* Fill `distances` and `matches`. Returns 0, or 1 if memory ran out or the path is not supported. */
+int nbnn_search(const char *path, const Search *search);
+
+#endif

@@ -1,0 +1,144 @@
+"""The C kernel: which path this CPU runs, and references packed the way it reads them."""
+
+import ctypes
+import functools
+import importlib.util
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.search.vectors import NOT_FOUND, Neighbours, Vectors
+
+BLAS = "blas"
+MAX_DIMENSIONS = 4096
+"""Keeps every distance between bytes below NOT_FOUND."""
+
+_PATHS = ("avx512", "avx2", "neon")
+_BLOCK = 16
+_QUAD = 4
+
+Problem = dict[str, Any]
+"""The fields of `Search` in kernel.h: integers, arrays and None."""
+
+
+class Search(ctypes.Structure):
+    _fields_ = (
+        *((name, ctypes.c_int64) for name in ("quads", "cells", "queries", "probes", "k")),
+        *((name, ctypes.c_void_p) for name in ("blocks", "cell_starts", "norms", "places", "groups", "rows")),
+        ("narrow", ctypes.c_int64),
+        *((f"query_{name}", ctypes.c_void_p) for name in ("bytes", "places", "groups", "cells")),
+        *((name, ctypes.c_void_p) for name in ("distances", "matches")),
+    )
+
+
+@functools.cache
+def _library() -> ctypes.CDLL | None:
+    # Plain C with no Python in it. ctypes releases the GIL for the length of each call.
+    spec = importlib.util.find_spec("nbnn_cli.search._kernel")
+    return ctypes.CDLL(spec.origin) if spec else None
+
+
+@functools.cache
+def available_paths() -> list[str]:
+    """What this install can run on this CPU, the fastest first."""
+    library = _library()
+    return [path for path in _PATHS if library and library.nbnn_supports(path.encode())] + [BLAS]
+
+
+def active_path() -> str:
+    """The fastest path, unless the environment variable NBNN_KERNEL names another."""
+    paths = available_paths()
+    path = os.environ.get("NBNN_KERNEL") or paths[0]
+    if path not in paths:
+        raise NbnnError(f"NBNN_KERNEL={path} cannot run here. Unset it, or choose from: {', '.join(paths)}.")
+    return path
+
+
+def _run_in_process(problem: Problem) -> None:
+    fields = {
+        key: value.ctypes.data if isinstance(value, np.ndarray) else value for key, value in problem.items()
+    }
+    library = _library()
+    assert library is not None
+    if library.nbnn_search(active_path().encode(), ctypes.byref(Search(**fields))):
+        raise MemoryError
+
+
+class NativeCells:
+    """Byte references in cells, scanned by the kernel. The tests pass a `run` that emulates another CPU."""
+
+    def __init__(
+        self,
+        references: Vectors,
+        order: NDArray[Any],
+        sizes: NDArray[Any],
+        run: Callable[[Problem], None] = _run_in_process,
+    ) -> None:
+        self._run = run
+        cell_starts = np.concatenate([[0], np.cumsum(-(-sizes // _BLOCK))]).astype(np.int64)
+        slots = np.arange(len(order)) + np.repeat(
+            cell_starts[:-1] * _BLOCK - (np.cumsum(sizes) - sizes), sizes
+        )
+        slot_of = np.empty_like(slots)
+        slot_of[order] = slots
+
+        def in_slots(column: NDArray[Any], padding: int) -> NDArray[np.int32]:
+            padded = np.full(cell_starts[-1] * _BLOCK, padding, np.int32)
+            padded[slot_of] = column
+            return padded
+
+        quads = _as_quads(references.values)
+        blocks = _aligned_zeros((int(cell_starts[-1]), quads.shape[1], _BLOCK))
+        blocks[slot_of // _BLOCK, :, slot_of % _BLOCK] = quads
+        norms = np.einsum("nd,nd->n", references.values, references.values, dtype=np.int32)
+        self._problem: Problem = {
+            "quads": quads.shape[1],
+            "cells": len(sizes),
+            "blocks": blocks,
+            "cell_starts": cell_starts,
+            "norms": in_slots(norms, NOT_FOUND),
+            "places": None if references.places is None else in_slots(_as_pairs(references.places), 0),
+            "groups": in_slots(references.groups, 0),
+            "rows": in_slots(np.arange(len(references)), -1),
+            "narrow": int(references.values.max(initial=0) <= 127 and norms.max(initial=0) < 65536),
+        }
+
+    def scan(self, queries: Vectors, cells: NDArray[np.int32], k: int) -> Neighbours:
+        found = Neighbours(*np.empty((2, len(queries), k), np.int32))
+        self._run(
+            self._problem
+            | {
+                "queries": len(queries),
+                "probes": cells.shape[1],
+                "k": k,
+                "query_bytes": _as_quads(queries.values),
+                "query_places": None if queries.places is None else _as_pairs(queries.places),
+                "query_groups": np.ascontiguousarray(queries.groups, np.int32),
+                "query_cells": np.ascontiguousarray(cells, np.int32),
+                "distances": found.distances,
+                "matches": found.rows,
+            }
+        )
+        return found
+
+
+def _as_quads(values: NDArray[np.uint8]) -> NDArray[np.int32]:
+    if spare := -values.shape[1] % _QUAD:
+        values = np.pad(values, ((0, 0), (0, spare)))
+    return np.ascontiguousarray(values).view(np.int32)
+
+
+def _as_pairs(places: NDArray[np.int16]) -> NDArray[np.int32]:
+    return np.ascontiguousarray(places, np.int16).view(np.int32)[:, 0]
+
+
+def _aligned_zeros(shape: tuple[int, int, int]) -> NDArray[np.int32]:
+    """Starts on a cache line, so that no row of a block straddles two."""
+    size = int(np.prod(shape))
+    spare = np.zeros(size + _BLOCK, np.int32)
+    start = -spare.ctypes.data % (_BLOCK * _QUAD) // _QUAD
+    return spare[start : start + size].reshape(shape)
