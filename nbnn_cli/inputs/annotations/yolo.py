@@ -27,11 +27,14 @@ def find_class_list(folder: Path) -> Path | None:
 def read_class_list(path: Path) -> dict[int, str]:
     text = read_text(path)
     if path.suffix != ".yaml":
-        return dict(enumerate(text.strip().splitlines()))
+        return dict(enumerate(map(str.strip, text.strip().splitlines())))
     try:
         names = yaml.load(text, yaml.BaseLoader)["names"]  # All strings, so that `no` and `007` stay names.
         pairs = enumerate(names) if isinstance(names, list) else names.items()
         return {int(number): str(name) for number, name in pairs}
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise line_error(path, line, f"this is not valid YAML ({error.problem}). Repair it.") from error
     except (yaml.YAMLError, KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise NbnnError(f"{path} is not YAML with the classes listed under `names`. Repair it.") from error
 
