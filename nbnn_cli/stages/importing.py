@@ -37,7 +37,7 @@ class _NotBytes(Exception):
 def import_features(
     folders: Sequence[Path],
     output: Path,
-    settings: ImportSettings = ImportSettings(),  # noqa: B008 (it is frozen)
+    settings: ImportSettings = ImportSettings(),
     photos: Path | None = None,
     jobs: int | None = None,
 ) -> Path:

@@ -1,0 +1,165 @@
+import h5py
+import numpy as np
+import pytest
+from PIL import Image
+
+from nbnn_cli.core.descriptors import BYTE_UNIT, unit_rows
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.features import Features
+
+VECTORS = np.array([[3, 4, 0], [0, 0, 9]])
+XY = np.array([[1.5, 2.5], [30, 20]])
+
+
+def placed(path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def save(path, vectors=VECTORS, **more):
+    np.savez(placed(path), descriptors=vectors, **more)
+
+
+def photograph(path):
+    Image.new("RGB", (40, 30)).save(placed(path))
+
+
+@pytest.fixture
+def imported(nbnn, tmp_path):
+    """Runs the command. Returns the features and what was logged."""
+    readers = []
+
+    def run(*arguments):
+        output = tmp_path / f"features{len(readers)}.h5"
+        result = nbnn("import", *arguments, "-o", output)
+        readers.append(Reader(output, "features"))
+        return Features(readers[-1]), result.stderr
+
+    yield run
+    for reader in readers:
+        reader.close()
+
+
+def test_the_files_of_the_papers_release(imported, data):
+    folder = data / "colordescriptor"
+    features, _ = imported(folder)
+    (photo,) = features.photos
+    assert (photo.path, photo.status) == ("image_0001.jpg", "ok")
+    assert (photo.width, photo.height) == Image.open(folder / photo.path).size
+    kinds = [(kind.name, kind.dimensions, kind.dtype) for kind in features.kinds]
+    assert kinds == [("opponentsift", 384, "uint8"), ("sift", 128, "uint8")]
+    for kind in features.kinds:
+        lines = (folder / f"image_0001___{kind.name}.txt").read_text().splitlines()[3:]
+        stated = np.array([line.split(";")[1].split() for line in lines], float)
+        patches = features.patches(0, kind.name)
+        assert np.abs(patches.vectors - unit_rows(stated) * BYTE_UNIT).max() <= 0.501
+    assert patches.xy[0].tolist() == [187.5, 141.5]
+
+
+def test_subfolders_are_classes_and_other_files_are_ignored(imported, tmp_path):
+    save(tmp_path / "in/cat/1.jpg.sift.npz", xy=XY)
+    photograph(tmp_path / "in/cat/1.jpg")
+    save(tmp_path / "in/dog/1.npz", xy=XY, size=[64, 48])
+    (tmp_path / "in/README").write_text("Notes")
+    features, log = imported(tmp_path / "in", "--descriptor", "mine")
+    assert [(photo.path, photo.label, photo.width) for photo in features.photos] == [
+        ("cat/1.jpg", "cat", 40),
+        ("dog/1", "dog", 64),
+    ]
+    assert features.patches(1, "mine").vectors.tolist() == [[150, 200, 0], [0, 0, 250]]
+    assert "Ignored 1 other file" in log and "Warning" not in log
+
+
+def test_photos_may_lie_elsewhere(imported, tmp_path):
+    save(tmp_path / "in/cat/1.npz", xy=XY)
+    photograph(tmp_path / "photos/cat/1.PNG")
+    features, log = imported(tmp_path / "in")
+    assert features.photos[0].width == 0 and "see --photos" in log
+    features, _ = imported(tmp_path / "in", "--photos", tmp_path / "photos")
+    assert (features.photos[0].path, features.photos[0].width) == ("cat/1.PNG", 40)
+    assert features.reader.header.folder == str(tmp_path / "photos")
+
+
+def test_points_outside_the_photo_draw_a_warning(imported, tmp_path):
+    save(tmp_path / "in/1.npz", xy=XY * 4)
+    photograph(tmp_path / "in/1.jpg")
+    assert "outside the photo" in imported(tmp_path / "in")[1]
+
+
+def test_a_plain_array_has_no_positions_and_so_no_size(imported, tmp_path):
+    np.save(placed(tmp_path / "in/1.npy"), VECTORS)
+    photograph(tmp_path / "in/1.jpg")
+    features, _ = imported(tmp_path / "in")
+    assert (features.photos[0].width, features.count("imported")) == (0, 2)
+
+
+def test_one_signed_file_makes_the_whole_kind_float(imported, tmp_path):
+    save(tmp_path / "in/1.npz")
+    save(tmp_path / "in/2.npz", -VECTORS)
+    features, _ = imported(tmp_path / "in")
+    assert features.kinds[0].dtype == "float16"
+    np.testing.assert_allclose(features.patches(1, "imported").vectors, -unit_rows(VECTORS), atol=1e-3)
+
+
+def test_photos_may_lack_a_kind_or_all(imported, tmp_path):
+    for name, vectors in {"1___a": VECTORS, "1___b": VECTORS, "2___b": VECTORS, "3___a": VECTORS[:0]}.items():
+        save(tmp_path / f"in/{name}.npz", vectors)
+    features, log = imported(tmp_path / "in")
+    assert [photo.status for photo in features.photos] == ["ok", "ok", "no-descriptors"]
+    assert [len(features.patches(row, "a")) for row in range(3)] == [2, 0, 0]
+    assert "1 photo (2): no a descriptors" in log
+
+
+def test_the_result_does_not_depend_on_jobs(imported, tmp_path):
+    for number in range(9):
+        save(tmp_path / f"in/{number}.npz", VECTORS + number)
+    assert len({imported(tmp_path / "in", "--jobs", jobs)[0].reader.digest for jobs in (1, 3)}) == 1
+
+
+def test_hloc(imported, tmp_path):
+    with h5py.File(tmp_path / "feats.h5", "w") as file:
+        for name in ("cat/1.jpg", "dog/1.jpg"):
+            file[f"{name}/descriptors"] = -unit_rows(VECTORS).T.astype(np.float16)
+            file[f"{name}/keypoints"] = np.array([[1, 2], [1500, 20]], np.float16)
+            file[f"{name}/image_size"] = [1600, 1200]
+    features, _ = imported(tmp_path / "feats.h5")
+    assert [(photo.label, photo.width) for photo in features.photos] == [("cat", 1600), ("dog", 1600)]
+    patches = features.patches(1, "imported")
+    assert patches.xy.tolist() == [[1.5, 2.5], [1500.5, 20.5]]
+    np.testing.assert_allclose(patches.vectors, -unit_rows(VECTORS), atol=2e-3)
+
+
+def test_hloc_with_a_huge_header(nbnn, tmp_path):
+    with h5py.File(tmp_path / "feats.h5", "w") as file:
+        file.create_dataset("1.jpg/descriptors", (256, 10**10), np.float16, chunks=(256, 64))
+    assert "the data are not there" in nbnn("import", tmp_path, "-o", tmp_path / "f.h5", code=1).stderr
+
+
+def test_format_chooses_between_rivals(imported, nbnn, tmp_path):
+    save(tmp_path / "in/1.npz")
+    (tmp_path / "in/1.key").write_text("1 2\n1 1 1 0\n3 4\n")
+    assert "both describe 1" in nbnn("import", tmp_path / "in", "-o", tmp_path / "f.h5", code=1).stderr
+    assert imported(tmp_path / "in", "--format", "lowe")[0].kinds[0].dimensions == 2
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"1": VECTORS, "2": VECTORS[:, :2]}, "2.npz has descriptors of 2 values"),
+        ({"1": VECTORS, "2": VECTORS * np.nan}, "2.npz: the descriptors hold NaN"),
+        ({"1": VECTORS[:0]}, "has any descriptor"),
+        ({"train/a/1": VECTORS, "test/a/1": VECTORS}, "which are not classes"),
+        ({}, "holds no descriptor file"),
+    ],
+)
+def test_a_failure_is_explained_and_writes_nothing(nbnn, tmp_path, files, cause):
+    (tmp_path / "in").mkdir()
+    for name, vectors in files.items():
+        save(tmp_path / f"in/{name}.npz", vectors)
+    assert cause in nbnn("import", tmp_path / "in", "-o", tmp_path / "f.h5", code=1).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["in"]
+
+
+def test_an_input_is_never_overwritten(nbnn, tmp_path):
+    save(tmp_path / "1.npz")
+    assert "both an input and an output" in nbnn("import", tmp_path, "-o", tmp_path / "1.npz", code=1).stderr
