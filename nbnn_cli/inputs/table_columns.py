@@ -28,6 +28,11 @@ def training_columns(path: Path, layout: Layout, settings: TableSettings) -> Col
     usual = [name for wanted in _LABEL_NAMES for name in named if name.casefold() == wanted]
     label = _find(path, settings.label, names) if settings.label else (usual or named[-1:])[0]
     chosen = {_find(path, name, names) for name in settings.features} or set(named) - {label}
+    worded = [name for at, name in enumerate(names) if at in layout.worded and name in chosen]
+    # While the label is only a guess, a column of text may be the real one, so it must stay an error.
+    if worded and len(worded) < len(chosen) and (settings.label or usual) and not settings.features:
+        log.warning("%s: left out %s, with text and no numbers.", path, listed(map(repr, worded)))
+        chosen -= set(worded)
     if label in chosen or not chosen:
         raise NbnnError(
             f"{path}: the label, {label!r}, cannot also be a feature, and one of each is needed. "

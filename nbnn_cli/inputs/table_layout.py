@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from nbnn_cli.core.running import log
 from nbnn_cli.inputs.table_numbers import MISSING, is_number
 
 _SAMPLE_ROWS = 100
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # Not a spreadsheet's error, such as #DIV/0!.
 
 Row = tuple[int, list[str]]
 """A line number, from 1, and the cells of the row that ends on that line."""
@@ -26,6 +28,8 @@ class Layout:
     first_row: Row
     preamble: int
     """How many lines come before the data."""
+    worded: set[int]
+    """The positions of the columns whose first rows hold text and no number."""
 
 
 def split_rows(lines: Iterable[str], delimiter: str, before: int = 0) -> Iterator[Row]:
@@ -54,7 +58,7 @@ def find_layout(path: Path, lines: Sequence[str], settings: TableSettings) -> La
     # Rows with a number where numbers belong are data, even if damaged: they must not pass for a title.
     def is_data(cells: list[str]) -> bool:
         found = [is_number(cells[i]) for i in columns if i < len(cells)]
-        if len(cells) == width and not cells[0].startswith("#"):
+        if len(cells) == width and not _COMMENT.match(cells[0]):
             return any(found) or all(cells[i].strip().lower() in MISSING for i in columns)
         return bool(found) and found[0]
 
@@ -79,7 +83,17 @@ def find_layout(path: Path, lines: Sequence[str], settings: TableSettings) -> La
         raise NbnnError(f"{path} has a header and no rows. If its one row is data, give --no-header.")
     if titles := rows[: start - (header is not None)]:
         log.info("%s: skipped the title, which ends at row %d.", path, titles[-1][0])
-    return Layout(delimiter, width, header, rows[start], rows[start - 1][0] if start else 0)
+    preamble = rows[start - 1][0] if start else 0
+    return Layout(delimiter, width, header, rows[start], preamble, _worded(rows[start:]))
+
+
+def _worded(rows: Sequence[Row]) -> set[int]:
+    columns = itertools.zip_longest(*(cells for _, cells in rows), fillvalue="")
+    return {
+        position
+        for position, cells in enumerate(columns)
+        if not any(map(is_number, cells)) and any(cell.strip().lower() not in MISSING for cell in cells)
+    }
 
 
 def _sample(lines: Sequence[str], delimiter: str) -> list[Row]:
