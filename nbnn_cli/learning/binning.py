@@ -95,6 +95,10 @@ class Tally:
         """The tally of some features alone. Its cost depends on the cells, not on the rows counted."""
         return self.of_rows(self.cells[:, list(features)], self.labels, self.counts)
 
+    def cell_sizes(self) -> NDArray[np.int64]:
+        """The rows of all classes in each occupied cell."""
+        return np.bincount(distinct_cells(self.cells)[1], self.counts).astype(np.int64)
+
     def counts_at(self, cells: NDArray[np.int64], classes: int) -> NDArray[np.int64]:
         """The counts of any cells, occupied or not: (cells, classes)."""
         distinct, numbers = distinct_cells(np.concatenate([self.cells, cells]))

@@ -36,7 +36,7 @@ class Wording:
 
 def study_text(study: Study, wording: Wording) -> str:
     """The best subsets as a table, and the verdict."""
-    shown = _shown(study, _TERMINAL_ROWS)
+    shown = study.ranked[:_TERMINAL_ROWS]
     rows = [_headings(wording), *(_cells(trial, wording) for trial in shown)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     # The names go last, where a long list of them pushes no number out of line.
@@ -59,7 +59,7 @@ def write_study_page(
     path: Path, study: Study, wording: Wording, sections: Mapping[str, Sequence[Plot]] | None = None
 ) -> Path:
     """`sections` are further plots, under their headings."""
-    shown = _shown(study, _PAGE_ROWS)
+    shown = study.ranked[:_PAGE_ROWS]
     classes = list(study.best.scores.per_class)
     return write_page(
         path,
@@ -77,12 +77,6 @@ def write_study_page(
     )
 
 
-def _shown(study: Study, most: int) -> list[Trial]:
-    """The best trials, and the best of each size even if it is not among them."""
-    winners = {trial.subset for trial in study.best_by_size.values()}
-    return [trial for rank, trial in enumerate(study.ranked) if rank < most or trial.subset in winners]
-
-
 def _headings(wording: Wording) -> list[str]:
     return [f"{wording.noun.capitalize()}s", "MCCR", "Class mean", "Accuracy", *wording.counts]
 
@@ -98,7 +92,9 @@ def _search(study: Study, wording: Wording, shown: int) -> str:
     search = (
         f"Scored {tried}." if study.exhaustive else f"A greedy search scored {tried}, and may miss the best."
     )
-    return search + (f" {shown} are listed, and --json has all." if shown < len(study.trials) else "")
+    return search + (
+        f" The best {shown} are listed, and --json has all." if shown < len(study.trials) else ""
+    )
 
 
 def _cautions(study: Study, wording: Wording) -> list[str]:

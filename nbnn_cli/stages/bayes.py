@@ -24,6 +24,7 @@ from nbnn_cli.storage.container import Reader
 # A label column with more classes than this, and fewer than two rows for each, holds measurements or IDs.
 _FEW_CLASSES = 20
 _MANY_UNSEEN = 0.2
+_DENSER = "try wider bins, or --independent with --smoothing."
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ def fit(
     model = HistogramBayes.fit(
         table.columns.features, table.classes, table.values, table.labels, settings or HistogramSettings()
     )
+    # Good and Turing's estimate: a row that is alone in its cell would have been unseen without itself.
+    alone = np.count_nonzero(model.tallies[0].cell_sizes() == 1) / len(table.labels)
+    if alone > _MANY_UNSEEN and not model.settings.independent:
+        log.warning(f"About {alone:.0%} of new rows will be in unseen cells: {_DENSER}")
     return write_bayes(output, model, table.columns, file_digest(source))
 
 
@@ -149,7 +154,7 @@ def _wording(source: Path, study: Study, settings: HistogramSettings, split: Stu
     if sparse:
         warnings.append(
             f"For {counted(len(sparse), 'subset')}, over {_MANY_UNSEEN:.0%} of the test rows are in unseen "
-            f"cells: try wider bins, or --independent with --smoothing."
+            f"cells: {_DENSER}"
         )
     remedy = "Add --holdout 0.2 for a fair score."
     return Wording(source.name, method, remedy=remedy, counts={"Unseen rows": "unseen"}, warnings=warnings)

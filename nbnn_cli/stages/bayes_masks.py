@@ -78,9 +78,7 @@ def write_masks(
 
 def _targets(folder: Path, photo: Photo) -> list[Path]:
     """The photo's own suffix stays in the names, so that a.jpg and a.png do not collide."""
-    # A list may name photos above its own folder, and their masks must still land inside ours.
-    parts = ["_" if part == ".." else part for part in photo.path.split("/")]
-    return [folder.joinpath(*parts[:-1], f"{parts[-1]}.{kind}.png") for kind in _MAPS]
+    return [folder / f"{photo.path}.{kind}.png" for kind in _MAPS]
 
 
 def _classify(

@@ -6,7 +6,7 @@ from pathlib import Path
 from nbnn_cli.core.bayes_settings import HistogramSettings
 from nbnn_cli.core.errors import listed
 from nbnn_cli.inputs.table_columns import Columns
-from nbnn_cli.learning.binning import Tally, distinct_cells
+from nbnn_cli.learning.binning import Tally
 from nbnn_cli.learning.histograms import HistogramBayes
 from nbnn_cli.storage.container import Header, Reader, writing
 
@@ -51,5 +51,5 @@ def describe_bayes(reader: Reader) -> list[tuple[str, str]]:
         ("label column", columns.label or ""),
         ("classes", listed(f"{name} ({size:,} rows, prior {prior:.3g})" for name, size, prior in classes)),
         ("likelihood", "one histogram per feature" if model.settings.independent else "joint histogram"),
-        ("occupied cells", f"{sum(len(distinct_cells(tally.cells)[0]) for tally in model.tallies):,}"),
+        ("occupied cells", f"{sum(len(tally.cell_sizes()) for tally in model.tallies):,}"),
     ]

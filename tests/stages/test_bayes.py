@@ -1,0 +1,100 @@
+import json
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def table(tmp_path):
+    """Only `a` and `b` together tell the class."""
+    rows = [f"{a},{b},{noise},{'=same' if a == b else '007'}" for a, b, noise in np.ndindex(2, 2, 3)]
+    (tmp_path / "table.csv").write_text("\n".join(["a,b,<i>$x^$,kind", *rows * 10]))
+    return tmp_path / "table.csv"
+
+
+@pytest.fixture
+def study(nbnn, tmp_path):
+    def run(*arguments):
+        result = nbnn("bayes", "subsets", *arguments, "--json", tmp_path / "study.json")
+        return json.loads((tmp_path / "study.json").read_text()), result.stdout
+
+    return run
+
+
+@pytest.mark.parametrize(("rule", "all_three", "best"), [("first", 0.9162, "GR"), ("prior", 0.9982, "BGR")])
+def test_the_skin_study(study, data, rule, all_three, best):
+    options = "--columns B,G,R,label --train-first 0.9 --priors 1=0.4,2=0.6 --bin-width 10"
+    result, _ = study(data / "skin/Skin_NonSkin.txt", *options.split(), "--unseen", rule)
+    subsets = {"".join(entry["features"]): entry for entry in result["subsets"]}
+    rates = [subsets[name]["min_class_accuracy"] for name in ("R", "BR", "BGR")]
+    assert rates == pytest.approx([0.8627, 0.9545, all_three], abs=5e-5)
+    assert (subsets["BGR"]["unseen"], "".join(result["best"]["features"])) == (1612, best)
+
+
+@pytest.mark.parametrize(
+    ("split", "tested"), [([], 120), (["--train-first", 0.5], 60), (["--train-random", 0.75], 30)]
+)
+def test_the_study_finds_the_pair_and_says_that_it_is_optimistic(study, table, split, tested):
+    result, text = study(table, *split)
+    best = result["best"]
+    assert (best["features"], best["min_class_accuracy"], sum(best["support"])) == (["a", "b"], 1, tested)
+    assert {"accuracy", "mean_class_accuracy", "per_class", "confusion", "seen_in_training"} <= set(best)
+    assert result["best_chosen_on_scoring_data"] and "same data that scores it" in text
+
+
+def test_held_out_rows_have_no_part_in_the_choice(study, table):
+    result, text = study(table, "--holdout", 0.25)
+    assert (sum(result["best"]["support"]), sum(result["holdout"]["support"])) == (90, 30)
+    assert "held-out data" in text
+
+
+def test_the_report_has_all_plots_and_names_stay_text(study, table, tmp_path):
+    study(table, "--features", "a,<i>$x^$", "--report", tmp_path / "study.html")
+    page = (tmp_path / "study.html").read_text()
+    assert page.count('src="data:image/png') == 7
+    assert "&lt;i&gt;$x^$" in page and "<i>" not in page
+
+
+@pytest.mark.parametrize("rows", ["b,a\n1,1\n0,1\n5,5\n", "1 1\n1 0\n5 5\n"])
+def test_fit_and_predict(nbnn, table, tmp_path, rows):
+    nbnn("bayes", "fit", table, "--features", "a,b", "-o", tmp_path / "model.h5")
+    (tmp_path / "new.txt").write_text(rows)
+    nbnn("bayes", "predict", tmp_path / "model.h5", tmp_path / "new.txt", "-o", tmp_path / "out.csv")
+    expected = "row,label,probability,unseen\n1,'=same,1.0,0\n2,007,1.0,0\n3,007,0.5,1\n"
+    assert (tmp_path / "out.csv").read_text() == expected
+
+
+@pytest.mark.parametrize(("options", "accuracy"), [([], "1.0000"), (["--independent"], "0.5000")])
+def test_labelled_rows_are_scored(nbnn, table, tmp_path, options, accuracy):
+    nbnn("bayes", "fit", table, *options, "-o", tmp_path / "model.h5")
+    assert f"accuracy {accuracy}" in nbnn("bayes", "predict", tmp_path / "model.h5", table).stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "cause"),
+    [
+        (["--priors", "007=1"], 1, "leaves out =same"),
+        (["--label", "knid"], 1, "Did you mean 'kind'"),
+        (["--columns", "a,b"], 1, "has 4 columns"),
+        (["--bin-width", 1e-300], 1, "too large for bins"),
+        (["--bins", 4, "--bin-width", 1], 2, "not both"),
+        (["--folds", 3, "--train-first", 0.5], 2, "only one of"),
+    ],
+)
+def test_bad_options_are_explained(nbnn, table, options, code, cause):
+    assert cause in nbnn("bayes", "subsets", table, *options, code=code).stderr
+
+
+def test_fit_warns_when_the_cells_are_too_sparse(nbnn, table, tmp_path):
+    assert "Warning" not in nbnn("bayes", "fit", table, "-o", tmp_path / "model.h5").stderr
+    table.write_text("1,x\n1,y\n2,x\n3,y\n")
+    assert "About 50% of new rows" in nbnn("bayes", "fit", table, "-o", tmp_path / "model.h5").stderr
+
+
+def test_a_class_of_one_row_cannot_be_studied(nbnn, table):
+    table.write_text(table.read_text() + "\n0,0,0,rare")
+    assert "too few rows of class 'rare'" in nbnn("bayes", "subsets", table, code=1).stderr
+
+
+def test_the_table_is_never_overwritten(nbnn, table):
+    assert "both an input and an output" in nbnn("bayes", "fit", table, "-o", table, code=1).stderr
