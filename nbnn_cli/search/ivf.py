@@ -15,7 +15,7 @@ from nbnn_cli.search.exact import ExactSearch
 from nbnn_cli.search.kmeans import centres_from, kmeans, nearest_centres
 from nbnn_cli.search.vectors import Neighbours, State, Vectors
 
-_CELLS_PER_ROOT = 1.5
+_CELLS_PER_ROOT = 2
 """Cells for n references, as a multiple of √n."""
 
 

@@ -11,8 +11,8 @@ from nbnn_cli.search.exact import ExactSearch
 from nbnn_cli.search.vectors import Vectors
 
 # Inverted lists gain almost nothing from more of either.
-_SAMPLES_PER_CENTRE = 32
-_ROUNDS = 5
+_SAMPLES_PER_CENTRE = 48
+_ROUNDS = 6
 
 _SLICE = 4096
 

@@ -15,7 +15,7 @@ from nbnn_cli.search.vectors import NOT_FOUND, Neighbours, Vectors
 
 BLAS = "blas"
 MAX_DIMENSIONS = 4096
-"""Keeps every distance between bytes below NOT_FOUND."""
+"""MAX_QUADS in kernel.h. It also keeps every distance between bytes below NOT_FOUND."""
 
 _PATHS = ("avx512", "avx2", "neon")
 _BLOCK = 16

@@ -11,7 +11,7 @@
 #define OPERATION static inline TARGET
 
 /* 12 sums, 2 references, the query's quad and a product fill the 16 registers. */
-enum { LANES = 8, TILE = 6 };
+enum { LANES = 8, TILE = 6, SPAN = 1 };
 typedef __m256i Vector;
 
 OPERATION Vector load(const void *from) { return _mm256_loadu_si256(from); }
@@ -21,6 +21,14 @@ OPERATION Vector minimum(Vector a, Vector b) { return _mm256_min_epi32(a, b); }
 
 OPERATION unsigned below(Vector a, Vector b) {
     return (unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpgt_epi32(b, a)));
+}
+
+OPERATION Vector count_below(Vector counts, Vector a, Vector b) {
+    return _mm256_sub_epi32(counts, _mm256_cmpgt_epi32(b, a));
+}
+
+OPERATION Vector hide_equal(Vector keys, Vector a, Vector b) {
+    return _mm256_blendv_epi8(keys, broadcast(INT32_MAX), _mm256_cmpeq_epi32(a, b));
 }
 
 OPERATION Vector squared_gap(Vector a, Vector b) {
@@ -34,8 +42,11 @@ OPERATION int32_t dots_bias(int narrow) { return narrow ? 4 * 32768 : 0; }
 
 OPERATION Vector dots_step(Vector sums, Vector references, Vector quad, int narrow) {
     if (narrow) {
-        sums = _mm256_add_epi16(sums, _mm256_maddubs_epi16(references, quad));
-        __asm__("" : "+x"(sums)); /* Or GCC reorders the additions, and runs out of registers. */
+        /* Given intrinsics, GCC does all the products first and runs out of registers. */
+        Vector products;
+        __asm__ volatile("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0"
+                         : "+x"(sums), "=&x"(products)
+                         : "x"(references), "x"(quad));
         return sums;
     }
     const Vector low = _mm256_set1_epi16(0xff);

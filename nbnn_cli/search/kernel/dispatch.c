@@ -9,8 +9,8 @@
 #include <sys/auxv.h>
 #endif
 
-/* All of a cell's queries pass over this much of its references before the next: it fits any L2 cache. */
-enum { STRIP_BYTES = 128 * 1024 };
+/* All of a cell's queries pass over this much of its references before the next: it fits the L2 cache. */
+enum { STRIP_BYTES = 256 * 1024 };
 
 static Scan *scan_for(const char *path) {
 #if defined(__x86_64__)
@@ -71,24 +71,28 @@ int nbnn_search(const char *path, const Search *search) {
     int32_t *norms = malloc(sizeof *norms * (size_t)(search->queries + 1));
     int32_t *listed = malloc(sizeof *listed * (size_t)(search->queries * search->probes + 1));
     int64_t *ends = calloc((size_t)search->cells + 1, sizeof *ends);
-    const int ready = scan && norms && listed && ends;
+    void *scratch = aligned_alloc(ROW_BYTES, SCRATCH_BYTES);
+    const int ready = scan && norms && listed && ends && scratch;
     if (ready) {
+        memset(scratch, 0, SCRATCH_BYTES);
         for (int64_t at = 0; at < search->queries * search->k; at++) {
             search->distances[at] = NOT_FOUND;
             search->matches[at] = -1;
         }
         const int narrow = measure_queries(search, norms) && search->narrow;
         list_by_cell(search, ends, listed);
-        const int64_t strip = STRIP_BYTES / (search->quads * ROW_BYTES) + 1;
+        const int64_t fitting = STRIP_BYTES / (search->quads * ROW_BYTES) / 2 * 2; /* Whole spans */
+        const int64_t strip = fitting < STRIP ? fitting : STRIP;
         for (int64_t cell = 0, start = 0; cell < search->cells; start = ends[cell++]) {
             const int64_t end = search->cell_starts[cell + 1];
             for (int64_t first = search->cell_starts[cell]; first < end; first += strip)
                 scan(search, norms, listed + start, ends[cell] - start, first,
-                     first + strip < end ? first + strip : end, narrow);
+                     end - first < strip ? end - first : strip, narrow, scratch);
         }
     }
     free(norms);
     free(listed);
     free(ends);
+    free(scratch);
     return !ready;
 }

@@ -8,6 +8,9 @@
  * the first reference, then of the second, and so on. One 32-bit lane thus follows one reference. */
 enum { BLOCK = 16, QUAD = 4, ROW_BYTES = BLOCK * QUAD };
 
+/* Descriptors have at most MAX_QUADS quads, and are scanned at most STRIP blocks at a time. */
+enum { MAX_QUADS = 1024, STRIP = 64, SCRATCH_BYTES = 128 * 1024 };
+
 /* The distance of a result that was not found, and the norm of the padding in a cell's last block. */
 enum { NOT_FOUND = 1 << 30 };
 
@@ -24,16 +27,17 @@ typedef struct {
 
     const uint8_t *query_bytes;  /* [queries][quads][QUAD] */
     const int32_t *query_places; /* [queries] */
-    const int32_t *query_groups; /* [queries] */
+    const int32_t *query_groups; /* [queries]: negative to skip nothing */
     const int32_t *query_cells;  /* [queries][probes]: the distinct cells that each query scans */
 
     int32_t *distances; /* [queries][k], ascending. Among equals, the first in block order comes first */
     int32_t *matches;   /* [queries][k], -1 where not found */
 } Search;
 
-/* Scan the blocks [first, last) for the listed queries, whose squared norms are `query_norms[query]`. */
+/* Scan a strip of blocks for the listed queries, whose squared norms are `query_norms[query]`.
+ * `scratch` has SCRATCH_BYTES, all initialised, and starts on a cache line. */
 typedef void Scan(const Search *search, const int32_t *query_norms, const int32_t *listed, int64_t count,
-                  int64_t first, int64_t last, int narrow);
+                  int64_t first, int64_t blocks, int narrow, void *scratch);
 
 Scan nbnn_scan_avx2, nbnn_scan_avx512, nbnn_scan_neon;
 

@@ -16,7 +16,7 @@
 #define OPERATION static inline TARGET
 
 /* 24 sums, 4 references and the query's quad, of 32 registers. */
-enum { LANES = 4, TILE = 6 };
+enum { LANES = 4, TILE = 6, SPAN = 1 };
 typedef int32x4_t Vector;
 
 OPERATION Vector load(const void *from) { return vreinterpretq_s32_u8(vld1q_u8(from)); }
@@ -27,6 +27,14 @@ OPERATION Vector minimum(Vector a, Vector b) { return vminq_s32(a, b); }
 OPERATION unsigned below(Vector a, Vector b) {
     const uint32x4_t bits = {1, 2, 4, 8};
     return vaddvq_u32(vandq_u32(vcltq_s32(a, b), bits));
+}
+
+OPERATION Vector count_below(Vector counts, Vector a, Vector b) {
+    return vsubq_s32(counts, vreinterpretq_s32_u32(vcltq_s32(a, b)));
+}
+
+OPERATION Vector hide_equal(Vector keys, Vector a, Vector b) {
+    return vbslq_s32(vceqq_s32(a, b), broadcast(INT32_MAX), keys);
 }
 
 OPERATION Vector squared_gap(Vector a, Vector b) {

@@ -1,129 +1,162 @@
 /* The scan, written once for every instruction set.
  *
  * |q - r|^2 = |q|^2 + |r|^2 - 2 q.r, so the work is a matrix product of bytes. A tile of TILE queries meets
- * one block of references at a time. Each quad of a query is broadcast against the block's row, and all dot
- * products stay in registers. They are then compared with each query's k-th best distance so far. That
- * rarely succeeds: about k ln(n / k) times in n references. So everything else is left to plain code behind
- * that one branch, and costs almost nothing: skipping the query's own group, keeping k results, and noting
- * which reference matched.
+ * SPAN blocks of references at a time. Each quad of a query is broadcast against the blocks' rows, and all
+ * dot products stay in registers. Those of a whole strip of blocks are kept in cache, and turned into keys:
+ * distances, less an offset that is the same for all of a query's references.
  *
- * The including file defines SCAN, TARGET, TILE, the type Vector of LANES 32-bit lanes, and:
+ * Up to here nothing branches on the data. One comparison per query and strip then asks whether any key
+ * beats the query's k-th best so far. Everything else waits behind that branch, in select.h.
+ *
+ * The including file defines SCAN, TARGET, TILE, SPAN, the type Vector of LANES 32-bit lanes, and:
  *   load, broadcast, add, minimum
  *   dots_start(narrow), dots_step(sums, references, quad, narrow)
  *   dots_finish(sums, narrow)     -2 q.r + dots_bias(narrow)
  *   squared_gap(a, b)             dx^2 + dy^2 of pairs of int16
  *   below(a, b)                   one bit per lane where a < b
+ *   count_below(counts, a, b)     counts + 1 where a < b
+ *   hide_equal(keys, a, b)        INT32_MAX where a == b, and the key elsewhere
  */
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
+#define APART static __attribute__((noinline)) TARGET
 #define UNROLLED _Pragma("GCC unroll 16")
+#define ALIGNED __attribute__((aligned(ROW_BYTES)))
 
 enum { VECTORS = BLOCK / LANES };
 
-INLINE int32_t quad_at(const uint8_t *bytes) {
-    int32_t quad;
-    memcpy(&quad, bytes, QUAD);
-    return quad;
-}
+INLINE void store(int32_t *to, Vector vector) { memcpy(to, &vector, sizeof vector); }
 
-/* Insert a block's `candidates` into a query's results, and return its new k-th best distance. */
-INLINE int32_t offer(const Search *search, int64_t query, int64_t block, const int32_t *keys, int32_t offset,
-                     unsigned candidates) {
-    const int64_t k = search->k;
-    int32_t *distances = search->distances + query * k, *matches = search->matches + query * k;
-    for (; candidates; candidates &= candidates - 1) {
-        const int lane = __builtin_ctz(candidates);
-        const int32_t distance = keys[lane] + offset;
-        const int64_t slot = block * BLOCK + lane;
-        if (distance >= distances[k - 1] || search->groups[slot] == search->query_groups[query])
-            continue;
-        int64_t rank = k - 1;
-        for (; rank > 0 && distances[rank - 1] > distance; rank--) {
-            distances[rank] = distances[rank - 1];
-            matches[rank] = matches[rank - 1];
-        }
-        distances[rank] = distance;
-        matches[rank] = search->rows[slot];
-    }
-    return distances[k - 1];
-}
+#include "select.h"
 
-INLINE void scan_tile(const Search *search, const int32_t *query_norms, const int32_t *listed, int count,
-                      int64_t first, int64_t last, const int narrow, const int placed) {
-    const int64_t quads = search->quads;
-    /* Lanes hold keys: the distance less an offset that is the same for all references. */
-    int32_t offsets[TILE], limits[TILE], places[TILE];
-    const uint8_t *bytes[TILE];
-    for (int t = 0; t < TILE; t++) {
-        const int64_t query = listed[t < count ? t : 0];
-        bytes[t] = search->query_bytes + query * quads * QUAD;
-        places[t] = placed ? search->query_places[query] : 0;
-        offsets[t] = query_norms[query] - dots_bias(narrow);
-        /* The spare rows of a short tile get a limit that no key is below. */
-        limits[t] = t < count ? search->distances[(query + 1) * search->k - 1] - offsets[t] : INT32_MIN;
-    }
+/* The queries are copied here, so that one register addresses them all. The spare line in each row keeps
+ * the rows out of each other's cache sets. */
+typedef struct {
+    int32_t quads[TILE][MAX_QUADS + BLOCK];
+    int32_t keys[TILE][STRIP * BLOCK + BLOCK];
+} ALIGNED Tile;
 
-    for (int64_t block = first; block < last; block++) {
-        Vector sums[TILE][VECTORS];
-        UNROLLED for (int t = 0; t < TILE; t++)
-            UNROLLED for (int v = 0; v < VECTORS; v++) sums[t][v] = dots_start(narrow);
+/* The sums of `span` blocks that start at `row`, which is `done` blocks into the strip. */
+INLINE void multiply(const uint8_t *row, int64_t quads, Tile *tile, int64_t done, const int span,
+                     const int narrow) {
+    const int vectors = span * VECTORS;
+    Vector sums[TILE][SPAN * VECTORS];
+    UNROLLED for (int t = 0; t < TILE; t++)
+        UNROLLED for (int v = 0; v < vectors; v++) sums[t][v] = dots_start(narrow);
 
-        const uint8_t *row = search->blocks + block * quads * ROW_BYTES;
-        _Pragma("GCC unroll 4") for (int64_t at = 0; at < quads * QUAD; at += QUAD, row += ROW_BYTES) {
-            Vector references[VECTORS];
-            UNROLLED for (int v = 0; v < VECTORS; v++) references[v] = load(row + v * LANES * QUAD);
-            UNROLLED for (int t = 0; t < TILE; t++) {
-                const Vector quad = broadcast(quad_at(bytes[t] + at));
-                UNROLLED for (int v = 0; v < VECTORS; v++)
-                    sums[t][v] = dots_step(sums[t][v], references[v], quad, narrow);
-            }
-        }
-
-        int32_t keys[TILE][BLOCK];
-        unsigned improved = 0;
+    int64_t at = 0;
+    do {
+        Vector references[SPAN * VECTORS];
+        UNROLLED for (int v = 0; v < vectors; v++)
+            references[v] = load(row + v / VECTORS * quads * ROW_BYTES + v % VECTORS * LANES * QUAD);
         UNROLLED for (int t = 0; t < TILE; t++) {
-            Vector least = broadcast(INT32_MAX);
-            UNROLLED for (int v = 0; v < VECTORS; v++) {
-                const int64_t slot = block * BLOCK + v * LANES;
-                Vector key = add(dots_finish(sums[t][v], narrow), load(search->norms + slot));
-                if (placed)
-                    key = add(key, squared_gap(load(search->places + slot), broadcast(places[t])));
-                memcpy(keys[t] + v * LANES, &key, sizeof key);
-                least = v ? minimum(least, key) : key;
-            }
-            improved |= (unsigned)(below(least, broadcast(limits[t])) != 0) << t;
+            const Vector quad = broadcast(tile->quads[t][at]);
+            UNROLLED for (int v = 0; v < vectors; v++)
+                sums[t][v] = dots_step(sums[t][v], references[v], quad, narrow);
         }
+        row += ROW_BYTES;
+    } while (++at < quads);
 
-        for (; improved; improved &= improved - 1) {
-            const int t = __builtin_ctz(improved);
-            unsigned candidates = 0;
-            UNROLLED for (int v = 0; v < VECTORS; v++)
-                candidates |= below(load(keys[t] + v * LANES), broadcast(limits[t])) << (v * LANES);
-            limits[t] = offer(search, listed[t], block, keys[t], offsets[t], candidates) - offsets[t];
+    UNROLLED for (int t = 0; t < TILE; t++)
+        UNROLLED for (int v = 0; v < vectors; v++)
+            store(tile->keys[t] + done * BLOCK + v * LANES, sums[t][v]);
+}
+
+/* Functions of their own, because anything else in them costs the sums their registers. */
+APART void multiply_narrow_span(const uint8_t *row, int64_t quads, Tile *tile, int64_t done) {
+    multiply(row, quads, tile, done, SPAN, 1);
+}
+
+APART void multiply_narrow(const uint8_t *row, int64_t quads, Tile *tile, int64_t done) {
+    multiply(row, quads, tile, done, 1, 1);
+}
+
+APART void multiply_wide(const uint8_t *row, int64_t quads, Tile *tile, int64_t done) {
+    multiply(row, quads, tile, done, 1, 0);
+}
+
+INLINE void multiply_strip(const Search *search, Tile *tile, int64_t first, int64_t blocks, int narrow) {
+    const int64_t quads = search->quads, block_bytes = quads * ROW_BYTES;
+    const uint8_t *strip = search->blocks + first * block_bytes;
+    int64_t done = 0;
+    for (; narrow && done + SPAN <= blocks; done += SPAN)
+        multiply_narrow_span(strip + done * block_bytes, quads, tile, done);
+    for (; done < blocks; done++)
+        (narrow ? multiply_narrow : multiply_wide)(strip + done * block_bytes, quads, tile, done);
+}
+
+/* Turn a query's sums into keys, and return whether any is below `limit`. */
+INLINE unsigned finish_keys(const Search *search, int64_t query, const Strip *strip, int32_t limit,
+                            const int narrow, const int placed) {
+    int32_t *keys = strip->keys;
+    const int32_t *norms = search->norms + strip->first_slot;
+    const int32_t *places = placed ? search->places + strip->first_slot : NULL;
+    const Vector place = broadcast(placed ? search->query_places[query] : 0);
+    Vector least[VECTORS];
+    UNROLLED for (int v = 0; v < VECTORS; v++) least[v] = broadcast(INT32_MAX);
+    for (int64_t at = 0, end = strip->blocks * BLOCK; at < end;)
+        UNROLLED for (int v = 0; v < VECTORS; v++, at += LANES) {
+            Vector key = add(dots_finish(load(keys + at), narrow), load(norms + at));
+            if (placed)
+                key = add(key, squared_gap(load(places + at), place));
+            store(keys + at, key);
+            least[v] = minimum(least[v], key);
         }
+    UNROLLED for (int v = 1; v < VECTORS; v++) least[0] = minimum(least[0], least[v]);
+    return below(least[0], broadcast(limit)) != 0;
+}
+
+INLINE void copy_query(const Search *search, int64_t query, Tile *tile, int t) {
+    const int64_t quads = search->quads;
+    const uint8_t *bytes = search->query_bytes + query * quads * QUAD;
+    int64_t at = 0;
+    for (; at + LANES <= quads; at += LANES) {
+        store(tile->quads[t] + at, load(bytes + at * QUAD));
+        __asm__(""); /* Or the loop becomes a call of memcpy, which is slow to start. */
     }
+    if (at < quads)
+        memcpy(tile->quads[t] + at, bytes + at * QUAD, (size_t)(quads - at) * QUAD);
+}
+
+/* A cell's queries are scattered, so the next tile's are fetched while this one runs. */
+INLINE void prefetch_query(const Search *search, const int32_t *query_norms, int64_t query) {
+    const int64_t size = search->quads * QUAD;
+    for (int64_t at = 0; at < size + ROW_BYTES; at += ROW_BYTES)
+        __builtin_prefetch(search->query_bytes + query * size + (at < size ? at : size - 1));
+    __builtin_prefetch(search->distances + (query + 1) * search->k - 1);
+    __builtin_prefetch(query_norms + query);
 }
 
 TARGET void SCAN(const Search *search, const int32_t *query_norms, const int32_t *listed, int64_t count,
-                 int64_t first, int64_t last, int narrow) {
-    const int64_t query_size = search->quads * QUAD;
+                 int64_t first, int64_t blocks, int narrow, void *scratch) {
+    _Static_assert(sizeof(Tile) <= SCRATCH_BYTES, "the scratch holds a tile");
+    Tile *tile = scratch;
     for (int64_t start = 0; start < count; start += TILE) {
+        /* The spare rows of a short tile keep earlier queries, whose keys nobody reads. */
         const int rest = count - start < TILE ? (int)(count - start) : TILE;
-        /* A cell's queries are scattered, so fetch the next tile's while this one runs. */
-        for (int64_t next = start + TILE; next < start + 2 * TILE && next < count; next++) {
-            for (int64_t at = 0; at < query_size; at += 64)
-                __builtin_prefetch(search->query_bytes + listed[next] * query_size + at);
-            __builtin_prefetch(search->distances + (listed[next] + 1) * search->k - 1);
+        for (int t = 0; t < rest; t++)
+            copy_query(search, listed[start + t], tile, t);
+        for (int64_t next = start + TILE; next < start + 2 * TILE && next < count; next++)
+            prefetch_query(search, query_norms, listed[next]);
+
+        multiply_strip(search, tile, first, blocks, narrow);
+
+        Strip strips[TILE];
+        unsigned improved = 0;
+        for (int t = 0; t < rest; t++) {
+            const int64_t query = listed[start + t];
+            strips[t] = (Strip){tile->keys[t], blocks, first * BLOCK, query_norms[query] - dots_bias(narrow)};
+            const int32_t limit = search->distances[(query + 1) * search->k - 1] - strips[t].offset;
+            /* Constant arguments make copies of the loop with no test in them. */
+            if (!narrow)
+                improved |= finish_keys(search, query, strips + t, limit, 0, search->places != NULL) << t;
+            else if (search->places)
+                improved |= finish_keys(search, query, strips + t, limit, 1, 1) << t;
+            else
+                improved |= finish_keys(search, query, strips + t, limit, 1, 0) << t;
         }
-        /* Constant arguments make four copies of the tile, with no test in their loops. */
-        if (narrow && !search->places)
-            scan_tile(search, query_norms, listed + start, rest, first, last, 1, 0);
-        else if (narrow)
-            scan_tile(search, query_norms, listed + start, rest, first, last, 1, 1);
-        else if (!search->places)
-            scan_tile(search, query_norms, listed + start, rest, first, last, 0, 0);
-        else
-            scan_tile(search, query_norms, listed + start, rest, first, last, 0, 1);
+        for (; improved; improved &= improved - 1)
+            select_nearest(search, listed[start + __builtin_ctz(improved)], strips + __builtin_ctz(improved));
     }
 }
