@@ -4,10 +4,11 @@ Repeated vectors break the graph, so a node stands for all references with the s
 descriptors of flat patches can be unreachable even so: they stay out, and are searched exactly.
 """
 
+import contextlib
 import functools
 import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import hnswlib
@@ -50,6 +51,8 @@ class HnswSearch:
 
     def __init__(self, references: Vectors, state: State) -> None:
         nodes = state["nodes"]
+        if nodes.shape != (len(references),):
+            raise ValueError("every reference needs a node")
         self._references = references
         self._flat_rows = np.flatnonzero(nodes == _FLAT).astype(np.int32)
         self._flat = ExactSearch(references[self._flat_rows])
@@ -57,7 +60,9 @@ class HnswSearch:
         self._members = np.argsort(nodes, kind="stable")[len(self._flat_rows) :].astype(np.int32)
         self._starts = np.concatenate([[0], np.cumsum(np.bincount(nodes[nodes != _FLAT]))]).astype(int)
         self._graph = _restored(state, len(self._starts) - 1) if len(self._members) else None
-        self._lock = threading.Lock()
+        self._turns = threading.Condition()
+        self._setting = (NO_GROUP, 0)
+        self._searching = 0
 
     @functools.cached_property
     def _owners(self) -> NDArray[np.int32]:
@@ -81,19 +86,37 @@ class HnswSearch:
                 found.assign(some, ExactSearch(self._references).nearest(queries[some], k))
         return found
 
-    def _search_graph(self, queries: Vectors, group: int, k: int, effort: int) -> Neighbours:
-        # Asking for more neighbours would not do: a photo's own overlapping patches fill any list.
-        hidden = [] if group == NO_GROUP else np.flatnonzero(self._owners == group).tolist()
+    @contextlib.contextmanager
+    def _graph_for(self, group: int, effort: int) -> Iterator[hnswlib.Index]:
+        """The graph with one group's nodes hidden. Threads that want the same setting share it; others wait.
+
+        Asking for more neighbours would not do: a photo's own overlapping patches fill any list.
+        """
         graph: Any = self._graph
-        with self._lock:
-            graph.set_ef(effort)
-            for node in hidden:
-                graph.mark_deleted(node)
-            try:
-                nodes, distances = graph.knn_query(queries.coordinates(np.float32), k, num_threads=1)
-            finally:
-                for node in hidden:
+        with self._turns:
+            self._turns.wait_for(lambda: not self._searching or self._setting == (group, effort))
+            if self._setting[0] != group:
+                for node in self._nodes_of(self._setting[0]):
                     graph.unmark_deleted(node)
+                for node in self._nodes_of(group):
+                    graph.mark_deleted(node)
+            if not self._searching:
+                graph.set_ef(effort)
+            self._setting = group, effort
+            self._searching += 1
+        try:
+            yield graph
+        finally:
+            with self._turns:
+                self._searching -= 1
+                self._turns.notify_all()
+
+    def _nodes_of(self, group: int) -> list[int]:
+        return [] if group == NO_GROUP else np.flatnonzero(self._owners == group).tolist()
+
+    def _search_graph(self, queries: Vectors, group: int, k: int, effort: int) -> Neighbours:
+        with self._graph_for(group, effort) as graph:
+            nodes, distances = graph.knn_query(queries.coordinates(np.float32), k, num_threads=1)
         nodes = nodes.astype(np.int64)
         found = Neighbours(np.rint(distances).astype(np.int32), self._members[self._starts[nodes]])
         for query in np.flatnonzero((self._starts[nodes + 1] - self._starts[nodes] > 1).any(axis=1)):
