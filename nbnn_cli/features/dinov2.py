@@ -33,8 +33,8 @@ class Dinov2:
             "max_side": settings.max_side,
             "deep_model": settings.deep_model,
             "weights": _digest(network),
+            "revision": _revision(settings.deep_model),
         }
-        recipe["revision"] = getattr(network.config, "_commit_hash", None) or ""
         dimensions = network.config.hidden_size
         self.kinds = [
             DescriptorKind(name, dimensions, "float16", recipe=recipe),
@@ -86,6 +86,12 @@ def _loaded(model: str) -> Any:
     if not network.config.model_type.startswith("dino"):
         raise NbnnError(f"{model!r} is a {network.config.model_type} model. Give --deep-model a DINOv2 one.")
     return network
+
+
+def _revision(model: str) -> str:
+    """The commit on the hub from which the model was loaded. A folder has none."""
+    config = transformers.utils.cached_file(model, transformers.utils.CONFIG_NAME, local_files_only=True)
+    return transformers.utils.extract_commit_hash(config, None) or ""
 
 
 def _digest(network: Any) -> str:
