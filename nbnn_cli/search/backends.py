@@ -14,8 +14,8 @@ BACKENDS = {
     "ivf": "nbnn_cli.search.ivf:IvfSearch",
 }
 
-# The number of references from which ivf is clearly faster than exact search: see docs/performance.md.
-_IVF_FROM = {"uint8": 4000, "float16": 8000}
+# The number of references from which ivf is about twice as fast as exact search: see docs/performance.md.
+_IVF_FROM = {"uint8": 2000, "float16": 1500}
 
 
 def backend_class(name: str) -> "type[Searcher]":
