@@ -1,0 +1,58 @@
+"""Time nbnn beside its peers, on the same real descriptors and the same threads."""
+
+import argparse
+import pkgutil
+import sys
+import time
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from nbnn_cli.core.running import thread_count
+from scripts.bench import results
+from scripts.bench.workbench import Workbench
+
+SECTIONS = {
+    "exact": "exact:measure",
+    "approximate": "approximate:measure",
+    "crossovers": "crossovers:measure",
+    "sift": "dense_sift:measure",
+    "local": "commands:many_classes",
+    "pipeline": "commands:photos_to_scores",
+    "scaling": "commands:ten_times_the_photos",
+    "windows": "windows:measure",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m scripts.bench", description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder that holds caltech101/")
+    parser.add_argument("--out", type=Path, required=True, help="gets results.json, results.md and the plot")
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="sections to run")
+    parser.add_argument("--threads", type=int, help="for every contestant (default: all CPUs)")
+    parser.add_argument("--tiny", action="store_true", help="small inputs, to check that everything runs")
+    parser.add_argument("--docs", action="store_true", help="write the figures into docs/performance.md")
+    options = parser.parse_args()
+    if options.tiny and options.docs:
+        parser.error("--tiny figures mean nothing: drop --docs")
+    if not (options.data / "caltech101").is_dir():
+        parser.error(f"{options.data} has no caltech101 folder")
+
+    options.out.mkdir(parents=True, exist_ok=True)
+    bench = Workbench(options.data.resolve(), options.out, thread_count(options.threads), options.tiny)
+    # Imported before the limit is set, which only reaches libraries that are loaded.
+    sections = {name: pkgutil.resolve_name(f"scripts.bench.{SECTIONS[name]}") for name in options.only}
+    measured = {}
+    with threadpool_limits(bench.threads):
+        for name, measure in sections.items():
+            start = time.monotonic()
+            measured[name] = measure(bench)
+            print(f"## {name}\n\n{measured[name].markdown()}\n", flush=True)
+            print(f"{name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
+            results.save(measured, bench.machine(), options.out)
+    if options.docs:
+        results.update_docs(measured, bench.machine(), options.out, whole=len(measured) == len(SECTIONS))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""Exact search against faiss's flat index."""
+
+from functools import partial
+
+import faiss
+import numpy as np
+
+from nbnn_cli.search import native
+from nbnn_cli.search.exact import ExactSearch
+from nbnn_cli.search.vectors import Vectors
+from scripts.bench.results import Row, Section, Target
+from scripts.bench.workbench import Workbench, on_path
+
+_CHECKED = 100
+
+
+def measure(bench: Workbench) -> Section:
+    rows, targets = [], []
+    for descriptor, count in (("sift", 100_000), ("opponent-sift", 30_000)):
+        references = bench.references(bench.size(count), descriptor)
+        times = _seconds_per_query(bench, references, bench.queries(bench.size(2000), descriptor))
+        for name, seconds in times.items():
+            row: Row = {
+                "Search": name,
+                "Dimensions": references.values.shape[1],
+                "References": len(references),
+            }
+            rates = {
+                "µs per query": seconds * 1e6,
+                "G multiply-adds per s": references.values.size / seconds / 1e9,
+            }
+            rows.append(row | rates)
+            if descriptor == "sift" and name not in ("faiss flat", f"exact ({native.BLAS})"):
+                targets.append(Target(f"{name} against faiss flat", times["faiss flat"] / seconds, 3.5))
+    return Section(
+        f"Every path gave the distances of brute force on the {_CHECKED} queries checked.", rows, targets
+    )
+
+
+def _seconds_per_query(bench: Workbench, references: Vectors, queries: Vectors) -> dict[str, float]:
+    flat = faiss.IndexFlatL2(references.values.shape[1])
+    flat.add(references.coordinates(np.float32))
+    floats = queries.coordinates(np.float32)
+    times = {"faiss flat": bench.timed(lambda: flat.search(floats, 1))[0]}
+
+    left, right = queries[:_CHECKED].coordinates(np.float64), references.coordinates(np.float64)
+    truth = (left**2).sum(axis=1) + ((right**2).sum(axis=1) - 2 * left @ right.T).min(axis=1)
+    for path in native.available_paths():
+        with on_path(path):
+            search = partial(bench.nearest, ExactSearch(references), queries)
+            times[f"exact ({path})"], found = bench.timed(search)
+        np.testing.assert_array_equal(found.distances[:_CHECKED, 0], truth)
+    return {name: seconds / len(queries) for name, seconds in times.items()}
