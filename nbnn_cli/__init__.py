@@ -1,1 +1,38 @@
-"""Optimal Naive Bayes Nearest Neighbor."""
+"""Optimal Naive Bayes Nearest Neighbor.
+
+The names here are the public API, and everything else is internal. Each is imported when first used, so
+that the command line starts at once.
+"""
+
+import importlib
+from typing import Any
+
+_NAMES = {
+    "core.errors": ("NbnnError",),
+    "core.predictions": ("Detection", "Prediction"),
+    "core.presets": ("Preset",),
+    "core.settings": (
+        *("DetectSettings", "ExtractSettings", "IndexSettings", "LearnSettings"),
+        *("PhotoSettings", "Shard", "SplitSettings"),
+    ),
+    "stages.deciding": ("classify", "detect"),
+    "stages.evaluating": ("evaluate",),
+    "stages.extracting": ("extract",),
+    "stages.indexing": ("index",),
+    "stages.learning": ("learn",),
+    "stages.measuring": ("distances",),
+    "stages.merging": ("merge",),
+    "stages.model": ("Model",),
+    "stages.predicting": ("predict",),
+    "stages.splitting": ("split",),
+    "stages.training": ("train",),
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -12,9 +12,12 @@ from typing import Any
 
 import click
 
+from nbnn_cli.cli import everyday, files, pipeline, results
 from nbnn_cli.cli.bayes import bayes
+from nbnn_cli.cli.importing import import_command
 from nbnn_cli.core.errors import NbnnError, SettingsError
 from nbnn_cli.core.outputs import remove_unfinished
+from nbnn_cli.core.version import VERSION
 
 
 class _Program(click.Group):
@@ -40,8 +43,27 @@ class _Log(logging.Handler):
         tqdm.write(prefix + record.getMessage(), file=sys.stderr)
 
 
+def _show_version(context: click.Context, option: click.Parameter, asked: bool) -> None:
+    if asked:
+        from nbnn_cli.search.native import active_path
+
+        try:
+            click.echo(f"nbnn {VERSION} (exact search on bytes: {active_path()})")
+        except NbnnError as error:
+            raise click.ClickException(str(error)) from error
+        context.exit()
+
+
 @click.group(
     "nbnn", cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version, and which path of the search kernel runs on this CPU.",
 )
 def cli() -> None:
     """Classify photos, and locate the object in them, from a few labelled examples per class.
@@ -56,7 +78,24 @@ def cli() -> None:
     log.setLevel(logging.INFO)
 
 
-cli.add_command(bayes)
+for command in (
+    everyday.train,
+    everyday.predict,
+    pipeline.extract,
+    import_command,
+    pipeline.split,
+    pipeline.index,
+    pipeline.distances,
+    pipeline.learn,
+    results.classify,
+    results.detect,
+    results.evaluate,
+    results.subsets,
+    files.merge,
+    files.info,
+    bayes,
+):
+    cli.add_command(command)
 
 
 def _stop(number: int, frame: FrameType | None) -> None:

@@ -14,6 +14,9 @@ FLOAT_STEPS = 1024
 """Float descriptors are multiples of 1/1024. Float16 holds those exactly, and float32 their dot products,
 so distances do not depend on the order in which BLAS adds."""
 
+_ORIGIN = ("deep_model", "revision")
+"""Where a network came from may differ, so long as the digest of its weights does not."""
+
 
 @dataclass(frozen=True)
 class DescriptorKind:
@@ -38,6 +41,19 @@ class DescriptorKind:
     def farthest(self, position: float) -> float:
         """The largest squared distance between two descriptors: at right angles, or opposite if signed."""
         return (2 if self.dtype == "uint8" else 4) + (0 if self.whole_image else 2 * position**2)
+
+    def difference(self, other: "DescriptorKind") -> tuple[str, str] | None:
+        """The first thing that keeps two kinds of one name from being compared, as each has it."""
+        ours, theirs = (
+            {"sampling": None, **kind.recipe, "dimensions": kind.dimensions, "type": kind.dtype}
+            | {"algorithm version": kind.version}
+            for kind in (self, other)
+        )
+        for key in ours | theirs:
+            if key not in _ORIGIN and ours.get(key) != theirs.get(key):
+                name = key.replace("_", " ")
+                return f"{self.name} with {name} {ours.get(key)}", f"{name} {theirs.get(key)}"
+        return None
 
 
 @dataclass(frozen=True)
@@ -110,7 +126,7 @@ class Channel:
             f"{self.descriptor}@{self.columns}x{self.rows}.{self.cell}" if self.is_region else self.descriptor
         )
 
-    def holds(self, places: NDArray[np.float32]) -> NDArray[np.bool_]:
+    def holds(self, places: NDArray[Any]) -> NDArray[np.bool_]:
         """Which of the points, given as fractions of the photo's width and height, lie in the region."""
         shape = np.array([self.columns, self.rows])
         column, row = np.clip(np.floor(places * shape), 0, shape - 1).T

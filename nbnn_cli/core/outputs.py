@@ -4,6 +4,7 @@ import contextlib
 import glob
 import os
 import secrets
+import shutil
 import socket
 import time
 from collections.abc import Iterable, Iterator
@@ -14,12 +15,19 @@ from nbnn_cli.core.errors import NbnnError
 # A temporary file of another host counts as abandoned once nothing has been written to it for this long.
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
+AnyPath = str | os.PathLike[str]
+"""What the public functions take."""
+
 _unfinished: set[Path] = set()
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+def as_paths(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+
+
+def check_outputs(outputs: Iterable[AnyPath | None], inputs: Iterable[AnyPath | None]) -> None:
     """Refuse, before any work is done, outputs that would replace an input, a folder or each other."""
-    targets = [path for path in outputs if path is not None]
+    targets = [Path(path) for path in outputs if path is not None]
     places = [path.resolve() for path in targets]
     for target, place in zip(targets, places, strict=True):
         if target.exists() and not target.is_file():
@@ -29,30 +37,45 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
     existing = [target for target in targets if target.exists()]
     for source in inputs if existing else ():
         for target in existing:
-            if source is not None and source.exists() and target.samefile(source):
+            if source is not None and os.access(source, os.F_OK) and target.samefile(source):
                 raise NbnnError(f"{target} is both an input and an output. Give the output another name.")
 
 
 @contextlib.contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a temporary path beside `target`, and rename it to `target` if the block succeeds."""
-    place = target.resolve()  # An output that is a symlink is written through, not replaced.
-    prefix = f".{place.name[:60]}."
+    with scratch(target) as temporary:
+        yield temporary
+        publish(temporary, target)
+
+
+@contextlib.contextmanager
+def scratch(target: Path) -> Iterator[Path]:
+    """Yield an unused path beside `target`, for a file or a folder that is removed after the block."""
+    place = target.resolve()
+    prefix = f".{short_name(place)}."
     temporary = place.with_name(f"{prefix}{socket.gethostname()}~{os.getpid()}~{secrets.token_hex(4)}.tmp")
     _unfinished.add(temporary)
     try:
         place.parent.mkdir(parents=True, exist_ok=True)
         _remove_abandoned(place.parent, prefix)
         yield temporary
-        with temporary.open("r+b") as written:
-            os.fsync(written.fileno())
-        temporary.replace(place)
     except OSError as error:
         raise write_error(target, error) from error
     finally:
-        with contextlib.suppress(OSError):
-            temporary.unlink()
+        _remove(temporary)
         _unfinished.discard(temporary)
+
+
+def publish(temporary: Path, target: Path) -> None:
+    with temporary.open("r+b") as written:
+        os.fsync(written.fileno())
+    temporary.replace(target.resolve())  # An output that is a symlink is written through, not replaced.
+
+
+def short_name(path: Path) -> str:
+    """As much of a file's name as leaves room for an ending."""
+    return os.fsencode(path.name)[:100].decode(errors="ignore")
 
 
 def write_error(target: Path, error: OSError) -> NbnnError:
@@ -68,8 +91,13 @@ def write_text(target: Path, text: str) -> Path:
 def remove_unfinished() -> None:
     """Remove this process's temporary files. For a signal handler, just before it exits."""
     for temporary in list(_unfinished):
-        with contextlib.suppress(OSError):
-            temporary.unlink()
+        _remove(temporary)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        path.unlink()
 
 
 def _remove_abandoned(folder: Path, prefix: str) -> None:
@@ -79,7 +107,7 @@ def _remove_abandoned(folder: Path, prefix: str) -> None:
             host, process, _ = leftover.name.removeprefix(prefix).split("~")
             stale = time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER_SECONDS
             if stale or (host == socket.gethostname() and not _is_running(int(process))):
-                leftover.unlink()
+                _remove(leftover)
 
 
 def _is_running(process: int) -> bool:

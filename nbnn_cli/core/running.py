@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from nbnn_cli.core.settings import require
@@ -39,6 +40,11 @@ def threaded_map(work: Callable[[Item], Result], items: Iterable[Item], jobs: in
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def single_threaded_blas() -> threadpool_limits:
+    """For a `with` block whose own threads share the work. Sums then do not depend on the CPU count."""
+    return threadpool_limits(1, "blas")
 
 
 def slices(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:

@@ -14,6 +14,7 @@ LABEL_SOURCES = ("folders", "none")
 MASK_OBJECTS = ("auto", "black", "white")
 SAMPLINGS = ("dense", "keypoints")
 LEARN_METHODS = ("shrunk", "paper")
+STUDY_UNITS = ("channel", "grid", "descriptor")
 WINDOW_SEARCHES = ("auto", "subarray", "branch-and-bound")
 
 # Above this the descriptors no longer matter, and positions would leave the kernel's 16-bit range.
@@ -161,6 +162,22 @@ class DetectSettings:
     def __post_init__(self) -> None:
         require(self.max_objects >= 1, f"--max-objects must be at least 1, not {self.max_objects}.")
         require_choice("window search", self.search, WINDOW_SEARCHES)
+
+
+@dataclass(frozen=True)
+class ChannelStudySettings:
+    """How `nbnn subsets` searches."""
+
+    by: str = "channel"
+    """What is taken or left as one: a channel, all cells of a grid, or all channels of a descriptor."""
+    folds: int = LearnSettings.folds
+    seed: int = 0
+    exhaustive_limit: int = 5
+    max_size: int | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("unit", self.by, STUDY_UNITS)
+        require(self.max_size is None or self.max_size >= 1, "--max-size must be at least 1.")
 
 
 class Shard(NamedTuple):

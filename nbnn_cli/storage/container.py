@@ -119,6 +119,10 @@ class Writer:
         self._file.require_group(group).attrs[name] = np.bytes_(text)
         self._hashes[f"{group}@{name}"].update(text.encode())
 
+    def put_document(self, name: str, value: object) -> None:
+        """Store a structure of any size as a dataset: the bytes of its JSON."""
+        self.put(name, np.frombuffer(json.dumps(value).encode(), np.uint8))
+
     def append(self, name: str, rows: ArrayLike) -> None:
         array = np.ascontiguousarray(rows)
         if name not in self._growing:
@@ -270,6 +274,12 @@ class Reader:
     def close(self) -> None:
         self._file.close()
 
+    def require_whole(self) -> None:
+        if self.header.shard != WHOLE:
+            raise NbnnError(
+                f"{self.path} is only shard {self.header.shard}. Join the shards with `nbnn merge`."
+            )
+
     def has(self, name: str) -> bool:
         with self._guarded():
             return name in self._file
@@ -296,6 +306,9 @@ class Reader:
     def json(self, group: str, name: str) -> Any:
         with self._guarded():
             return json.loads(self._file[group].attrs[name])
+
+    def document(self, name: str) -> Any:
+        return json.loads(self.array(name).tobytes())
 
     def walk(self, group: str = "") -> list[tuple[str, dict[str, Any], bool | None]]:
         """Each object in a group, itself included: name, JSON attributes, and whether a dataset grows."""

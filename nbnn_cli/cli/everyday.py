@@ -1,0 +1,143 @@
+"""The two commands from photos to labels."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nbnn_cli.cli.files import show_training
+from nbnn_cli.cli.options import (
+    PATH,
+    csv_option,
+    given,
+    jobs_option,
+    output_option,
+    report_option,
+    settings_from,
+    shard_option,
+)
+from nbnn_cli.cli.settings_options import (
+    detect_options,
+    extract_options,
+    index_memory_option,
+    index_options,
+    learn_options,
+    photo_options,
+    seed_option,
+)
+from nbnn_cli.core.presets import DEFAULT_PRESET, PRESETS, Preset
+from nbnn_cli.core.settings import (
+    DetectSettings,
+    ExtractSettings,
+    IndexSettings,
+    LearnSettings,
+    PhotoSettings,
+)
+
+_UNLABELLED = PhotoSettings(labels="none")
+
+
+@click.command()
+@click.argument("photos", nargs=-1, required=True, type=PATH)
+@output_option("model")
+@click.option(
+    "--preset",
+    type=click.Choice(list(PRESETS)),
+    default=DEFAULT_PRESET,
+    show_default=True,
+    help="best is the strongest with no neural network, and deep uses DINOv2. The other options override it.",
+)
+@click.option("--no-thumbnails", is_flag=True, help="Keep no copies of the photos in the model.")
+@photo_options(PhotoSettings())
+@extract_options(None)
+@index_options(None)
+@learn_options
+@seed_option
+@jobs_option
+def train(
+    photos: tuple[Path, ...],
+    output: Path,
+    preset: str,
+    no_thumbnails: bool,
+    annotations: Path | None,
+    jobs: int | None,
+    **options: Any,
+) -> None:
+    """Train a model on labelled photos, and estimate its accuracy.
+
+    PHOTOS are folders with a subfolder per class, or CSV lists with the columns path, label and optionally
+    group. With --annotations and --object, the model also gives boxes.
+
+    \b
+    Example:
+      nbnn train photos/ -o model.h5
+    """
+    from nbnn_cli.stages.training import train
+
+    chosen = Preset.named(preset, **given(ExtractSettings, options) | given(IndexSettings, options))
+    settings = settings_from(PhotoSettings, options), settings_from(LearnSettings, options)
+    show_training(
+        train(
+            photos,
+            output,
+            chosen,
+            *settings,
+            annotations=annotations,
+            thumbnails=not no_thumbnails,
+            jobs=jobs,
+        )
+    )
+
+
+@click.command()
+@click.argument("model", type=PATH)
+@click.argument("photos", nargs=-1, required=True, type=PATH)
+@output_option("predictions", required=False)
+@csv_option
+@report_option
+@photo_options(_UNLABELLED, groups=False)
+@detect_options
+@click.option("--deep-model", metavar="NAME", help="Where the model's DINOv2 network is, if it has moved.")
+@index_memory_option
+@shard_option
+@jobs_option
+def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **options: Any) -> None:
+    """Label photos with a model.
+
+    With no file to write, it prints the labels. If the photos have true labels, from a CSV list or with
+    --labels folders, it also prints the scores.
+
+    \b
+    Example:
+      nbnn predict model.h5 new/ --csv labels.csv --report report.html
+    """
+    from nbnn_cli.stages.predicting import predict
+
+    def show(predictions: Path) -> None:
+        _show_results(predictions, every_photo=not (output or options["csv"] or options["report"]))
+
+    settings = replace(_UNLABELLED, **given(PhotoSettings, options)), settings_from(DetectSettings, options)
+    passed = ("csv", "report", "annotations", "deep_model", "index_memory", "shard", "jobs")
+    predict(model, photos, output, *settings, then=show, **{name: options[name] for name in passed})
+
+
+def _show_results(predictions: Path, every_photo: bool) -> None:
+    from nbnn_cli.reports.file_text import predicted_text
+    from nbnn_cli.reports.text import scores_text, table
+    from nbnn_cli.stages.deciding import prediction_rows
+    from nbnn_cli.stages.evaluating import evaluate
+    from nbnn_cli.stages.info import info
+
+    found = info(predictions, verify=False)
+    if every_photo:
+        click.echo(
+            table(
+                [["" if cell is None else cell for cell in row] for row in prediction_rows(predictions)],
+                left=4,
+            )
+        )
+    else:
+        click.echo(predicted_text(found))
+    if found["labels"]:
+        click.echo("\n" + scores_text(evaluate(predictions)))

@@ -1,0 +1,62 @@
+"""The commands for files of any kind, and the summaries that the stages print about theirs."""
+
+import json
+from pathlib import Path
+
+import click
+
+from nbnn_cli.cli.options import PATH, csv_option, output_option
+
+
+@click.command()
+@click.argument("parts", metavar="PART.h5...", nargs=-1, required=True, type=PATH)
+@output_option("merged")
+@csv_option
+def merge(parts: tuple[Path, ...], output: Path, csv: Path | None) -> None:
+    """Join shards, or features files with different descriptors.
+
+    \b
+    Example:
+      nbnn merge features-*.h5 -o whole.h5
+    """
+    from nbnn_cli.stages.merging import merge
+
+    show_contents(merge(parts, output, csv=csv))
+
+
+@click.command()
+@click.argument("file", metavar="FILE.h5", type=PATH)
+@click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
+def info(file: Path, as_json: bool) -> None:
+    """Check a file, and say what it holds and what made it.
+
+    \b
+    Example:
+      nbnn info model.h5
+    """
+    from nbnn_cli.reports.file_text import info_text
+    from nbnn_cli.stages.info import info
+
+    found = info(file)
+    click.echo(json.dumps(found, indent=2) if as_json else info_text(found))
+
+
+def show_contents(path: Path) -> None:
+    from nbnn_cli.reports.file_text import contents_text
+    from nbnn_cli.stages.info import info
+
+    click.echo(contents_text(info(path, verify=False)))
+
+
+def show_training(path: Path) -> None:
+    from nbnn_cli.reports.text import training_text
+    from nbnn_cli.stages.info import info
+
+    click.echo(training_text(info(path, verify=False)["training"]))
+
+
+def show_predicted(path: Path) -> None:
+    from nbnn_cli.reports.file_text import predicted_text
+    from nbnn_cli.stages.info import info
+
+    click.echo(predicted_text(info(path, verify=False)))

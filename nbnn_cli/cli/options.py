@@ -1,0 +1,60 @@
+"""The options that several commands share. Each takes its default from the settings."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from nbnn_cli.core.settings import WHOLE, Shard
+
+Settings = TypeVar("Settings")
+Decorator = Callable[[Any], Any]
+
+# The stages check paths, so that a missing file is a failure with advice and not wrong usage.
+PATH = click.Path(path_type=Path, readable=False)
+
+
+def together(*options: Decorator) -> Decorator:
+    def add(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
+def given(kind: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that were set and that name fields of a settings class."""
+    names = {field.name for field in fields(kind)}
+    return {name: value for name, value in options.items() if name in names and value not in (None, ())}
+
+
+def settings_from(kind: type[Settings], options: Mapping[str, Any]) -> Settings:
+    return kind(**given(kind, options))
+
+
+def _shard(context: click.Context, option: click.Parameter, text: str | None) -> Shard:
+    if text is None:
+        return WHOLE
+    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not match or int(match[1]) >= int(match[2]):
+        raise click.BadParameter(f"it must be I/N with I from 0 to N-1, such as 0/4, not {text!r}.")
+    return Shard(int(match[1]), int(match[2]))
+
+
+def output_option(what: str, required: bool = True) -> Decorator:
+    return click.option("-o", "--output", required=required, type=PATH, help=f"The {what} file to write.")
+
+
+jobs_option = click.option(
+    "--jobs", type=click.IntRange(min=1), metavar="N", help="Threads.  [default: the CPUs of this process]"
+)
+shard_option = click.option(
+    "--shard", metavar="I/N", callback=_shard, help="Do part I (from 0) of N. `nbnn merge` joins the parts."
+)
+csv_option = click.option("--csv", type=PATH, metavar="FILE", help="Also write the predictions as a table.")
+json_option = click.option("--json", type=PATH, metavar="FILE", help="Write the scores as JSON.")
+report_option = click.option("--report", type=PATH, metavar="FILE.html", help="Write a self-contained page.")

@@ -1,0 +1,122 @@
+"""The commands from distances to labels, boxes and scores."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nbnn_cli.cli.files import show_predicted
+from nbnn_cli.cli.options import PATH, csv_option, json_option, output_option, report_option, settings_from
+from nbnn_cli.cli.settings_options import detect_options, seed_option, setting
+from nbnn_cli.core.settings import STUDY_UNITS, ChannelStudySettings, DetectSettings, require
+
+_weights_option = click.option("--weights", type=PATH, help="Weights or a model.  [default: plain NBNN]")
+_photos_option = click.option(
+    "--photos", type=PATH, metavar="DIR", help="Where the photos are, if they have moved."
+)
+
+
+@click.command()
+@click.argument("distances", type=PATH)
+@_weights_option
+@output_option("predictions")
+@csv_option
+def classify(distances: Path, weights: Path | None, output: Path, csv: Path | None) -> None:
+    """Give each photo the class with the lowest energy.
+
+    \b
+    Example:
+      nbnn classify test.h5 --weights weights.h5 -o predictions.h5 --csv predictions.csv
+    """
+    from nbnn_cli.stages.deciding import classify
+
+    show_predicted(classify(distances, output, weights=weights, csv=csv))
+
+
+@click.command()
+@click.argument("distances", type=PATH)
+@_weights_option
+@output_option("detections")
+@csv_option
+@detect_options
+@click.option("--draw", type=PATH, metavar="DIR", help="Draw each photo's box, truth and evidence here.")
+@click.option("--draw-plain", is_flag=True, help="Also draw plain NBNN's box, as the paper's Figure 1 does.")
+@_photos_option
+def detect(
+    distances: Path,
+    weights: Path | None,
+    output: Path,
+    csv: Path | None,
+    draw: Path | None,
+    draw_plain: bool,
+    photos: Path | None,
+    **options: Any,
+) -> None:
+    """Give each photo a class, and a box around its object.
+
+    The distances must come from an index with --object.
+
+    \b
+    Example:
+      nbnn detect test.h5 --weights weights.h5 -o detections.h5 --csv boxes.csv --draw drawn/
+    """
+    from nbnn_cli.stages.deciding import detect
+
+    require(draw is not None or not draw_plain, "--draw-plain needs --draw DIR.")
+    show_predicted(
+        detect(distances, output, settings_from(DetectSettings, options), weights=weights, csv=csv)
+    )
+    if draw is not None:
+        from nbnn_cli.stages.drawing import draw_detections
+
+        draw_detections(output, distances, draw, plain=draw_plain, photos=photos)
+
+
+@click.command()
+@click.argument("predictions", type=PATH)
+@json_option
+@report_option
+@_photos_option
+def evaluate(predictions: Path, **outputs: Path | None) -> None:
+    """Score predictions or detections against the true labels.
+
+    \b
+    Example:
+      nbnn evaluate predictions.h5 --json scores.json --report report.html
+    """
+    from nbnn_cli.reports.text import scores_text
+    from nbnn_cli.stages.evaluating import evaluate
+
+    click.echo(scores_text(evaluate(predictions, **outputs)))
+
+
+@click.command()
+@click.argument("distances", type=PATH)
+@json_option
+@report_option
+@setting(ChannelStudySettings, "by", "--by", "What is taken or left as one.", type=click.Choice(STUDY_UNITS))
+@setting(ChannelStudySettings, "folds", "--folds", "Of the cross-validation.", type=int, metavar="K")
+@setting(
+    ChannelStudySettings,
+    "exhaustive_limit",
+    "--exhaustive-limit",
+    "With more than this, search greedily.",
+    type=int,
+    metavar="N",
+)
+@setting(ChannelStudySettings, "max_size", "--max-size", "The largest subset to try.", type=int, metavar="N")
+@seed_option
+def subsets(distances: Path, json: Path | None, report: Path | None, **options: Any) -> None:
+    """Find which descriptors and regions pay for themselves.
+
+    Subsets of the channels are scored by cross-validation, with no new search.
+
+    \b
+    Example:
+      nbnn subsets train.h5 --json channels.json --report channels.html
+    """
+    from nbnn_cli.stages.channel_subsets import channel_subsets
+
+    click.echo(
+        channel_subsets(distances, settings_from(ChannelStudySettings, options), json=json, report=report)
+    )

@@ -1,0 +1,184 @@
+"""An option for each field of the settings. One that is not given is None, and so overrides nothing."""
+
+from typing import Any
+
+import click
+
+from nbnn_cli.cli.options import PATH, Decorator, together
+from nbnn_cli.core.settings import (
+    LABEL_SOURCES,
+    LEARN_METHODS,
+    MASK_OBJECTS,
+    SAMPLINGS,
+    WINDOW_SEARCHES,
+    DetectSettings,
+    ExtractSettings,
+    IndexSettings,
+    LearnSettings,
+    PhotoSettings,
+)
+from nbnn_cli.features.registry import DESCRIBERS
+from nbnn_cli.search.backends import AUTO, BACKENDS
+
+
+def setting(defaults: Any, field: str, flag: str, description: str, **attributes: Any) -> Decorator:
+    """The help shows the field's value in `defaults`, unless those are None."""
+    default = getattr(defaults, field, None)
+    if isinstance(default, tuple):
+        default = ", ".join(map(str, default))
+    elif isinstance(default, bool):
+        default = default and "on"
+    shown = f"  [default: {default}]" if default else ""
+    return click.option(flag, field, default=None, help=description + shown, **attributes)
+
+
+def photo_options(defaults: PhotoSettings, groups: bool = True) -> Decorator:
+    grouping = setting(
+        defaults,
+        "group_by",
+        "--group-by",
+        "Photos in one folder, or with the same match in their paths, are not independent, as in a burst.",
+        metavar="folder|REGEX",
+    )
+    return together(
+        setting(
+            defaults,
+            "labels",
+            "--labels",
+            "Whether subfolders are classes.",
+            type=click.Choice(LABEL_SOURCES),
+        ),
+        setting(
+            defaults, "classes", "--class", "Keep only this class. Repeatable.", multiple=True, metavar="NAME"
+        ),
+        *([grouping] if groups else []),
+        click.option(
+            "--annotations", type=PATH, metavar="DIR", help="Masks, VOC XML, COCO JSON or YOLO text."
+        ),
+        setting(
+            defaults,
+            "mask_object",
+            "--mask-object",
+            "The object's colour in masks.",
+            type=click.Choice(MASK_OBJECTS),
+        ),
+        setting(
+            defaults,
+            "strict",
+            "--strict",
+            "Fail on an unreadable photo, which is otherwise skipped.",
+            is_flag=True,
+        ),
+    )
+
+
+def extract_options(defaults: ExtractSettings | None) -> Decorator:
+    return together(
+        setting(
+            defaults,
+            "descriptors",
+            "--descriptor",
+            f"{', '.join(DESCRIBERS)}. Repeatable.",
+            multiple=True,
+            metavar="KIND",
+        ),
+        setting(defaults, "sampling", "--sampling", "Where patches are taken.", type=click.Choice(SAMPLINGS)),
+        setting(defaults, "step", "--step", "Between the points of the dense grid.", type=int, metavar="PX"),
+        setting(
+            defaults,
+            "cell_sizes",
+            "--cell-size",
+            "A quarter of a patch's width. Repeatable.",
+            type=int,
+            multiple=True,
+            metavar="PX",
+        ),
+        setting(
+            defaults, "max_side", "--max-side", "Larger photos are shrunk to this.", type=int, metavar="PX"
+        ),
+        setting(defaults, "root_sift", "--root-sift/--no-root-sift", "Compare SIFT by Hellinger's distance."),
+        setting(
+            defaults, "deep_model", "--deep-model", "For dinov2: a model's name or folder.", metavar="NAME"
+        ),
+    )
+
+
+def index_options(defaults: IndexSettings | None) -> Decorator:
+    return together(
+        setting(
+            defaults,
+            "regions",
+            "--regions",
+            "A channel per cell of each grid, as COLUMNSxROWS.",
+            metavar="1x1+1x4",
+        ),
+        setting(
+            defaults,
+            "position",
+            "--position",
+            "Add each point's place to the distance; 0.7 suits many photos.",
+            type=float,
+            metavar="WEIGHT",
+        ),
+        setting(
+            defaults,
+            "objects",
+            "--object",
+            "Locate this class. The rest are background. Repeatable.",
+            multiple=True,
+            metavar="CLASS",
+        ),
+        setting(defaults, "backend", "--backend", "How to search.", type=click.Choice([AUTO, *BACKENDS])),
+        setting(
+            defaults,
+            "recall",
+            "--recall",
+            "The share of true neighbours that a search must find.",
+            type=float,
+            metavar="R",
+        ),
+        setting(
+            defaults,
+            "local",
+            "--local",
+            "Local NBNN: one search for the K nearest of all classes.",
+            type=int,
+            metavar="K",
+        ),
+    )
+
+
+learn_options = together(
+    setting(
+        LearnSettings,
+        "method",
+        "--method",
+        "shrunk resists overfitting; paper is eq. 13-16.",
+        type=click.Choice(LEARN_METHODS),
+    ),
+    setting(LearnSettings, "priors", "--priors", "equal, empirical, or such as cat=0.8,dog=0.2."),
+    setting(LearnSettings, "folds", "--folds", "Of the cross-validation.", type=int, metavar="K"),
+    setting(
+        LearnSettings, "time_limit", "--time-limit", "For one linear program.", type=float, metavar="SECONDS"
+    ),
+)
+
+detect_options = together(
+    setting(DetectSettings, "max_objects", "--max-objects", "Boxes per photo.", type=int, metavar="K"),
+    setting(
+        DetectSettings,
+        "search",
+        "--search",
+        "How the best window is found.",
+        type=click.Choice(WINDOW_SEARCHES),
+    ),
+)
+
+seed_option = click.option("--seed", type=int, metavar="S", help="Of every random choice.  [default: 0]")
+
+index_memory_option = click.option(
+    "--index-memory",
+    type=click.FloatRange(min=0),
+    metavar="MB",
+    help="Keep at most this much of the index in memory, and reread the rest.  [default: half the memory]",
+)

@@ -1,0 +1,72 @@
+"""What the rows and columns of distances and weights stand for. An index fixes them."""
+
+import functools
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from nbnn_cli.core.descriptors import Channel, DescriptorKind
+from nbnn_cli.core.errors import listed
+from nbnn_cli.core.photos import BACKGROUND
+
+WHOLE_PHOTOS = "whole"
+OBJECT = "object"
+SURROUNDINGS = "surroundings"
+
+
+class ReferenceSet(NamedTuple):
+    """The training descriptors of a class, or for detection (§3) those on or around its object."""
+
+    label: str
+    part: str = WHOLE_PHOTOS
+
+    def __str__(self) -> str:
+        return self.label if self.part == WHOLE_PHOTOS else f"{self.label} ({self.part})"
+
+
+@dataclass(frozen=True)
+class Axes:
+    sets: tuple[ReferenceSet, ...]
+    channels: tuple[Channel, ...]
+    kinds: tuple[DescriptorKind, ...]
+    position: float = 0.0
+    local: int = 0
+
+    @functools.cached_property
+    def classes(self) -> list[str]:
+        return sorted({each.label for each in self.sets})
+
+    @functools.cached_property
+    def objects(self) -> list[str]:
+        """The classes that can be located. Empty unless the index was built for detection."""
+        return [each.label for each in self.sets if each.part == OBJECT]
+
+    @property
+    def channel_names(self) -> list[str]:
+        return [channel.name for channel in self.channels]
+
+    def kind_of(self, channel: Channel) -> DescriptorKind:
+        return next(kind for kind in self.kinds if kind.name == channel.descriptor)
+
+    def set_number(self, label: str, part: str = WHOLE_PHOTOS) -> int:
+        return self.sets.index(ReferenceSet(label, part))
+
+    def class_of(self, label: str) -> str:
+        """The class as which a label counts: in detection, every one that is no object is background."""
+        return BACKGROUND if label and self.objects and label not in self.objects else label
+
+    def difference(self, other: "Axes") -> tuple[str, str] | None:
+        """The first thing in which two differ, as this one has it and as the other has it."""
+        if self.sets != other.sets:
+            return _contrasted("the classes", list(map(str, self.sets)), list(map(str, other.sets)))
+        if self.channels != other.channels:
+            return _contrasted("the channels", self.channel_names, other.channel_names)
+        for option in ("position", "local"):
+            if getattr(self, option) != getattr(other, option):
+                return f"--{option} {getattr(self, option):g}", f"--{option} {getattr(other, option):g}"
+        return next(filter(None, map(DescriptorKind.difference, self.kinds, other.kinds)), None)
+
+
+def _contrasted(title: str, ours: list[str], theirs: list[str]) -> tuple[str, str]:
+    """Both lists with the names that differ first, since a long one is cut."""
+    first, second = sorted(ours, key=theirs.__contains__), sorted(theirs, key=ours.__contains__)
+    return f"{title} [{listed(first)}]", f"[{listed(second)}]"

@@ -1,0 +1,35 @@
+"""ω, in a form wider than the paper's, so that every learner shares one file layout and one energy."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class WindowWeights:
+    """What detection adds. A point's evidence for an object is α·τ + β, and a window's is the sum."""
+
+    alpha: NDArray[np.float64]
+    """(objects, sets, channels)."""
+    beta: NDArray[np.float64]
+    """(objects, channels)."""
+    centring: NDArray[np.float64]
+    """(objects,): the share of the photo's mean evidence that is taken from every point's."""
+    gain: NDArray[np.float64]
+    """(objects,): by how much a unit of evidence in the best window lowers the object's energy."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    alpha: NDArray[np.float64]
+    """(classes, sets, channels). The paper's α is the diagonal."""
+    beta: NDArray[np.float64]
+    """(classes, channels)."""
+    bias: NDArray[np.float64]
+    """(classes,)."""
+    normalised: bool = False
+    """Whether sums and counts are first divided by the counts."""
+    temperature: float | None = None
+    """Probabilities are the softmax of -energy / temperature. None if the weights are not calibrated."""
+    window: WindowWeights | None = None

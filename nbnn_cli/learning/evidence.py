@@ -1,0 +1,88 @@
+"""What each point says for one class against another, and the boxes that follow from it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.axes import Axes
+from nbnn_cli.core.distances import Measurement
+from nbnn_cli.core.photos import Box, Photo
+from nbnn_cli.core.settings import DetectSettings
+from nbnn_cli.core.weights import Weights, WindowWeights
+from nbnn_cli.learning.windows import Window, best_window
+
+_WEAKEST_FURTHER_BOX = 0.15
+"""A box after the first needs this share of the first one's evidence."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The points of all channels of patches in a row, in the order of `patch_channels`."""
+
+    xy: NDArray[np.float32]
+    scale: NDArray[np.float32]
+    values: NDArray[np.float64]
+
+
+def patch_channels(axes: Axes) -> list[int]:
+    """The channels whose points have a place in the photo."""
+    return [number for number, channel in enumerate(axes.channels) if not axes.kind_of(channel).whole_image]
+
+
+def object_evidence(
+    measurement: Measurement, axes: Axes, window: WindowWeights, number: int, normalised: bool
+) -> Evidence:
+    """Each point's evidence for lying on an object: with the paper's weights, its term of -E₁ in eq. 18."""
+    evidence = _linear(measurement, axes, window.alpha[number], window.beta[number], normalised)
+    if len(evidence.values):
+        evidence.values[:] -= window.centring[number] * evidence.values.mean()
+    return evidence
+
+
+def class_evidence(
+    measurement: Measurement, axes: Axes, weights: Weights, winner: int, rival: int
+) -> Evidence:
+    """Each point's share of the energy by which one class beats another."""
+    alpha, beta = (each[rival] - each[winner] for each in (weights.alpha, weights.beta))
+    return _linear(measurement, axes, alpha, beta, weights.normalised)
+
+
+def _linear(
+    measurement: Measurement, axes: Axes, alpha: NDArray[Any], beta: NDArray[Any], normalised: bool
+) -> Evidence:
+    xy, scale, values = [np.empty((0, 2), np.float32)], [np.empty(0, np.float32)], [np.empty(0)]
+    for channel in patch_channels(axes):
+        points = measurement.points[channel]
+        terms = np.einsum("ps,s->p", points.distances, alpha[:, channel]) + beta[channel]
+        xy.append(points.xy)
+        scale.append(points.scale)
+        values.append(terms / max(len(terms), 1) if normalised else terms)
+    return Evidence(np.concatenate(xy), np.concatenate(scale), np.concatenate(values))
+
+
+def best_boxes(evidence: Evidence, photo: Photo, settings: DetectSettings) -> list[tuple[float, Box]]:
+    """The best window's evidence and box, and then those of the next best that share no point with it."""
+    values = evidence.values.copy()
+    boxes: list[tuple[float, Box]] = []
+    while len(boxes) < settings.max_objects and (window := best_window(evidence.xy, values, settings.search)):
+        if boxes and window.evidence <= max(0, _WEAKEST_FURTHER_BOX * boxes[0][0]):
+            break
+        boxes.append((window.evidence, _box_around(window, evidence, photo)))
+        values[window.holds(evidence.xy)] = -np.abs(evidence.values).sum()
+    return boxes
+
+
+def _box_around(window: Window, evidence: Evidence, photo: Photo) -> Box:
+    """A window reaches halfway to the next points, and where there are none, a whole step or half a patch."""
+    edges = []
+    for axis, (low, high) in enumerate(((window.x0, window.x1), (window.y0, window.y1))):
+        places = np.unique(evidence.xy[:, axis]).astype(float)
+        reach = max(evidence.scale.min() / 2, np.median(np.diff(places)) if len(places) > 1 else 0)
+        borders = np.concatenate([[places[0] - reach], (places[:-1] + places[1:]) / 2, [places[-1] + reach]])
+        first, last = borders[np.searchsorted(places, [low, high]) + np.array([0, 1])]
+        side = (photo.width, photo.height)[axis]
+        edges.append((float(np.clip(np.floor(first), 0, side - 1)), float(np.clip(np.ceil(last), 1, side))))
+    (x0, x1), (y0, y1) = edges
+    return x0, y0, x1, y1

@@ -1,0 +1,123 @@
+"""Subwindow search: the rectangle whose points have the greatest total evidence (π̂ in eq. 19).
+
+Only the points' distinct x and y matter, so both searches work on a table with one row per distinct y and
+one column per distinct x. Both return the true optimum.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Span = tuple[int, int, int, int]
+"""Top, left, bottom and right in the table. The far edges are excluded."""
+
+_SUBARRAY_STEPS = 3_000_000
+"""Up to this many steps, the subarray search is the faster: see docs/performance.md."""
+_SPLITS_AT_ONCE = 512
+
+
+class Window(NamedTuple):
+    evidence: float
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+    """The corners are the outermost points' coordinates, so all four edges are included."""
+
+    def holds(self, xy: NDArray[Any]) -> NDArray[np.bool_]:
+        x, y = xy.T
+        return (x >= self.x0) & (x <= self.x1) & (y >= self.y0) & (y <= self.y1)
+
+
+def best_window(xy: NDArray[Any], evidence: NDArray[Any], search: str = "auto") -> Window | None:
+    """The best of the windows that hold a point, or None if there is no point."""
+    if not len(xy):
+        return None
+    (xs, column), (ys, row) = (np.unique(values, return_inverse=True) for values in xy.T)
+    table = np.zeros((len(ys), len(xs)))
+    np.add.at(table, (row, column), evidence)
+    if table.max() <= 0:  # Every further point loses, so the best is a single place.
+        best = table[row, column].argmax()
+        top, left, bottom, right = row[best], column[best], row[best] + 1, column[best] + 1
+    else:
+        top, left, bottom, right = _search_for(search, table)(table)
+    inside = (row >= top) & (row < bottom) & (column >= left) & (column < right)
+    return Window(
+        float(evidence[inside].sum()), *xy[inside].min(axis=0).tolist(), *xy[inside].max(axis=0).tolist()
+    )
+
+
+def _search_for(name: str, table: NDArray[np.float64]) -> Callable[[NDArray[np.float64]], Span]:
+    small = table.size * min(table.shape) / 2 <= _SUBARRAY_STEPS
+    return maximum_subarray if name == "subarray" or (name == "auto" and small) else branch_and_bound
+
+
+def maximum_subarray(table: NDArray[np.float64]) -> Span:
+    """Kadane's scan along every band of rows. It takes rows² × columns / 2 steps, whatever the evidence."""
+    if table.shape[0] > table.shape[1]:
+        left, top, right, bottom = maximum_subarray(table.T)
+        return top, left, bottom, right
+    integral = _integral(table)
+    best, span = -np.inf, (0, 0, 1, 1)
+    for top in range(len(table)):
+        bands = integral[top + 1 :] - integral[top]
+        totals = bands[:, 1:] - np.minimum.accumulate(bands[:, :-1], axis=1)
+        band, last = divmod(int(totals.argmax()), totals.shape[1])
+        if totals[band, last] > best:
+            best, span = (
+                totals[band, last],
+                (top, int(bands[band, : last + 1].argmin()), top + band + 1, last + 1),
+            )
+    return span
+
+
+def branch_and_bound(table: NDArray[np.float64]) -> Span:
+    """Efficient subwindow search (Lampert, Blaschko and Hofmann).
+
+    A set of windows is an interval for each of the four edges. None of them can beat the positive evidence
+    in their union plus the negative evidence in their intersection. The most promising sets are halved,
+    many at once, until no bound is above the best window seen.
+    """
+    positive, negative = _integral(np.maximum(table, 0)), _integral(np.minimum(table, 0))
+    rows, columns = table.shape
+    # (sets, 2, 4): the least and the greatest top, left, bottom and right.
+    sets, bounds = np.array([[[0, 0, 1, 1], [rows - 1, columns - 1, rows, columns]]]), np.array([np.inf])
+    best, span = 0.0, (0, 0, 1, 1)
+    while len(sets):
+        order = np.argpartition(-bounds, min(_SPLITS_AT_ONCE, len(sets) - 1))
+        halves, rest = _halved(sets[order[:_SPLITS_AT_ONCE]]), order[_SPLITS_AT_ONCE:]
+        least, greatest = halves[:, 0].T, halves[:, 1].T
+        middle = (least + greatest) // 2
+        totals = _total(positive, *middle) + _total(negative, *middle)
+        if totals.max() > best:
+            best, span = totals.max(), tuple(middle[:, totals.argmax()].tolist())
+        # For a set of one window, this is that window's total, and so the set is dropped.
+        new_bounds = _total(positive, *least[:2], *greatest[2:]) + _total(negative, *greatest[:2], *least[2:])
+        sets, bounds = np.concatenate([sets[rest], halves]), np.concatenate([bounds[rest], new_bounds])
+        sets, bounds = sets[bounds > best], bounds[bounds > best]
+    return span
+
+
+def _halved(sets: NDArray[Any]) -> NDArray[Any]:
+    """Each set as two, cut across its widest interval."""
+    each, edge = np.arange(len(sets)), (sets[:, 1] - sets[:, 0]).argmax(axis=1)
+    middle = sets[each, :, edge].sum(axis=1) // 2
+    lower, upper = sets.copy(), sets.copy()
+    lower[each, 1, edge] = middle
+    upper[each, 0, edge] = np.minimum(middle + 1, sets[each, 1, edge])
+    return np.concatenate([lower, upper])
+
+
+def _integral(table: NDArray[np.float64]) -> NDArray[np.float64]:
+    integral = np.zeros((table.shape[0] + 1, table.shape[1] + 1))
+    np.cumsum(table.cumsum(axis=0), axis=1, out=integral[1:, 1:])
+    return integral
+
+
+def _total(integral: NDArray[np.float64], *edges: NDArray[Any]) -> NDArray[np.float64]:
+    """The sums within windows. One that is inside out is empty."""
+    top, left, bottom, right = edges
+    bottom, right = np.maximum(bottom, top), np.maximum(right, left)
+    return (integral[bottom, right] - integral[top, right]) - (integral[bottom, left] - integral[top, left])

@@ -1,0 +1,136 @@
+"""Scores and training records as text for the terminal."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from nbnn_cli.core.errors import listed
+from nbnn_cli.learning.metrics import wilson_interval
+
+_MOST_CLASSES_IN_MATRIX = 20
+_MOST_LISTED = 10
+
+
+def table(rows: Sequence[Sequence[object]], left: int = 1) -> str:
+    """Columns in line. The first `left` of them are text, and the others numbers."""
+    cells = [[_printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    aligned = (
+        [
+            cell.ljust(width) if number < left else cell.rjust(width)
+            for number, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ]
+        for row in cells
+    )
+    return "\n".join("  ".join(row).rstrip() for row in aligned)
+
+
+def scores_text(scores: Mapping[str, Any]) -> str:
+    """From the JSON of `evaluate`."""
+    parts = [_rates(scores), _per_class(scores), _confusion(scores)]
+    if "corloc" in scores:
+        parts.append(_boxes(scores))
+    return "\n\n".join(filter(None, parts))
+
+
+def training_text(record: Mapping[str, Any]) -> str:
+    """From the record in a weights or model file."""
+    parts = []
+    if "before" in record:
+        rows = [
+            [title, f"{record[key]['hinge_loss']:.4f}", f"{record[key]['accuracy']:.1%}"]
+            for title, key in (("Before (plain NBNN)", "before"), (f"After ({record['method']})", "after"))
+        ]
+        parts.append(
+            table([[f"Learned from {record['photos']:,} photos", "Hinge loss", "Training accuracy"], *rows])
+        )
+    if "estimate" in record:
+        parts += [
+            "Cross-validated estimate for new photos\n" + _rates(record["estimate"]),
+            _per_class(record["estimate"]),
+        ]
+    suspects = [
+        f"{each['path']}: {each['label']}, but looks like {each['looks_like']} ({each['probability']:.0%})"
+        for each in record.get("suspects", ())
+    ]
+    parts.append(_findings("Possibly mislabelled", suspects))
+    copies = [
+        f"{listed(each['paths'])}: {'the same pixels' if each['same_pixels'] else 'nearly the same'}"
+        for each in record.get("duplicates", ())
+    ]
+    parts.append(_findings("Duplicates", copies))
+    if any(not each["same_pixels"] for each in record.get("duplicates", ())):
+        parts.append(
+            "Near copies make the estimate too good. Remove them, or keep them together with --group-by."
+        )
+    return "\n\n".join(filter(None, parts))
+
+
+def _printable(value: object) -> str:
+    """A name's control characters are shown, and not sent to the terminal."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(value))
+
+
+def _interval(correct: int, total: int) -> str:
+    low, high = wilson_interval(correct, total)
+    return f"{low:.0%}-{high:.0%}"
+
+
+def _rates(scores: Mapping[str, Any]) -> str:
+    correct, total = int(np.trace(scores["confusion"])), sum(scores["support"])
+    interval = _interval(correct, total)
+    worst = min(scores["per_class"], key=scores["per_class"].get)
+    return "\n".join(
+        [
+            f"Accuracy        {scores['accuracy']:6.1%}  ({correct:,} of {total:,}; 95% interval {interval})",
+            f"Mean per class  {scores['mean_class_accuracy']:6.1%}",
+            f"Worst class     {scores['min_class_accuracy']:6.1%}  ({_printable(worst)})",
+        ]
+    )
+
+
+def _per_class(scores: Mapping[str, Any]) -> str:
+    counts = zip(scores["classes"], np.diagonal(scores["confusion"]).tolist(), scores["support"], strict=True)
+    rows = [
+        [name, total, f"{correct / total:.1%}", _interval(correct, total)]
+        for name, correct, total in counts
+        if total
+    ]
+    return table([["Class", "Photos", "Right", "95% interval"], *rows])
+
+
+def _confusion(scores: Mapping[str, Any]) -> str:
+    classes, matrix = scores["classes"], np.array(scores["confusion"])
+    if len(classes) <= _MOST_CLASSES_IN_MATRIX:
+        rows = [
+            [f"{number + 1:>2} {name}", *(count or "." for count in matrix[number])]
+            for number, name in enumerate(classes)
+        ]
+        return table([["True \\ predicted", *range(1, len(classes) + 1)], *rows])
+    np.fill_diagonal(matrix, 0)
+    cells = [
+        divmod(cell, len(classes)) for cell in np.argsort(-matrix, axis=None, kind="stable")[:_MOST_LISTED]
+    ]
+    rows = [
+        [classes[true], classes[taken], matrix[true, taken]] for true, taken in cells if matrix[true, taken]
+    ]
+    return table([["Most confused", "Taken for", "Photos"], *rows], left=2) if rows else ""
+
+
+def _boxes(scores: Mapping[str, Any]) -> str:
+    if not scores["per_object"]:
+        return "No photo of an object class has an annotation, so the boxes are not scored."
+    keys = ("corloc", "corloc_whole_image", "average_precision")
+    objects = list(scores["per_object"].items()) + (
+        [("All", scores)] if len(scores["per_object"]) > 1 else []
+    )
+    rows = [[name, each["annotated_photos"], *(f"{each[key]:.3f}" for key in keys)] for name, each in objects]
+    return table([["Object", "Annotated", "CorLoc", "Whole-image CorLoc", "Average precision"], *rows])
+
+
+def _findings(title: str, lines: Sequence[str]) -> str:
+    more = [f"and {len(lines) - _MOST_LISTED} more, which `nbnn info --json` lists"] * (
+        len(lines) > _MOST_LISTED
+    )
+    return "\n  ".join([title, *map(_printable, lines[:_MOST_LISTED]), *more]) if lines else ""

@@ -1,0 +1,116 @@
+"""`nbnn classify` and `nbnn detect`: distances and weights become predictions."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from nbnn_cli.core.axes import Axes
+from nbnn_cli.core.csv_files import write_csv
+from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.outputs import AnyPath, check_outputs
+from nbnn_cli.core.predictions import Detection, Prediction
+from nbnn_cli.core.running import log, progress, slices
+from nbnn_cli.core.settings import DetectSettings
+from nbnn_cli.core.weights import Weights
+from nbnn_cli.learning.decisions import decide
+from nbnn_cli.learning.energy import plain_weights
+from nbnn_cli.storage.axes import put_axes, read_axes
+from nbnn_cli.storage.container import Header, Reader, settings_of, writing
+from nbnn_cli.storage.distances import DistancesFile
+from nbnn_cli.storage.predictions import KINDS, append_predictions, kind_for, read_predictions
+from nbnn_cli.storage.weights import learned_digests, put_weights, read_weights
+
+_PHOTOS_PER_BATCH = 256
+
+
+def classify(
+    distances: AnyPath, output: AnyPath, *, weights: AnyPath | None = None, csv: AnyPath | None = None
+) -> Path:
+    """Label each photo by eq. 12, or without weights by plain NBNN (eq. 4)."""
+    return _decide_all(Path(distances), Path(output), weights, csv, None)
+
+
+def detect(
+    distances: AnyPath,
+    output: AnyPath,
+    settings: DetectSettings = DetectSettings(),
+    *,
+    weights: AnyPath | None = None,
+    csv: AnyPath | None = None,
+) -> Path:
+    """Label each photo and box its objects by eq. 19, or without weights by plain NBNN."""
+    return _decide_all(Path(distances), Path(output), weights, csv, settings)
+
+
+def write_prediction_csv(predictions: Path, csv: AnyPath) -> Path:
+    rows = prediction_rows(predictions)
+    return write_csv(Path(csv), next(rows), rows)
+
+
+def prediction_rows(predictions: Path) -> Iterator[list[Any]]:
+    """The header, and then a row for each box, or for each photo that has none."""
+    with Reader(predictions, *KINDS) as reader:
+        box_columns = Detection._fields if read_axes(reader).objects else ()
+        yield ["path", "label", "probability", "status", *box_columns]
+        for each in read_predictions(reader):
+            probability = None if each.probability is None else round(each.probability, 6)
+            row = [each.path, each.label, probability, each.status]
+            for found in each.boxes:
+                yield [*row, round(found.score, 6), *map(int, found.box)]
+            if not each.boxes:
+                yield [*row, *[None] * len(box_columns)]
+
+
+def _decide_all(
+    distances: Path,
+    output: Path,
+    weights_path: AnyPath | None,
+    csv: AnyPath | None,
+    settings: DetectSettings | None,
+) -> Path:
+    check_outputs([output, csv], [distances, weights_path])
+    with Reader(distances, "distances") as reader:
+        source = DistancesFile(reader)
+        axes = source.axes
+        if settings and not axes.objects:
+            raise NbnnError(f"{distances} has no distances per point. Build the index with --object CLASS.")
+        if axes.objects and not settings:
+            raise NbnnError(f"{distances} was measured against an index with --object. Use `nbnn detect`.")
+        weights, learned, inputs = _weights_for(axes, reader, weights_path)
+        stored = settings_of(settings) if settings else {}
+        # Shards of distances give shards of predictions, so the job is named by theirs.
+        inputs["distances"] = reader.header.job if reader.header.shard.total > 1 else reader.digest
+        header = Header(kind_for(axes), stored, inputs, reader.header.folder, reader.header.shard)
+
+        def predicted(row: int) -> Prediction:
+            photo = source.photos[row]
+            seen = bool(source.indexed[row]) or photo.digest in learned
+            return decide(photo, source.measurement(row), axes, weights, settings or DetectSettings(), seen)
+
+        with writing(output, header) as writer, progress("Deciding", len(source.photos)) as bar:
+            put_axes(writer, axes)
+            put_weights(writer, weights)
+            append_predictions(writer, axes, [])
+            for rows in slices(range(len(source.photos)), _PHOTOS_PER_BATCH):
+                append_predictions(writer, axes, [predicted(row) for row in rows])
+                bar.update(len(rows))
+    if csv is not None:
+        write_prediction_csv(output, csv)
+    return output
+
+
+def _weights_for(
+    axes: Axes, distances: Reader, path: AnyPath | None
+) -> tuple[Weights, set[str], dict[str, str]]:
+    """The weights, the digests of the photos that they were learned from, and their entry among the inputs."""
+    if path is None:
+        return plain_weights(axes), set(), {}
+    with Reader(Path(path), "weights", "model") as reader:
+        if difference := read_axes(reader).difference(axes):
+            raise NbnnError(
+                f"{path} does not fit {distances.path}: it was learned for {difference[0]}, and "
+                f"{distances.path} has {difference[1]}. Run `nbnn learn` on distances from the same index."
+            )
+        if distances.header.inputs["index"] not in (reader.header.inputs["index"], reader.digest):
+            log.warning(f"{path} was learned with another index than {distances.path}, and may fit poorly.")
+        return read_weights(reader), learned_digests(reader), {"weights": reader.digest}

@@ -1,0 +1,48 @@
+"""Which photos of a distances file can be learned from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nbnn_cli.core.errors import NbnnError, counted, listed
+from nbnn_cli.core.photos import OK, group_numbers
+from nbnn_cli.core.running import log
+from nbnn_cli.learning.examples import Examples
+from nbnn_cli.storage.distances import DistancesFile
+
+
+def learnable_rows(source: DistancesFile) -> list[int]:
+    """Those with descriptors and a label whose class the index holds beyond the photo's own group."""
+    source.reader.require_whole()
+    axes, photos = source.axes, source.photos
+    rows = [row for row, photo in enumerate(photos) if photo.label and photo.status == OK]
+    if not rows:
+        raise NbnnError(
+            f"{source.reader.path} has no labelled photo. Measure a labelled part, such as --part train."
+        )
+    if foreign := sorted({axes.class_of(photos[row].label) for row in rows} - set(axes.classes)):
+        if not any(axes.class_of(photos[row].label) in axes.classes for row in rows):
+            raise NbnnError(
+                f"{source.reader.path} has only classes that its index lacks: {listed(foreign)}. "
+                "Use the right index."
+            )
+        log.warning(f"Left out the photos of {listed(foreign)}, which the index lacks.")
+    rows = [row for row in rows if axes.class_of(photos[row].label) in axes.classes]
+    if bare := [row for row in rows if photos[row].label in axes.objects and not photos[row].boxes]:
+        paths = listed((photos[row].path for row in bare), 3)
+        log.warning(f"Left out {counted(len(bare), 'object photo')} with no annotation: {paths}.")
+    rows = [row for row in rows if source.left_out[row] < 1 and row not in bare]
+    if untaught := sorted(set(axes.classes) - {axes.class_of(photos[row].label) for row in rows}):
+        log.warning(
+            f"Nothing can be learned about {listed(untaught)}: that takes a second photo, in another "
+            "group than the indexed one. Such a class can still be predicted, but less reliably."
+        )
+    return rows
+
+
+def examples_of(source: DistancesFile, rows: Sequence[int]) -> Examples:
+    axes, chosen = source.axes, np.array(rows, int)
+    truth = np.array([axes.classes.index(axes.class_of(source.photos[row].label)) for row in rows], int)
+    return Examples(
+        axes, source.distances()[chosen], truth, group_numbers(source.photos)[chosen], source.left_out[chosen]
+    )

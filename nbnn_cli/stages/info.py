@@ -1,0 +1,66 @@
+"""`nbnn info`: what a file is, what it holds and what made it."""
+
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from nbnn_cli.core.outputs import AnyPath
+from nbnn_cli.storage.axes import read_axes
+from nbnn_cli.storage.bayes import describe_bayes
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.features import Features, read_kinds
+from nbnn_cli.storage.index import Index
+from nbnn_cli.storage.photos import read_photos
+from nbnn_cli.storage.predictions import predicted_counts
+from nbnn_cli.storage.weights import training_record
+
+
+def info(path: AnyPath, verify: bool = True) -> dict[str, Any]:
+    """A description as JSON values. `verify` first checks every checksum in the file."""
+    with Reader(Path(path)) as reader:
+        if verify:
+            reader.verify()
+        found: dict[str, Any] = asdict(reader.header) | {
+            "shard": str(reader.header.shard),
+            "format_version": reader.format_version,
+            "software": reader.software,
+            "digest": reader.digest,
+        }
+        if reader.has("photos"):
+            photos = read_photos(reader)
+            found["photos"] = len(photos)
+            found["labels"] = dict(sorted(Counter(photo.label for photo in photos if photo.label).items()))
+            found["statuses"] = dict(Counter(photo.status for photo in photos))
+        if reader.has("descriptors"):
+            found["descriptors"] = [asdict(kind) for kind in read_kinds(reader)]
+        if reader.header.kind == "features":
+            features = Features(reader)
+            for kind in found["descriptors"]:
+                kind["count"] = features.count(kind["name"])
+        if reader.has("axes"):
+            axes = read_axes(reader)
+            found |= {"classes": axes.classes, "objects": axes.objects, "channels": axes.channel_names}
+        if reader.has("index"):
+            found["searches"] = _searches(Index(reader))
+        if reader.has("predictions"):
+            found["predicted"] = predicted_counts(reader)
+        if reader.has("training"):
+            found["training"] = training_record(reader)
+        if reader.header.kind == "bayes":
+            found["histograms"] = dict(describe_bayes(reader))
+        return found
+
+
+def _searches(index: Index) -> list[dict[str, Any]]:
+    return [
+        {
+            "set": "all classes" if index.axes.local else str(index.axes.sets[slot[0]]),
+            "channel": index.axes.channel_names[slot[1]],
+            "backend": summary.backend,
+            "references": summary.references,
+            "bytes": summary.bytes,
+            **asdict(summary.quality),
+        }
+        for slot, summary in zip(index.slots, map(index.summary, index.slots), strict=True)
+    ]

@@ -1,0 +1,97 @@
+"""`nbnn split`, and the choice of a part's photos for the stages after it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from nbnn_cli.core.csv_files import write_csv
+from nbnn_cli.core.digests import digest_of
+from nbnn_cli.core.errors import NbnnError, counted, listed, suggestion
+from nbnn_cli.core.outputs import AnyPath, check_outputs
+from nbnn_cli.core.photos import BACKGROUND, OK, Photo, class_names, group_numbers
+from nbnn_cli.core.running import log
+from nbnn_cli.core.settings import SplitSettings, require
+from nbnn_cli.inputs.folders import clean_name
+from nbnn_cli.inputs.splits import read_split
+from nbnn_cli.learning.splitting import TooFew, split_parts
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.photos import read_photos
+
+
+def split(features: AnyPath, output: AnyPath, settings: SplitSettings) -> Path:
+    """Divide the labelled photos that have descriptors into train, tune and test."""
+    check_outputs([output], [features])
+    with Reader(Path(features), "features") as reader:
+        reader.require_whole()
+        photos = read_photos(reader)
+    rows = [row for row, photo in enumerate(photos) if photo.label and photo.status == OK]
+    if left_out := len(photos) - len(rows):
+        log.warning(f"Left out {counted(left_out, 'photo')} with no label or no descriptors.")
+    classes = class_names(photos[row] for row in rows)
+    require_classes(classes, features)
+    labels = [photos[row].label for row in rows]
+    if settings.against_rest is not None:
+        chosen = known_class("--against-rest", settings.against_rest, classes, features)
+        labels = [label if label == chosen else BACKGROUND for label in labels]
+    try:
+        parts = split_parts(labels, group_numbers(photos)[rows], settings)
+    except TooFew as error:
+        raise _too_few(error, features) from None
+    table = [
+        (photos[row].path, label, part) for row, label, part in zip(rows, labels, parts, strict=True) if part
+    ]
+    sizes = Counter(part for _, _, part in table)
+    if settings.test is None and (
+        untested := sorted(set(labels) - {row[1] for row in table if row[2] == "test"})
+    ):
+        log.warning(f"No photo of {listed(untested)} is left for the test part.")
+    log.info(
+        ", ".join(
+            f"{part}: {counted(sizes[part], 'photo')}" for part in ("train", "tune", "test") if sizes[part]
+        )
+    )
+    return write_csv(Path(output), ["path", "label", "part"], table)
+
+
+def chosen_part(
+    photos: Sequence[Photo], split: AnyPath | None, part: str | None
+) -> tuple[list[tuple[int, Photo]], dict[str, str]]:
+    """A part's photos with their rows, or all without a split, and the entry among a header's inputs."""
+    require((split is None) == (part is None), "--split and --part go together.")
+    if split is None or part is None:
+        return list(enumerate(photos)), {}
+    parts = read_split(Path(split), photos)
+    if part.lower() not in parts:
+        raise NbnnError(f"{split} has no part {part!r}. {suggestion(part, parts)}")
+    chosen = parts[part.lower()]
+    return chosen, {"split": digest_of([(photo.path, photo.label) for _, photo in chosen])}
+
+
+def require_classes(classes: Sequence[str], source: object) -> None:
+    if len(classes) < 2:
+        held = f"only the class {classes[0]!r}" if classes else "no labelled photo with descriptors"
+        raise NbnnError(
+            f"{source} has {held}, and at least two classes are needed. Put each class in its own subfolder, "
+            "or give a CSV list with the columns path and label."
+        )
+
+
+def known_class(option: str, name: str, classes: Sequence[str], source: object) -> str:
+    """The class that an option singles out from the background."""
+    name = clean_name(name)
+    if name not in classes:
+        raise NbnnError(f"{source} has no class {name!r} for {option}. {suggestion(name, classes)}")
+    require(name != BACKGROUND, f"{option} cannot be {BACKGROUND!r}, which names all the other classes.")
+    return name
+
+
+def _too_few(error: TooFew, features: AnyPath) -> NbnnError:
+    asked = " + ".join(f"{size} {part}" for part, size in error.wanted.items())
+    held = f"The class {error.label!r} of {features} has {counted(error.available, 'usable photo')}"
+    if sum(error.wanted.values()) > error.available:
+        return NbnnError(
+            f"{held}, too few for {asked}. Ask for fewer, or give fractions such as --train 0.5."
+        )
+    return NbnnError(
+        f"{held}, in too few groups for {asked}: a group stays in one part. Add independent photos."
+    )

@@ -1,0 +1,82 @@
+"""Distances files: sums and counts per photo, and against a detection index each point's distances too."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.axes import Axes
+from nbnn_cli.core.distances import Distances, Measurement, Points
+from nbnn_cli.core.photos import Photo
+from nbnn_cli.storage.axes import read_axes
+from nbnn_cli.storage.container import Reader, Writer
+from nbnn_cli.storage.photos import append_photos, read_photos
+
+_COLUMNS = tuple(column.name for column in fields(Points))
+
+
+class MeasuredPhoto(NamedTuple):
+    photo: Photo
+    measurement: Measurement
+    indexed: bool
+    """Whether the index holds a photo with the same pixels."""
+    left_out: float
+    """The share of its class's indexed photos that are in its own group. 1 if the index lacks its class."""
+
+
+def append_distances(writer: Writer, axes: Axes, batch: Sequence[MeasuredPhoto]) -> None:
+    append_photos(writer, [each.photo for each in batch])
+    sets, channels = len(axes.sets), len(axes.channels)
+    measurements = [each.measurement for each in batch]
+    writer.append(
+        "distances/sums", np.array([each.sums for each in measurements]).reshape(-1, sets, channels)
+    )
+    counts = np.array([each.counts for each in measurements], np.int64)
+    writer.append("distances/counts", counts.reshape(-1, channels))
+    writer.append("distances/indexed", np.array([each.indexed for each in batch], bool))
+    writer.append("distances/left_out", np.array([each.left_out for each in batch], np.float64))
+    none = Points(
+        np.empty((0, 2), np.float32),
+        np.empty(0, np.float32),
+        np.empty(0, bool),
+        np.empty((0, sets), np.float32),
+    )
+    for number in range(channels) if axes.objects else ():
+        parts = [each.points[number] for each in measurements]
+        columns = {
+            name: np.concatenate([getattr(part, name) for part in [none, *parts]]) for name in _COLUMNS
+        }
+        writer.append_table(f"points/{number}", [len(part.xy) for part in parts], columns)
+
+
+class DistancesFile:
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self.axes = read_axes(reader)
+        self.photos = read_photos(reader)
+        self.indexed: NDArray[np.bool_] = reader.array("distances/indexed")
+        self.left_out: NDArray[np.float64] = reader.array("distances/left_out")
+
+    def distances(self, rows: slice | None = None) -> Distances:
+        return Distances(
+            self.reader.array("distances/sums", rows), self.reader.array("distances/counts", rows)
+        )
+
+    def measurement(self, row: int) -> Measurement:
+        one = self.distances(slice(row, row + 1))
+        points = [
+            self._points(channel, slice(*offsets[row : row + 2]))
+            for channel, offsets in self._offsets.items()
+        ]
+        return Measurement(one.sums[0], one.counts[0], points)
+
+    def _points(self, channel: int, rows: slice) -> Points:
+        return Points(*(self.reader.array(f"points/{channel}/{name}", rows) for name in _COLUMNS))
+
+    @functools.cached_property
+    def _offsets(self) -> dict[int, NDArray[Any]]:
+        channels = range(len(self.axes.channels)) if self.axes.objects else ()
+        return {channel: self.reader.array(f"points/{channel}/offsets") for channel in channels}

@@ -1,0 +1,83 @@
+"""Predictions and detections files. They also carry the axes and the weights that decided."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.axes import Axes
+from nbnn_cli.core.predictions import Detection, Prediction
+from nbnn_cli.learning.metrics import NO_PREDICTION
+from nbnn_cli.storage.axes import read_axes
+from nbnn_cli.storage.container import Reader, Writer
+from nbnn_cli.storage.photos import append_photos, read_photos
+
+KINDS = ("predictions", "detections")
+
+_ROWS_AT_ONCE = 1024
+_FIELDS = len(Detection._fields)
+
+
+def kind_for(axes: Axes) -> str:
+    return "detections" if axes.objects else "predictions"
+
+
+def append_predictions(writer: Writer, axes: Axes, batch: Sequence[Prediction]) -> None:
+    append_photos(writer, [each.photo for each in batch])
+    numbers = [axes.classes.index(each.label) if each.label else NO_PREDICTION for each in batch]
+    columns = {
+        "class": np.array(numbers, np.int32),
+        "probability": np.array([each.probability for each in batch], float),  # None becomes NaN.
+        "energies": np.array([each.energies for each in batch]).reshape(-1, len(axes.classes)),
+        "seen_in_training": np.array([each.seen_in_training for each in batch], bool),
+    }
+    if axes.objects:
+        columns["windows"] = np.array([each.windows for each in batch]).reshape(
+            -1, len(axes.objects), _FIELDS
+        )
+        boxes = np.array([box for each in batch for box in each.boxes]).reshape(-1, _FIELDS)
+        writer.append_table("predictions/boxes", [len(each.boxes) for each in batch], {"scored": boxes})
+    for name, column in columns.items():
+        writer.append(f"predictions/{name}", column)
+
+
+def read_predictions(reader: Reader) -> Iterator[Prediction]:
+    axes, photos = read_axes(reader), read_photos(reader)
+    for start in range(0, len(photos), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        numbers, probabilities, energies, seen = (
+            reader.array(f"predictions/{name}", rows)
+            for name in ("class", "probability", "energies", "seen_in_training")
+        )
+        boxes: list[tuple[Detection, ...]] = [()] * len(numbers)
+        windows = boxes
+        if axes.objects:
+            windows = [_detections(each) for each in reader.array("predictions/windows", rows)]
+            offsets = reader.array("predictions/boxes/offsets", slice(rows.start, rows.stop + 1))
+            scored = reader.array("predictions/boxes/scored", slice(offsets[0], offsets[-1]))
+            boxes = [
+                _detections(scored[first:last]) for first, last in itertools.pairwise(offsets - offsets[0])
+            ]
+        for row, photo in enumerate(photos[rows]):
+            yield Prediction(
+                photo,
+                "" if numbers[row] == NO_PREDICTION else axes.classes[numbers[row]],
+                None if math.isnan(probabilities[row]) else float(probabilities[row]),
+                energies[row],
+                boxes[row],
+                windows[row],
+                bool(seen[row]),
+            )
+
+
+def predicted_counts(reader: Reader) -> dict[str, int]:
+    """How many photos each class was given, the most first."""
+    classes, numbers = read_axes(reader).classes, reader.array("predictions/class")
+    return dict(Counter(classes[number] for number in numbers[numbers != NO_PREDICTION]).most_common())
+
+
+def _detections(rows: Iterable[NDArray[np.float64]]) -> tuple[Detection, ...]:
+    return tuple(Detection(*row.tolist()) for row in rows)
