@@ -3,6 +3,10 @@
 Its effort is the number of cells scanned. All queries that probe a cell scan it together, so the work stays
 a dense product at nearly the speed of the exact search. That is what graphs cannot do, and why this wins
 when thousands of queries come at once.
+
+The zero descriptors of flat patches have cell 0 to themselves, which every flat query scans. Left to k-means,
+a few of them scatter by position over cells that do not resemble them, and each one missed costs ten times a
+usual distance.
 """
 
 import math
@@ -17,13 +21,15 @@ from nbnn_cli.search.vectors import Neighbours, State, Vectors
 
 _CELLS_PER_ROOT = 2
 """Cells for n references, as a multiple of √n."""
+_FLAT = 0
 
 
 class IvfSearch:
     @staticmethod
     def build(references: Vectors, seed: int, jobs: int) -> State:
         centres = kmeans(references, math.ceil(_CELLS_PER_ROOT * math.sqrt(len(references))), seed, jobs)
-        return {"centres": centres.coordinates(np.int16), "cells": nearest_centres(references, centres, jobs)}
+        cells = np.where(references.values.any(axis=1), nearest_centres(references, centres, jobs) + 1, _FLAT)
+        return {"centres": np.pad(centres.coordinates(np.int16), ((1, 0), (0, 0))), "cells": cells}
 
     def __init__(self, references: Vectors, state: State) -> None:
         count = len(state["centres"])
@@ -34,7 +40,10 @@ class IvfSearch:
     def nearest(self, queries: Vectors, k: int, effort: int) -> Neighbours:
         if effort >= self._cells.count:
             return self._cells.scan_all(queries, k)
-        found = self._cells.scan(queries, self._centres.nearest(queries.ungrouped(), effort).rows, k)
+        cells = self._centres.nearest(queries.ungrouped(), effort).rows
+        flat = np.flatnonzero(~queries.values.any(axis=1))
+        cells[flat[(cells[flat] != _FLAT).all(axis=1)], -1] = _FLAT
+        found = self._cells.scan(queries, cells, k)
         # A query's cells may hold nothing but its own group.
         short = np.flatnonzero(found.rows[:, -1] < 0)
         if len(short):
