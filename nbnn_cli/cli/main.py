@@ -14,6 +14,7 @@ import click
 
 from nbnn_cli.cli import everyday, files, pipeline, results
 from nbnn_cli.cli.bayes import bayes
+from nbnn_cli.cli.experiment import experiment
 from nbnn_cli.cli.importing import import_command
 from nbnn_cli.core.errors import NbnnError, SettingsError
 from nbnn_cli.core.outputs import remove_unfinished
@@ -91,6 +92,7 @@ for command in (
     results.detect,
     results.evaluate,
     results.subsets,
+    experiment,
     files.merge,
     files.info,
     bayes,

@@ -1,0 +1,156 @@
+"""What NBNN is compared with: SVMs on bags of words, and a linear probe. The only importer of scikit-learn.
+
+Each chooses its settings by cross-validation on the training photos, and is then fitted to all of them.
+"""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.descriptors import DescriptorKind, unit_rows
+from nbnn_cli.core.errors import missing_extra
+from nbnn_cli.core.photos import OK, group_numbers
+from nbnn_cli.core.running import single_threaded_blas, threaded_map
+from nbnn_cli.experiments.parts import Parts, open_parts
+from nbnn_cli.experiments.settings import BaselineSettings
+from nbnn_cli.experiments.steps import write_json
+from nbnn_cli.learning.folds import stratified_folds
+from nbnn_cli.learning.metrics import Scores
+
+try:
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.svm import SVC
+except ImportError as error:
+    raise missing_extra("A baseline", "baselines") from error
+
+Rows = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    settings: dict[str, float]
+    predict: Callable[[Rows, NDArray[Any], Rows], NDArray[Any]]
+    """From the training rows and their classes, the classes of other rows."""
+
+
+def svm(
+    features: Path,
+    split: Path,
+    words: Path,
+    chi2: bool,
+    settings: BaselineSettings,
+    seed: int,
+    output: Path,
+    jobs: int | None,
+) -> None:
+    """A linear or χ² SVM on the histograms of `count_words`."""
+    with open_parts(features, split) as parts, np.load(words) as stored, single_threaded_blas():
+
+        def kernels(histograms: NDArray[np.float32]) -> Iterator[tuple[dict[str, float], NDArray[Any]]]:
+            training = histograms[: parts.training]
+            if chi2:
+                apart = chi2_distances(histograms, training, jobs)
+                mean = apart[: parts.training].mean() or 1
+                yield from (({"width": width}, np.exp(-apart / (width * mean))) for width in settings.widths)
+            else:
+                # Histograms of L1 norm 1 lie close together. At variance 1, one grid of C suits all sizes.
+                yield {}, histograms @ training.T / (training.var(axis=0).sum() or 1)
+
+        candidates = (
+            _Candidate(
+                {"codebook_size": size, **named, "cost": cost}, functools.partial(_svm_labels, kernel, cost)
+            )
+            for size in settings.codebook_sizes
+            for named, kernel in kernels(stored[str(size)])
+            for cost in settings.costs
+        )
+        _choose_and_score(candidates, parts, settings.folds, seed, output, jobs)
+
+
+def probe(
+    features: Path,
+    split: Path,
+    descriptors: Sequence[str],
+    settings: BaselineSettings,
+    seed: int,
+    output: Path,
+    jobs: int | None,
+) -> None:
+    """Logistic regression on each kind's mean descriptor: for DINOv2, the class token and the mean patch."""
+    with open_parts(features, split) as parts, single_threaded_blas():
+        inputs = np.hstack([_mean_descriptors(parts, kind) for kind in parts.kinds(descriptors)])
+        training = inputs[: parts.training]
+        inputs = (inputs - training.mean(axis=0)) / np.sqrt(training.var(axis=0).sum() or 1)
+        candidates = [
+            _Candidate({"cost": cost}, functools.partial(_probe_labels, inputs, cost))
+            for cost in settings.costs
+        ]
+        _choose_and_score(candidates, parts, settings.folds, seed, output, jobs)
+
+
+def chi2_distances(first: NDArray[np.float32], second: NDArray[np.float32], jobs: int | None) -> NDArray[Any]:
+    """Σ (x − y)² / (x + y) between all rows, as Σx + Σy − 4 Σ xy / (x + y).
+
+    The last sum skips the words that x lacks, which are most. scikit-learn's visits them all.
+    """
+    by_word = np.ascontiguousarray(second.T)
+
+    def overlap(histogram: NDArray[np.float32]) -> NDArray[np.float32]:
+        held = np.flatnonzero(histogram)
+        ours, theirs = histogram[held], by_word[held]
+        theirs /= theirs + ours[:, None]
+        return ours @ theirs
+
+    overlaps = np.array(list(threaded_map(overlap, first, jobs)))
+    return np.maximum(first.sum(axis=1)[:, None] + second.sum(axis=1) - 4 * overlaps, 0)
+
+
+def _mean_descriptors(parts: Parts, kind: DescriptorKind) -> NDArray[np.float32]:
+    totals = [
+        parts.patches(number, kind).vectors.sum(axis=0, dtype=float) for number in range(len(parts.photos))
+    ]
+    return unit_rows(np.array(totals))
+
+
+def _svm_labels(
+    kernel: NDArray[Any], cost: float, train: Rows, truth: NDArray[Any], asked: Rows
+) -> NDArray[Any]:
+    machine = SVC(C=cost, kernel="precomputed", random_state=0).fit(kernel[np.ix_(train, train)], truth)
+    return machine.predict(kernel[np.ix_(asked, train)])
+
+
+def _probe_labels(
+    inputs: NDArray[Any], cost: float, train: Rows, truth: NDArray[Any], asked: Rows
+) -> NDArray[Any]:
+    return LogisticRegression(C=cost, max_iter=1000).fit(inputs[train], truth).predict(inputs[asked])
+
+
+def _choose_and_score(
+    candidates: Iterable[_Candidate], parts: Parts, folds: int, seed: int, output: Path, jobs: int | None
+) -> None:
+    train, test = parts.photos[: parts.training], parts.photos[parts.training :]
+    truth = np.array([parts.classes.index(photo.label) for photo in train])
+    fold_of = stratified_folds(truth, group_numbers(train), folds, seed)
+
+    def validated(candidate: _Candidate) -> tuple[Scores, _Candidate]:
+        held_out = np.zeros_like(truth)
+        for fold in np.unique(fold_of):
+            inside, outside = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
+            if len(set(truth[inside])) > 1:
+                held_out[outside] = candidate.predict(inside, truth[inside], outside)
+        return Scores.from_numbers(parts.classes, truth, held_out), candidate
+
+    estimate, best = max(threaded_map(validated, candidates, jobs), key=lambda pair: pair[0].accuracy)
+    numbers = best.predict(np.arange(len(train)), truth, np.arange(len(train), len(parts.photos)))
+    labels = [
+        parts.classes[number] if photo.status == OK else ""
+        for photo, number in zip(test, numbers, strict=True)
+    ]
+    scores = Scores.from_labels([photo.label for photo in test], labels, parts.classes)
+    training = {"chosen": best.settings, "estimate": estimate.as_json(), "photos": len(train)}
+    write_json(output, {"scores": scores.as_json(), "training": training, "confidences": []})

@@ -1,0 +1,174 @@
+"""A TOML config becomes cases: every [[data]] with every [[variant]] and every [[method]].
+
+The top level and these three are layers that take the same keys. A later layer overrides an earlier one.
+"""
+
+import contextlib
+import itertools
+import tomllib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from nbnn_cli.core.errors import NbnnError, SettingsError
+from nbnn_cli.core.presets import Preset
+from nbnn_cli.core.settings import (
+    DetectSettings,
+    ExtractSettings,
+    IndexSettings,
+    LearnSettings,
+    PhotoSettings,
+    SplitSettings,
+    require,
+    require_choice,
+)
+from nbnn_cli.experiments.keys import checked, field_types
+from nbnn_cli.experiments.settings import (
+    BASELINES,
+    SHARDED_STAGES,
+    STAGES,
+    BaselineSettings,
+    Case,
+    CaseSettings,
+    Experiment,
+    Resources,
+)
+from nbnn_cli.inputs.text import read_text
+from nbnn_cli.search.backends import AUTO, BACKENDS
+
+Layer = dict[str, Any]
+
+_TABLES = {
+    "select": PhotoSettings,
+    "extract": ExtractSettings,
+    "split": SplitSettings,
+    "index": IndexSettings,
+    "learn": LearnSettings,
+    "detect": DetectSettings,
+    "baseline": BaselineSettings,
+}
+_LISTS = ("data", "variant", "method")
+_LAYER = (
+    field_types(CaseSettings) | {"runs": int} | {name: field_types(each) for name, each in _TABLES.items()}
+)
+_ENTRY = _LAYER | {"name": str, "only": tuple[str, ...]}
+_SLURM = field_types(Resources) | dict.fromkeys(STAGES, field_types(Resources))
+_TOP = _LAYER | {"title": str, "slurm": _SLURM} | dict.fromkeys(_LISTS, tuple[dict, ...])
+
+_KEPT_UNDER_PRESET = ("objects", "backend")
+"""A preset replaces what earlier layers say of `extract` and `index`, but for these."""
+
+
+def read_config(path: Path) -> Experiment:
+    try:
+        document = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise NbnnError(
+            f"{path} is not valid TOML: {error}. Text needs quotes, and paths forward slashes."
+        ) from None
+    with _within(path):
+        top = checked(document, _TOP)
+        resources = _resources(top.get("slurm", {}))
+    lists = [_entries(path, kind, top.get(kind) or [{"name": ""}]) for kind in _LISTS]
+    rows = [entry["name"] for entries in lists[:2] for entry in entries if entry["name"]]
+    with _within(path):
+        for name in (name for entries in lists for entry in entries for name in entry.get("only", ())):
+            require_choice("data set or variant", name, rows)
+    cases = []
+    for entries in itertools.product(*lists):
+        names = [entry["name"] for entry in entries]
+        if all("only" not in entry or set(entry["only"]) & set(names[:2]) for entry in entries):
+            with _within(path, *names):
+                cases.append(_case(names, _merged([top, *entries])))
+    _check_together(path, cases)
+    return Experiment(path.stem, top.get("title", path.stem), tuple(cases), resources)
+
+
+@contextlib.contextmanager
+def _within(*place: object) -> Iterator[None]:
+    """A bad setting in a file is bad input, not wrong usage."""
+    try:
+        yield
+    except SettingsError as error:
+        raise NbnnError(f"{', '.join(str(each) for each in place if each)}: {error}") from None
+
+
+def _entries(path: Path, kind: str, tables: Sequence[Layer]) -> list[Layer]:
+    entries = []
+    for number, table in enumerate(tables, 1):
+        with _within(path, f"[[{kind}]] number {number}"):
+            entries.append(checked(table, _ENTRY))
+            require("name" in table, 'It has no name. Add name = "…".')
+    return entries
+
+
+def _merged(layers: Sequence[Layer]) -> Layer:
+    merged: Layer = {name: {} for name in ("general", *_TABLES)}
+    for layer in layers:
+        require(not {"runs", "seeds"} <= set(layer), "Give `runs` or `seeds`, not both.")
+        if "runs" in layer:
+            merged["general"]["seeds"] = tuple(range(layer["runs"]))
+        if "preset" in layer:
+            merged["extract"] = {}
+            merged["index"] = {
+                key: value for key, value in merged["index"].items() if key in _KEPT_UNDER_PRESET
+            }
+        merged["general"] |= {key: layer[key] for key in field_types(CaseSettings) if key in layer}
+        for name in _TABLES:
+            merged[name] |= layer.get(name, {})
+    return merged
+
+
+def _case(names: Sequence[str], values: Layer) -> Case:
+    require("photos" in values["general"], 'No photos are named. Add photos = "FOLDER".')
+    require("train" in values["split"], "The split has no size. Add split.train = 30, for example.")
+    general = CaseSettings(**values["general"])
+    settings = {name: kind(**values[name]) for name, kind in _TABLES.items()}
+    if general.preset is not None:
+        preset = Preset.named(general.preset, objects=settings["index"].objects)
+        settings["extract"] = replace(preset.extract, **values["extract"])
+        settings["index"] = replace(preset.index, **values["index"])
+    if general.whole_image:
+        settings["index"] = replace(settings["index"], objects=())
+    case = Case(names[0], names[1], names[2], general, **settings)
+
+    require_choice("backend", case.index.backend, [AUTO, *BACKENDS])
+    require(
+        general.protocol != "paper" or general.classifier != "learned" or case.split.tune > 0,
+        "The paper's protocol learns on the tune part. Add split.tune.",
+    )
+    require(not case.index.objects or general.annotations is not None, "index.objects needs `annotations`.")
+    require(
+        not case.index.objects or general.classifier not in BASELINES,
+        "A baseline finds no boxes. Add whole_image = true.",
+    )
+    require(not general.draw or bool(case.index.objects), "`draw` needs boxes. Add index.objects.")
+    return case
+
+
+def _check_together(path: Path, cases: Sequence[Case]) -> None:
+    if not cases:
+        raise NbnnError(f"{path}: The `only` keys leave nothing to run. Drop one.")
+    cells = Counter((case.row, case.method) for case in cases)
+    for case in cases:
+        with _within(path, case):
+            require(cells[case.row, case.method] == 1, "This name is used twice. Give each its own.")
+            if (name := case.general.compare_with) is not None:
+                others = {other.method: other for other in cases if other.row == case.row}
+                require_choice("method", name, others)
+                require(
+                    {case.general.classifier, others[name].general.classifier}.isdisjoint(BASELINES),
+                    "`compare_with` compares distances, which a baseline does not have.",
+                )
+
+
+def _resources(table: Layer) -> dict[str, Resources]:
+    common = {key: value for key, value in table.items() if key not in STAGES}
+    resources = {stage: Resources(**common | table.get(stage, {})) for stage in STAGES}
+    require(
+        all(each.shards == 1 for stage, each in resources.items() if stage not in SHARDED_STAGES),
+        "`shards` belongs under " + " or ".join(f"[slurm.{stage}]" for stage in SHARDED_STAGES) + ".",
+    )
+    return resources

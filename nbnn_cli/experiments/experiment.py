@@ -1,0 +1,86 @@
+"""`nbnn experiment`: from a config to its table."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from nbnn_cli.core.errors import counted
+from nbnn_cli.core.outputs import check_outputs, write_text
+from nbnn_cli.core.running import log
+from nbnn_cli.experiments.config import read_config
+from nbnn_cli.experiments.overrides import miniature, with_backend, with_runs
+from nbnn_cli.experiments.planning import PlannedCase, Planner
+from nbnn_cli.experiments.settings import STAGES
+from nbnn_cli.experiments.steps import write_json
+from nbnn_cli.experiments.summary import summary
+from nbnn_cli.experiments.tables import markdown, write_table_csv
+from nbnn_cli.experiments.tasks import Task, delete_indexes, pending, run_here, upstream
+from nbnn_cli.reports.text import table
+
+
+def run_experiment(
+    config: Path,
+    data: Path,
+    out: Path,
+    *,
+    runs: int | None = None,
+    backend: str | None = None,
+    quick: bool = False,
+    dry_run: bool = False,
+    keep: bool = False,
+    executor: str = "local",
+    jobs: int | None = None,
+) -> str:
+    """Write NAME.md, NAME.csv and NAME.json under `out`. Returns the Markdown, or for a dry run the plan."""
+    experiment = read_config(config)
+    cases = list(experiment.cases)
+    if quick:
+        cases, out = [miniature(case) for case in cases], out / "quick"
+    if runs is not None:
+        cases = [with_runs(case, runs) for case in cases]
+    if backend is not None:
+        cases = [with_backend(case, backend) for case in cases]
+    outputs = {suffix: out / f"{experiment.name}.{suffix}" for suffix in ("json", "csv", "md")}
+    check_outputs(outputs.values(), [config, *(data / case.general.photos for case in cases)])
+
+    work = out.resolve() / "work"
+    planned = Planner(tuple(cases), data.absolute(), work).plan()
+    targets = [task for each in planned for run in each.runs for task in (*run.results, *run.drawn_from)]
+    everything, tasks = upstream(targets), pending(targets)
+    if dry_run:
+        return _plan_text(everything, tasks)
+    log.info(f"{len(tasks):,} of {counted(len(everything), 'stage')} to run.")
+    if executor == "slurm":
+        from nbnn_cli.experiments.slurm import run_on_slurm
+
+        run_on_slurm(tasks, experiment.resources, work / "logs", keep)
+    else:
+        run_here(tasks, jobs, keep)
+    if not keep:  # An interrupted run may have left one behind.
+        delete_indexes(everything, [])
+
+    result = summary(experiment, planned, quick)
+    write_json(outputs["json"], result)
+    write_table_csv(outputs["csv"], result)
+    write_text(outputs["md"], text := markdown(result))
+    _draw(planned, out / f"{experiment.name}-drawn")
+    log.info(f"Written to {outputs['md']}, and beside it as .csv and .json.")
+    return text
+
+
+def _plan_text(everything: Sequence[Task], tasks: Sequence[Task]) -> str:
+    total, left = (Counter(task.stage for task in some) for some in (everything, tasks))
+    counts = [(stage, total[stage], left[stage]) for stage in STAGES if total[stage]]
+    lines = [f"{task.stage}/{task.output.name}  {task.label}\n" for task in tasks]
+    return "".join(lines) + "\n" * bool(lines) + table([("Stage", "Calls", "To run"), *counts]) + "\n"
+
+
+def _draw(planned: Sequence[PlannedCase], folder: Path) -> None:
+    for each in planned:
+        for run in (run for run in each.runs if run.drawn_from):
+            from nbnn_cli.stages.drawing import draw_detections
+
+            detections, distances = (task.output for task in run.drawn_from)
+            name = re.sub(r"\W+", "-", f"{each.case} seed {run.seed}").strip("-")
+            draw_detections(detections, distances, folder / name, plain=True, photos=each.photos.album.folder)

@@ -1,0 +1,34 @@
+"""What --runs, --backend and --quick do to a case."""
+
+import itertools
+from dataclasses import replace
+
+from nbnn_cli.experiments.settings import BaselineSettings, Case
+
+_QUICK_CLASSES = 5
+_QUICK_PART = 2
+_QUICK_POINTS_ACROSS = 12
+
+
+def with_runs(case: Case, runs: int) -> Case:
+    """The first seeds of the config, and after those the next numbers."""
+    seeds = itertools.chain(case.general.seeds, itertools.count(max(case.general.seeds) + 1))
+    return replace(case, general=replace(case.general, seeds=tuple(itertools.islice(seeds, runs))))
+
+
+def with_backend(case: Case, backend: str) -> Case:
+    return replace(case, index=replace(case.index, backend=backend))
+
+
+def miniature(case: Case) -> Case:
+    """The same stages, once, on a few photos of a few classes and a coarse grid."""
+    tune = _QUICK_PART if case.split.tune else 0
+    step = max(case.extract.step, case.extract.max_side // _QUICK_POINTS_ACROSS)
+    return replace(
+        case,
+        general=replace(case.general, per_class=3 * _QUICK_PART, seeds=case.general.seeds[:1]),
+        most_classes=_QUICK_CLASSES,
+        extract=replace(case.extract, step=step),
+        split=replace(case.split, train=2 * _QUICK_PART - tune, tune=tune, test=_QUICK_PART),
+        baseline=BaselineSettings((16, 32), case.baseline.widths[:2], case.baseline.costs[:2], folds=2),
+    )

@@ -1,0 +1,133 @@
+"""The settings that only experiments have. Like core/settings.py, this imports nothing heavy."""
+
+from dataclasses import dataclass
+
+from nbnn_cli.core.settings import (
+    DetectSettings,
+    ExtractSettings,
+    IndexSettings,
+    LearnSettings,
+    PhotoSettings,
+    SplitSettings,
+    require,
+    require_choice,
+)
+
+EXECUTORS = ("local", "slurm")
+PROTOCOLS = ("leave-one-out", "paper")
+BASELINES = ("bow-linear", "bow-chi2", "probe")
+CLASSIFIERS = ("learned", "plain", *BASELINES)
+STAGES = (
+    "list",
+    "extract",
+    "split",
+    "index",
+    "distances",
+    "learn",
+    "decide",
+    "evaluate",
+    "words",
+    "baseline",
+)
+SHARDED_STAGES = ("extract", "index", "distances")
+
+
+@dataclass(frozen=True)
+class CaseSettings:
+    """The keys of a config that lie in no table of settings."""
+
+    photos: str
+    """A folder or a CSV list, under the data folder."""
+    annotations: str | None = None
+    per_class: int | None = None
+    """Take a fixed random choice of this many photos from each class."""
+    seeds: tuple[int, ...] = (0,)
+    protocol: str = PROTOCOLS[0]
+    classifier: str = CLASSIFIERS[0]
+    preset: str | None = None
+    whole_image: bool = False
+    """Classify with the descriptors that detection would use, but with no window."""
+    compare_with: str | None = None
+    """The method of the same row against whose distance sums the error is measured."""
+    draw: bool = False
+
+    def __post_init__(self) -> None:
+        require_choice("protocol", self.protocol, PROTOCOLS)
+        require_choice("classifier", self.classifier, CLASSIFIERS)
+        require(self.per_class is None or self.per_class >= 2, "per_class must be at least 2.")
+        require(min(self.seeds, default=-1) >= 0, "Give at least one run, and no negative seed.")
+        require(len(set(self.seeds)) == len(self.seeds), "A seed is repeated. Give each once.")
+
+
+@dataclass(frozen=True)
+class BaselineSettings:
+    """The grids from which cross-validation on the training photos chooses."""
+
+    codebook_sizes: tuple[int, ...] = (500, 1000, 3000)
+    widths: tuple[float, ...] = (0.5, 1.0, 2.0)
+    """Of the χ² kernel, as multiples of the mean χ² distance between training photos."""
+    costs: tuple[float, ...] = (1.0, 10.0, 100.0)
+    """C."""
+    folds: int = 3
+
+    def __post_init__(self) -> None:
+        for name in ("codebook_sizes", "widths", "costs"):
+            require(min(getattr(self, name), default=0) > 0, f"{name} must be a list of numbers above 0.")
+        require(self.folds >= 2, f"folds must be at least 2, not {self.folds}.")
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What each SLURM job of a stage asks for."""
+
+    cpus: int = 4
+    memory_gb: float = 8.0
+    minutes: int = 120
+    gpus: int = 0
+    shards: int = 1
+    at_once: int = 100
+    """The most jobs of one array that run at the same time."""
+    partition: str | None = None
+    account: str | None = None
+    qos: str | None = None
+    constraint: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("cpus", "memory_gb", "minutes", "shards", "at_once"):
+            require(getattr(self, name) > 0, f"{name} must be above 0.")
+        require(self.gpus >= 0, "gpus must not be negative.")
+
+
+@dataclass(frozen=True)
+class Case:
+    """One cell of the table: a method on a variant of a data set. It runs once per seed."""
+
+    data: str
+    variant: str
+    method: str
+    general: CaseSettings
+    select: PhotoSettings
+    extract: ExtractSettings
+    split: SplitSettings
+    index: IndexSettings
+    learn: LearnSettings
+    detect: DetectSettings
+    baseline: BaselineSettings
+    most_classes: int | None = None
+    """Set in a miniature."""
+
+    @property
+    def row(self) -> tuple[str, str]:
+        return self.data, self.variant
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, (self.data, self.variant, self.method)))
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    title: str
+    cases: tuple[Case, ...]
+    resources: dict[str, Resources]
+    """By stage."""

@@ -1,0 +1,62 @@
+"""The small stages that only experiments need."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from nbnn_cli.core.csv_files import write_csv
+from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.outputs import write_text
+from nbnn_cli.inputs.columns import read_columns
+from nbnn_cli.stages.evaluating import evaluate
+from nbnn_cli.storage.axes import read_axes
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.distances import DistancesFile
+from nbnn_cli.storage.predictions import read_predictions
+from nbnn_cli.storage.weights import training_record
+
+
+def write_json(output: Path, value: object) -> Path:
+    return write_text(output, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
+
+
+def join_training_parts(split: Path, output: Path) -> None:
+    """The same split, with its tune part added to its train part."""
+    rows = (
+        (row.exact("path"), row.exact("label"), "test" if row["part"] == "test" else "train")
+        for row in read_columns(split, ["path", "label", "part"], [])
+    )
+    write_csv(output, ["path", "label", "part"], rows)
+
+
+def score(predictions: Path, weights: Path | None, output: Path) -> None:
+    """The scores, the record of the learning, and each probability with whether its label was right."""
+    with Reader(predictions) as reader:
+        axes = read_axes(reader)
+        confidences = [
+            (each.probability, each.label == axes.class_of(each.photo.label))
+            for each in read_predictions(reader)
+            if each.probability is not None
+        ]
+    training = {}
+    if weights is not None:
+        with Reader(weights) as reader:
+            training = training_record(reader)
+    write_json(output, {"scores": evaluate(predictions), "training": training, "confidences": confidences})
+
+
+def compare_sums(distances: Path, reference: Path, output: Path) -> None:
+    """The relative error in the distance sums, over every photo, reference set and channel."""
+    with Reader(distances) as first, Reader(reference) as second:
+        ours, theirs = DistancesFile(first), DistancesFile(second)
+        paths = [[photo.path for photo in each.photos] for each in (ours, theirs)]
+        if paths[0] != paths[1] or (ours.axes.sets, ours.axes.channels) != (
+            theirs.axes.sets,
+            theirs.axes.channels,
+        ):
+            raise NbnnError("`compare_with` needs a method with the same photos, classes and channels.")
+        sums, truth = ours.distances().sums, theirs.distances().sums
+    known = truth > 0
+    errors = np.abs(sums - truth)[known] / truth[known] if known.any() else np.zeros(1)
+    write_json(output, {"sum_error": float(errors.mean()), "largest_sum_error": float(errors.max())})

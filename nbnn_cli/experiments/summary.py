@@ -1,0 +1,89 @@
+"""The runs' results, gathered into one JSON object with means and standard deviations."""
+
+import json
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from nbnn_cli.core.version import VERSION
+from nbnn_cli.experiments.planning import PlannedCase, Run
+from nbnn_cli.experiments.settings import BASELINES, Case, Experiment
+from nbnn_cli.experiments.tasks import upstream
+from nbnn_cli.learning.metrics import calibration_error
+
+Json = dict[str, Any]
+
+_RATES = (
+    *("accuracy", "mean_class_accuracy", "min_class_accuracy", "estimate"),
+    *("corloc", "corloc_whole_image", "average_precision", "sum_error", "largest_sum_error"),
+)
+
+
+def summary(experiment: Experiment, planned: Sequence[PlannedCase], quick: bool) -> Json:
+    tasks = upstream(task for each in planned for run in each.runs for task in run.results)
+    receipts = {task.output.name: {"stage": task.stage, **task.receipt()} for task in tasks}
+    return {
+        "name": experiment.name,
+        "title": experiment.title,
+        "software": f"nbnn {VERSION}",
+        "quick": quick,
+        "cpu": sorted({receipt["cpu"] for receipt in receipts.values() if "cpu" in receipt}),
+        "cases": [_case(each, receipts) for each in planned],
+        "stages": receipts,
+    }
+
+
+def _case(planned: PlannedCase, receipts: Mapping[str, Json]) -> Json:
+    case, runs = planned.case, [_run(run, receipts) for run in planned.runs]
+    rates = [run["scores"] | run for run in runs]
+    confidences = np.array([pair for run in runs for pair in run.pop("confidences")])
+    per_class = [run["scores"]["per_class"] for run in runs]
+    return {
+        "data": case.data,
+        "variant": case.variant,
+        "method": case.method,
+        "settings": _settings(case),
+        "class_sizes": planned.photos.class_sizes,
+        "summary": {name: spread for name in _RATES if (spread := _spread(rates, name))},
+        "per_class": {name: _spread(per_class, name) for name in sorted(set().union(*per_class))},
+        "calibration_error": calibration_error(confidences[:, 0], confidences[:, 1] > 0)
+        if len(confidences)
+        else None,
+        "runs": runs,
+    }
+
+
+def _run(run: Run, receipts: Mapping[str, Json]) -> Json:
+    result: Json = {"seed": run.seed}
+    for task in run.results:
+        result |= json.loads(task.output.read_bytes())
+    result["estimate"] = result["training"].pop("estimate", {}).get("accuracy")
+    result["training"].pop("suspects", None)
+    tasks = upstream(run.results)
+    seconds = dict.fromkeys((task.stage for task in tasks), 0.0)
+    for task in tasks:
+        seconds[task.stage] = round(seconds[task.stage] + receipts[task.output.name].get("seconds", 0), 3)
+    return result | {"seconds": seconds, "files": [task.output.name for task in tasks]}
+
+
+def _settings(case: Case) -> Json:
+    """Those that had an effect, without the seeds, which are the runs'."""
+    tables = ["select", "extract", "split", "index"]
+    tables += ["baseline"] if case.general.classifier in BASELINES else []
+    tables += ["learn"] if case.general.classifier == "learned" else []
+    tables += ["detect"] if case.index.objects else []
+    return asdict(case.general) | {
+        name: {key: value for key, value in asdict(getattr(case, name)).items() if key != "seed"}
+        for name in tables
+    }
+
+
+def _spread(results: Sequence[Mapping[str, Any]], name: str) -> Json | None:
+    """The mean and the sample standard deviation, which one run does not have."""
+    values = [result[name] for result in results if result.get(name) is not None]
+    if not values:
+        return None
+    return {"mean": statistics.fmean(values), "std": statistics.stdev(values) if len(values) > 1 else None}

@@ -1,0 +1,114 @@
+"""A stage call whose output is named by what makes it, and the receipt that says it is finished."""
+
+import contextlib
+import functools
+import json
+import platform
+import re
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nbnn_cli.core.digests import file_digest
+from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.outputs import write_text
+from nbnn_cli.core.running import log, thread_count
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    stage: str
+    label: str
+    """The first case that needs it, for messages."""
+    output: Path
+    call: functools.partial[Any]
+    """Takes `output`, and `jobs` if it is threaded. It can be pickled."""
+    inputs: tuple["Task", ...] = ()
+    threaded: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.stage} for {self.label}" if self.label else self.stage
+
+    @property
+    def receipt_path(self) -> Path:
+        return self.output.with_suffix(".receipt")
+
+    def receipt(self) -> dict[str, Any]:
+        """The digest of the output's bytes and what making it cost. It outlives a deleted index."""
+        with contextlib.suppress(OSError, ValueError):
+            receipt = json.loads(self.receipt_path.read_bytes())
+            if isinstance(receipt, dict) and {"digest", "cpu", "seconds", "cpu_seconds"} <= set(receipt):
+                return receipt
+        return {}
+
+    def is_finished(self) -> bool:
+        receipt = self.receipt()
+        return bool(receipt) and receipt["digest"] == file_digest(self.output)
+
+    def perform(self, jobs: int | None) -> None:
+        wall, cpu = time.perf_counter(), time.process_time()
+        try:
+            self.call(output=self.output, **({"jobs": jobs} if self.threaded else {}))
+        except NbnnError as error:
+            raise NbnnError(f"The stage {self} failed. {error}") from error
+        receipt = {
+            "digest": file_digest(self.output),
+            "cpu": _cpu_name(),
+            "threads": thread_count(jobs) if self.threaded else 1,
+            "seconds": round(time.perf_counter() - wall, 3),
+            "cpu_seconds": round(time.process_time() - cpu, 3),
+        }
+        write_text(self.receipt_path, json.dumps(receipt) + "\n")
+
+
+def upstream(targets: Iterable[Task], wanted: Callable[[Task], bool] = lambda task: True) -> list[Task]:
+    """The wanted targets and what they need, each after its inputs. It looks past no unwanted task."""
+    seen: set[Task] = set()
+    ordered = []
+
+    def visit(task: Task) -> None:
+        if task not in seen:
+            seen.add(task)
+            if wanted(task):
+                for each in task.inputs:
+                    visit(each)
+                ordered.append(task)
+
+    for target in targets:
+        visit(target)
+    return ordered
+
+
+def pending(targets: Iterable[Task]) -> list[Task]:
+    """What is left to do, in order. All that reads an index follows it, so that it can be deleted soon."""
+    tasks = upstream(targets, lambda task: not task.is_finished())
+    readers: dict[Task, list[Task]] = {task: [] for task in tasks if task.stage == "index"}
+    for task in tasks:
+        for source in readers.keys() & task.inputs:
+            readers[source].append(task)
+    left = set(tasks)
+    return upstream((each for task in tasks for each in (task, *readers.get(task, ()))), left.__contains__)
+
+
+def delete_indexes(tasks: Iterable[Task], left: Iterable[Task]) -> None:
+    """Delete the indexes among `tasks` that nothing in `left` reads. They are large, and quick to rebuild."""
+    indexes = {task for task in tasks if task.stage == "index"}
+    for unread in indexes.difference(each for task in left for each in task.inputs) if indexes else ():
+        unread.output.unlink(missing_ok=True)
+
+
+def run_here(tasks: list[Task], jobs: int | None, keep: bool) -> None:
+    for done, task in enumerate(tasks, 1):
+        log.info(f"[{done}/{len(tasks)}] {task}")
+        task.perform(jobs)
+        if not keep:
+            delete_indexes(task.inputs, tasks[done:])
+
+
+def _cpu_name() -> str:
+    with contextlib.suppress(OSError):
+        if match := re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
+            return match[1]
+    return platform.processor() or platform.machine()
