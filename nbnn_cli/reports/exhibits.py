@@ -1,0 +1,99 @@
+"""Photos and patches as a page embeds them. Places are in pixels of the full-size photo, as SVG gets them."""
+
+import io
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from nbnn_cli.core.photos import Photo, Picture
+from nbnn_cli.learning.evidence import Evidence
+from nbnn_cli.reports.heat import heat_layer
+from nbnn_cli.reports.page import image_uri
+
+PICTURE_SIDE = 320
+
+_CROP_SIDE = 96
+_CONTEXT = 2
+"""A patch is shown within a square this many times as wide, since alone it is hard to recognise."""
+_LEAST_VIEW = 1 / 5
+"""Of the photo's longer side."""
+
+
+class Square(NamedTuple):
+    x: float
+    y: float
+    side: float
+
+
+class Patch(NamedTuple):
+    outline: Square
+    view: Square
+
+    @classmethod
+    def at(cls, xy: NDArray[Any], scale: float, photo: Photo) -> Self:
+        size = np.array([photo.width, photo.height])
+        side = max(scale, min(max(_CONTEXT * scale, _LEAST_VIEW * size.max()), size.min()))
+        room = size - side
+        corner = np.where(room >= 0, np.clip(xy - side / 2, 0, room), room / 2)
+        outline, view = np.round([[*(xy - scale / 2), scale], [*corner, side]], 1).tolist()
+        return cls(Square(*outline), Square(*view))
+
+
+class Pair(NamedTuple):
+    """A patch, and the training patch that it matched."""
+
+    query: Patch
+    reference: Patch
+    source: str
+    """The training photo's path."""
+    crop: str | None
+    """The reference's view. None if the model has no thumbnails."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    heat: str | None
+    """None if no channel has points."""
+    sides: list[tuple[str, list[Pair]]]
+    """The class that positive evidence speaks for, and then its rival."""
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    width: int
+    height: int
+    uri: str | None
+    """None if the photo was not found."""
+    explanation: Explanation | None = None
+
+    @classmethod
+    def of(cls, photo: Photo, picture: Picture | None, explanation: Explanation | None = None) -> Self:
+        if picture is None:
+            return cls(photo.width or PICTURE_SIDE, photo.height or PICTURE_SIDE, None)
+        return cls(
+            picture.width, picture.height, _jpeg(Image.fromarray(picture.pixels), PICTURE_SIDE), explanation
+        )
+
+
+def heat_uri(evidence: Evidence, photo: Photo) -> str | None:
+    if not len(evidence.values):
+        return None
+    stream = io.BytesIO()
+    heat_layer(evidence, photo.width, photo.height).save(stream, "PNG")
+    return image_uri(stream.getvalue(), "image/png")
+
+
+def crop_uri(thumbnail: bytes, photo: Photo, view: Square) -> str:
+    with Image.open(io.BytesIO(thumbnail), formats=["JPEG"]) as image:
+        x, y, side = (round(length * max(image.size) / max(photo.width, photo.height)) for length in view)
+        return _jpeg(image.crop((x, y, x + max(side, 1), y + max(side, 1))), _CROP_SIDE)
+
+
+def _jpeg(image: Image.Image, max_side: int) -> str:
+    image.thumbnail((max_side, max_side))
+    stream = io.BytesIO()
+    image.save(stream, "JPEG", quality=78, optimize=True)
+    return image_uri(stream.getvalue())

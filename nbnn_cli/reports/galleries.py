@@ -1,0 +1,60 @@
+"""Which photos a report lists where, and which of them get a picture. A photo is its row in the file."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from nbnn_cli.core.axes import Axes
+from nbnn_cli.core.predictions import Prediction
+from nbnn_cli.learning.box_metrics import HIT
+from nbnn_cli.reports.outlines import true_overlap
+
+GALLERY_SIZE = 12
+
+
+class Galleries:
+    def __init__(self, predictions: Sequence[Prediction], axes: Axes) -> None:
+        self.predictions, self.axes = predictions, axes
+        self.truth = [axes.class_of(each.photo.label) for each in predictions]
+        self.overlaps = [true_overlap(each, axes) for each in predictions]
+        self.gaps = [float(np.ptp(np.sort(each.energies)[:2])) for each in predictions]
+        """By how much energy the label beat the runner-up."""
+        self.undecided = [row for row, each in enumerate(predictions) if not each.label]
+
+        self.surest = sorted(
+            (row for row, each in enumerate(predictions) if each.label),
+            key=lambda row: (-(predictions[row].probability or 0), -self.gaps[row]),
+        )
+        self.least_certain = self.surest[::-1][:GALLERY_SIZE]
+        self.wrong = [row for row in self.surest if self.truth[row] not in ("", predictions[row].label)]
+        self.boxed = [row for row in self.surest if predictions[row].boxes]
+        misses = [(fit, row) for row in self.surest if (fit := self.overlaps[row]) is not None and fit < HIT]
+        self.misplaced = [row for _, row in sorted(misses)]
+
+        cells = defaultdict(list)
+        for row in self.surest:
+            cells[self.truth[row], predictions[row].label].append(row)
+        self.cells = dict(sorted(cells.items(), key=lambda cell: (-len(cell[1]), cell[0])))
+        """By true and predicted class, the fullest first. The true class is empty where it is not known."""
+
+    @property
+    def example(self) -> list[int]:
+        """The photo that opens the page, if any: a typical success, since the surest are often odd."""
+        flawed, rows = {*self.wrong, *self.misplaced}, self.boxed or self.surest
+        rows = [row for row in rows if row not in flawed] or rows
+        return rows[len(rows) // 2 :][:1]
+
+    def pictured(self, most: int) -> list[int]:
+        """The galleries are filled first. Then the cells get a picture each, then a second, and so on."""
+        galleries = (self.example, self.wrong, self.least_certain, self.boxed, self.misplaced)
+        wanted = itertools.chain(*(rows[:GALLERY_SIZE] for rows in galleries), self._across_cells())
+        return list(dict.fromkeys(wanted))[:most]
+
+    def _across_cells(self) -> Iterator[int]:
+        # With more cells than pictures, the mistakes are the ones to see.
+        ordered = sorted(self.cells, key=lambda cell: cell[0] == cell[1])
+        for rank in range(max(map(len, self.cells.values()), default=0)):
+            ordered = [cell for cell in ordered if rank < len(self.cells[cell])]
+            yield from (self.cells[cell][rank] for cell in ordered)

@@ -1,0 +1,43 @@
+"""Evidence as a translucent layer over a photo."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageColor
+
+from nbnn_cli.learning.evidence import Evidence
+
+FOR = "#ff7a00"
+AGAINST = "#1478ff"
+
+_CELLS = 64
+_LEVELS = 15
+"""Of each colour. Few levels make a small PNG."""
+_MOST_OPAQUE = 0.8
+
+
+def heat_layer(evidence: Evidence, width: int, height: int) -> Image.Image:
+    """A small palette image, to be stretched over the photo. Its strongest evidence gets the full colour."""
+    field = evidence_field(evidence, width, height)
+    peak = np.abs(field).max() or 1
+    layer = Image.fromarray((np.rint(field / peak * _LEVELS) + _LEVELS).astype(np.uint8))
+    colours = [
+        (*ImageColor.getrgb(FOR if level > 0 else AGAINST), round(255 * _MOST_OPAQUE * abs(level) / _LEVELS))
+        for level in range(-_LEVELS, _LEVELS + 1)
+    ]
+    layer.putpalette(np.array(colours, np.uint8).tobytes(), "RGBA")
+    return layer
+
+
+def evidence_field(evidence: Evidence, width: int, height: int) -> NDArray[np.float64]:
+    """Each point's evidence spread over its patch, and summed on a coarse grid of (rows, columns)."""
+    longest = max(width, height)
+    spacing = np.sqrt(width * height / max(len(np.unique(evidence.xy, axis=0)), 1))
+    # Any narrower, and the sampling grid would show as dots.
+    spread = np.maximum(evidence.scale / 4, max(min(0.8 * spacing, longest / 16), longest / _CELLS))[:, None]
+
+    def bells(axis: int, side: int) -> NDArray[np.float64]:
+        cells = max(1, round(_CELLS * side / longest))
+        centres = (np.arange(cells) + 0.5) * side / cells
+        return np.exp(-0.5 * ((centres - evidence.xy[:, axis, None]) / spread) ** 2) / spread
+
+    return bells(1, height).T @ (evidence.values[:, None] * bells(0, width))

@@ -1,0 +1,91 @@
+"""The page about predictions or detections."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nbnn_cli.core.errors import counted, listed
+from nbnn_cli.core.weights import Weights
+from nbnn_cli.learning.evaluation import Evaluation
+from nbnn_cli.learning.metrics import Scores, wilson_interval
+from nbnn_cli.reports import heat
+from nbnn_cli.reports.channel_weights import weight_table
+from nbnn_cli.reports.exhibits import Exhibit
+from nbnn_cli.reports.galleries import GALLERY_SIZE, Galleries
+from nbnn_cli.reports.outlines import FOUND, REJECTED, TRUTH, outlines
+from nbnn_cli.reports.page import write_page
+
+_MOST_NAMES = 10_000
+"""Photos without a picture are listed by name. The page's lists share this many."""
+_MOST_CLASSES_IN_MATRIX = 150
+_MOST_CONFUSIONS = 15
+
+
+def write_predictions_page(
+    path: Path,
+    galleries: Galleries,
+    exhibits: Mapping[int, Exhibit],
+    weights: Weights,
+    estimate: Mapping[str, Any] | None = None,
+) -> Path:
+    """`exhibits` are the photos that have a picture, and `estimate` the scores expected at training."""
+    predictions, axes = galleries.predictions, galleries.axes
+    evaluation = Evaluation.of(predictions, axes) if any(galleries.truth) else None
+    confusions = [cell for cell in galleries.cells if cell[0] not in ("", cell[1])][:_MOST_CONFUSIONS]
+    has_matrix = evaluation is not None and len(evaluation.scores.classes) <= _MOST_CLASSES_IN_MATRIX
+    cells = [cell for cell in galleries.cells if has_matrix or cell[0] in ("", cell[1]) or cell in confusions]
+    return write_page(
+        path,
+        "predictions.html",
+        predictions=predictions,
+        axes=axes,
+        weights=weights,
+        galleries=galleries,
+        exhibits=exhibits,
+        explained=any(each.explanation for each in exhibits.values()),
+        outlines={row: outlines(predictions[row], axes) for row in exhibits},
+        evaluation=evaluation,
+        mean_interval=mean_class_interval(evaluation.scores) if evaluation else None,
+        estimate=estimate,
+        counts=evaluation.scores.counts if evaluation else {},
+        warnings=_warnings(galleries, exhibits, evaluation),
+        has_matrix=has_matrix,
+        confusions=confusions,
+        cell_numbers={cell: number for number, cell in enumerate(cells)},
+        weight_table=weight_table(axes, weights),
+        gallery_size=GALLERY_SIZE,
+        names_per_list=int(np.clip(_MOST_NAMES // max(len(cells), 1), 3, 500)),
+        pens=(FOUND, TRUTH, REJECTED),
+        heat=heat,
+        counted=counted,
+        interval=wilson_interval,
+    )
+
+
+def mean_class_interval(scores: Scores) -> tuple[float, float]:
+    """The 95% interval of the mean rate: the classes' Wilson margins, added as independent errors are."""
+    rates = np.array(list(scores.per_class.values()))
+    margins = np.array([wilson_interval(*each) for each in scores.counts.values()]) - rates[:, None]
+    below, above = np.linalg.norm(margins, axis=0) / len(rates)
+    return max(0.0, rates.mean() - below), min(1.0, rates.mean() + above)
+
+
+def _warnings(
+    galleries: Galleries, exhibits: Mapping[int, Exhibit], evaluation: Evaluation | None
+) -> list[str]:
+    warnings = []
+    if seen := sum(each.seen_in_training for each in galleries.predictions):
+        effect = "flatters the scores" if evaluation else "makes the model surer than it is of new photos"
+        warnings.append(f"{counted(seen, 'photo')} served in training, which {effect}.")
+    if evaluation and evaluation.unknown_classes:
+        warnings.append(
+            f"The model lacks {listed(evaluation.unknown_classes)}: those photos count as errors."
+        )
+    if missing := sum(each.uri is None for each in exhibits.values()):
+        warnings.append(
+            f"Placeholders stand for {counted(missing, 'photo')} that had gone or changed when this page was "
+            "made. If they have moved, give nbnn evaluate their folder with --photos DIR."
+        )
+    return warnings

@@ -1,0 +1,52 @@
+"""`--report`: predictions or detections as one HTML page."""
+
+from pathlib import Path
+
+from nbnn_cli.core.outputs import check_outputs
+from nbnn_cli.core.running import progress, single_threaded_blas, threaded_map
+from nbnn_cli.reports.exhibits import PICTURE_SIDE, Exhibit
+from nbnn_cli.reports.galleries import Galleries
+from nbnn_cli.reports.predictions import write_predictions_page
+from nbnn_cli.stages.explaining import Explainer
+from nbnn_cli.stages.finding import PhotoFinder
+from nbnn_cli.stages.predictor import Predictor
+from nbnn_cli.storage.axes import read_axes
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.predictions import KINDS, read_predictions
+from nbnn_cli.storage.weights import read_weights, training_record
+
+MOST_PICTURES = 200
+MOST_EXPLAINED = 80
+"""Each of these is searched again, and brings its matches along."""
+
+
+def write_report(
+    predictions: Path,
+    report: Path,
+    photos: Path | None = None,
+    predictor: Predictor | None = None,
+    jobs: int | None = None,
+) -> Path:
+    """`photos` is where the photos have moved. With a `predictor`, each photo that is shown is explained."""
+    with Reader(predictions, *KINDS) as reader:
+        axes, weights, predicted = read_axes(reader), read_weights(reader), list(read_predictions(reader))
+        finder = PhotoFinder(reader.header, photos)
+    check_outputs([report], [predictions, *(each.photo.location(finder.folder) for each in predicted)])
+    galleries = Galleries(predicted, axes)
+    explainer = Explainer(predictor) if predictor else None
+    side = max(PICTURE_SIDE, predictor.extractor.max_side if predictor else 0)
+
+    def exhibit(row: int) -> Exhibit:
+        picture = finder.picture(predicted[row].photo, side)
+        explanation = explainer.explain(predicted[row], picture) if explainer and picture else None
+        return Exhibit.of(predicted[row].photo, picture, explanation)
+
+    rows = galleries.pictured(MOST_EXPLAINED if predictor else MOST_PICTURES)
+    exhibits = {}
+    with progress("Reporting", len(rows)) as bar, single_threaded_blas():
+        for row, made in zip(rows, threaded_map(exhibit, rows, jobs), strict=True):
+            exhibits[row] = made
+            bar.update()
+    finder.warn_of_missing()
+    estimate = training_record(predictor.index.reader).get("estimate") if predictor else None
+    return write_predictions_page(report, galleries, exhibits, weights, estimate)
