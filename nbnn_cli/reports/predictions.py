@@ -18,7 +18,7 @@ from nbnn_cli.reports.outlines import FOUND, REJECTED, TRUTH, outlines
 from nbnn_cli.reports.page import write_page
 
 _MOST_NAMES = 10_000
-"""Photos without a picture are listed by name. The page's lists share this many."""
+"""Photos without a picture are listed by name. The matrix's cells share this many."""
 _MOST_CLASSES_IN_MATRIX = 150
 _MOST_CONFUSIONS = 15
 
@@ -56,7 +56,7 @@ def write_predictions_page(
         cell_numbers={cell: number for number, cell in enumerate(cells)},
         weight_table=weight_table(axes, weights),
         gallery_size=GALLERY_SIZE,
-        names_per_list=int(np.clip(_MOST_NAMES // max(len(cells), 1), 3, 500)),
+        names_per_cell=int(np.clip(_MOST_NAMES // max(len(cells), 1), 3, 500)),
         pens=(FOUND, TRUTH, REJECTED),
         heat=heat,
         counted=counted,
