@@ -81,7 +81,7 @@ def predict(
         )
         rows = shard.of(len(album.photos))
         job = Job("Predicting", header, rows, batches, begin, append, content_digest(album, rows))
-        finish = functools.partial(_finish, predictor=predictor, csv=csv, report=report, then=then)
+        finish = functools.partial(_finish, predictor=predictor, csv=csv, report=report, then=then, jobs=jobs)
         with scratch(home) as temporary:
             run_job(job, temporary if output is None else Path(output), home, finish)
     return named[0] if named else None
@@ -93,6 +93,7 @@ def _finish(
     csv: AnyPath | None,
     report: AnyPath | None,
     then: Callable[[Path], object] | None,
+    jobs: int | None,
 ) -> None:
     with Reader(predictions) as reader:
         report_statuses(read_photos(reader))
@@ -101,6 +102,6 @@ def _finish(
     if report is not None:
         from nbnn_cli.stages.reporting import write_report
 
-        write_report(predictions, Path(report), predictor=predictor)
+        write_report(predictions, Path(report), predictor=predictor, jobs=jobs)
     if then:
         then(predictions)
