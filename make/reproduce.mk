@@ -26,7 +26,7 @@ defaults: ## The stages with their default settings
 learner: ## The default learner against plain NBNN and the paper's
 backends: ## Approximate against exact search
 caltech102: ## All 102 Caltech classes
-deep: ## The DINOv2 rows (needs the deep extra)
+deep: setup-deep ## The DINOv2 rows
 
 $(filter-out skin,$(TABLES)) detection deep: setup
 	$(EXPERIMENT) configs/$@.toml
