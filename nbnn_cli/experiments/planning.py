@@ -125,7 +125,7 @@ class Planner:
     def _features(self, case: Case, settings: ExtractSettings) -> Task:
         photos = self._photos(case)
         source: Task | Path = self._data / case.general.photos
-        chosen, marks = case.select, None if settings is _CATALOGUE else photos.annotations
+        chosen, marks = case.select, photos.annotations
         if photos.is_sample:
             place = [photos.digest, str(photos.album.folder), str(photos.annotations)]
             source = self._task("list", write_list, ".csv", key=place, sample=photos)
