@@ -1,11 +1,13 @@
 """Writing a file so that its path always holds the complete old one or the complete new one."""
 
 import contextlib
+import errno
 import glob
 import os
 import secrets
 import shutil
 import socket
+import stat
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -26,12 +28,15 @@ def as_paths(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
 
 
 def check_outputs(outputs: Iterable[AnyPath | None], inputs: Iterable[AnyPath | None]) -> None:
-    """Refuse, before any work is done, outputs that would replace an input, a folder or each other."""
+    """Refuse, before any work, outputs that cannot be written or would replace an input or each other."""
     targets = [Path(path) for path in outputs if path is not None]
+    for target in targets:
+        try:
+            _require_writable(target)
+        except OSError as error:
+            raise write_error(target, error) from error
     places = [path.resolve() for path in targets]
     for target, place in zip(targets, places, strict=True):
-        if target.exists() and not target.is_file():
-            raise NbnnError(f"{target} is not a regular file. Give the output a file name.")
         if places.count(place) > 1:
             raise NbnnError(f"{target} is named for two outputs. Give each its own name.")
     existing = [target for target in targets if target.exists()]
@@ -41,9 +46,21 @@ def check_outputs(outputs: Iterable[AnyPath | None], inputs: Iterable[AnyPath | 
                 raise NbnnError(f"{target} is both an input and an output. Give the output another name.")
 
 
+def _require_writable(target: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        if not stat.S_ISREG(target.stat().st_mode):
+            raise NbnnError(f"{target} is not a regular file. Give the output a file name.")
+    folder = next(parent for parent in target.resolve().parents if parent.exists())
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(errno.EACCES, f"the folder {folder} is read-only")
+
+
 @contextlib.contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a temporary path beside `target`, and rename it to `target` if the block succeeds."""
+    if target in _unfinished:  # Already temporary. A name made from it would be found by no later run.
+        yield target
+        return
     with scratch(target) as temporary:
         yield temporary
         publish(temporary, target)
@@ -61,6 +78,8 @@ def scratch(target: Path) -> Iterator[Path]:
         _remove_abandoned(place.parent, prefix)
         yield temporary
     except OSError as error:
+        if not _unfinished.isdisjoint(place.parents):
+            raise  # Within a scratch folder, whose own block has the name that the user knows.
         raise write_error(target, error) from error
     finally:
         _remove(temporary)
@@ -79,7 +98,9 @@ def short_name(path: Path) -> str:
 
 
 def write_error(target: Path, error: OSError) -> NbnnError:
-    return NbnnError(f"Cannot write {target}: {error.strerror or error}. Make room, or choose another place.")
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    advice = "Make room, or choose another place." if full else "Choose another place."
+    return NbnnError(f"Cannot write {target}: {error.strerror or error}. {advice}")
 
 
 def write_text(target: Path, text: str) -> Path:
