@@ -29,7 +29,7 @@ FORMAT_VERSION = 1
 
 _CHUNK_BYTES = 1 << 17
 _CHUNK_ROWS = 1024
-_COPY_BYTES = 1 << 22
+_BLOCK_BYTES = 1 << 20
 
 _MADE_BY = {
     "features": "extract",
@@ -102,7 +102,7 @@ class Writer:
         self._sink = sink
         self._hashes: dict[str, Any] = defaultdict(hashlib.sha256)
         self._growing: dict[str, h5py.Dataset] = {}
-        self._growing_strings: dict[str, list[str]] = defaultdict(list)
+        self._growing_strings: dict[str, list[NDArray[np.bytes_]]] = defaultdict(list)
         self._last_offsets: dict[str, int] = {}
 
     def put(self, name: str, values: ArrayLike) -> None:
@@ -136,7 +136,7 @@ class Writer:
 
     def append_strings(self, name: str, texts: Iterable[str]) -> None:
         """Strings are written at the end, when the longest is known."""
-        self._growing_strings[name].extend(texts)
+        self._growing_strings[name].append(_encoded(texts))
 
     def append_table(self, group: str, lengths: ArrayLike, columns: Mapping[str, ArrayLike]) -> None:
         """Append the rows of some photos. Those of photo i are `offsets[i]:offsets[i + 1]`."""
@@ -161,15 +161,13 @@ class Writer:
                 self.put(target, source.array(name))
 
     def _append_from(self, source: "Reader", name: str, target: str) -> None:
-        shape, dtype = source.shape(name), source.dtype(name)
-        if dtype.kind == "S":
+        if source.dtype(name).kind == "S":
             self.append_strings(target, source.strings(name))
         elif name.endswith("/offsets"):
             self.append_table(target.removesuffix("/offsets"), np.diff(source.array(name)), {})
         else:
-            step = max(1, _COPY_BYTES // max(1, dtype.itemsize * int(np.prod(shape[1:]))))
-            for start in range(0, max(shape[0], 1), step):
-                self.append(target, source.array(name, slice(start, start + step)))
+            for rows in source.blocks(name):
+                self.append(target, rows)
 
     def _create(self, name: str, array: NDArray[Any], grows: bool) -> h5py.Dataset:
         if array.dtype.kind == "S":
@@ -187,9 +185,8 @@ class Writer:
         return dataset
 
     def _finish(self, header: Header) -> None:
-        for name, texts in self._growing_strings.items():
-            self.append(name, _encoded(texts))
-        content = {name: state.hexdigest() for name, state in self._hashes.items() if name != "photos/file"}
+        for name, parts in self._growing_strings.items():
+            self.append(name, np.concatenate(parts))
         attributes = {
             "format": "nbnn",
             "kind": header.kind,
@@ -198,7 +195,7 @@ class Writer:
             "inputs": json.dumps(header.inputs, sort_keys=True),
             "folder": header.folder,
             "shard": str(header.shard),
-            "digest": digest_of([header.kind, header.settings, content]),
+            "digest": _content_digest(header, self._hashes),
         }
         self._file.attrs["format_version"] = FORMAT_VERSION
         for name, text in attributes.items():
@@ -300,8 +297,16 @@ class Reader:
                 self._datasets[name] = self._file[name]
             return self._datasets[name][rows]
 
-    def strings(self, name: str) -> list[str]:
-        return [_decoded(value) for value in self.array(name).tolist()]
+    def blocks(self, name: str) -> Iterator[NDArray[Any]]:
+        """A dataset, some rows at a time. An empty one gives one block, which has its shape and type."""
+        with self._guarded():
+            dataset = self._file[name]
+            step = max(1, _BLOCK_BYTES // max(1, dataset.dtype.itemsize * int(np.prod(dataset.shape[1:]))))
+            for start in range(0, max(len(dataset), 1), step):
+                yield dataset[start : start + step]
+
+    def strings(self, name: str, rows: slice | None = None) -> list[str]:
+        return [_decoded(value) for value in self.array(name, rows).tolist()]
 
     def json(self, group: str, name: str) -> Any:
         with self._guarded():
@@ -323,13 +328,15 @@ class Reader:
             return found
 
     def verify(self) -> None:
-        """Read every dataset, which checks every checksum."""
-        for name, _, grows in self.walk():
-            if grows is not None:
-                with self._guarded():
-                    dataset = self._file[name]
-                    for chunk in dataset.iter_chunks() if dataset.chunks and dataset.size else ():
-                        dataset[chunk]
+        """Check every checksum, and the digest too: a chunk that is all zeros has a valid checksum."""
+        hashes: dict[str, Any] = defaultdict(hashlib.sha256)
+        for name, attributes, grows in self.walk():
+            for key, value in attributes.items():
+                hashes[f"{name}@{key}"].update(json.dumps(value).encode())
+            for rows in () if grows is None else self.blocks(name):
+                hashes[name].update(rows.tobytes())
+        if _content_digest(self.header, hashes) != self.digest:
+            raise self.damaged()
 
     def damaged(self) -> NbnnError:
         return _damaged(self.path)
@@ -360,6 +367,11 @@ def open_hdf5(path: Path) -> h5py.File:
 def settings_of(*settings: Any) -> dict[str, Any]:
     """Settings dataclasses as one JSON object for a header."""
     return json.loads(json.dumps({key: value for each in settings for key, value in asdict(each).items()}))
+
+
+def _content_digest(header: Header, hashes: Mapping[str, Any]) -> str:
+    content = {name: state.hexdigest() for name, state in hashes.items() if name != "photos/file"}
+    return digest_of([header.kind, header.settings, content])
 
 
 def _damaged(path: Path) -> NbnnError:
