@@ -3,6 +3,8 @@
 Commands import their stage only when they run, so that `nbnn --help` starts at once.
 """
 
+import contextlib
+import io
 import logging
 import os
 import signal
@@ -103,12 +105,23 @@ for command in (
 def _stop(number: int, frame: FrameType | None) -> None:
     # Outputs are safe at every moment, so there is nothing to unwind and no worker to wait for.
     remove_unfinished()
-    os.write(2, b"\nInterrupted. Run the same command again to go on.\n")
+    with contextlib.suppress(OSError):  # The same Ctrl-C may have ended the reader of a pipe.
+        os.write(2, b"\nInterrupted. Run the same command again to go on.\n")
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
+    os._exit(128 + number)  # A container's first process survives its own signal.
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
-    cli(prog_name="nbnn")
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As nohup sets it.
+        signal.signal(signal.SIGHUP, _stop)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the terminal's encoding, or any.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        cli(prog_name="nbnn")
+    except OSError as error:  # Stages explain their own files, which leaves stdout on a full disk.
+        place = error.filename or "the standard output"
+        click.ClickException(f"Cannot use {place}: {error.strerror or error}. Check the disk.").show()
+        os._exit(1)  # Python would try to flush stdout again, and print that error too.
