@@ -1,5 +1,6 @@
 """The two commands from photos to labels."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -114,15 +115,18 @@ def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **option
     """
     from nbnn_cli.stages.predicting import predict
 
-    def show(predictions: Path) -> None:
-        _show_results(predictions, every_photo=not (output or options["csv"] or options["report"]))
+    texts: list[str] = []
+
+    def sum_up(predictions: Path) -> None:
+        texts.extend(_results(predictions, every_photo=not (output or options["csv"] or options["report"])))
 
     settings = replace(_UNLABELLED, **given(PhotoSettings, options)), settings_from(DetectSettings, options)
     passed = ("csv", "report", "annotations", "deep_model", "index_memory", "shard", "jobs")
-    predict(model, photos, output, *settings, then=show, **{name: options[name] for name in passed})
+    predict(model, photos, output, *settings, then=sum_up, **{name: options[name] for name in passed})
+    click.echo("\n\n".join(texts))  # Only now, so that a closed pipe cannot keep the stage from cleaning up.
 
 
-def _show_results(predictions: Path, every_photo: bool) -> None:
+def _results(predictions: Path, every_photo: bool) -> Iterator[str]:
     from nbnn_cli.reports.file_text import predicted_text
     from nbnn_cli.reports.text import scores_text, table
     from nbnn_cli.stages.deciding import prediction_rows
@@ -131,13 +135,9 @@ def _show_results(predictions: Path, every_photo: bool) -> None:
 
     found = info(predictions, verify=False)
     if every_photo:
-        click.echo(
-            table(
-                [["" if cell is None else cell for cell in row] for row in prediction_rows(predictions)],
-                left=4,
-            )
-        )
+        rows = [["" if cell is None else cell for cell in row] for row in prediction_rows(predictions)]
+        yield table(rows, left=4)
     else:
-        click.echo(predicted_text(found))
+        yield predicted_text(found)
     if found["labels"]:
-        click.echo("\n" + scores_text(evaluate(predictions)))
+        yield scores_text(evaluate(predictions))
