@@ -1,7 +1,7 @@
 """From an album's files to described photos: what `extract` and `predict` have in common."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -92,9 +92,10 @@ def content_digest(album: Album, rows: range) -> str:
     return digest_of([file_digest(album.photos[row].location(album.folder)) for row in rows])
 
 
-def report_statuses(photos: Sequence[Photo]) -> None:
+def report_statuses(photos: Iterable[Photo]) -> None:
+    failed = [photo for photo in photos if photo.status != OK]
     for status, what in ((UNREADABLE, "could not be read"), (NO_DESCRIPTORS, "gave no descriptors")):
-        if paths := [photo.path for photo in photos if photo.status == status]:
+        if paths := [photo.path for photo in failed if photo.status == status]:
             log.warning(f"{counted(len(paths), 'photo')} {what}: {listed(paths, 3)}.")
 
 

@@ -27,6 +27,7 @@ from nbnn_cli.stages.describing import (
 from nbnn_cli.stages.resuming import Job, run_job
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
 from nbnn_cli.storage.features import Features, append_features, put_kinds, read_kinds
+from nbnn_cli.storage.photos import each_photo
 
 _PHOTOS_PER_BATCH = 8
 
@@ -84,10 +85,9 @@ def extract(
         Job("Extracting", header, rows, batches, begin, append, content_digest(album, rows)), Path(output)
     )
     with Reader(Path(output)) as reader:
-        features = Features(reader)
-        report_statuses(features.photos)
+        report_statuses(each_photo(reader))
         if marks:
-            _report_annotations(features)
+            _report_annotations(Features(reader))
     return Path(output)
 
 

@@ -11,7 +11,7 @@ from nbnn_cli.storage.bayes import describe_bayes
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.features import Features, read_kinds
 from nbnn_cli.storage.index import Index
-from nbnn_cli.storage.photos import read_photos
+from nbnn_cli.storage.photos import each_photo
 from nbnn_cli.storage.predictions import predicted_counts
 from nbnn_cli.storage.weights import training_record
 
@@ -28,10 +28,7 @@ def info(path: AnyPath, verify: bool = True) -> dict[str, Any]:
             "digest": reader.digest,
         }
         if reader.has("photos"):
-            photos = read_photos(reader)
-            found["photos"] = len(photos)
-            found["labels"] = dict(sorted(Counter(photo.label for photo in photos if photo.label).items()))
-            found["statuses"] = dict(Counter(photo.status for photo in photos))
+            found |= _photo_counts(reader)
         if reader.has("descriptors"):
             found["descriptors"] = [asdict(kind) for kind in read_kinds(reader)]
         if reader.header.kind == "features":
@@ -50,6 +47,15 @@ def info(path: AnyPath, verify: bool = True) -> dict[str, Any]:
         if reader.header.kind == "bayes":
             found["histograms"] = dict(describe_bayes(reader))
         return found
+
+
+def _photo_counts(reader: Reader) -> dict[str, Any]:
+    labels, statuses = Counter[str](), Counter[str]()
+    for photo in each_photo(reader):
+        labels[photo.label] += 1
+        statuses[photo.status] += 1
+    del labels[""]
+    return {"photos": statuses.total(), "labels": dict(sorted(labels.items())), "statuses": dict(statuses)}
 
 
 def _searches(index: Index) -> list[dict[str, Any]]:

@@ -22,7 +22,7 @@ from nbnn_cli.stages.predictor import Predictor
 from nbnn_cli.stages.resuming import Job, run_job
 from nbnn_cli.storage.axes import put_axes
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
-from nbnn_cli.storage.photos import read_photos
+from nbnn_cli.storage.photos import each_photo
 from nbnn_cli.storage.predictions import append_predictions, kind_for
 from nbnn_cli.storage.weights import put_weights
 
@@ -96,7 +96,7 @@ def _finish(
     jobs: int | None,
 ) -> None:
     with Reader(predictions) as reader:
-        report_statuses(read_photos(reader))
+        report_statuses(each_photo(reader))
     if csv is not None:
         write_prediction_csv(predictions, csv)
     if report is not None:

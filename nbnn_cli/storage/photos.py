@@ -2,7 +2,7 @@
 
 import itertools
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from nbnn_cli.core.photos import Photo
 from nbnn_cli.storage.container import Reader, Writer
 
 _TEXT_COLUMNS = ("path", "label", "group", "file", "status", "digest")
+_ROWS_AT_ONCE = 1024
 
 
 def append_photos(writer: Writer, photos: Sequence[Photo]) -> None:
@@ -22,10 +23,21 @@ def append_photos(writer: Writer, photos: Sequence[Photo]) -> None:
 
 
 def read_photos(reader: Reader) -> list[Photo]:
-    texts = [reader.strings(f"photos/{column}") for column in _TEXT_COLUMNS]
-    corners = [tuple(box) for box in reader.array("photos/boxes/corners").tolist()]
-    spans = itertools.pairwise(reader.array("photos/boxes/offsets").tolist())
-    rows = zip(*texts, reader.array("photos/size").tolist(), spans, strict=True)
+    return list(each_photo(reader))
+
+
+def each_photo(reader: Reader) -> Iterator[Photo]:
+    """The photos, in bounded memory."""
+    for start in range(0, reader.shape("photos/path")[0], _ROWS_AT_ONCE):
+        yield from _photos_in(reader, slice(start, start + _ROWS_AT_ONCE))
+
+
+def _photos_in(reader: Reader, some: slice) -> list[Photo]:
+    texts = [reader.strings(f"photos/{column}", some) for column in _TEXT_COLUMNS]
+    offsets = reader.array("photos/boxes/offsets", slice(some.start, some.stop + 1))
+    corners = [tuple(box) for box in reader.array("photos/boxes/corners", slice(*offsets[[0, -1]])).tolist()]
+    spans = itertools.pairwise((offsets - offsets[0]).tolist())
+    rows = zip(*texts, reader.array("photos/size", some).tolist(), spans, strict=True)
     return [
         Photo(
             path,
