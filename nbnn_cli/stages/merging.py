@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from nbnn_cli.core.descriptors import DescriptorKind
 from nbnn_cli.core.digests import digest_of
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.outputs import AnyPath, as_paths, check_outputs
@@ -84,53 +85,66 @@ def _join_shards(paths: Sequence[Path], header: Header, target: Path) -> None:
             bar.update()
 
 
+@dataclass(frozen=True)
+class _Part:
+    """A whole features file."""
+
+    path: Path
+    folder: str
+    digest: str
+    photos: list[Photo]
+    kinds: list[DescriptorKind]
+
+    @property
+    def imported(self) -> bool:
+        """Then its photos' digests may be those of their descriptors, and its folder may have no photos."""
+        return all(kind.recipe.get("sampling") == "imported" for kind in self.kinds)
+
+
+def _read_part(path: Path) -> _Part:
+    with Reader(path) as reader:
+        return _Part(path, reader.header.folder, reader.digest, read_photos(reader), read_kinds(reader))
+
+
 def _join_kinds(paths: Sequence[Path], target: Path) -> None:
-    tables, digests, kinds = [], [], []
+    parts = [_read_part(path) for path in paths]
+    trusted = sorted(parts, key=lambda part: part.imported)
     origin: dict[str, Path] = {}
-    for path in paths:
-        with Reader(path) as reader:
-            tables.append(read_photos(reader))
-            digests.append(reader.digest)
-            kinds.append(read_kinds(reader))
-        _require_same_photos(paths[0], tables[0], path, tables[-1])
-        for kind in kinds[-1]:
+    for part in parts:
+        _require_same_photos(trusted[0], part)
+        for kind in part.kinds:
             if kind.name in origin:
                 raise NbnnError(
-                    f"{origin[kind.name]} and {path} both hold {kind.name} descriptors. Merge files with "
-                    "different kinds, or the shards of one job."
+                    f"{origin[kind.name]} and {part.path} both hold {kind.name} descriptors. Merge files "
+                    "with different kinds, or the shards of one job."
                 )
-            origin[kind.name] = path
+            origin[kind.name] = part.path
 
-    header = Header("features", {}, {"features": digest_of(digests)}, _header(paths[0]).folder)
-    with writing(target, header) as writer:
-        put_kinds(writer, [kind for some in kinds for kind in some])
+    inputs = {"features": digest_of([part.digest for part in parts])}
+    with writing(target, Header("features", {}, inputs, trusted[0].folder)) as writer:
+        put_kinds(writer, [kind for part in parts for kind in part.kinds])
+        tables = (part.photos for part in trusted)
         append_photos(writer, [_most_known(versions) for versions in zip(*tables, strict=True)])
-        for path, some in zip(paths, kinds, strict=True):
-            with Reader(path) as reader:
-                for number, kind in enumerate(some):
-                    writer.extend(
-                        reader, f"descriptors/{number}", f"descriptors/{list(origin).index(kind.name)}"
-                    )
+        for part in parts:
+            with Reader(part.path) as reader:
+                for number, kind in enumerate(part.kinds):
+                    into = f"descriptors/{list(origin).index(kind.name)}"
+                    writer.extend(reader, f"descriptors/{number}", into)
 
 
-def _require_same_photos(first: Path, ours: Sequence[Photo], second: Path, theirs: Sequence[Photo]) -> None:
-    advice = "Extract both from the same photos, with the same options."
-    if odd := sorted({photo.path for photo in ours} ^ {photo.path for photo in theirs}):
-        raise NbnnError(
-            f"{first} and {second} hold different photos: only one has {listed(odd, 3)}. {advice}"
-        )
-    for one, other in zip(ours, theirs, strict=True):
-        for field, what in (
-            ("label", "label"),
-            ("group", "group"),
-            ("boxes", "annotation"),
-            ("digest", "pixels"),
-        ):
+def _require_same_photos(first: _Part, second: _Part) -> None:
+    both, imported = f"{first.path} and {second.path}", first.imported or second.imported
+    how = "and import with --photos" if imported else "with the same options"
+    advice = f"Make both from the same photos, {how}."
+    if odd := sorted({photo.path for photo in first.photos} ^ {photo.path for photo in second.photos}):
+        raise NbnnError(f"{both} hold different photos: only one has {listed(odd, 3)}. {advice}")
+    fields = {"label": "label", "group": "group", "boxes": "annotation", "width": "size", "height": "size"}
+    fields |= {} if imported else {"digest": "pixels"}
+    for one, other in zip(first.photos, second.photos, strict=True):
+        for field, what in fields.items():
             values = getattr(one, field), getattr(other, field)
-            # Without its photo, an imported file has a digest of the descriptors in place of the pixels'.
-            known = all(values) and (field != "digest" or (one.width and other.width))
-            if values[0] != values[1] and (known or field == "boxes"):
-                raise NbnnError(f"{first} and {second} differ in the {what} of {one.path}. {advice}")
+            if values[0] != values[1] and (all(values) or field == "boxes"):
+                raise NbnnError(f"{both} differ in the {what} of {one.path}. {advice}")
 
 
 def _most_known(versions: Sequence[Photo]) -> Photo:
