@@ -55,5 +55,5 @@ reproduce-quick: setup ## Run every config in miniature, under OUT/quick
 data: setup ## Download the data sets that have an official home into DATA
 	$(PYTHON) -m scripts.data $(call quoted,$(DATA_DIR))
 
-test-slurm: setup ## Run an experiment on a real one-node SLURM (needs slurm-wlm and munge)
+test-slurm: setup $(VENV)/.installed-test ## Run an experiment on a real one-node SLURM (needs slurm-wlm and munge)
 	$(PYTHON) -m pytest tests/experiments/real_slurm.py

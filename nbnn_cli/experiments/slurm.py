@@ -8,19 +8,18 @@ import contextlib
 import functools
 import logging
 import math
-import os
+import shlex
 import shutil
-import signal
 import subprocess
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 from nbnn_cli.core.errors import NbnnError, counted, missing_extra
-from nbnn_cli.core.outputs import remove_unfinished, write_error, write_text
+from nbnn_cli.core.outputs import write_error, write_text
 from nbnn_cli.core.running import log, slices
 from nbnn_cli.core.settings import Shard
 from nbnn_cli.experiments.settings import STAGES, Resources
@@ -40,6 +39,10 @@ _POLL_SECONDS = (0.5, 15.0)
 _GRACE_SECONDS = 60.0
 """How long a shared file system may take to show what a job wrote, and how long squeue may be down."""
 
+_PYTHON = shlex.join(["sh", "-c", 'trap "" TERM; exec "$0" "$@"', sys.executable])
+"""A pre-empted job gets SIGTERM when its grace time starts, and is not requeued if it exits then. submitit
+ignores that signal too, but only after the imports. The SIGKILL that follows loses no finished chunk."""
+
 
 @dataclass(frozen=True)
 class _Job:
@@ -56,7 +59,6 @@ class _Work:
     cpus: int
 
     def __call__(self) -> None:
-        signal.signal(signal.SIGTERM, _stop)
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)
         if not self.task.is_finished():
@@ -67,12 +69,6 @@ class _Work:
 
     def checkpoint(self) -> Any:
         return submitit.helpers.DelayedSubmission(self)  # The stage finds its finished chunks itself.
-
-
-def _stop(number: int, frame: FrameType | None) -> None:
-    """submitit ignores SIGTERM. Outputs are safe at every moment, and SLURM requeues what it pre-empts."""
-    remove_unfinished()
-    os._exit(128 + number)
 
 
 def run_on_slurm(tasks: Sequence[Task], resources: Mapping[str, Resources], logs: Path, keep: bool) -> None:
@@ -131,7 +127,7 @@ def _run_together(tasks: Sequence[Task], resources: Mapping[str, Resources], log
 
 def _submit(tasks: Sequence[Task], resources: Resources, logs: Path) -> dict[Task, _Job]:
     name, cpus = f"nbnn-{tasks[0].stage}", resources.cpus if tasks[0].threaded else 1
-    executor = submitit.SlurmExecutor(logs, max_num_timeout=_REQUEUES)
+    executor = submitit.SlurmExecutor(logs, max_num_timeout=_REQUEUES, python=_PYTHON)
     executor.update_parameters(
         job_name=name,
         time=resources.minutes,
@@ -195,10 +191,10 @@ def _wait(jobs: Mapping[Task, _Job]) -> None:
 
 
 def _cause(path: Path) -> str:
-    """The last line of a log in which the stage or SLURM reports an error."""
+    """The last line in which the stage or SLURM reports an error, since the job was last started."""
     with contextlib.suppress(OSError):
-        lines = path.read_text("utf-8", "replace").splitlines()
-        for marks in (("Error: ",), ("CANCELLED", "oom"), ("error: ",)):
+        lines = path.read_text("utf-8", "replace").rpartition("Starting with JobEnvironment")[2].splitlines()
+        for marks in (("Error: ",), ("CANCELLED", "oom-kill", "oom_kill"), ("error: ",)):
             if found := [line for line in lines if any(mark in line for mark in marks)]:
                 return found[-1].removeprefix("Error: ")
     return ""
