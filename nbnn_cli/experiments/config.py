@@ -35,6 +35,7 @@ from nbnn_cli.experiments.settings import (
     Experiment,
     Resources,
 )
+from nbnn_cli.features.registry import DESCRIBERS
 from nbnn_cli.inputs.text import read_text
 from nbnn_cli.search.backends import AUTO, BACKENDS
 
@@ -134,6 +135,8 @@ def _case(names: Sequence[str], values: Layer) -> Case:
         settings["index"] = replace(settings["index"], objects=())
     case = Case(names[0], names[1], names[2], general, **settings)
 
+    for name in case.extract.descriptors:
+        require_choice("descriptor", name, DESCRIBERS)
     require_choice("backend", case.index.backend, [AUTO, *BACKENDS])
     require(
         general.protocol != "paper" or general.classifier != "learned" or case.split.tune > 0,

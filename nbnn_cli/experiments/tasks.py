@@ -6,6 +6,7 @@ import json
 import platform
 import re
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,12 +85,14 @@ def upstream(targets: Iterable[Task], wanted: Callable[[Task], bool] = lambda ta
 def pending(targets: Iterable[Task]) -> list[Task]:
     """What is left to do, in order. All that reads an index follows it, so that it can be deleted soon."""
     tasks = upstream(targets, lambda task: not task.is_finished())
-    readers: dict[Task, list[Task]] = {task: [] for task in tasks if task.stage == "index"}
+    left, readers = set(tasks), defaultdict(list)
     for task in tasks:
-        for source in readers.keys() & task.inputs:
-            readers[source].append(task)
-    left = set(tasks)
-    return upstream((each for task in tasks for each in (task, *readers.get(task, ()))), left.__contains__)
+        for source in task.inputs:
+            if source.stage == "index":
+                readers[source].append(task)
+    built = [index for index in readers if index not in left]
+    order = (each for task in [*built, *tasks] for each in (task, *readers.get(task, ())))
+    return upstream(order, left.__contains__)
 
 
 def delete_indexes(tasks: Iterable[Task], left: Iterable[Task]) -> None:
