@@ -9,6 +9,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from types import FrameType
 from typing import Any
 
@@ -76,6 +77,9 @@ def cli() -> None:
       nbnn train photos/ -o model.h5
       nbnn predict model.h5 new/ --csv labels.csv --report report.html
     """
+    from tqdm import tqdm
+
+    tqdm.set_lock(threading.RLock())  # Its own is a semaphore of the system, which a kill can leave behind.
     log = logging.getLogger("nbnn")
     log.handlers = [_Log()]
     log.setLevel(logging.INFO)
