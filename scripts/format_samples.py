@@ -1,0 +1,68 @@
+"""Make the sample files by which the tests prove that later releases open this format version.
+
+python -m scripts.format_samples
+
+Once a version is released, its archive must never be made again.
+"""
+
+import contextlib
+import tarfile
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from nbnn_cli.cli.main import cli
+from nbnn_cli.storage.container import FORMAT_VERSION, Reader, writing
+from tests.faults.files import make_every_kind
+
+ARCHIVES = Path(__file__).resolve().parents[1] / "tests" / "storage"
+
+# The archive holds the table that each of these writes.
+RECORDED = {
+    "model.csv": "predict model.h5 photos --csv {}",
+    "object-model.csv": "predict object-model.h5 scenes/across scenes/empty --csv {}",
+    "weights.csv": "classify distances.h5 --weights weights.h5 -o again.h5 --csv {}",
+    "object-weights.csv": "detect object-distances.h5 --weights object-weights.h5 -o again.h5 --csv {}",
+    "predictions.csv": "merge predictions.h5 -o again.h5 --csv {}",
+    "detections.csv": "merge detections.h5 -o again.h5 --csv {}",
+    "bayes.csv": "bayes predict bayes.h5 table.csv -o {}",
+}
+INDEXES = ("index", "hnsw", "ivf")
+
+
+def nbnn(*arguments: str) -> None:
+    cli(arguments, standalone_mode=False)
+
+
+def forget_folder(path: Path) -> None:
+    with Reader(path) as reader:
+        if reader.header.folder:
+            with writing(path, replace(reader.header, folder=Path(reader.header.folder).name)) as writer:
+                writer.extend(reader)
+
+
+def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    member.uid = member.gid = member.mtime = 0
+    member.uname = member.gname = ""
+    return member
+
+
+def main() -> None:
+    archive = ARCHIVES / f"version-{FORMAT_VERSION}.tar.xz"
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        make_every_kind(nbnn, Path(folder), 4)
+        for name in INDEXES:
+            nbnn("distances", "features.h5", "--index", f"{name}.h5", "-o", f"{name}-distances.h5")
+        for table, command in RECORDED.items():
+            nbnn(*command.format(table).split())
+        Path("again.h5").unlink()
+        for path in list(Path().glob("*.h5")):
+            forget_folder(path)
+        with tarfile.open(archive, "w:xz") as packed:
+            for path in sorted(Path().iterdir()):
+                packed.add(path, filter=anonymous)
+    print(f"{archive.name}: {archive.stat().st_size / 1000:.0f} kB")
+
+
+if __name__ == "__main__":
+    main()

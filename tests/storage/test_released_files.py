@@ -1,0 +1,63 @@
+"""Files of a released format version open in every later release, and give the recorded results."""
+
+import csv
+import tarfile
+from pathlib import Path
+
+import h5py
+import pytest
+
+from nbnn_cli.stages.info import info
+from nbnn_cli.storage.container import FORMAT_VERSION
+from scripts.format_samples import ARCHIVES, INDEXES, RECORDED
+
+KINDS = {"features", "index", "distances", "weights", "predictions", "detections", "model", "bayes"}
+
+
+@pytest.fixture(autouse=True, params=range(1, FORMAT_VERSION + 1))
+def version(request, tmp_path, monkeypatch):
+    with tarfile.open(ARCHIVES / f"version-{request.param}.tar.xz") as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
+    monkeypatch.chdir(tmp_path)
+    return request.param
+
+
+def cells(path, number=float):
+    def value(cell):
+        try:
+            return number(cell)
+        except ValueError:
+            return cell
+
+    with Path(path).open(newline="") as stream:
+        return [value(cell) for row in csv.reader(stream) for cell in row]
+
+
+def test_every_kind_opens_and_names_no_machine(version):
+    found = [info(path) for path in Path().glob("*.h5")]
+    assert {each["kind"] for each in found} == KINDS
+    assert {each["format_version"] for each in found} == {version}
+    assert {each["folder"] for each in found} == {"", "photos", "scenes"}
+
+
+@pytest.mark.parametrize("table", RECORDED)
+def test_the_predictions_are_the_recorded_ones(nbnn, table):
+    nbnn(*RECORDED[table].format("again.csv").split())
+    # On another CPU, a descriptor that is extracted anew may round the other way.
+    assert cells("again.csv") == cells(table, lambda cell: pytest.approx(float(cell), rel=0.01, abs=0.01))
+
+
+@pytest.mark.parametrize("index", INDEXES)
+def test_the_distances_are_the_recorded_ones(nbnn, index):
+    nbnn("distances", "features.h5", "--index", f"{index}.h5", "-o", "again.h5")
+    with h5py.File("again.h5") as again, h5py.File(f"{index}-distances.h5") as recorded:
+        assert again["distances/sums"][()].tolist() == recorded["distances/sums"][()].tolist()
+
+
+def test_old_features_and_distances_still_teach(nbnn):
+    nbnn("index", "features.h5", "--split", "split.csv", "-o", "new-index.h5")
+    nbnn("learn", "distances.h5", "-o", "new-weights.h5")
+    assert info("new-index.h5")["labels"] == info("index.h5")["labels"]
+    assert info("new-weights.h5")["training"]["photos"] == info("weights.h5")["training"]["photos"]
