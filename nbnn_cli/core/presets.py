@@ -27,17 +27,23 @@ class Preset:
         )
 
 
+_COLOUR = ("sift", "color-histogram")
+_MORE_COLOUR = ("sift", "opponent-sift", "color-histogram")
+
 PRESETS = {
-    "fast": Preset(ExtractSettings(step=16), IndexSettings(position=0.7)),
-    "balanced": Preset(ExtractSettings(), IndexSettings(position=0.7)),
-    "best": Preset(ExtractSettings(("sift", "color-histogram")), IndexSettings(position=0.7)),
+    "fast": Preset(ExtractSettings(step=16, cell_sizes=(4, 10)), IndexSettings(position=0.8)),
+    "balanced": Preset(ExtractSettings(_COLOUR, step=12, cell_sizes=(4, 8, 12)), IndexSettings(position=0.8)),
+    "best": Preset(
+        ExtractSettings(_MORE_COLOUR, step=12, cell_sizes=(3, 5, 8, 12)), IndexSettings(position=0.8)
+    ),
     "deep": Preset(ExtractSettings(("dinov2",), max_side=224), IndexSettings()),
 }
 
-# Objects are smaller than scenes, and may be anywhere.
+# An object is smaller than a scene, and its place says less.
+_LARGE = ExtractSettings(max_side=640, cell_sizes=(6, 12))
 _FOR_DETECTION = {
-    "fast": Preset(ExtractSettings(max_side=640, step=32), IndexSettings()),
-    "balanced": Preset(ExtractSettings(max_side=640, step=24), IndexSettings()),
-    "best": Preset(ExtractSettings(max_side=640, step=16), IndexSettings()),
+    "fast": Preset(replace(_LARGE, step=32), IndexSettings(position=0.5)),
+    "balanced": Preset(replace(_LARGE, descriptors=_COLOUR, step=24), IndexSettings(position=0.5)),
+    "best": Preset(replace(_LARGE, descriptors=_MORE_COLOUR, step=20), IndexSettings(position=0.5)),
     "deep": Preset(ExtractSettings(("dinov2",), max_side=322), IndexSettings()),
 }

@@ -14,10 +14,13 @@ class WindowWeights:
     """(objects, sets, channels)."""
     beta: NDArray[np.float64]
     """(objects, channels)."""
-    centring: NDArray[np.float64]
-    """(objects,): the share of the photo's mean evidence that is taken from every point's."""
     gain: NDArray[np.float64]
-    """(objects,): by how much a unit of evidence in the best window lowers the object's energy."""
+    """(objects,): the best window lowers its object's energy by gain × strength."""
+    power: NDArray[np.float64]
+    """(objects,): a window's strength is its evidence to this power, with the sign kept. The paper has 1."""
+
+    def strength(self, number: int, evidence: float) -> float:
+        return float(np.sign(evidence) * abs(evidence) ** self.power[number])
 
 
 @dataclass(frozen=True)

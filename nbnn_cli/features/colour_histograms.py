@@ -4,6 +4,7 @@ Each descriptor is the square root of a histogram that sums to 1, so it has norm
 two is Hellinger's.
 """
 
+import cv2
 import numpy as np
 
 from nbnn_cli.core.descriptors import Described, DescriptorKind, Patches, stored_vectors, unit_rows
@@ -12,6 +13,7 @@ from nbnn_cli.features.canvas import Canvas
 from nbnn_cli.features.sampling import Image, sampling_of, sampling_recipe
 
 _LOCAL_LEVELS = 4
+_LOCAL_SHRINKING = 2
 _GLOBAL_LEVELS = 6
 
 
@@ -29,8 +31,20 @@ class LocalColourHistogram:
         sampling = sampling_of(canvas, self._settings)
         if not len(sampling.xy):
             return Patches.none(self.kinds[0])
-        cells = sampling.histograms(canvas.rgb.astype(np.float32), _joint_votes)
-        vectors = stored_vectors(unit_rows(np.sqrt(cells.sum(axis=(1, 2)))), "uint8")
+        # Colour needs no detail, so the patches are summed from the integral of a smaller picture.
+        size = np.array([canvas.width, canvas.height])
+        small_size = np.ceil(size / _LOCAL_SHRINKING).astype(int)
+        small = cv2.resize(canvas.rgb, tuple(small_size.tolist()), interpolation=cv2.INTER_AREA)
+        integral = np.zeros((small_size[1] + 1, small_size[0] + 1, _LOCAL_LEVELS**3))
+        for row, votes in enumerate(_joint_votes(small.astype(np.float32))):
+            np.add(integral[row, 1:], votes.cumsum(axis=1, dtype=np.float64).T, out=integral[row + 1, 1:])
+        centres, reach = sampling.xy * small_size / size, sampling.widths[:, None] / 2 * small_size / size
+        left, top = np.clip(np.rint(centres - reach), 0, small_size - 1).astype(int).T
+        right, bottom = (
+            np.clip(np.rint(centres + reach), np.column_stack([left, top]) + 1, small_size).astype(int).T
+        )
+        sums = integral[bottom, right] - integral[top, right] - integral[bottom, left] + integral[top, left]
+        vectors = stored_vectors(unit_rows(np.sqrt(np.maximum(sums, 0))), "uint8")
         return canvas.patches(vectors, sampling.xy, sampling.widths)
 
 

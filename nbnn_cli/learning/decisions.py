@@ -28,9 +28,10 @@ def decide(
         assert weights.window is not None
         evidence = object_evidence(measurement, axes, weights.window, number, weights.normalised)
         own = axes.classes.index(name)
-        gain = weights.window.gain[number]
+        gain, strength = weights.window.gain[number], weights.window.strength
         lowered[name] = [
-            (energy[own] - gain * total, box) for total, box in best_boxes(evidence, photo, settings)
+            (energy[own] - gain * strength(number, total), box)
+            for total, box in best_boxes(evidence, photo, settings)
         ]
         energy[own] = lowered[name][0][0] if lowered[name] else energy[own]
 

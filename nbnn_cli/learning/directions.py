@@ -22,7 +22,7 @@ FREEDOM = {
     "kind": 1.0,  # The same distance, in each descriptor kind.
     "channel": 0.3,  # And in each channel.
     # One weight per class.
-    "window": 1.0,  # The evidence in the object's best window.
+    "window": 1.0,  # The strength of the object's best window.
     "bias": 3.0,
     "own": 0.15,  # The distance to its own references, in each channel: the paper's α.
     "level": 1.0,  # The mean distance to all classes, per kind: how rich in texture or colour the photo is.
@@ -36,10 +36,10 @@ _NEGLIGIBLE = 1e-9
 
 
 class Directions:
-    """Weight 0 is that of plain NBNN, with the sums normalised and all descriptor kinds counting alike."""
+    """Weight 0 is that of plain NBNN, with the sums normalised and each kind weighed by its merit."""
 
     def __init__(self, examples: Examples) -> None:
-        axes, means = examples.axes, examples.as_if_new().normalised()
+        axes, means = examples.axes, examples.distances.normalised()
         photos, classes = len(means), len(axes.classes)
         present = means.counts * examples.balance[:, None]
         self._usual = np.einsum("isn,in->sn", means.sums, present) / np.maximum(
@@ -113,7 +113,10 @@ class Directions:
         by_kind = (by_kind * examples.distances.counts.mean(axis=0))[by_kind.any(axis=1)]
         spread = np.sqrt(np.mean((own @ (centred @ by_kind.T)) ** 2, axis=(0, 1)))
         by_kind /= np.where(spread > _NEGLIGIBLE, spread, 1)[:, None]
-        plain = by_kind.sum(axis=0)
+        plain = (
+            _merits(-np.einsum("is,isk->ik", own[examples.truth], centred @ by_kind.T), examples.balance)
+            @ by_kind
+        )
 
         hubs = of_input(slice(sets * channels, -2), (own @ self._usual) * plain)
         blocks = {"plain": of_distances(own[:, None], plain[None]) + hubs, "hubs": hubs}
@@ -129,3 +132,15 @@ class Directions:
         if sets <= _MOST_SETS_TO_CROSS:
             blocks["cross"] = of_distances(np.tile(np.eye(sets) - 1 / sets, (classes, 1, 1)), by_kind)
         return blocks
+
+
+def _merits(nearer: NDArray[np.float64], balance: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A weight per kind, from how much nearer it puts each photo to its own class: (photos, kinds).
+
+    It is the squared ratio of signal to noise, so colour, say, costs nothing where it does not tell the
+    classes apart. Two standard errors are added to each ratio, which keeps kinds alike while photos are few.
+    """
+    signal = np.average(nearer, axis=0, weights=balance)
+    noise = np.sqrt(np.average((nearer - signal) ** 2, axis=0, weights=balance))
+    merits = np.maximum(signal, 0) / np.maximum(noise, _NEGLIGIBLE) + 2 / np.sqrt(len(nearer))
+    return (merits / merits.max()) ** 2

@@ -48,6 +48,7 @@ def set_weights(axes: Axes, alpha: NDArray[np.float64], beta: NDArray[np.float64
         on, around = (
             [axes.set_number(name, part) for name in axes.objects] for part in (OBJECT, SURROUNDINGS)
         )
-        ones = np.ones(len(axes.objects))
-        window = WindowWeights(diagonal[around] - diagonal[on], beta[around] - beta[on], 0 * ones, ones)
+        window = WindowWeights(
+            diagonal[around] - diagonal[on], beta[around] - beta[on], *np.ones((2, len(on)))
+        )
     return Weights(diagonal[outside], beta[outside], np.zeros(len(outside)), window=window)

@@ -35,10 +35,7 @@ def object_evidence(
     measurement: Measurement, axes: Axes, window: WindowWeights, number: int, normalised: bool
 ) -> Evidence:
     """Each point's evidence for lying on an object: with the paper's weights, its term of -E₁ in eq. 18."""
-    evidence = _linear(measurement, axes, window.alpha[number], window.beta[number], normalised)
-    if len(evidence.values):
-        evidence.values[:] -= window.centring[number] * evidence.values.mean()
-    return evidence
+    return _linear(measurement, axes, window.alpha[number], window.beta[number], normalised)
 
 
 def class_evidence(

@@ -1,14 +1,12 @@
 """Evidence per point that makes boxes the right size.
 
 The paper's weights are learned for classifying, so nothing in them says where an object ends. Here a
-logistic model learns, from a point's leave-one-out distances, whether it lies in a true box. Its threshold
-is then set to where the training photos' best windows fit their boxes best.
+logistic model learns, from leave-one-out distances, whether points lie in a true box of the object. It learns
+from the means over small tiles, since a window also adds up many points, and what is noise in one of them
+averages out. Its threshold is then set to where the training photos' best windows fit their boxes best.
 """
 
-import itertools
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import scipy.special
@@ -22,42 +20,54 @@ from nbnn_cli.core.weights import WindowWeights
 from nbnn_cli.learning.box_metrics import HIT, best_overlap
 from nbnn_cli.learning.evidence import best_boxes, object_evidence, patch_channels
 
-Annotated = Sequence[tuple[Photo, Measurement]]
+Labelled = Sequence[tuple[Photo, Measurement]]
 
-_CENTRINGS = (0.0, 0.5, 1.0)
-_OFFSETS = np.linspace(-1, 1.5, 11)
-"""In standard deviations of the evidence."""
+_TILES_PER_SIDE = 10
+_THRESHOLDS = np.linspace(-1, 2.5, 36)
+"""In standard deviations from the mean of the tiles' evidence."""
 _NEAR_MISS = 0.08
 """CorLoc jumps at an overlap of one half. Softened over this much, its maximum owes less to luck."""
-_RIDGE = 1e-3
+_POWER = 0.5
+"""Evidence grows with a window's area, and a small object is no less present than a large one."""
+_RIDGE = 1e-4
 _NEWTON_STEPS = 12
 
 
-def window_weights(axes: Axes, photos_of: Sequence[Annotated]) -> WindowWeights:
-    """Weights for normalised evidence, from the annotated photos of each object class. The gains are 1."""
-    learned = [_thresholded(axes, photos, _logistic_weights(axes, photos)) for photos in photos_of]
+def window_weights(axes: Axes, photos: Labelled) -> WindowWeights:
+    """Weights for normalised evidence. Every photo of an object class has boxes. The gains are 1."""
+    alphas, betas = zip(*(_object_weights(axes, photos, name) for name in axes.objects), strict=True)
     return WindowWeights(
-        *(
-            np.concatenate([getattr(each, name) for each in learned])
-            for name in ("alpha", "beta", "centring", "gain")
-        )
+        np.array(alphas), np.array(betas), np.ones(len(alphas)), np.full(len(alphas), _POWER)
     )
 
 
-def _logistic_weights(axes: Axes, photos: Annotated) -> WindowWeights:
-    alpha, beta = np.zeros((len(axes.sets), len(axes.channels))), np.zeros(len(axes.channels))
+def _object_weights(
+    axes: Axes, photos: Labelled, name: str
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    alpha = np.zeros((len(axes.sets), len(axes.channels)))
+    beta, spread = np.zeros((2, len(axes.channels)))
     for channels in _sharing_points(axes, photos):
-        distances = np.concatenate(
-            [np.hstack([found.points[n].distances for n in channels]) for _, found in photos]
-        )
-        inside = np.concatenate([_in_boxes(found.points[channels[0]].xy, photo) for photo, found in photos])
-        if len(inside):
-            slopes, intercept = _logistic(distances.astype(np.float64), inside)
-            alpha[:, channels], beta[channels[0]] = slopes.reshape(len(channels), -1).T, intercept
-    return WindowWeights(alpha[None], beta[None], np.zeros(1), np.ones(1))
+        tiles = np.concatenate([_tile_means(photo, found, channels, name) for photo, found in photos])
+        if len(tiles):
+            slopes = _logistic_slopes(tiles[:, :-1], tiles[:, -1])
+            evidence = tiles[:, :-1] @ slopes
+            alpha[:, channels] = slopes.reshape(len(channels), -1).T
+            beta[channels[0]], spread[channels[0]] = -evidence.mean(), evidence.std()
+
+    def fit(candidate: NDArray[np.float64]) -> float:
+        weights = WindowWeights(alpha[None], candidate[None], np.ones(1), np.ones(1))
+        fits = [
+            best_overlap(box, photo.boxes)
+            for photo, found in photos
+            if photo.label == name
+            for _, box in best_boxes(object_evidence(found, axes, weights, 0, True), photo, DetectSettings())
+        ]
+        return scipy.special.expit((np.array(fits) - HIT) / _NEAR_MISS).sum()
+
+    return alpha, max((beta - threshold * spread for threshold in _THRESHOLDS), key=fit)
 
 
-def _sharing_points(axes: Axes, photos: Annotated) -> list[list[int]]:
+def _sharing_points(axes: Axes, photos: Labelled) -> list[list[int]]:
     """Channels that describe the same points, and so can be weighed against each other in one model."""
     families: list[list[int]] = []
     for channel in patch_channels(axes):
@@ -72,42 +82,29 @@ def _sharing_points(axes: Axes, photos: Annotated) -> list[list[int]]:
     return families
 
 
-def _in_boxes(xy: NDArray[Any], photo: Photo) -> NDArray[np.bool_]:
-    boxes = np.array(photo.boxes)
+def _tile_means(
+    photo: Photo, measurement: Measurement, channels: Sequence[int], name: str
+) -> NDArray[np.float64]:
+    """A row per tile with points: their mean distances, and last their share in the object's boxes."""
+    xy = measurement.points[channels[0]].xy
+    boxes = np.array(photo.boxes if photo.label == name else ()).reshape(-1, 4)
     within = (xy[:, None] >= boxes[:, :2]) & (xy[:, None] < boxes[:, 2:])
-    return np.any(within[:, :, 0] & within[:, :, 1], axis=1)
+    inside = np.any(within[:, :, 0] & within[:, :, 1], axis=1)
+    rows = np.column_stack([*(measurement.points[channel].distances for channel in channels), inside])
+    places = np.floor(xy * _TILES_PER_SIDE / max(photo.width, photo.height)) @ (1, _TILES_PER_SIDE + 1)
+    _, tile, sizes = np.unique(places, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(sizes), rows.shape[1]))
+    np.add.at(sums, tile, rows)
+    return sums / sizes[:, None]
 
 
-def _logistic(inputs: NDArray[np.float64], targets: NDArray[np.bool_]) -> tuple[NDArray[np.float64], float]:
-    """Slopes and intercept by Newton's method. The slight ridge keeps them finite."""
-    mean, spread = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), 1e-6)
-    design = np.column_stack([(inputs - mean) / spread, np.ones(len(inputs))])
+def _logistic_slopes(inputs: NDArray[np.float64], targets: NDArray[np.float64]) -> NDArray[np.float64]:
+    """By Newton's method. The slight ridge keeps them finite."""
+    spread = np.maximum(inputs.std(axis=0), 1e-6)
+    design = np.column_stack([(inputs - inputs.mean(axis=0)) / spread, np.ones(len(inputs))])
     weights, ridge = np.zeros(design.shape[1]), _RIDGE * len(inputs) * np.eye(design.shape[1])
     for _ in range(_NEWTON_STEPS):
         chance = scipy.special.expit(design @ weights)
         curvature = (design.T * (chance * (1 - chance))) @ design + ridge
         weights -= np.linalg.solve(curvature, design.T @ (chance - targets) + ridge @ weights)
-    slopes = weights[:-1] / spread
-    return slopes, float(weights[-1] - slopes @ mean)
-
-
-def _thresholded(axes: Axes, photos: Annotated, weights: WindowWeights) -> WindowWeights:
-    channels = patch_channels(axes)
-    evidence = [object_evidence(found, axes, weights, 0, normalised=False).values for _, found in photos]
-    pooled = np.concatenate(evidence)
-
-    def shifted(centring: float, offset: float) -> WindowWeights:
-        beta = weights.beta.copy()
-        beta[0, channels] -= pooled.mean() + offset * pooled.std() / (1 - centring)
-        return replace(weights, beta=beta, centring=np.array([centring]))
-
-    def fit(candidate: WindowWeights) -> float:
-        total = 0.0
-        for photo, found in photos:
-            for _, box in best_boxes(
-                object_evidence(found, axes, candidate, 0, True), photo, DetectSettings()
-            ):
-                total += scipy.special.expit((best_overlap(box, photo.boxes) - HIT) / _NEAR_MISS)
-        return total
-
-    return max(itertools.starmap(shifted, itertools.product((0.0,), _OFFSETS)), key=fit)
+    return weights[:-1] / spread

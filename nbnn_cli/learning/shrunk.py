@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from nbnn_cli.core.running import progress
 from nbnn_cli.core.settings import LearnSettings
 from nbnn_cli.core.weights import Weights
-from nbnn_cli.learning.calibration import fitted_temperature
+from nbnn_cli.learning.calibration import fitted_temperature, least_log_loss
 from nbnn_cli.learning.directions import FREEDOM, Directions
 from nbnn_cli.learning.examples import Examples
 from nbnn_cli.learning.folds import stratified_folds
 from nbnn_cli.learning.hinge import HingeProblem, HingeSolver
 from nbnn_cli.learning.priors import class_priors
 
-_COSTS = (0.0, 1 / 64, 1 / 16, 1 / 4, 1.0, 4.0)
+_COSTS = (0.0, 1 / 256, 1 / 64, 1 / 16, 1 / 4, 1.0)
 """Tried in this order, until two in a row have not helped. 0 is plain NBNN."""
 
 _ANCHOR = 2.0
@@ -45,8 +45,7 @@ class _Trial:
     cost: float
     mix: NDArray[np.float64]
     held_out: NDArray[np.float64]
-    temperature: float
-    losses: NDArray[np.float64]
+    loss: float
 
 
 def shrunk_weights(examples: Examples, settings: LearnSettings) -> Fit:
@@ -57,8 +56,10 @@ def shrunk_weights(examples: Examples, settings: LearnSettings) -> Fit:
     directions = Directions(examples)
     best = _cross_validated(examples, directions, settings)
     weights, gain = directions.weights(best.mix)
-    shift = -best.temperature * log_priors
-    weights = replace(weights, bias=weights.bias + shift, temperature=best.temperature)
+    taught, truth = np.unique(examples.truth, return_inverse=True)
+    temperature = fitted_temperature(best.held_out[:, taught], truth, examples.balance)
+    shift = -temperature * log_priors
+    weights = replace(weights, bias=weights.bias + shift, temperature=temperature)
     return Fit(weights, gain, best.held_out + shift, best.cost)
 
 
@@ -85,10 +86,10 @@ def _cross_validated(examples: Examples, directions: Directions, settings: Learn
             held_out = np.empty((photos, len(examples.axes.classes)))
             for fold, mix in zip(folds, mixes, strict=True):
                 held_out[fold] = (all_terms @ mix).reshape(photos, -1)[fold]
-            calibration = fitted_temperature(held_out[:, taught], truth, balance)
+            loss = least_log_loss(held_out[:, taught], truth, balance)
             # The mean of the folds' weights has seen every photo, and is steadier than any one vertex.
-            trials.append(_Trial(cost, np.mean(mixes, axis=0), held_out, *calibration))
-            best = int(np.argmin([trial.losses @ balance for trial in trials]))
+            trials.append(_Trial(cost, np.mean(mixes, axis=0), held_out, loss))
+            best = int(np.argmin([trial.loss for trial in trials]))
             bar.update()
             if best < len(trials) - 2:
                 break

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 Span = tuple[int, int, int, int]
 """Top, left, bottom and right in the table. The far edges are excluded."""
 
-_SUBARRAY_STEPS = 3_000_000
-"""Up to this many steps, the subarray search is the faster: see docs/performance.md."""
+_SPARSEST_GRID = 50
+"""Keypoints leave the table nearly empty, and then branch and bound is the faster. Up to this many cells per
+point, the subarray search is: see docs/performance.md."""
 _SPLITS_AT_ONCE = 512
 
 
@@ -42,16 +43,16 @@ def best_window(xy: NDArray[Any], evidence: NDArray[Any], search: str = "auto") 
         best = table[row, column].argmax()
         top, left, bottom, right = row[best], column[best], row[best] + 1, column[best] + 1
     else:
-        top, left, bottom, right = _search_for(search, table)(table)
+        top, left, bottom, right = _search_for(search, table.size / len(xy))(table)
     inside = (row >= top) & (row < bottom) & (column >= left) & (column < right)
     return Window(
         float(evidence[inside].sum()), *xy[inside].min(axis=0).tolist(), *xy[inside].max(axis=0).tolist()
     )
 
 
-def _search_for(name: str, table: NDArray[np.float64]) -> Callable[[NDArray[np.float64]], Span]:
-    small = table.size * min(table.shape) / 2 <= _SUBARRAY_STEPS
-    return maximum_subarray if name == "subarray" or (name == "auto" and small) else branch_and_bound
+def _search_for(name: str, cells_per_point: float) -> Callable[[NDArray[np.float64]], Span]:
+    on_grid = cells_per_point <= _SPARSEST_GRID
+    return maximum_subarray if name == "subarray" or (name == "auto" and on_grid) else branch_and_bound
 
 
 def maximum_subarray(table: NDArray[np.float64]) -> Span:

@@ -1,7 +1,7 @@
 """The references of one set in one channel, χ in the paper, and the search that is built on them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from nbnn_cli.core.settings import IndexSettings
 from nbnn_cli.search.backends import backend_class, chosen_backend
 from nbnn_cli.search.embedding import embedded
 from nbnn_cli.search.tuning import Quality, tuned_quality
-from nbnn_cli.search.vectors import State, Vectors
+from nbnn_cli.search.vectors import Searcher, State, Vectors
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ class BuiltSearch:
     backend: str
     state: State
     quality: Quality
+    thinning: float
+    """γ: with a share f of the set's photos taken out, distances to it grow about as (1 - f) to the -γ."""
 
 
 def build_search(
@@ -51,5 +53,19 @@ def build_search(
     name = chosen_backend(settings.backend, len(references), dtype, settings.recall)
     backend = backend_class(name)
     state = backend.build(references, settings.seed, jobs)
-    quality = tuned_quality(backend(references, state), references, sample, k, settings.recall)
-    return BuiltSearch(name, state, quality)
+    searcher = backend(references, state)
+    quality = tuned_quality(searcher, references, sample, k, settings.recall)
+    return BuiltSearch(name, state, quality, _thinning(searcher, quality.effort, references, sample))
+
+
+def _thinning(searcher: Searcher, effort: int, references: Vectors, sample: Vectors) -> float:
+    """Taking out one group of n matters to one query in n, which then falls back on the next nearest group.
+
+    Only photos outside the set can show this. Local NBNN's one set has them all, and gets 0.
+    """
+    outside = sample[~np.isin(sample.groups, references.groups)]
+    if not len(outside) or len(np.unique(references.groups)) < 2:
+        return 0.0
+    nearest = searcher.nearest(outside, 1, effort)
+    next_nearest = searcher.nearest(replace(outside, groups=references.groups[nearest.rows[:, 0]]), 1, effort)
+    return max(0.0, float(next_nearest.distances.mean() / max(nearest.distances.mean(), 1)) - 1)

@@ -102,7 +102,7 @@ def _decide_all(
 def _weights_for(
     axes: Axes, distances: Reader, path: AnyPath | None
 ) -> tuple[Weights, set[str], dict[str, str]]:
-    """The weights, the digests of the photos that they were learned from, and their entry among the inputs."""
+    """The weights, the digests of the photos that taught them, and their entry among the inputs."""
     if path is None:
         return plain_weights(axes), set(), {}
     with Reader(Path(path), "weights", "model") as reader:

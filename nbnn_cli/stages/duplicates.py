@@ -14,7 +14,7 @@ from nbnn_cli.storage.index import Index
 
 _TOO_NEAR = 0.5
 """A photo is looked into when one set is this much nearer, relative to the others, than is usual."""
-_MOST_MATCHES = 0.5
+_MOST_MATCHES = 0.75
 """It is a copy when this share of its patches match one and the same photo."""
 _MOST_LOOKED_INTO = 200
 

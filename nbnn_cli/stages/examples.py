@@ -7,7 +7,7 @@ import numpy as np
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import OK, group_numbers
 from nbnn_cli.core.running import log
-from nbnn_cli.learning.examples import Examples
+from nbnn_cli.learning.examples import Examples, as_if_new
 from nbnn_cli.storage.distances import DistancesFile
 
 
@@ -28,8 +28,9 @@ def learnable_rows(source: DistancesFile) -> list[int]:
             )
         log.warning(f"Left out the photos of {listed(foreign)}, which the index lacks.")
     rows = [row for row in rows if axes.class_of(photos[row].label) in axes.classes]
-    if bare := [row for row in rows if photos[row].label in axes.objects and not photos[row].boxes]:
-        paths = listed((photos[row].path for row in bare), 3)
+    bare = {row for row in rows if photos[row].label in axes.objects and not photos[row].boxes}
+    if bare and not source.indexed.any():  # Or `index` has already named them.
+        paths = listed((photos[row].path for row in sorted(bare)), 3)
         log.warning(f"Left out {counted(len(bare), 'object photo')} with no annotation: {paths}.")
     rows = [row for row in rows if source.left_out[row] < 1 and row not in bare]
     if untaught := sorted(set(axes.classes) - {axes.class_of(photos[row].label) for row in rows}):
@@ -40,9 +41,11 @@ def learnable_rows(source: DistancesFile) -> list[int]:
     return rows
 
 
-def examples_of(source: DistancesFile, rows: Sequence[int]) -> Examples:
+def examples_of(source: DistancesFile, rows: Sequence[int], corrected: bool = True) -> Examples:
+    """`corrected` undoes the thinning of each photo's own class that leaving it out has caused."""
     axes, chosen = source.axes, np.array(rows, int)
     truth = np.array([axes.classes.index(axes.class_of(source.photos[row].label)) for row in rows], int)
-    return Examples(
-        axes, source.distances()[chosen], truth, group_numbers(source.photos)[chosen], source.left_out[chosen]
-    )
+    distances = source.distances()[chosen]
+    if corrected:
+        distances = as_if_new(axes, distances, truth, source.left_out[chosen], source.thinning)
+    return Examples(axes, distances, truth, group_numbers(source.photos)[chosen])

@@ -41,7 +41,7 @@ def learn(distances: AnyPath, output: AnyPath, settings: LearnSettings = LearnSe
     with Reader(Path(distances), "distances") as reader, single_threaded_blas():
         source = DistancesFile(reader)
         rows = learnable_rows(source)
-        examples = examples_of(source, rows)
+        examples = examples_of(source, rows, corrected=settings.method != "paper")
         if not np.isfinite(examples.distances.sums).all():
             raise reader.damaged()
         taught = {source.axes.classes[number] for number in examples.truth}
@@ -88,25 +88,14 @@ def _shrunk(
     axes, plain = source.axes, plain_weights(source.axes)
     window = None
     if axes.objects:
-        annotated = [
-            [
-                (source.photos[row], source.measurement(row))
-                for row in rows
-                if source.photos[row].label == name
-            ]
-            for name in axes.objects
-        ]
-        window = window_weights(axes, annotated)
-        examples = replace(examples, windows=_window_evidence(source, rows, window, normalised=True))
+        window = window_weights(axes, [(source.photos[row], source.measurement(row)) for row in rows])
+        examples = replace(examples, windows=_window_strengths(source, rows, window, normalised=True))
     fit = shrunk_weights(examples, settings)
-    weights, before, after = (
-        fit.weights,
-        energies(examples.distances, plain),
-        energies(examples.distances, fit.weights),
-    )
+    weights = fit.weights
+    before, after = energies(examples.distances, plain), energies(examples.distances, weights)
     if window and plain.window and examples.windows is not None:
         weights = replace(weights, window=replace(window, gain=fit.gain[np.isin(axes.classes, axes.objects)]))
-        before -= _window_evidence(source, rows, plain.window, normalised=False)
+        before -= _window_strengths(source, rows, plain.window, normalised=False)
         after -= fit.gain * examples.windows
     record = _progress(before, after, examples.truth) | {
         "cost": fit.cost,
@@ -116,7 +105,7 @@ def _shrunk(
     return weights, record
 
 
-def _window_evidence(
+def _window_strengths(
     source: DistancesFile, rows: Sequence[int], window: WindowWeights, normalised: bool
 ) -> NDArray[np.float64]:
     axes = source.axes
@@ -126,7 +115,7 @@ def _window_evidence(
         for number, name in enumerate(axes.objects):
             evidence = object_evidence(measurement, axes, window, number, normalised)
             best = best_window(evidence.xy, evidence.values)
-            totals[photo, axes.classes.index(name)] = best.evidence if best else 0
+            totals[photo, axes.classes.index(name)] = window.strength(number, best.evidence) if best else 0
     return totals
 
 

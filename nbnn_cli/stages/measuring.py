@@ -13,9 +13,8 @@ from nbnn_cli.stages.indexing import require_sizes
 from nbnn_cli.stages.resuming import Job, run_job
 from nbnn_cli.stages.searching import OpenIndex, require_same_kinds
 from nbnn_cli.stages.splitting import chosen_part
-from nbnn_cli.storage.axes import put_axes
 from nbnn_cli.storage.container import Header, Reader, Writer
-from nbnn_cli.storage.distances import MeasuredPhoto, append_distances
+from nbnn_cli.storage.distances import MeasuredPhoto, append_distances, begin_distances
 from nbnn_cli.storage.features import Features
 from nbnn_cli.storage.index import Index
 
@@ -83,5 +82,5 @@ def distances(
         header = Header(
             "distances", {"part": part and part.lower()}, inputs, features_file.header.folder, shard
         )
-        begin = functools.partial(put_axes, axes=axes)
+        begin = functools.partial(begin_distances, axes=axes, thinning=references.thinning())
         return run_job(Job("Searching", header, shard.of(len(chosen)), batches, begin, append), Path(output))

@@ -357,7 +357,8 @@ def open_hdf5(path: Path) -> h5py.File:
     except OSError as error:
         raise NbnnError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     try:
-        return h5py.File(path, "r", locking=False, rdcc_nbytes=4 * _CHUNK_BYTES)
+        # With the default driver, HDF5 refuses a file that the caller's own code has open with a lock.
+        return h5py.File(path, "r", driver="stdio", locking=False, rdcc_nbytes=4 * _CHUNK_BYTES)
     except (OSError, RuntimeError, KeyError, ValueError) as error:
         if h5py.is_hdf5(path):
             raise _damaged(path) from error

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.distances import Distances, Measurement, Points
 from nbnn_cli.core.photos import Photo
-from nbnn_cli.storage.axes import read_axes
+from nbnn_cli.storage.axes import put_axes, read_axes
 from nbnn_cli.storage.container import Reader, Writer
 from nbnn_cli.storage.photos import append_photos, read_photos
 
@@ -25,6 +25,11 @@ class MeasuredPhoto(NamedTuple):
     """Whether the index holds a photo with the same pixels."""
     left_out: float
     """The share of its class's indexed photos that are in its own group. 1 if the index lacks its class."""
+
+
+def begin_distances(writer: Writer, axes: Axes, thinning: NDArray[np.float64]) -> None:
+    put_axes(writer, axes)
+    writer.put("distances/thinning", thinning)
 
 
 def append_distances(writer: Writer, axes: Axes, batch: Sequence[MeasuredPhoto]) -> None:
@@ -59,6 +64,7 @@ class DistancesFile:
         self.photos = read_photos(reader)
         self.indexed: NDArray[np.bool_] = reader.array("distances/indexed")
         self.left_out: NDArray[np.float64] = reader.array("distances/left_out")
+        self.thinning: NDArray[np.float64] = reader.array("distances/thinning")
 
     def distances(self, rows: slice | None = None) -> Distances:
         return Distances(

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.search.reference_sets import BuiltSearch, References
@@ -23,6 +24,7 @@ class SlotSummary:
     references: int
     bytes: int
     quality: Quality
+    thinning: float
 
 
 def put_slot(writer: Writer, slot: Slot, references: References, search: BuiltSearch) -> None:
@@ -31,7 +33,7 @@ def put_slot(writer: Writer, slot: Slot, references: References, search: BuiltSe
     for name, array in arrays.items():
         writer.put(f"{_group(slot)}/{name}", array)
     size = sum(array.nbytes for array in arrays.values())
-    summary = SlotSummary(search.backend, len(references.vectors), size, search.quality)
+    summary = SlotSummary(search.backend, len(references.vectors), size, search.quality, search.thinning)
     writer.put_json(_group(slot), "search", asdict(summary) | {"state": sorted(search.state)})
 
 
@@ -48,9 +50,15 @@ class Index:
 
     def summary(self, slot: Slot) -> SlotSummary:
         stored = self.reader.json(_group(slot), "search")
-        return SlotSummary(
-            stored["backend"], stored["references"], stored["bytes"], Quality(**stored["quality"])
-        )
+        del stored["state"]
+        return SlotSummary(**stored | {"quality": Quality(**stored["quality"])})
+
+    def thinning(self) -> NDArray[np.float64]:
+        """(sets, channels)."""
+        exponents = np.zeros((len(self.axes.sets), len(self.axes.channels)))
+        for slot in self.slots:
+            exponents[slot] = self.summary(slot).thinning
+        return exponents
 
     def column(self, slot: Slot, name: str) -> NDArray[Any]:
         """One field of the slot's References."""
@@ -62,7 +70,7 @@ class Index:
     def search(self, slot: Slot) -> BuiltSearch:
         summary, names = self.summary(slot), self.reader.json(_group(slot), "search")["state"]
         state = {name: self.column(slot, f"state/{name}") for name in names}
-        return BuiltSearch(summary.backend, state, summary.quality)
+        return BuiltSearch(summary.backend, state, summary.quality, summary.thinning)
 
 
 def _group(slot: Slot) -> str:

@@ -1,0 +1,68 @@
+# Every target does its own set-up, in .venv. `make help` lists them.
+
+VENV ?= .venv
+HOST_PYTHON ?= python3
+PYTHON := $(VENV)/bin/python
+NBNN := $(VENV)/bin/nbnn
+OUT ?= out
+
+# The demo runs on your photos only when DATA is given on the command line.
+DEMO_DATA := $(if $(filter command line,$(origin DATA)),--data "$(DATA)")
+
+.DEFAULT_GOAL := help
+.DELETE_ON_ERROR:
+.PHONY: help setup setup-deep demo test lint format check kills scale bench docs clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9 -]+:.*## /{printf "  %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+$(PYTHON):
+	$(HOST_PYTHON) -m venv $(VENV)
+
+# Installing again also rebuilds the kernel.
+$(VENV)/.installed: pyproject.toml $(wildcard nbnn_cli/search/kernel/*) | $(PYTHON)
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -e ".[demo,baselines,slurm]"
+	touch $@
+
+$(VENV)/.installed-%: pyproject.toml | $(VENV)/.installed
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -e ".[$*]"
+	touch $@
+
+setup: $(VENV)/.installed ## Install the toolkit
+
+setup-deep: setup $(VENV)/.installed-deep ## Also install PyTorch, for DINOv2
+
+demo: setup ## Train and score on sample photos, or on yours with DATA=folder
+	$(PYTHON) scripts/demo.py $(DEMO_DATA) --out "$(OUT)/demo"
+
+test: setup $(VENV)/.installed-test ## Run the tests. Those on public data sets need NBNN_DATA=folder
+	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 8
+
+lint: setup $(VENV)/.installed-lint ## Check the style, the types and the layers
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+	$(VENV)/bin/lint-imports
+
+format: setup $(VENV)/.installed-lint ## Format the code
+	$(PYTHON) -m ruff format .
+	$(PYTHON) -m ruff check --fix .
+
+check: lint test reproduce-quick ## What CI runs
+
+kills: setup ## Kill the stages at 200 random moments, and check that nothing is lost
+	$(PYTHON) -m scripts.kills --out "$(OUT)/kills"
+
+scale: setup ## Compare the time and memory of 20,000 photos with those of 2,000
+	$(PYTHON) -m scripts.scale --out "$(OUT)/scale"
+
+bench: setup $(VENV)/.installed-bench ## Time the search and SIFT against their peers, into docs/performance.md
+	$(PYTHON) -m scripts.bench --data "$(DATA)" --out "$(OUT)/bench" --docs
+
+docs: setup ## Generate docs/commands.md from the commands' help
+	$(PYTHON) -m scripts.command_reference
+
+clean: ## Remove build products and caches, but no results
+	rm -rf build dist *.egg-info .*_cache .hypothesis
+
+include make/reproduce.mk

@@ -1,0 +1,98 @@
+"""The default learner, on distances whose truth is known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from nbnn_cli.core.axes import Axes, ReferenceSet
+from nbnn_cli.core.descriptors import Channel, DescriptorKind
+from nbnn_cli.core.distances import Distances
+from nbnn_cli.core.settings import LearnSettings
+from nbnn_cli.learning.energy import diagonal_weights, energies, plain_weights, probabilities
+from nbnn_cli.learning.examples import Examples
+from nbnn_cli.learning.metrics import calibration_error
+from nbnn_cli.learning.paper import paper_weights
+from nbnn_cli.learning.shrunk import shrunk_weights
+
+
+def examples(seed, sizes, signals=(1.5,), hub=0.0):
+    """A photo is nearer to its own class by each channel's signal, and every photo to class 0 by `hub`."""
+    random, classes = np.random.default_rng(seed), len(sizes)
+    truth = np.repeat(np.arange(classes), sizes)
+    noise = random.normal(size=(len(truth), classes, len(signals)))
+    nearer = np.eye(classes)[truth][:, :, None] * signals + hub * np.eye(classes)[0][:, None]
+    counts = random.integers(200, 900, (len(truth), 1)) * np.ones(len(signals), int)
+    kinds = tuple(DescriptorKind(f"kind{number}", 8, "uint8") for number in range(len(signals)))
+    sets = tuple(ReferenceSet(name) for name in "abcdef"[:classes])
+    axes = Axes(sets, tuple(Channel(kind.name) for kind in kinds), kinds)
+    distances = Distances((0.2 + 0.01 * (noise - nearer)) * counts[:, None], counts)
+    return Examples(axes, distances, truth, np.arange(len(truth)))
+
+
+def accuracy(weights, test):
+    return np.mean(energies(test.distances, weights).argmin(axis=1) == test.truth)
+
+
+def test_it_corrects_a_class_that_is_near_to_everything_and_a_useless_channel():
+    train, test = (examples(seed, [size] * 4, (2, 0), hub=2) for seed, size in ((0, 30), (1, 500)))
+    assert accuracy(plain_weights(train.axes), test) < 0.5
+    assert accuracy(shrunk_weights(train, LearnSettings()).weights, test) > 0.77  # The optimum is 0.82.
+
+
+def test_it_does_not_overfit_where_the_papers_program_does():
+    test = examples(99, [500] * 4, [0.7] * 6)
+    ours, papers = [], []
+    for seed in range(5):
+        train = examples(seed, [5] * 4, [0.7] * 6)
+        ours.append(accuracy(shrunk_weights(train, LearnSettings()).weights, test))
+        papers.append(accuracy(diagonal_weights(*paper_weights(train.distances, train.truth, 60)[:2]), test))
+    assert np.mean(ours) > accuracy(plain_weights(test.axes), test) - 0.04 > np.mean(papers) + 0.1
+
+
+def test_probabilities_and_the_estimate_hold_on_new_photos():
+    train, test = examples(0, [120] * 3, hub=1), examples(1, [1000] * 3, hub=1)
+    fit = shrunk_weights(train, LearnSettings())
+    chances = probabilities(energies(test.distances, fit.weights), fit.weights.temperature)
+    assert calibration_error(chances.max(axis=1), chances.argmax(axis=1) == test.truth) < 0.05
+    assert np.mean(fit.held_out.argmin(axis=1) == train.truth) == pytest.approx(
+        accuracy(fit.weights, test), abs=0.05
+    )
+
+
+def test_classes_are_balanced_unless_priors_say_otherwise():
+    train, test = examples(0, [200, 20]), examples(1, [1000, 1000])
+
+    def odds(priors):
+        weights = shrunk_weights(train, LearnSettings(priors=priors)).weights
+        chances = probabilities(energies(test.distances, weights), weights.temperature)
+        return chances[:, 0] / chances[:, 1]
+
+    equal = odds("equal")
+    assert np.mean(equal > 1) == pytest.approx(0.5, abs=0.08)
+    assert odds("empirical") == pytest.approx(10 * equal)
+    assert odds("a=1,b=4") == pytest.approx(equal / 4)
+
+
+def test_an_empty_channel_adds_nothing_to_any_class():
+    train = examples(0, [20] * 3, (1, 1), hub=1)
+    weights = shrunk_weights(train, LearnSettings()).weights
+    nothing = Distances(np.zeros((1, 3, 2)), np.zeros((1, 2), int))
+    assert energies(nothing, weights)[0] == pytest.approx(weights.bias)
+
+
+def test_a_class_with_no_examples_can_still_win():
+    train, test = examples(0, [30, 30, 0], (3,)), examples(1, [0, 0, 200], (3,))
+    assert accuracy(shrunk_weights(train, LearnSettings()).weights, test) > 0.6
+
+
+def test_a_group_is_held_out_as_one():
+    """Random labels can be learned by heart from copies in other folds, and from nothing else."""
+    few = examples(0, [20, 20], [0] * 30)
+    rows = np.repeat(np.arange(40), 5)
+    copies = Examples(few.axes, few.distances[rows], few.truth[rows], rows)
+    together, apart = (
+        np.mean(shrunk_weights(each, LearnSettings()).held_out.argmin(axis=1) == copies.truth)
+        for each in (copies, replace(copies, groups=np.arange(200)))
+    )
+    assert together < 0.75 < 0.95 < apart
