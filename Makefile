@@ -11,7 +11,7 @@ DEMO_DATA := $(if $(filter command line,$(origin DATA)),--data "$(DATA)")
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
-.PHONY: help setup setup-deep demo test lint format check kills scale bench docs clean
+.PHONY: help setup setup-deep demo test test-install lint format check kills scale bench docs clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9 -]+:.*## /{printf "  %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -38,6 +38,9 @@ demo: setup ## Train and score on sample photos, or on yours with DATA=folder
 test: setup $(VENV)/.installed-test ## Run the tests. Those on public data sets need NBNN_DATA=folder
 	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 8
 
+test-install: setup $(VENV)/.installed-test ## Install the last commit from a wheel, an sdist and a git URL, and run it
+	$(PYTHON) -m pytest tests/clean_install.py
+
 lint: setup $(VENV)/.installed-lint ## Check the style, the types and the layers
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
@@ -48,7 +51,7 @@ format: setup $(VENV)/.installed-lint ## Format the code
 	$(PYTHON) -m ruff format .
 	$(PYTHON) -m ruff check --fix .
 
-check: lint test reproduce-quick ## What CI runs
+check: lint test test-install reproduce-quick ## What CI runs
 
 kills: setup ## Kill the stages at 200 random moments, and check that nothing is lost
 	$(PYTHON) -m scripts.kills --out "$(OUT)/kills"
@@ -56,8 +59,11 @@ kills: setup ## Kill the stages at 200 random moments, and check that nothing is
 scale: setup ## Compare the time and memory of 20,000 photos with those of 2,000
 	$(PYTHON) -m scripts.scale --out "$(OUT)/scale"
 
+# faiss bundles an OpenBLAS that falls back to slow code on x86 CPUs newer than itself.
+BLAS_CORE ?= $(if $(filter x86_64,$(shell uname -m)),Haswell)
+
 bench: setup $(VENV)/.installed-bench ## Time the search and SIFT against their peers, into docs/performance.md
-	$(PYTHON) -m scripts.bench --data "$(DATA)" --out "$(OUT)/bench" --docs
+	OPENBLAS_CORETYPE=$(BLAS_CORE) $(PYTHON) -m scripts.bench --data $(call quoted,$(DATA_DIR)) --out "$(OUT)/bench" --docs
 
 docs: setup ## Generate docs/commands.md from the commands' help
 	$(PYTHON) -m scripts.command_reference

@@ -1,0 +1,82 @@
+"""What the manual shows is run."""
+
+import re
+import shlex
+import subprocess
+import sys
+import types
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from nbnn_cli.features.registry import DESCRIBERS
+from scripts import command_reference
+from tests.photos import save, texture, write_classes, write_objects
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/stages.md"])
+def test_the_examples_run(page, nbnn, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for photo in list(write_classes(tmp_path / "photos").rglob("*.png")):
+        photo.rename(photo.with_name(f"burst{int(photo.stem) // 2}_{photo.name}"))
+    write_classes(tmp_path / "held-out", 2, seed=1)
+    write_objects(tmp_path / "street")
+    (tmp_path / "street/across").rename("street/bike")
+    for number, name in enumerate(("dots", "upright"), 1):
+        save(tmp_path / f"new/{number:04}.jpg", texture(name, np.random.default_rng(7)))
+    assert blocks(page)
+    for language, text in blocks(page):
+        if language == "python":
+            exec(text, {})
+            assert re.search(r"0001\.jpg dots 0\.|label='dots'", capsys.readouterr().out)
+        else:
+            for line in text.splitlines():
+                nbnn(*shlex.split(line)[1:])
+
+
+def test_the_example_descriptor_works_once_it_is_registered(nbnn, tmp_path, monkeypatch):
+    [(_, source)] = blocks("docs/architecture.md")
+    module = types.ModuleType("brightness")
+    exec(source, vars(module))
+    monkeypatch.setitem(sys.modules, "brightness", module)
+    monkeypatch.setitem(DESCRIBERS, "brightness", "brightness:Brightness")
+    photos, model = write_classes(tmp_path / "photos", 3), tmp_path / "model.h5"
+    nbnn("train", photos, "--descriptor", "sift", "--descriptor", "brightness", "-o", model)
+    assert "sift, brightness" in nbnn("info", model).stdout
+    assert "9 of 9" in nbnn("predict", model, photos, "--labels", "folders").stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_command_reference_is_current():
+    assert command_reference.PAGE.read_text().split() == command_reference.page().split(), "Run `make docs`."
+
+
+@pytest.mark.parametrize(
+    "context", list(command_reference.contexts()), ids=lambda context: context.command_path
+)
+def test_every_command_has_an_example(context):
+    assert re.search(rf"Examples?:\n\s+{context.command_path} ", context.get_help())
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "nbnn_cli", "--help"]
+    imported = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
+    assert "click" in imported
+    assert not imported & {"numpy", "h5py", "cv2", "scipy", "tqdm", "PIL"}
