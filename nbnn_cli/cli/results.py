@@ -61,14 +61,15 @@ def detect(
       nbnn detect test.h5 --weights weights.h5 -o detections.h5 --csv boxes.csv --draw drawn/
     """
     from nbnn_cli.stages.deciding import detect
+    from nbnn_cli.stages.drawing import check_drawing, draw_detections
 
     require(draw is not None or not draw_plain, "--draw-plain needs --draw DIR.")
+    if draw is not None:
+        check_drawing(distances, draw, photos)
     show_predicted(
         detect(distances, output, settings_from(DetectSettings, options), weights=weights, csv=csv)
     )
     if draw is not None:
-        from nbnn_cli.stages.drawing import draw_detections
-
         draw_detections(output, distances, draw, plain=draw_plain, photos=photos)
 
 

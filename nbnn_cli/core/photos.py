@@ -65,6 +65,11 @@ def class_names(photos: Iterable[Photo]) -> list[str]:
     return sorted({photo.label for photo in photos} - {""})
 
 
+def joint_groups(first: Sequence[Photo], second: Sequence[Photo]) -> list[NDArray[np.int32]]:
+    """The group numbers of two lists of photos, equal where a group spans both."""
+    return np.split(group_numbers([*first, *second]), [len(first)])
+
+
 def group_numbers(photos: Sequence[Photo]) -> NDArray[np.int32]:
     """A number per photo, shared by those linked through a group name or through equal pixels.
 

@@ -1,6 +1,6 @@
 """What is said about one photo."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,20 +22,26 @@ class Detection(NamedTuple):
         return self.x0, self.y0, self.x1, self.y1
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Prediction:
-    photo: Photo = field(repr=False)
+    photo: Photo
     label: str
     """Empty unless the status is "ok"."""
     probability: float | None
     """Of the label. None unless the weights were calibrated."""
-    energies: NDArray[np.float64] = field(repr=False)
+    energies: NDArray[np.float64]
     """Of every class, in sorted order. Zeros if there is no label."""
     boxes: tuple[Detection, ...] = ()
     """The objects of the predicted class, best first."""
-    windows: tuple[Detection, ...] = field(default=(), repr=False)
+    windows: tuple[Detection, ...] = ()
     """The best window of every object class, whichever class won. A photo with no points has zeros."""
-    seen_in_training: bool = field(default=False, repr=False)
+    seen_in_training: bool = False
+
+    def __repr__(self) -> str:
+        shown = (
+            f"{name}={getattr(self, name)!r}" for name in ("path", "label", "probability", "status", "boxes")
+        )
+        return f"Prediction({', '.join(shown)})"
 
     @property
     def path(self) -> str:

@@ -19,6 +19,10 @@ class Preset:
         require_choice("preset", name, PRESETS)
         preset = (_FOR_DETECTION if overrides.get("objects") else PRESETS)[name]
         extracting = {field.name for field in fields(ExtractSettings)}
+        for key in overrides:
+            require_choice(
+                "setting", key, sorted(extracting | {field.name for field in fields(IndexSettings)})
+            )
         return Preset(
             replace(preset.extract, **{key: value for key, value in overrides.items() if key in extracting}),
             replace(

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -26,7 +26,9 @@ def thread_count(jobs: int | None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def threaded_map(work: Callable[[Item], Result], items: Iterable[Item], jobs: int | None) -> Iterator[Result]:
+def threaded_map(
+    work: Callable[[Item], Result], items: Iterable[Item], jobs: int | None
+) -> Generator[Result, None, None]:
     """`map` on threads, in order. It runs only a little ahead, so memory does not grow with the input."""
     threads = thread_count(jobs)
     pool = ThreadPoolExecutor(threads)

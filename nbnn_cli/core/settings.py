@@ -26,6 +26,13 @@ def require(condition: bool, message: str) -> None:
         raise SettingsError(message)
 
 
+def _as_tuples(settings: object, *names: str) -> None:
+    """Take a list, or a lone name, where a tuple is meant. Otherwise "sift" would be four descriptors."""
+    for name in names:
+        value = getattr(settings, name)
+        object.__setattr__(settings, name, (value,) if isinstance(value, str | int) else tuple(value))
+
+
 def require_choice(name: str, value: str, choices: Collection[str]) -> None:
     if value not in choices:
         raise SettingsError(f"There is no {name} {value!r}. {suggestion(value, choices)}")
@@ -43,9 +50,10 @@ class PhotoSettings:
     mask_object: str = "auto"
 
     def __post_init__(self) -> None:
+        _as_tuples(self, "classes")
         require_choice("label source", self.labels, LABEL_SOURCES)
         require_choice("mask colour", self.mask_object, MASK_OBJECTS)
-        require(not self.classes or self.labels != "none", "--class needs labels: drop --labels none.")
+        require(not self.classes or self.labels != "none", "--class needs --labels folders.")
         try:
             re.compile(self.group_by or "")
         except re.error as error:
@@ -66,6 +74,7 @@ class ExtractSettings:
     deep_model: str = "facebook/dinov2-small"
 
     def __post_init__(self) -> None:
+        _as_tuples(self, "descriptors", "cell_sizes")
         require(bool(self.descriptors), "Name at least one descriptor.")
         require_choice("sampling", self.sampling, SAMPLINGS)
         require(self.step >= 1, f"--step must be at least 1, not {self.step}.")
@@ -109,6 +118,7 @@ class IndexSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        _as_tuples(self, "descriptors", "objects")
         require(
             re.fullmatch(r"[1-9]\d?x[1-9]\d?(\+[1-9]\d?x[1-9]\d?)*", self.regions) is not None,
             f"--regions must be a sum of COLUMNSxROWS grids, such as 1x1+1x4, not {self.regions!r}.",

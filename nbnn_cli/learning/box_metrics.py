@@ -25,10 +25,11 @@ def best_overlap(box: Box, truths: Sequence[Box]) -> float:
     return float(overlaps(box, truths).max(initial=0))
 
 
-def average_precision(photos: Sequence[tuple[Sequence[Detection], Sequence[Box]]]) -> float:
+def average_precision(photos: Sequence[tuple[Sequence[Detection], Sequence[Box]]], missed: int = 0) -> float:
     """The area under the interpolated precision-recall curve, as in Pascal VOC since 2010.
 
-    Each photo gives its detections and its true boxes. A true box can be found only once.
+    Each photo gives its detections and its true boxes. A true box can be found only once. `missed` are
+    further objects.
     """
     ranked = sorted(
         ((found, number) for number, (detections, _) in enumerate(photos) for found in detections),
@@ -43,4 +44,4 @@ def average_precision(photos: Sequence[tuple[Sequence[Detection], Sequence[Box]]
             right[rank] = True
     precision = np.cumsum(right) / np.arange(1, len(ranked) + 1)
     envelope = np.maximum.accumulate(precision[::-1])[::-1]
-    return float(envelope[right].sum() / sum(len(truths) for _, truths in photos))
+    return float(envelope[right].sum() / (missed + sum(len(truths) for _, truths in photos)))

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from nbnn_cli.core.axes import SURROUNDINGS
+from nbnn_cli.core.axes import SURROUNDINGS, Axes
 from nbnn_cli.core.weights import Weights
 from nbnn_cli.learning.examples import Examples
 
@@ -34,6 +34,9 @@ _MOST_SETS_TO_CROSS = 24
 """Beyond this, the square of the number of classes is too many weights for the simplex."""
 _NEGLIGIBLE = 1e-9
 
+# A class's weights lie in a row: every α, every β, and then these two.
+_BIAS, _GAIN = -2, -1
+
 
 class Directions:
     """Weight 0 is that of plain NBNN, with the sums normalised and each kind weighed by its merit."""
@@ -53,8 +56,8 @@ class Directions:
 
         blocks = self._blocks(examples, centred)
         basis = np.concatenate(list(blocks.values()), axis=1)
-        terms = (inputs @ basis[:, :, :-1].reshape(-1, inputs.shape[1]).T).reshape(photos, classes, -1)
-        terms -= (windows - self._usual_window)[:, :, None] * basis[:, :, -1]
+        terms = (inputs @ basis[:, :, :_GAIN].reshape(-1, inputs.shape[1]).T).reshape(photos, classes, -1)
+        terms -= (windows - self._usual_window)[:, :, None] * basis[:, :, _GAIN]
         names = np.repeat(list(blocks), [block.shape[1] for block in blocks.values()])
         spread = np.sqrt(np.mean(terms**2, axis=(0, 1)))
         # Where classes are alike in this, scaling their tiny differences up would only let noise in.
@@ -82,9 +85,9 @@ class Directions:
         """The weights of a mix of the directions, and each class's gain from its best window."""
         flat = np.einsum("cd,cdf->cf", mix[self._numbers], self._basis)
         alpha = flat[:, : self._usual.size].reshape(-1, *self._usual.shape)
-        beta = flat[:, self._usual.size : -2] - np.einsum("csn,sn->cn", alpha, self._usual)
-        gain = flat[:, -1]
-        return Weights(alpha, beta, flat[:, -2] + gain * self._usual_window, normalised=True), gain
+        beta = flat[:, self._usual.size : _BIAS] - np.einsum("csn,sn->cn", alpha, self._usual)
+        gain = flat[:, _GAIN]
+        return Weights(alpha, beta, flat[:, _BIAS] + gain * self._usual_window, normalised=True), gain
 
     def _blocks(self, examples: Examples, centred: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
         """Each of shape (classes, directions, weights), where those are α, β, the bias and the gain."""
@@ -101,37 +104,39 @@ class Directions:
             block[:, 0, place] = values
             return block
 
-        # What all sets share is taken out: it only says how unusual the photo is.
-        own = np.array(
-            [
-                [each.label == name and each.part != SURROUNDINGS for each in axes.sets]
-                for name in axes.classes
-            ]
-        )
-        own = own - 1 / sets
-        by_kind = np.array([[each.descriptor == kind.name for each in axes.channels] for kind in axes.kinds])
-        by_kind = (by_kind * examples.distances.counts.mean(axis=0))[by_kind.any(axis=1)]
-        spread = np.sqrt(np.mean((own @ (centred @ by_kind.T)) ** 2, axis=(0, 1)))
-        by_kind /= np.where(spread > _NEGLIGIBLE, spread, 1)[:, None]
-        plain = (
-            _merits(-np.einsum("is,isk->ik", own[examples.truth], centred @ by_kind.T), examples.balance)
-            @ by_kind
-        )
+        own = _own_contrast(axes)
+        by_kind = _kind_means(examples, own, centred)
+        nearer = -np.einsum("is,isk->ik", own[examples.truth], centred @ by_kind.T)
+        plain = _merits(nearer, examples.balance) @ by_kind
 
-        hubs = of_input(slice(sets * channels, -2), (own @ self._usual) * plain)
+        hubs = of_input(slice(sets * channels, _BIAS), (own @ self._usual) * plain)
         blocks = {"plain": of_distances(own[:, None], plain[None]) + hubs, "hubs": hubs}
         if len(by_kind) > 1:
             blocks["kind"] = of_distances(own[:, None], by_kind)
         if channels > len(by_kind):
             blocks["channel"] = of_distances(own[:, None], np.eye(channels))
         if examples.windows is not None:
-            blocks["window"] = of_input(-1, [name in axes.objects for name in axes.classes])
-        blocks["bias"] = of_input(-2, 1)
+            blocks["window"] = of_input(_GAIN, [name in axes.objects for name in axes.classes])
+        blocks["bias"] = of_input(_BIAS, 1)
         blocks["own"] = of_distances(own[:, None], np.eye(channels))
         blocks["level"] = of_distances(np.ones((classes, 1, sets)), by_kind)
         if sets <= _MOST_SETS_TO_CROSS:
             blocks["cross"] = of_distances(np.tile(np.eye(sets) - 1 / sets, (classes, 1, 1)), by_kind)
         return blocks
+
+
+def _own_contrast(axes: Axes) -> NDArray[np.float64]:
+    """(classes, sets): a class's own set less the mean of all, which only says how unusual the photo is."""
+    owners = np.array([each.label if each.part != SURROUNDINGS else "" for each in axes.sets])
+    return (np.array(axes.classes)[:, None] == owners) - 1 / len(owners)
+
+
+def _kind_means(examples: Examples, own: NDArray[Any], centred: NDArray[Any]) -> NDArray[np.float64]:
+    """(kinds, channels): each kind's channels by their usual counts, scaled to a contrast with spread 1."""
+    names = np.array([channel.descriptor for channel in examples.axes.channels])
+    shares = (np.array(list(dict.fromkeys(names)))[:, None] == names) * examples.distances.counts.mean(axis=0)
+    spread = np.sqrt(np.mean((own @ (centred @ shares.T)) ** 2, axis=(0, 1)))
+    return shares / np.where(spread > _NEGLIGIBLE, spread, 1)[:, None]
 
 
 def _merits(nearer: NDArray[np.float64], balance: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from nbnn_cli.core.axes import Axes
+from nbnn_cli.core.photos import UNREADABLE
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.learning.box_metrics import HIT, average_precision, best_overlap
 from nbnn_cli.learning.metrics import Scores, calibration_error
@@ -74,6 +75,8 @@ class Evaluation:
 
 def _localisation(scored: Sequence[Prediction], axes: Axes, name: str) -> Localisation:
     own = [each for each in scored if each.photo.label == name and each.photo.boxes]
+    # Nothing is known of an unreadable photo's annotation. It counts as one object that was missed.
+    unread = sum(each.photo.label == name and each.status == UNREADABLE for each in scored)
     others = [each for each in scored if each.photo.label != name]
     windows = [best_overlap(each.windows[axes.objects.index(name)].box, each.photo.boxes) for each in own]
     whole = [best_overlap((0, 0, each.photo.width, each.photo.height), each.photo.boxes) for each in own]
@@ -82,7 +85,7 @@ def _localisation(scored: Sequence[Prediction], axes: Axes, name: str) -> Locali
         for each in own + others
     ]
     located, by_whole = (sum(fit >= HIT for fit in fits) for fits in (windows, whole))
-    return Localisation(len(own), located, by_whole, average_precision(found))
+    return Localisation(len(own) + unread, located, by_whole, average_precision(found, unread))
 
 
 def _box_rates(objects: Sequence[Localisation]) -> dict[str, Any]:

@@ -48,10 +48,9 @@ def as_parts(axes: Axes, labelled: Iterable[tuple[str, Measurement]]) -> tuple[D
             truth.append(axes.set_number(label))
             continue
         for part in (OBJECT, SURROUNDINGS):
+            # A global descriptor goes with both, as in the index, or its count would give the part away.
             taken = [
-                points.distances[
-                    (points.on_object & (not axes.kind_of(channel).whole_image)) == (part == OBJECT)
-                ]
+                points.distances[(points.on_object == (part == OBJECT)) | axes.kind_of(channel).whole_image]
                 for channel, points in zip(axes.channels, measurement.points, strict=True)
             ]
             if any(map(len, taken)):

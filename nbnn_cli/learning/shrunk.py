@@ -36,7 +36,7 @@ class Fit:
     gain: NDArray[np.float64]
     """(classes,): of each object's best window."""
     held_out: NDArray[np.float64]
-    """(photos, classes): each photo's energies under weights that were learned without its fold."""
+    """(photos, classes): each photo's energies under weights learned without its fold, with equal priors."""
     cost: float
 
 
@@ -60,7 +60,7 @@ def shrunk_weights(examples: Examples, settings: LearnSettings) -> Fit:
     temperature = fitted_temperature(best.held_out[:, taught], truth, examples.balance)
     shift = -temperature * log_priors
     weights = replace(weights, bias=weights.bias + shift, temperature=temperature)
-    return Fit(weights, gain, best.held_out + shift, best.cost)
+    return Fit(weights, gain, best.held_out, best.cost)
 
 
 def _cross_validated(examples: Examples, directions: Directions, settings: LearnSettings) -> _Trial:

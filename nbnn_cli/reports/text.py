@@ -45,11 +45,16 @@ def training_text(record: Mapping[str, Any]) -> str:
         parts.append(
             table([[f"Learned from {record['photos']:,} photos", "Hinge loss", "Training accuracy"], *rows])
         )
+    elif record:
+        parts.append(
+            "Too few photos to learn from: this is plain NBNN, with no estimate and no probabilities."
+        )
     if "estimate" in record:
-        parts += [
-            "Cross-validated estimate for new photos\n" + _rates(record["estimate"]),
-            _per_class(record["estimate"]),
-        ]
+        estimate = record["estimate"]
+        heading = "Cross-validated estimate for new photos"
+        if missing := [name for name in estimate["classes"] if name not in estimate["per_class"]]:
+            heading += f", leaving out {_printable(listed(missing))} (too few photos), which will score lower"
+        parts += [f"{heading}\n{_rates(estimate)}", _per_class(estimate)]
     suspects = [
         f"{each['path']}: {each['label']}, but looks like {each['looks_like']} ({each['probability']:.0%})"
         for each in record.get("suspects", ())

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.outputs import AnyPath, check_outputs, write_text
 from nbnn_cli.core.running import single_threaded_blas
 from nbnn_cli.core.settings import ChannelStudySettings, LearnSettings
@@ -13,7 +12,7 @@ from nbnn_cli.learning.metrics import Scores
 from nbnn_cli.learning.shrunk import shrunk_weights
 from nbnn_cli.learning.subsets import Subset, study_subsets
 from nbnn_cli.reports.subsets import Wording, study_text, write_study_page
-from nbnn_cli.stages.examples import examples_of, learnable_rows
+from nbnn_cli.stages.examples import examples_of, learnable_rows, too_few_classes
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.distances import DistancesFile
 
@@ -31,9 +30,7 @@ def channel_subsets(
         source = DistancesFile(reader)
         examples = examples_of(source, learnable_rows(source))
     if len(np.unique(examples.truth)) < 2:
-        raise NbnnError(
-            f"{distances} has too few classes to learn from. Measure two photos or more of every class."
-        )
+        raise too_few_classes(source)
     axes = examples.axes
     # A grid's cells are chosen together, as `index --regions` offers them.
     names = axes.channel_names

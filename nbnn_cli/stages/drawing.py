@@ -19,6 +19,7 @@ from nbnn_cli.reports.outlines import shown_object
 from nbnn_cli.stages.finding import PhotoFinder
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.distances import DistancesFile
+from nbnn_cli.storage.photos import read_photos
 from nbnn_cli.storage.predictions import read_predictions
 from nbnn_cli.storage.weights import read_weights
 
@@ -58,6 +59,18 @@ def draw_detections(
     finder.warn_of_missing()
     log.info(f"Drew {counted(len(rows), 'photo')} into {folder}.")
     return folder
+
+
+def check_drawing(distances: Path, folder: Path, photos: Path | None) -> None:
+    """What can be refused before `detect` writes anything."""
+    with Reader(distances, "distances") as measured:
+        finder, known = PhotoFinder(measured.header, photos), read_photos(measured)
+    if folder.exists() and not folder.is_dir():
+        raise NbnnError(f"{folder} is a file. Give --draw a folder.")
+    targets, files = drawing_paths(known, folder), [photo.location(finder.folder) for photo in known]
+    _check_targets(targets, [distances, *files])
+    if {target.parent.resolve() for target in targets} & {file.parent.resolve() for file in files}:
+        raise NbnnError(f"Drawings in {folder} would be taken for photos. Give --draw a folder of its own.")
 
 
 def drawing_paths(photos: Sequence[Photo], folder: Path) -> list[Path]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nbnn_cli.core.photos import OK, group_numbers
+from nbnn_cli.core.photos import OK, joint_groups
 from nbnn_cli.learning.evidence import patch_channels
 from nbnn_cli.stages.searching import OpenIndex
 from nbnn_cli.storage.distances import DistancesFile
@@ -48,13 +48,12 @@ def _near_copies(
     if not len(suspicious):
         return set()
 
-    groups = group_numbers([*index.photos, *features.photos])
-    search = OpenIndex(index, groups[: len(index.photos)], jobs=jobs).search
+    index_groups, groups = joint_groups(index.photos, features.photos)
+    search = OpenIndex(index, index_groups, jobs=jobs).search
     pairs = set()
     for row, nearest_set in zip(rows[suspicious], sums[suspicious].argmin(axis=1), strict=True):
         described = {kind.name: features.patches(row, kind.name) for kind in axes.kinds}
-        own_group = groups[[len(index.photos) + row]]
-        [found] = search.measure([(features.photos[row], described)], own_group, keep_matches=True)
+        [found] = search.measure([(features.photos[row], described)], groups[[row]], keep_matches=True)
         textured = described[axes.channels[channel].descriptor].vectors.any(axis=1).sum()
         matches = found.matches[channel][:, nearest_set]
         owners = index.column((0 if axes.local else nearest_set, channel), "photo")[matches[matches >= 0]]

@@ -6,6 +6,7 @@ from typing import Any
 
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.outputs import AnyPath, check_outputs, write_text
+from nbnn_cli.core.photos import UNREADABLE
 from nbnn_cli.core.running import log
 from nbnn_cli.learning.evaluation import Evaluation
 from nbnn_cli.storage.axes import read_axes
@@ -36,6 +37,13 @@ def evaluate(
     evaluation = Evaluation.of(predicted, axes)
     scores = evaluation.as_json()
     _warn(scores)
+    objects = (
+        each.photo for each in predicted if each.photo.label in axes.objects and each.status != UNREADABLE
+    )
+    if bare := [photo.path for photo in objects if not photo.boxes]:
+        log.warning(
+            f"CorLoc leaves out {counted(len(bare), 'object photo')} with no annotation: {listed(bare, 3)}."
+        )
     if json is not None:
         write_text(Path(json), json_format.dumps(scores, indent=2) + "\n")
     if report is not None:

@@ -33,12 +33,26 @@ def learnable_rows(source: DistancesFile) -> list[int]:
         paths = listed((photos[row].path for row in sorted(bare)), 3)
         log.warning(f"Left out {counted(len(bare), 'object photo')} with no annotation: {paths}.")
     rows = [row for row in rows if source.left_out[row] < 1 and row not in bare]
-    if untaught := sorted(set(axes.classes) - {axes.class_of(photos[row].label) for row in rows}):
-        log.warning(
-            f"Nothing can be learned about {listed(untaught)}: that takes a second photo, in another "
-            "group than the indexed one. Such a class can still be predicted, but less reliably."
-        )
+    measured = {axes.class_of(photo.label) for photo in photos if photo.status == OK}
+    untaught = set(axes.classes) - {axes.class_of(photos[row].label) for row in rows}
+    for names, cause in (
+        (
+            untaught & measured,
+            "it takes two photos that are not in one group, as --group-by or equal pixels make them",
+        ),
+        (untaught - measured, f"{source.reader.path} has no photo of it"),
+    ):
+        if names:
+            log.warning(
+                f"Nothing can be learned about {listed(sorted(names))}: {cause}. It will be predicted poorly."
+            )
     return rows
+
+
+def too_few_classes(source: DistancesFile) -> NbnnError:
+    return NbnnError(
+        f"{source.reader.path} has too few classes to learn from. Measure two photos or more of every class."
+    )
 
 
 def examples_of(source: DistancesFile, rows: Sequence[int], corrected: bool = True) -> Examples:

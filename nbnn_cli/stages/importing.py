@@ -136,7 +136,7 @@ def _remarks(photo: Photo, described: Described, kinds: Sequence[DescriptorKind]
         return
     yield from (f"no {kind.name} descriptors." for kind in kinds if kind.name not in described)
     if not photo.width:
-        yield "no size (see --photos) or no positions, so regions, position and detection are not available."
+        yield "no size (see --photos) or no positions, so --regions and --position are not available."
     elif any((patches.xy > (photo.width + 1, photo.height + 1)).any() for patches in described.values()):
         yield "some points lie outside the photo. Give --photos the copies that the other tool was given."
 

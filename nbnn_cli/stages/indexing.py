@@ -1,33 +1,26 @@
 """`nbnn index`: the training photos' descriptors become searchable reference sets."""
 
-import math
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from nbnn_cli.core.axes import OBJECT, SURROUNDINGS, WHOLE_PHOTOS, Axes, ReferenceSet
-from nbnn_cli.core.descriptors import DescriptorKind, Patches
+from nbnn_cli.core.axes import OBJECT, SURROUNDINGS, Axes, ReferenceSet
+from nbnn_cli.core.descriptors import DescriptorKind
 from nbnn_cli.core.errors import NbnnError, counted, listed, suggestion
 from nbnn_cli.core.outputs import AnyPath, check_outputs
-from nbnn_cli.core.photos import BACKGROUND, OK, Photo, class_names, group_numbers
+from nbnn_cli.core.photos import BACKGROUND, OK, Photo, class_names
 from nbnn_cli.core.running import log, progress, single_threaded_blas, thread_count, threaded_map
 from nbnn_cli.core.settings import WHOLE, IndexSettings, Shard, require, require_choice
 from nbnn_cli.search.backends import AUTO, BACKENDS
-from nbnn_cli.search.embedding import channels_of, embedded_photos, in_region, photo_sizes
-from nbnn_cli.search.reference_sets import BuiltSearch, References, build_search
-from nbnn_cli.search.vectors import Vectors
+from nbnn_cli.search.embedding import channels_of
+from nbnn_cli.search.index_builder import IndexBuilder
 from nbnn_cli.stages.splitting import chosen_part, known_class, require_classes
 from nbnn_cli.storage.axes import put_axes
 from nbnn_cli.storage.container import Header, Reader, settings_of, writing
 from nbnn_cli.storage.features import Features
 from nbnn_cli.storage.index import Slot, put_slot
 from nbnn_cli.storage.photos import append_photos
-
-# The queries on which approximate searches are tuned: enough to know a recall to about a point.
-_SAMPLE_QUERIES = 1000
-_SAMPLE_PHOTOS = 100
 
 
 def index(
@@ -54,11 +47,14 @@ def index(
         training = _usable(chosen)
         axes = _axes([photo for _, photo in training], _kinds(source, settings), settings, origin)
         training = _annotated(training, axes, features)
-        require_sizes([photo for _, photo in training], axes, features)
-        builder = _Builder(source, training, axes, settings)
+        photos = [photo for _, photo in training]
+        require_sizes(photos, axes, features)
+        builder = IndexBuilder(
+            photos, lambda row, kind: source.patches(training[row][0], kind), axes, settings
+        )
         slots = _slots(axes, shard)
-        threads = thread_count(jobs)
-        inner = max(1, threads // max(1, len(slots)))
+        threads_per_slot = max(1, thread_count(jobs) // max(1, len(slots)))
+        built = threaded_map(lambda slot: builder.build(*slot, threads_per_slot), slots, jobs)
 
         header = Header(
             "index", settings_of(settings), inputs | {"features": reader.digest}, reader.header.folder, shard
@@ -67,13 +63,12 @@ def index(
             single_threaded_blas(),
             writing(Path(output), header) as writer,
             progress("Indexing", len(slots), "set") as bar,
+            contextlib.closing(built),
         ):
             put_axes(writer, axes)
-            append_photos(writer, builder.photos)
-            for slot, built in zip(
-                slots, threaded_map(lambda slot: builder.build(slot, inner), slots, threads), strict=True
-            ):
-                put_slot(writer, slot, *built)
+            append_photos(writer, photos)
+            for slot, (references, search) in zip(slots, built, strict=True):
+                put_slot(writer, slot, references, search)
                 bar.update()
     return Path(output)
 
@@ -81,10 +76,10 @@ def index(
 def require_sizes(photos: Sequence[Photo], axes: Axes, source: object) -> None:
     """Imported descriptors may come without their photos, and then without the photos' sizes."""
     unsized = [photo.path for photo in photos if photo.status == OK and not photo.width]
-    if unsized and (axes.position or axes.objects or any(channel.is_region for channel in axes.channels)):
+    if unsized and (axes.position or any(channel.is_region for channel in axes.channels)):
         raise NbnnError(
-            f"{source} lacks the size of {listed(unsized, 3)}, which --regions, --position and --object "
-            "need. Import descriptors that have positions, with --photos."
+            f"{source} lacks the size of {listed(unsized, 3)}, which --regions and --position need. "
+            "Import only descriptors that have positions, with --photos."
         )
 
 
@@ -126,9 +121,10 @@ def _axes(
 def _annotated(training: list[tuple[int, Photo]], axes: Axes, features: AnyPath) -> list[tuple[int, Photo]]:
     """The training photos under their classes, less those of an object class that have no annotation."""
     kept = [(row, photo) for row, photo in training if photo.boxes or photo.label not in axes.objects]
-    for name in sorted(set(axes.objects) - {photo.label for _, photo in kept}):
+    if lacking := sorted(set(axes.objects) - {photo.label for _, photo in kept}):
         raise NbnnError(
-            f"No training photo of {name!r} in {features} has an annotation. Extract with --annotations."
+            f"No training photo of {listed(lacking)} in {features} has an annotated object. Extract with "
+            "--annotations, and if its masks count as empty, set --mask-object."
         )
     if bare := [photo.path for _, photo in training if not photo.boxes and photo.label in axes.objects]:
         log.warning(f"Left out {counted(len(bare), 'object photo')} with no annotation: {listed(bare, 3)}.")
@@ -139,48 +135,3 @@ def _slots(axes: Axes, shard: Shard) -> list[Slot]:
     classes = {axes.classes[number] for number in shard.of(len(axes.classes))}
     sets = [0] if axes.local else [number for number, each in enumerate(axes.sets) if each.label in classes]
     return [(number, channel) for number in sets for channel in range(len(axes.channels))]
-
-
-class _Builder:
-    def __init__(
-        self, source: Features, training: Sequence[tuple[int, Photo]], axes: Axes, settings: IndexSettings
-    ) -> None:
-        self._source, self._axes, self._settings = source, axes, settings
-        self._rows = [row for row, _ in training]
-        self.photos = [photo for _, photo in training]
-        self._sizes, self._groups = photo_sizes(self.photos), group_numbers(self.photos)
-        self._samples = [self._sample(channel) for channel in range(len(axes.channels))]
-
-    def build(self, slot: Slot, jobs: int) -> tuple[References, BuiltSearch]:
-        (label, part), channel = self._axes.sets[slot[0]], self._axes.channels[slot[1]]
-        kind = self._axes.kind_of(channel)
-        members = [
-            number for number, photo in enumerate(self.photos) if self._axes.local or photo.label == label
-        ]
-        parts = [self._patches(number, slot[1]) for number in members]
-        # A descriptor of the whole photo shows both the object and its surroundings.
-        if part != WHOLE_PHOTOS and not kind.whole_image:
-            parts = [patches[patches.on_object == (part == OBJECT)] for patches in parts]
-        references = References.of(kind, members, parts)
-        del parts
-        vectors = references.embedded(self._axes, channel, self._sizes, self._groups)
-        k = self._axes.local + 1
-        return references, build_search(vectors, self._samples[slot[1]], kind.dtype, k, self._settings, jobs)
-
-    def _patches(self, number: int, channel_number: int) -> Patches:
-        channel = self._axes.channels[channel_number]
-        return in_region(
-            self._source.patches(self._rows[number], channel.descriptor), self.photos[number], channel
-        )
-
-    def _sample(self, channel: int) -> Vectors:
-        """Queries like those to come: from photos of all classes, each kept from its own group."""
-        random = np.random.default_rng(self._settings.seed)
-        numbers = np.sort(random.permutation(len(self.photos))[:_SAMPLE_PHOTOS])
-        each = math.ceil(_SAMPLE_QUERIES / len(numbers))
-        parts = [
-            patches[random.permutation(len(patches))[:each]]
-            for patches in (self._patches(number, channel) for number in numbers)
-        ]
-        photos = [self.photos[number] for number in numbers]
-        return embedded_photos(self._axes, self._axes.channels[channel], parts, photos, self._groups[numbers])

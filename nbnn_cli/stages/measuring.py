@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Generator, Sequence
 from pathlib import Path
 
+from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.outputs import AnyPath, check_outputs
-from nbnn_cli.core.photos import group_numbers
-from nbnn_cli.core.running import slices, threaded_map
+from nbnn_cli.core.photos import Photo, joint_groups
+from nbnn_cli.core.running import log, slices, threaded_map
 from nbnn_cli.core.settings import WHOLE, Shard
 from nbnn_cli.stages.indexing import require_sizes
 from nbnn_cli.stages.resuming import Job, run_job
@@ -47,11 +48,11 @@ def distances(
         chosen, inputs = chosen_part(source.photos, split, part)
         require_sizes([photo for _, photo in chosen], axes, features)
 
-        groups = group_numbers([*references.photos, *source.photos])
-        index_groups, groups = groups[: len(references.photos)], groups[len(references.photos) :]
+        index_groups, groups = joint_groups(references.photos, source.photos)
         labels = [photo.label for photo in references.photos]
         in_class, in_group = Counter(labels), Counter(zip(labels, index_groups.tolist(), strict=True))
         indexed = {photo.digest for photo in references.photos}
+        _warn_of_shared_groups([photo for _, photo in chosen], references.photos, index)
         opened = OpenIndex(references, index_groups, index_memory, jobs)
 
         def left_out(label: str, group: int) -> float:
@@ -84,3 +85,13 @@ def distances(
         )
         begin = functools.partial(begin_distances, axes=axes, thinning=references.thinning())
         return run_job(Job("Searching", header, shard.of(len(chosen)), batches, begin, append), Path(output))
+
+
+def _warn_of_shared_groups(photos: Sequence[Photo], indexed: Sequence[Photo], index: AnyPath) -> None:
+    """Two lists that each number their bursts from 1 would otherwise lose references in silence."""
+    digests, names = {photo.digest for photo in indexed}, {photo.group for photo in indexed} - {""}
+    if shared := [photo.group for photo in photos if photo.group in names and photo.digest not in digests]:
+        log.warning(
+            f"{counted(len(shared), 'new photo')} share a group with photos in {index}, and cannot match "
+            f"those: {listed(sorted(set(shared)), 3)}. If they are unrelated, name the groups differently."
+        )

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.descriptors import Described
+from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.outputs import AnyPath
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.predictions import Prediction
@@ -45,8 +45,10 @@ class Model:
 
     def predict(self, images: Image | Iterable[Image]) -> list[Prediction]:
         """One prediction for each photo file or `uint8` array of grey, RGB or RGBA pixels, in their order."""
-        single = isinstance(images, str | os.PathLike) or (isinstance(images, np.ndarray) and images.ndim < 4)
-        every: list[Any] = [images] if single else list(images)  # type: ignore[arg-type]
+        several = (
+            isinstance(images, Iterable) and not isinstance(images, str) and getattr(images, "ndim", 4) == 4
+        )
+        every: list[Any] = list(images) if several else [images]  # type: ignore[arg-type]
         batches = slices(every, self._predictor.opened.photos_per_batch)
         with single_threaded_blas():
             return [
@@ -59,5 +61,9 @@ class Model:
     def _described(self, image: Image) -> tuple[Photo, Described]:
         extractor = self._predictor.extractor
         if isinstance(image, str | os.PathLike):
+            if Path(image).is_dir():
+                raise NbnnError(
+                    f"{image} is a folder. Give its photos in a list, or use the function `predict`."
+                )
             return describe_files([Photo(os.fspath(image))], Path(), extractor)[0]
         return describe_pictures([Photo("")], [picture_from_array(image)], extractor)[0]

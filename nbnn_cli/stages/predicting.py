@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nbnn_cli.core.outputs import AnyPath, as_paths, check_outputs, scratch
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.core.running import slices, threaded_map
+from nbnn_cli.core.running import log, slices, threaded_map
 from nbnn_cli.core.settings import WHOLE, DetectSettings, PhotoSettings, Shard, require
 from nbnn_cli.inputs.albums import find_photos
 from nbnn_cli.stages.deciding import write_prediction_csv
@@ -57,6 +57,10 @@ def predict(
         marks, inputs = open_annotations(marks_path, album, photo_settings.mask_object)
         files = (photo.location(album.folder) for photo in album.photos)
         check_outputs(named, [model, *sources, *files, *(marks.files if marks else [])])
+        if (marks or photo_settings.labels == "folders") and not any(photo.label for photo in album.photos):
+            log.warning(
+                "No photo has a true label to score. That takes --labels folders, and class subfolders."
+            )
         predictor = Predictor(reader, settings, deep_model, index_memory, jobs)
 
         def predict_rows(rows: Sequence[int]) -> list[Prediction]:

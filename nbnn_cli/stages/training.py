@@ -5,17 +5,19 @@ import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.outputs import AnyPath, as_paths, check_outputs, scratch
-from nbnn_cli.core.photos import Photo, class_names
+from nbnn_cli.core.photos import BACKGROUND, Photo, class_names
 from nbnn_cli.core.presets import DEFAULT_PRESET, Preset
 from nbnn_cli.core.running import threaded_map
 from nbnn_cli.core.settings import LearnSettings, PhotoSettings, require
 from nbnn_cli.features.canvas import shrunk
 from nbnn_cli.inputs.albums import find_photos
 from nbnn_cli.inputs.pictures import read_picture
+from nbnn_cli.learning.priors import class_priors
 from nbnn_cli.stages.duplicates import find_duplicates
 from nbnn_cli.stages.extracting import extract
 from nbnn_cli.stages.indexing import index
@@ -50,7 +52,7 @@ def train(
         bool(chosen.index.objects) == (annotations is not None), "--annotations and --object go together."
     )
     sources, target = as_paths(photos), Path(output)
-    _check_inputs(sources, target, chosen, photo_settings, annotations)
+    _check_inputs(sources, target, chosen, photo_settings, learn_settings.priors, annotations)
     with scratch(target) as folder:
         folder.mkdir()
         features = extract(
@@ -100,6 +102,7 @@ def _check_inputs(
     target: Path,
     preset: Preset,
     settings: PhotoSettings,
+    priors: str,
     annotations: AnyPath | None,
 ) -> None:
     """Whatever can be refused before the long work."""
@@ -107,9 +110,11 @@ def _check_inputs(
     check_outputs(
         [target], [*sources, annotations, *(photo.location(album.folder) for photo in album.photos)]
     )
-    require_classes(class_names(album.photos), listed(sources))
-    for name in preset.index.objects:
-        known_class("--object", name, class_names(album.photos), listed(sources))
+    classes = class_names(album.photos)
+    require_classes(classes, listed(sources))
+    if objects := {known_class("--object", name, classes, listed(sources)) for name in preset.index.objects}:
+        classes = sorted({name if name in objects else BACKGROUND for name in classes})
+    class_priors(priors, classes, np.ones(len(classes)))
 
 
 @contextlib.contextmanager

@@ -58,7 +58,7 @@ def test_scores_warnings_and_failures_are_stated(home, visit):
     assert "could not be read" in unread and "no descriptors" in blank
     assert texts(page, "#undecided li") == ["dots/damaged.png", "dots/tiny.png"]
     assert page.locator("#uncertain .tile").count() == 8
-    assert page.locator("#weight-table .weight").count() == (1 + 3) * 3
+    assert page.locator("#weight-table .weight").count() == 2 * (1 + 3) * 3  # Two channels.
     assert not page.locator("#cap").count()
 
 

@@ -4,7 +4,12 @@ import h5py
 import numpy as np
 import pytest
 
+from nbnn_cli import evaluate
 from nbnn_cli.learning.box_metrics import best_overlap
+from nbnn_cli.learning.paper import as_parts
+from nbnn_cli.stages.info import info
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.distances import DistancesFile
 from tests.learning.plain import best_window_total
 from tests.photos import save, texture, write_objects
 
@@ -106,3 +111,43 @@ def test_objects_smaller_than_a_patch_draw_a_warning(run, tmp_path):
     write_objects(tmp_path / "photos", 2)
     assert "--max-side" in run(f"{EXTRACT} --max-side 32").stderr
     assert "--max-side" not in run(EXTRACT).stderr
+
+
+def test_a_global_descriptor_does_not_give_the_parts_away(run, tmp_path):
+    write_objects(tmp_path / "photos", 10)
+    run(f"{EXTRACT} --descriptor sift --descriptor global-color-histogram")
+    measure(run, "--object across")
+    with Reader(tmp_path / "train.h5") as reader:
+        source = DistancesFile(reader)
+        parts, _ = as_parts(source.axes, [("across", source.measurement(0))])
+    assert parts.counts[:, 1].tolist() == [1, 1]
+
+
+def test_the_training_accuracy_is_that_of_detect(run, tmp_path):
+    write_objects(tmp_path / "photos", 10)
+    run(EXTRACT)
+    measure(run, "--object across --regions 1x1+2x2")
+    run("learn train.h5 --method paper -o weights.h5")
+    run("detect train.h5 --weights weights.h5 -o detections.h5")
+    assert info("weights.h5")["training"]["after"]["accuracy"] == evaluate("detections.h5")["accuracy"]
+
+
+def test_corloc_counts_an_unreadable_photo_and_names_one_with_no_annotation(run, tmp_path):
+    write_objects(tmp_path / "photos", 6)
+    run("train photos --annotations photos/masks --object across --step 8 --preset fast -o model.h5")
+    (tmp_path / "photos/across/across00.png").write_bytes(b"broken")
+    (tmp_path / "photos/masks/across01.png").unlink()
+    command = "predict model.h5 photos --annotations photos/masks -o all.h5"
+    assert "--labels folders" in run(command).stderr
+    assert "no annotation: across/across01.png" in run(f"{command} --labels folders").stderr
+    scores = evaluate("all.h5")
+    assert scores["corloc"] == scores["average_precision"] == 4 / 5
+
+
+@pytest.mark.parametrize("options", ["--draw split.csv", "--draw photos", "--draw drawn --photos nowhere"])
+def test_a_bad_place_to_draw_is_refused_before_anything_is_written(run, tmp_path, options):
+    write_objects(tmp_path / "photos", 3)
+    run(EXTRACT)
+    measure(run, "--object across")
+    run(f"detect test.h5 -o detections.h5 {options}", code=1)
+    assert not (tmp_path / "detections.h5").exists()

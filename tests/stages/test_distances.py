@@ -143,3 +143,12 @@ def test_the_measured_thinning_evens_out_leave_one_out_distances(run, tmp_path):
         each.distances.sums[own].mean() / each.distances.sums[~own].mean() - 1 for each in (raw, corrected)
     )
     assert abs(after) < before / 4
+
+
+def test_new_photos_that_share_a_group_name_with_the_index_draw_a_warning(run, tmp_path):
+    write_classes(tmp_path / "new", 2, seed=1)
+    run("extract @/photos --group-by folder -o features.h5")
+    run("extract new --group-by folder -o new.h5")
+    run("index features.h5 -o index.h5")
+    assert "6 new photos share a group" in run("distances new.h5 --index index.h5 -o d.h5").stderr
+    assert run("distances features.h5 --index index.h5 -o d.h5").stderr == ""

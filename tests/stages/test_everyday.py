@@ -121,3 +121,28 @@ def test_every_public_name_exists():
 def test_a_file_may_be_open_in_the_callers_own_h5py(staged):
     with h5py.File(staged / "model.h5") as file:
         assert nbnn_cli.Model(staged / "model.h5").classes == file["axes/classes"].asstr()[()].tolist()
+
+
+def test_priors_change_neither_the_estimate_nor_the_suspects(run):
+    run("train @/photos --priors across=1e9,dots=1,upright=1 -o model.h5")
+    assert training(run)["estimate"] == training(run, "@/model.h5")["estimate"]
+    assert training(run)["suspects"] == []
+    assert "Did you mean 'dots'" in run("train @/photos --priors dot=1 -o model.h5", code=1).stderr
+
+
+def test_train_says_what_it_could_not_estimate(run, tmp_path):
+    write_classes(tmp_path / "photos", 1)
+    assert "no estimate and no probabilities" in run("train photos -o model.h5").stdout
+    write_classes(tmp_path / "photos", 4, ("across", "dots"))
+    assert "leaving out upright" in run("train photos -o model.h5").stdout
+
+
+def test_the_api_takes_lone_values_and_explains_mistakes(staged):
+    assert nbnn_cli.ExtractSettings("sift", cell_sizes=[4, 8]) == nbnn_cli.ExtractSettings()
+    assert nbnn_cli.Preset.named("fast", objects="bike").index.objects == ("bike",)
+    with pytest.raises(nbnn_cli.NbnnError, match="Did you mean 'step'"):
+        nbnn_cli.Preset.named("fast", stepp=3)
+    model = nbnn_cli.Model(staged / "model.h5")
+    assert "label='dots'" in repr(model.predict(Image.open(staged / "photos/dots/00.png")))
+    with pytest.raises(nbnn_cli.NbnnError, match="is a folder"):
+        model.predict(staged / "photos")

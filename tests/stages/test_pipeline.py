@@ -182,3 +182,14 @@ def test_bad_input_is_one_error_and_spares_the_output(run, staged, tmp_path, pre
 def test_wrong_usage_exits_with_2(run, tmp_path, command):
     run(f"{command} -o out", code=2)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_class_that_the_tune_part_lacks_is_named_and_still_predicted(run, tmp_path):
+    run("split @/features.h5 --train 4 --tune 3 -o split.csv")
+    lines = (tmp_path / "split.csv").read_text().splitlines()
+    (tmp_path / "split.csv").write_text("\n".join(line for line in lines if not line.endswith("dots,tune")))
+    run("index @/features.h5 --split split.csv -o index.h5")
+    for part in ("tune", "test"):
+        run(f"distances @/features.h5 --index index.h5 --split split.csv --part {part} -o {part}.h5")
+    assert "tune.h5 has no photo of it" in run("learn tune.h5 -o weights.h5").stderr
+    assert "dots (3)" in run("classify test.h5 --weights weights.h5 -o predictions.h5").stdout

@@ -56,12 +56,13 @@ def read_mask(path: Path, photo: Photo, object_colour: str) -> Annotation | None
 def vote_on_colour(paths: Sequence[Path]) -> str | None:
     """The object's colour in masks that were made alike: the rarer one along their borders.
 
-    One mask cannot tell, since a close-up fills its own border. None if no mask is plain.
+    One mask cannot tell, since a close-up fills its own border. A mask of one colour has no vote. None
+    if no mask has one.
     """
     white_shares = []
     for path in paths[:: -(-len(paths) // _VOTERS)]:
         with contextlib.suppress(UnreadablePhoto):  # Reported if a photo needs it.
-            if (mask := _load(path)).plain and not mask.is_photo:
+            if (mask := _load(path)).plain and not mask.is_photo and 0 < mask.values.mean() < 1:
                 white = mask.values
                 white_shares.append(np.concatenate([white[0], white[-1], white[:, 0], white[:, -1]]).mean())
     if not white_shares:
