@@ -11,7 +11,7 @@ EXPERIMENT = $(NBNN) experiment $(FOLDERS) --executor $(call quoted,$(EXECUTOR))
 	$(if $(RUNS),--runs $(call quoted,$(RUNS))) $(if $(BACKEND),--backend $(call quoted,$(BACKEND))) $(FLAGS)
 
 # Tables share stages and delete the indexes that they are done with, so they run one after the other.
-TABLES = table1 table2 table3 table4 table5 figures presets defaults learner backends caltech102 skin
+TABLES = table1 table2 table3 table4 table5 graz figures presets defaults learner backends caltech102 skin
 
 .PHONY: $(TABLES) detection deep results reproduce reproduce-quick data test-slurm
 
@@ -20,6 +20,7 @@ table2: ## Table 2: Caltech-5, class by class
 table3: ## Table 3: five radiometry invariants
 table4: ## Table 4: image regions as channels
 table5: detection ## Table 5: Graz-02, with and without detection
+graz: ## Why Optimal NBNN scores below the paper on Graz-02
 figures: ## Draw plain NBNN's windows beside the learned ones
 presets: ## The presets, with their accuracy estimates and calibration
 defaults: ## The stages with their default settings

@@ -145,6 +145,12 @@ def index_options(defaults: IndexSettings | None) -> Decorator:
             type=int,
             metavar="K",
         ),
+        setting(
+            defaults,
+            "class_means",
+            "--class-means/--no-class-means",
+            "Compare a global descriptor with each class's mean, not its nearest photo.",
+        ),
     )
 
 

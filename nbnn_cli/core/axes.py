@@ -30,6 +30,7 @@ class Axes:
     kinds: tuple[DescriptorKind, ...]
     position: float = 0.0
     local: int = 0
+    class_means: bool = False
 
     @functools.cached_property
     def classes(self) -> list[str]:
@@ -47,6 +48,13 @@ class Axes:
     def kind_of(self, channel: Channel) -> DescriptorKind:
         return next(kind for kind in self.kinds if kind.name == channel.descriptor)
 
+    def by_mean(self, channel: Channel) -> bool:
+        return self.class_means and self.kind_of(channel).whole_image
+
+    def is_merged(self, channel: Channel) -> bool:
+        """Whether all classes share one search in this channel, as set 0."""
+        return self.local > 0 and not self.by_mean(channel)
+
     def set_number(self, label: str, part: str = WHOLE_PHOTOS) -> int:
         return self.sets.index(ReferenceSet(label, part))
 
@@ -63,6 +71,9 @@ class Axes:
         for option in ("position", "local"):
             if getattr(self, option) != getattr(other, option):
                 return f"--{option} {getattr(self, option):g}", f"--{option} {getattr(other, option):g}"
+        if self.class_means != other.class_means:
+            flags = ("--no-class-means", "--class-means")
+            return flags[self.class_means], flags[other.class_means]
         return next(filter(None, map(DescriptorKind.difference, self.kinds, other.kinds)), None)
 
 

@@ -40,7 +40,7 @@ PRESETS = {
     "best": Preset(
         ExtractSettings(_MORE_COLOUR, step=12, cell_sizes=(3, 5, 8, 12)), IndexSettings(position=0.8)
     ),
-    "deep": Preset(ExtractSettings(("dinov2",), max_side=224), IndexSettings()),
+    "deep": Preset(ExtractSettings(("dinov2",), max_side=224), IndexSettings(class_means=True)),
 }
 
 # An object is smaller than a scene, and its place says less.

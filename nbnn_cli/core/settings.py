@@ -115,6 +115,8 @@ class IndexSettings:
     backend: str = "auto"
     recall: float = 0.9
     local: int = 0
+    class_means: bool = False
+    """Compare a descriptor of the whole photo with each class's mean, not with its nearest photo."""
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from nbnn_cli.search.vectors import Searcher
 
 AUTO = "auto"
+MEAN = "mean"
+"""What `--class-means` stores in place of a backend."""
 
 BACKENDS = {
     "hnsw": "nbnn_cli.search.hnsw:HnswSearch",
@@ -19,7 +21,7 @@ _IVF_FROM = {"uint8": 2000, "float16": 1500}
 
 
 def backend_class(name: str) -> "type[Searcher]":
-    return pkgutil.resolve_name(BACKENDS[name])
+    return pkgutil.resolve_name("nbnn_cli.search.class_mean:ClassMean" if name == MEAN else BACKENDS[name])
 
 
 def chosen_backend(asked: str, references: int, dtype: str, recall: float) -> str:

@@ -71,7 +71,7 @@ class ImageToClass:
         sets = len(self.axes.sets)
         if not len(queries):
             return Neighbours.none(0, sets)
-        if self.axes.local:
+        if self.axes.is_merged(self.axes.channels[channel]):
             return _local_nearest(self._search_of(0, channel), queries, self.axes.local, sets)
         searches = (self._search_of(number, channel) for number in range(sets))
         found = [search.searcher.nearest(queries, 1, search.effort) for search in searches]

@@ -9,8 +9,10 @@ from nbnn_cli.core.axes import OBJECT, WHOLE_PHOTOS, Axes
 from nbnn_cli.core.descriptors import Channel, Patches
 from nbnn_cli.core.photos import Photo, group_numbers
 from nbnn_cli.core.settings import IndexSettings
+from nbnn_cli.search.backends import MEAN
 from nbnn_cli.search.embedding import embedded_photos, in_region, photo_sizes
 from nbnn_cli.search.reference_sets import BuiltSearch, References, build_search
+from nbnn_cli.search.tuning import Quality
 from nbnn_cli.search.vectors import Vectors
 
 # The queries on which approximate searches are tuned: enough to know a recall to about a point.
@@ -36,13 +38,16 @@ class IndexBuilder:
     def build(self, set_number: int, channel_number: int, jobs: int) -> tuple[References, BuiltSearch]:
         channel = self._axes.channels[channel_number]
         references = self._references(set_number, channel)
+        if self._axes.by_mean(channel):
+            return references, BuiltSearch(MEAN, {}, Quality(), 0.0)
         vectors = references.embedded(self._axes, channel, self._sizes, self._groups)
         dtype, k = self._axes.kind_of(channel).dtype, self._axes.local + 1
         return references, build_search(vectors, self._samples[channel], dtype, k, self._settings, jobs)
 
     def _references(self, set_number: int, channel: Channel) -> References:
         (label, part), kind = self._axes.sets[set_number], self._axes.kind_of(channel)
-        rows = [row for row, photo in enumerate(self._photos) if self._axes.local or photo.label == label]
+        merged = self._axes.is_merged(channel)
+        rows = [row for row, photo in enumerate(self._photos) if merged or photo.label == label]
         parts = [self._patches(row, channel) for row in rows]
         # A descriptor of the whole photo shows both the object and its surroundings.
         if part != WHOLE_PHOTOS and not kind.whole_image:

@@ -113,9 +113,8 @@ def _axes(
         require(not all(kind.whole_image for kind in kinds), "--object needs a descriptor of patches.")
         sets = [ReferenceSet(name, part) for name in objects for part in (OBJECT, SURROUNDINGS)]
         sets += [ReferenceSet(BACKGROUND)] if set(classes) - objects else []
-    return Axes(
-        tuple(sorted(sets)), channels_of(kinds, settings.grids), kinds, settings.position, settings.local
-    )
+    channels = channels_of(kinds, settings.grids)
+    return Axes(tuple(sorted(sets)), channels, kinds, settings.position, settings.local, settings.class_means)
 
 
 def _annotated(training: list[tuple[int, Photo]], axes: Axes, features: AnyPath) -> list[tuple[int, Photo]]:
@@ -133,5 +132,9 @@ def _annotated(training: list[tuple[int, Photo]], axes: Axes, features: AnyPath)
 
 def _slots(axes: Axes, shard: Shard) -> list[Slot]:
     classes = {axes.classes[number] for number in shard.of(len(axes.classes))}
-    sets = [0] if axes.local else [number for number, each in enumerate(axes.sets) if each.label in classes]
-    return [(number, channel) for number in sets for channel in range(len(axes.channels))]
+    return [
+        (set_number, number)
+        for set_number, each in enumerate(axes.sets)
+        for number, channel in enumerate(axes.channels)
+        if each.label in classes and (set_number == 0 or not axes.is_merged(channel))
+    ]

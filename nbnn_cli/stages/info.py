@@ -61,7 +61,9 @@ def _photo_counts(reader: Reader) -> dict[str, Any]:
 def _searches(index: Index) -> list[dict[str, Any]]:
     return [
         {
-            "set": "all classes" if index.axes.local else str(index.axes.sets[slot[0]]),
+            "set": "all classes"
+            if index.axes.is_merged(index.axes.channels[slot[1]])
+            else str(index.axes.sets[slot[0]]),
             "channel": index.axes.channel_names[slot[1]],
             "backend": summary.backend,
             "references": summary.references,

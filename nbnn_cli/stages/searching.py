@@ -64,7 +64,7 @@ class OpenIndex:
         except (ValueError, KeyError, IndexError) as error:
             raise self._index.reader.damaged() from error
         sets = None
-        if axes.local:
+        if axes.is_merged(axes.channels[slot[1]]):
             sets = np.array([axes.set_number(photo.label) for photo in self._index.photos], np.int32)[
                 references.photo
             ]

@@ -15,7 +15,8 @@ def put_axes(writer: Writer, axes: Axes) -> None:
     writer.put_strings("axes/set_part", (each.part for each in axes.sets))
     writer.put_strings("axes/channels", axes.channel_names)
     writer.put_json("axes", "regions", [asdict(channel) for channel in axes.channels])
-    writer.put_json("axes", "distance", {"position": float(axes.position), "local": axes.local})
+    distance = {"position": float(axes.position), "local": axes.local, "class_means": axes.class_means}
+    writer.put_json("axes", "distance", distance)
 
 
 def read_axes(reader: Reader) -> Axes:

@@ -152,3 +152,19 @@ def test_new_photos_that_share_a_group_name_with_the_index_draw_a_warning(run, t
     run("index features.h5 -o index.h5")
     assert "6 new photos share a group" in run("distances new.h5 --index index.h5 -o d.h5").stderr
     assert run("distances features.h5 --index index.h5 -o d.h5").stderr == ""
+
+
+@pytest.mark.parametrize("options", ["", "--local 3"])
+def test_class_means_leave_the_photo_out_and_the_patches_alone(run, options):
+    run("extract @/photos --descriptor sift --descriptor global-color-histogram -o features.h5")
+    nearest, _ = measured(run, options)
+    sums, _ = measured(run, f"--class-means {options}")
+    np.testing.assert_array_equal(sums[:, :, 0], nearest[:, :, 0])
+    with h5py.File("features.h5") as file:
+        vectors = file["descriptors/1/vectors"][()] / 250
+    for photo, vector in enumerate(vectors):
+        totals = (vectors * (np.arange(30) != photo)[:, None]).reshape(3, 10, -1).sum(axis=1)
+        means = totals / np.linalg.norm(totals, axis=1, keepdims=True)
+        np.testing.assert_allclose(
+            sums[photo, :, 1], ((vector - means) ** 2).sum(axis=1), rtol=0.01, atol=1e-4
+        )
