@@ -7,6 +7,7 @@ averages out. Its threshold is then set to where the training photos' best windo
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import scipy.special
@@ -22,7 +23,9 @@ from nbnn_cli.learning.evidence import best_boxes, object_evidence, patch_channe
 
 Labelled = Sequence[tuple[Photo, Measurement]]
 
-_TILES_PER_SIDE = 10
+_TILES_PER_SIDE = 16
+_WEIGHT_WITHOUT_OBJECT = 1 / 3
+"""Photos without the object teach whether it is there, but at full weight they blur where it ends."""
 _THRESHOLDS = np.linspace(-1, 2.5, 36)
 """In standard deviations from the mean of the tiles' evidence."""
 _NEAR_MISS = 0.08
@@ -47,9 +50,13 @@ def _object_weights(
     alpha = np.zeros((len(axes.sets), len(axes.channels)))
     beta, spread = np.zeros((2, len(axes.channels)))
     for channels in _sharing_points(axes, photos):
-        tiles = np.concatenate([_tile_means(photo, found, channels, name) for photo, found in photos])
+        per_photo = [_tile_means(photo, found, channels, name) for photo, found in photos]
+        tiles = np.concatenate(per_photo)
         if len(tiles):
-            slopes = _logistic_slopes(tiles[:, :-1], tiles[:, -1])
+            shares = [1 if photo.label == name else _WEIGHT_WITHOUT_OBJECT for photo, _ in photos]
+            slopes = _logistic_slopes(
+                tiles[:, :-1], tiles[:, -1], np.repeat(shares, list(map(len, per_photo)))
+            )
             evidence = tiles[:, :-1] @ slopes
             alpha[:, channels] = slopes.reshape(len(channels), -1).T
             beta[channels[0]], spread[channels[0]] = -evidence.mean(), evidence.std()
@@ -98,13 +105,15 @@ def _tile_means(
     return sums / sizes[:, None]
 
 
-def _logistic_slopes(inputs: NDArray[np.float64], targets: NDArray[np.float64]) -> NDArray[np.float64]:
+def _logistic_slopes(
+    inputs: NDArray[np.float64], targets: NDArray[np.float64], shares: NDArray[Any]
+) -> NDArray[np.float64]:
     """By Newton's method. The slight ridge keeps them finite."""
     spread = np.maximum(inputs.std(axis=0), 1e-6)
     design = np.column_stack([(inputs - inputs.mean(axis=0)) / spread, np.ones(len(inputs))])
-    weights, ridge = np.zeros(design.shape[1]), _RIDGE * len(inputs) * np.eye(design.shape[1])
+    weights, ridge = np.zeros(design.shape[1]), _RIDGE * shares.sum() * np.eye(design.shape[1])
     for _ in range(_NEWTON_STEPS):
         chance = scipy.special.expit(design @ weights)
-        curvature = (design.T * (chance * (1 - chance))) @ design + ridge
-        weights -= np.linalg.solve(curvature, design.T @ (chance - targets) + ridge @ weights)
+        curvature = (design.T * (shares * chance * (1 - chance))) @ design + ridge
+        weights -= np.linalg.solve(curvature, design.T @ (shares * (chance - targets)) + ridge @ weights)
     return weights[:-1] / spread
