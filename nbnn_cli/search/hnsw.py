@@ -27,7 +27,8 @@ _ARRAYS = ("data_level0", "link_lists", "element_levels", "label_lookup_external
 
 
 class HnswSearch:
-    efforts: Sequence[int] = [round(10 * 1.3**power) for power in range(18)]
+    # A shorter list can reach the recall on average, yet strands the search for whole photos of rare texture.
+    efforts: Sequence[int] = [round(40 * 1.3**power) for power in range(13)]
 
     @staticmethod
     def build(references: Vectors, seed: int, jobs: int) -> State:
