@@ -57,7 +57,8 @@ def _descriptors(case: Json) -> str:
     names = index["descriptors"] or extract["descriptors"]
     parts = [", ".join(names), f"{extract['max_side']} px"]
     if set(names) != {"dinov2"}:
-        parts.append(f"dense, step {extract['step']}" if extract["sampling"] == "dense" else "keypoints")
+        grid = f"step {extract['step']}, cells of {', '.join(map(str, extract['cell_sizes']))}"
+        parts.append(f"dense, {grid}" if extract["sampling"] == "dense" else "keypoints")
     if extract["root_sift"] and any("sift" in name for name in names):
         parts.append("RootSIFT")
     return "; ".join(parts)
@@ -72,5 +73,6 @@ def _search(case: Json) -> str:
         f"regions {index['regions']}" if index["regions"] not in ("1x1", *case["variant"].split()) else "",
         f"position {index['position']:g}" if index["position"] else "",
         f"local {index['local']}" if index["local"] else "",
+        "class means" if index.get("class_means") else "",
     ]
     return ", ".join(filter(None, parts))
