@@ -17,6 +17,7 @@ CONFIG = """
 photos = "photos"
 split = { train = 6, test = 6 }
 extract.step = 3
+index.backend = "exact"  # So that a job outlasts the seconds between scancel and its SIGKILL.
 
 [slurm]
 cpus = 1
