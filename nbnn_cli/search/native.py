@@ -17,7 +17,7 @@ BLAS = "blas"
 MAX_DIMENSIONS = 4096
 """MAX_QUADS in kernel.h. It also keeps every distance between bytes below NOT_FOUND."""
 
-_PATHS = ("avx512", "avx2", "neon")
+_PATHS = ("avx512", "avx512bw", "avx2", "neon")
 _BLOCK = 16
 _QUAD = 4
 

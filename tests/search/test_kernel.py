@@ -102,8 +102,9 @@ def built(tmp_path_factory):
     scope="module",
     params=[
         "blas",
-        *(f"{path}{driver}" for path in ("avx512", "avx2", "neon") for driver in ("", "-sanitised")),
+        *(path + driver for path in ("avx512", "avx512bw", "avx2", "neon") for driver in ("", "-sanitised")),
         "avx512-simde",
+        "avx512bw-simde",
         "neon-qemu",
     ],
 )

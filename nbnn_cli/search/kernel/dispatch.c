@@ -15,12 +15,15 @@ enum { STRIP_BYTES = 256 * 1024 };
 static Scan *scan_for(const char *path) {
 #if defined(__x86_64__)
 #ifdef NBNN_EMULATE_AVX512
-    const int has_avx512 = 1;
+    const int has_avx512 = 1, has_vnni = 1;
 #else
-    const int has_avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni");
+    const int has_avx512 = __builtin_cpu_supports("avx512bw");
+    const int has_vnni = __builtin_cpu_supports("avx512vnni");
 #endif
-    if (!strcmp(path, "avx512") && has_avx512)
+    if (!strcmp(path, "avx512") && has_avx512 && has_vnni)
         return nbnn_scan_avx512;
+    if (!strcmp(path, "avx512bw") && has_avx512)
+        return nbnn_scan_avx512bw;
     if (!strcmp(path, "avx2") && __builtin_cpu_supports("avx2"))
         return nbnn_scan_avx2;
 #elif defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)

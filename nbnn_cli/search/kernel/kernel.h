@@ -39,9 +39,9 @@ typedef struct {
 typedef void Scan(const Search *search, const int32_t *query_norms, const int32_t *listed, int64_t count,
                   int64_t first, int64_t blocks, int narrow, void *scratch);
 
-Scan nbnn_scan_avx2, nbnn_scan_avx512, nbnn_scan_neon;
+Scan nbnn_scan_avx2, nbnn_scan_avx512, nbnn_scan_avx512bw, nbnn_scan_neon;
 
-/* Whether this build has the path ("avx512", "avx2" or "neon") and this CPU can run it. */
+/* Whether this build has the path of that name, and this CPU can run it. */
 int nbnn_supports(const char *path);
 
 /* Fill `distances` and `matches`. Returns 0, or 1 if memory ran out or the path is not supported. */

@@ -1,0 +1,32 @@
+/* Dot products on x86 without VNNI. For narrow bytes, a vector of multiply-adds takes two instructions,
+ * because the sums fit 16 bits: a pair of products is at most 2 * 127^2 < 2^15, so `maddubs` never saturates,
+ * and by Cauchy-Schwarz any part of a dot product is at most |q| |r| < 2^16. Other bytes are widened first,
+ * at half the speed.
+ *
+ * The including file defines MM(name), the intrinsic of that name for its Vector. */
+
+/* Narrow sums start at -2^15, so that `madd`, which is signed, can join the two halves of a lane. */
+OPERATION Vector dots_start(int narrow) { return MM(set1_epi16)(narrow ? INT16_MIN : 0); }
+OPERATION int32_t dots_bias(int narrow) { return narrow ? 4 * 32768 : 0; }
+
+OPERATION Vector dots_step(Vector sums, Vector references, Vector quad, int narrow) {
+    if (narrow) {
+#ifdef NBNN_EMULATE_AVX512
+        return MM(add_epi16)(sums, MM(maddubs_epi16)(references, quad));
+#else /* Given intrinsics, GCC does all the products first and runs out of registers. */
+        Vector products;
+        __asm__ volatile("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0"
+                         : "+v"(sums), "=&v"(products)
+                         : "v"(references), "v"(quad));
+        return sums;
+#endif
+    }
+    const Vector low = MM(set1_epi16)(0xff);
+    const Vector even = MM(madd_epi16)(references & low, quad & low);
+    const Vector odd = MM(madd_epi16)(MM(srli_epi16)(references, 8), MM(srli_epi16)(quad, 8));
+    return add(sums, add(even, odd));
+}
+
+OPERATION Vector dots_finish(Vector sums, int narrow) {
+    return narrow ? MM(madd_epi16)(sums, MM(set1_epi16)(-2)) : MM(mullo_epi32)(sums, broadcast(-2));
+}
