@@ -8,19 +8,23 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class WindowWeights:
-    """What detection adds. A point's evidence for an object is α·τ + β, and a window's is the sum."""
+    """What detection adds. A point's evidence for an object is α·τ + β, and a window's is the sum.
+
+    Each of several thresholds has its own β, and so its own best window. The first gives the box, and is the
+    only one that the paper has.
+    """
 
     alpha: NDArray[np.float64]
     """(objects, sets, channels)."""
     beta: NDArray[np.float64]
-    """(objects, channels)."""
+    """(objects, thresholds, channels)."""
     gain: NDArray[np.float64]
-    """(objects,): the best window lowers its object's energy by gain × strength."""
+    """(objects, thresholds): each best window lowers its object's energy by gain × strength."""
     power: NDArray[np.float64]
     """(objects,): a window's strength is its evidence to this power, with the sign kept. The paper has 1."""
 
-    def strength(self, number: int, evidence: float) -> float:
-        return float(np.sign(evidence) * abs(evidence) ** self.power[number])
+    def strength(self, number: int, evidence: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.sign(evidence) * abs(evidence) ** self.power[number]
 
 
 @dataclass(frozen=True)

@@ -30,8 +30,8 @@ def decide(
         own = axes.classes.index(name)
         gain, strength = weights.window.gain[number], weights.window.strength
         lowered[name] = [
-            (energy[own] - gain * strength(number, total), box)
-            for total, box in best_boxes(evidence, photo, settings)
+            (energy[own] - gain @ strength(number, totals), box)
+            for totals, box in best_boxes(evidence, photo, settings)
         ]
         energy[own] = lowered[name][0][0] if lowered[name] else energy[own]
 

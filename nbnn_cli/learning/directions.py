@@ -22,7 +22,7 @@ FREEDOM = {
     "kind": 1.0,  # The same distance, in each descriptor kind.
     "channel": 0.3,  # And in each channel.
     # One weight per class.
-    "window": 1.0,  # The strength of the object's best window.
+    "window": 3.0,  # The strength of the object's best window, at each threshold.
     "bias": 3.0,
     "own": 0.15,  # The distance to its own references, in each channel: the paper's α.
     "level": 1.0,  # The mean distance to all classes, per kind: how rich in texture or colour the photo is.
@@ -33,9 +33,6 @@ _SHARED = ("plain", "hubs", "kind", "channel")
 _MOST_SETS_TO_CROSS = 24
 """Beyond this, the square of the number of classes is too many weights for the simplex."""
 _NEGLIGIBLE = 1e-9
-
-# A class's weights lie in a row: every α, every β, and then these two.
-_BIAS, _GAIN = -2, -1
 
 
 class Directions:
@@ -50,14 +47,17 @@ class Directions:
         )
         # Centred where there are points, and 0 elsewhere: an empty channel says nothing for any class.
         centred = means.sums - self._usual * means.counts[:, None]
-        windows = np.zeros((photos, classes)) if examples.windows is None else examples.windows
+        windows = np.zeros((photos, classes, 0)) if examples.windows is None else examples.windows
         self._usual_window = windows.mean(axis=0)
         inputs = np.hstack([centred.reshape(photos, -1), means.counts, np.ones((photos, 1))])
+        # A class's weights lie in a row: every α, every β, the bias, and the gain of each window.
+        self._bias, self._gains = inputs.shape[1] - 1, slice(inputs.shape[1], None)
 
         blocks = self._blocks(examples, centred)
         basis = np.concatenate(list(blocks.values()), axis=1)
-        terms = (inputs @ basis[:, :, :_GAIN].reshape(-1, inputs.shape[1]).T).reshape(photos, classes, -1)
-        terms -= (windows - self._usual_window)[:, :, None] * basis[:, :, _GAIN]
+        of_inputs = basis[:, :, : inputs.shape[1]].reshape(-1, inputs.shape[1])
+        terms = (inputs @ of_inputs.T).reshape(photos, classes, -1)
+        terms -= np.einsum("ict,cdt->icd", windows - self._usual_window, basis[:, :, self._gains])
         names = np.repeat(list(blocks), [block.shape[1] for block in blocks.values()])
         spread = np.sqrt(np.mean(terms**2, axis=(0, 1)))
         # Where classes are alike in this, scaling their tiny differences up would only let noise in.
@@ -82,18 +82,19 @@ class Directions:
         return scipy.sparse.csr_array((terms.ravel(), columns, starts), shape=(len(starts) - 1, self.count))
 
     def weights(self, mix: NDArray[np.float64]) -> tuple[Weights, NDArray[np.float64]]:
-        """The weights of a mix of the directions, and each class's gain from its best window."""
+        """The weights of a mix of the directions, and each class's gains from its best windows."""
         flat = np.einsum("cd,cdf->cf", mix[self._numbers], self._basis)
         alpha = flat[:, : self._usual.size].reshape(-1, *self._usual.shape)
-        beta = flat[:, self._usual.size : _BIAS] - np.einsum("csn,sn->cn", alpha, self._usual)
-        gain = flat[:, _GAIN]
-        return Weights(alpha, beta, flat[:, _BIAS] + gain * self._usual_window, normalised=True), gain
+        beta = flat[:, self._usual.size : self._bias] - np.einsum("csn,sn->cn", alpha, self._usual)
+        gain = flat[:, self._gains]
+        bias = flat[:, self._bias] + np.einsum("ct,ct->c", gain, self._usual_window)
+        return Weights(alpha, beta, bias, normalised=True), gain
 
     def _blocks(self, examples: Examples, centred: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
-        """Each of shape (classes, directions, weights), where those are α, β, the bias and the gain."""
+        """Each of shape (classes, directions, weights), where those are α, β, the bias and the gains."""
         axes = examples.axes
         classes, (sets, channels) = len(axes.classes), self._usual.shape
-        width = sets * channels + channels + 2
+        width = self._gains.start + self._usual_window.shape[1]
 
         def of_distances(by_set: NDArray[Any], by_channel: NDArray[Any]) -> NDArray[np.float64]:
             alpha = np.einsum("cas,bn->cabsn", by_set, by_channel).reshape(classes, -1, sets * channels)
@@ -109,15 +110,16 @@ class Directions:
         nearer = -np.einsum("is,isk->ik", own[examples.truth], centred @ by_kind.T)
         plain = _merits(nearer, examples.balance) @ by_kind
 
-        hubs = of_input(slice(sets * channels, _BIAS), (own @ self._usual) * plain)
+        hubs = of_input(slice(sets * channels, self._bias), (own @ self._usual) * plain)
         blocks = {"plain": of_distances(own[:, None], plain[None]) + hubs, "hubs": hubs}
         if len(by_kind) > 1:
             blocks["kind"] = of_distances(own[:, None], by_kind)
         if channels > len(by_kind):
             blocks["channel"] = of_distances(own[:, None], np.eye(channels))
         if examples.windows is not None:
-            blocks["window"] = of_input(_GAIN, [name in axes.objects for name in axes.classes])
-        blocks["bias"] = of_input(_BIAS, 1)
+            is_object = np.isin(axes.classes, axes.objects)
+            blocks["window"] = is_object[:, None, None] * np.eye(width)[self._gains]
+        blocks["bias"] = of_input(self._bias, 1)
         blocks["own"] = of_distances(own[:, None], np.eye(channels))
         blocks["level"] = of_distances(np.ones((classes, 1, sets)), by_kind)
         if sets <= _MOST_SETS_TO_CROSS:

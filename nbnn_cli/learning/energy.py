@@ -48,7 +48,8 @@ def set_weights(axes: Axes, alpha: NDArray[np.float64], beta: NDArray[np.float64
         on, around = (
             [axes.set_number(name, part) for name in axes.objects] for part in (OBJECT, SURROUNDINGS)
         )
+        ones = np.ones(len(on))
         window = WindowWeights(
-            diagonal[around] - diagonal[on], beta[around] - beta[on], *np.ones((2, len(on)))
+            diagonal[around] - diagonal[on], (beta[around] - beta[on])[:, None], ones[:, None], ones
         )
     return Weights(diagonal[outside], beta[outside], np.zeros(len(outside)), window=window)

@@ -1,5 +1,6 @@
 """What each point says for one class against another, and the boxes that follow from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,9 +34,14 @@ def patch_channels(axes: Axes) -> list[int]:
 
 def object_evidence(
     measurement: Measurement, axes: Axes, window: WindowWeights, number: int, normalised: bool
-) -> Evidence:
-    """Each point's evidence for lying on an object: with the paper's weights, its term of -E₁ in eq. 18."""
-    return _linear(measurement, axes, window.alpha[number], window.beta[number], normalised)
+) -> list[Evidence]:
+    """Each point's evidence for lying on an object, at each threshold.
+
+    With the paper's weights, that is its term of -E₁ in eq. 18.
+    """
+    return [
+        _linear(measurement, axes, window.alpha[number], beta, normalised) for beta in window.beta[number]
+    ]
 
 
 def class_evidence(
@@ -59,15 +65,23 @@ def _linear(
     return Evidence(np.concatenate(xy), np.concatenate(scale), np.concatenate(values))
 
 
-def best_boxes(evidence: Evidence, photo: Photo, settings: DetectSettings) -> list[tuple[float, Box]]:
-    """The best window's evidence and box, and then those of the next best that share no point with it."""
-    values = evidence.values.copy()
-    boxes: list[tuple[float, Box]] = []
-    while len(boxes) < settings.max_objects and (window := best_window(evidence.xy, values, settings.search)):
-        if boxes and window.evidence <= max(0, _WEAKEST_FURTHER_BOX * boxes[0][0]):
+def best_boxes(
+    evidence: Sequence[Evidence], photo: Photo, settings: DetectSettings
+) -> list[tuple[NDArray[np.float64], Box]]:
+    """The best window's evidence at each threshold, with the box of the first threshold.
+
+    Then the same again, among the windows that share no point with the boxes so far.
+    """
+    xy, values = evidence[0].xy, np.array([each.values for each in evidence])
+    barred = -np.abs(values).sum()
+    boxes: list[tuple[NDArray[np.float64], Box]] = []
+    while len(xy) and len(boxes) < settings.max_objects:
+        windows = [window for row in values if (window := best_window(xy, row, settings.search))]
+        totals = np.array([window.evidence for window in windows])
+        if boxes and totals[0] <= max(0, _WEAKEST_FURTHER_BOX * boxes[0][0][0]):
             break
-        boxes.append((window.evidence, _box_around(window, evidence, photo)))
-        values[window.holds(evidence.xy)] = -np.abs(evidence.values).sum()
+        boxes.append((totals, _box_around(windows[0], evidence[0], photo)))
+        values[:, windows[0].holds(xy)] = barred
     return boxes
 
 

@@ -18,7 +18,7 @@ class Examples:
     """Positions in `axes.classes`."""
     groups: NDArray[Any]
     windows: NDArray[np.float64] | None = None
-    """For detection, (photos, classes): the strength of each best window, and 0 for the background."""
+    """For detection, (photos, classes, thresholds): each best window's strength. The background has 0."""
 
     @property
     def balance(self) -> NDArray[np.float64]:

@@ -15,14 +15,13 @@ from nbnn_cli.core.settings import DetectSettings, LearnSettings
 from nbnn_cli.core.weights import Weights, WindowWeights
 from nbnn_cli.learning.decisions import decide
 from nbnn_cli.learning.energy import diagonal_weights, energies, plain_weights, probabilities, set_weights
-from nbnn_cli.learning.evidence import object_evidence
+from nbnn_cli.learning.evidence import best_boxes, object_evidence
 from nbnn_cli.learning.examples import Examples
 from nbnn_cli.learning.hinge import hinge_loss
 from nbnn_cli.learning.metrics import Scores
 from nbnn_cli.learning.paper import as_parts, paper_weights
-from nbnn_cli.learning.point_model import window_weights
+from nbnn_cli.learning.point_model import Labelled, window_weights
 from nbnn_cli.learning.shrunk import Fit, shrunk_weights
-from nbnn_cli.learning.windows import best_window
 
 Record = dict[str, Any]
 
@@ -58,10 +57,11 @@ def _as_in_paper(
 def _shrunk(
     examples: Examples, photos: Sequence[Photo], measurements: Sequence[Measurement], settings: LearnSettings
 ) -> tuple[Weights, Record]:
-    axes = examples.axes
-    window = window_weights(axes, list(zip(photos, measurements, strict=True))) if axes.objects else None
-    if window:
-        examples = replace(examples, windows=_window_strengths(axes, measurements, window))
+    axes, window = examples.axes, None
+    if axes.objects:
+        pairs = list(zip(photos, measurements, strict=True))
+        window = window_weights(axes, pairs)
+        examples = replace(examples, windows=_window_strengths(axes, pairs, window))
     fit = shrunk_weights(examples, settings)
     weights = fit.weights
     if window:
@@ -73,15 +73,13 @@ def _shrunk(
     }
 
 
-def _window_strengths(
-    axes: Axes, measurements: Sequence[Measurement], window: WindowWeights
-) -> NDArray[np.float64]:
-    strengths = np.zeros((len(measurements), len(axes.classes)))
-    for row, measurement in enumerate(measurements):
+def _window_strengths(axes: Axes, photos: Labelled, window: WindowWeights) -> NDArray[np.float64]:
+    strengths = np.zeros((len(photos), len(axes.classes), window.gain.shape[1]))
+    for row, (photo, measurement) in enumerate(photos):
         for number, name in enumerate(axes.objects):
             evidence = object_evidence(measurement, axes, window, number, normalised=True)
-            if best := best_window(evidence.xy, evidence.values):
-                strengths[row, axes.classes.index(name)] = window.strength(number, best.evidence)
+            for totals, _ in best_boxes(evidence, photo, DetectSettings()):
+                strengths[row, axes.classes.index(name)] = window.strength(number, totals)
     return strengths
 
 

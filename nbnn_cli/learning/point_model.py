@@ -4,6 +4,9 @@ The paper's weights are learned for classifying, so nothing in them says where a
 logistic model learns, from leave-one-out distances, whether points lie in a true box of the object. It learns
 from the means over small tiles, since a window also adds up many points, and what is noise in one of them
 averages out. Its threshold is then set to where the training photos' best windows fit their boxes best.
+
+A threshold that fits boxes is not the best for saying whether the object is there, so windows at a few fixed
+ones are searched as well. The learner decides what each is worth.
 """
 
 from collections.abc import Sequence
@@ -26,8 +29,9 @@ Labelled = Sequence[tuple[Photo, Measurement]]
 _TILES_PER_SIDE = 16
 _WEIGHT_WITHOUT_OBJECT = 1 / 3
 """Photos without the object teach whether it is there, but at full weight they blur where it ends."""
-_THRESHOLDS = np.linspace(-1, 2.5, 36)
-"""In standard deviations from the mean of the tiles' evidence."""
+# In standard deviations from the mean of the tiles' evidence.
+_BOX_THRESHOLDS = np.linspace(-1, 2.5, 36)
+_FURTHER_THRESHOLDS = (0.5, 1.0, 1.5)
 _NEAR_MISS = 0.08
 """CorLoc jumps at an overlap of one half. Softened over this much, its maximum owes less to luck."""
 _POWER = 0.5
@@ -39,9 +43,8 @@ _NEWTON_STEPS = 12
 def window_weights(axes: Axes, photos: Labelled) -> WindowWeights:
     """Weights for normalised evidence. Every photo of an object class has boxes. The gains are 1."""
     alphas, betas = zip(*(_object_weights(axes, photos, name) for name in axes.objects), strict=True)
-    return WindowWeights(
-        np.array(alphas), np.array(betas), np.ones(len(alphas)), np.full(len(alphas), _POWER)
-    )
+    beta = np.array(betas)
+    return WindowWeights(np.array(alphas), beta, np.ones(beta.shape[:2]), np.full(len(beta), _POWER))
 
 
 def _object_weights(
@@ -61,8 +64,9 @@ def _object_weights(
             alpha[:, channels] = slopes.reshape(len(channels), -1).T
             beta[channels[0]], spread[channels[0]] = -evidence.mean(), evidence.std()
 
-    def fit(candidate: NDArray[np.float64]) -> float:
-        weights = WindowWeights(alpha[None], candidate[None], np.ones(1), np.ones(1))
+    def fit(threshold: float) -> float:
+        candidate = beta - threshold * spread
+        weights = WindowWeights(alpha[None], candidate[None, None], np.ones((1, 1)), np.ones(1))
         fits = [
             best_overlap(box, photo.boxes)
             for photo, found in photos
@@ -71,7 +75,7 @@ def _object_weights(
         ]
         return scipy.special.expit((np.array(fits) - HIT) / _NEAR_MISS).sum()
 
-    return alpha, max((beta - threshold * spread for threshold in _THRESHOLDS), key=fit)
+    return alpha, beta - np.outer([max(_BOX_THRESHOLDS, key=fit), *_FURTHER_THRESHOLDS], spread)
 
 
 def _sharing_points(axes: Axes, photos: Labelled) -> list[list[int]]:

@@ -34,7 +34,7 @@ _RIVALS = 3
 class Fit:
     weights: Weights
     gain: NDArray[np.float64]
-    """(classes,): of each object's best window."""
+    """(classes, thresholds): of each object's best windows."""
     held_out: NDArray[np.float64]
     """(photos, classes): each photo's energies under weights learned without its fold, with equal priors."""
     cost: float

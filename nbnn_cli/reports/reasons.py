@@ -50,7 +50,7 @@ def reasons_for(prediction: Prediction, found: Measurement, axes: Axes, weights:
     """
     if weights.window:
         number = shown_object(prediction, axes)
-        evidence = object_evidence(found, axes, weights.window, number, weights.normalised)
+        evidence = object_evidence(found, axes, weights.window, number, weights.normalised)[0]
         name = axes.objects[number]
         names, own = (name, BACKGROUND), [axes.set_number(name, OBJECT)]
         others = [number for number, each in enumerate(axes.sets) if each.part != OBJECT]

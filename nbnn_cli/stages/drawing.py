@@ -47,7 +47,7 @@ def draw_detections(
             assert weights.window is not None
             prediction = predictions[row]
             photo, found, number = prediction.photo, source.measurement(row), shown_object(prediction, axes)
-            evidence = object_evidence(found, axes, weights.window, number, weights.normalised)
+            evidence = object_evidence(found, axes, weights.window, number, weights.normalised)[0]
             baseline = decide(photo, found, axes, unlearned, DetectSettings(), False) if plain else None
             return drawn_detection(finder.picture(photo, PANEL_SIDE), prediction, axes, evidence, baseline)
 

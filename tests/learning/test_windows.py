@@ -50,5 +50,13 @@ def grid_with(*boxes):
 def test_boxes_reach_halfway_to_the_next_point_and_come_best_first():
     large, small, speck = (140, 0, 200, 50), (10, 60, 50, 90), (90, 80, 100, 90)
     photo, evidence = Photo("a", width=200, height=100), grid_with(small, large, speck)
-    assert best_boxes(evidence, photo, DetectSettings(max_objects=5)) == [(30, large), (12, small)]
-    assert best_boxes(evidence, photo, DetectSettings()) == [(30, large)]
+    assert best_boxes([evidence], photo, DetectSettings(max_objects=5)) == [(30, large), (12, small)]
+    assert best_boxes([evidence], photo, DetectSettings()) == [(30, large)]
+
+
+def test_a_further_box_gets_no_evidence_from_an_earlier_one_at_any_threshold():
+    large, small = (140, 0, 200, 50), (10, 60, 50, 90)
+    cores = grid_with((150, 10, 180, 40), (20, 70, 40, 80))
+    photo, settings = Photo("a", width=200, height=100), DetectSettings(max_objects=5)
+    found = best_boxes([grid_with(small, large), cores], photo, settings)
+    assert [(totals.tolist(), box) for totals, box in found] == [([30, 9], large), ([12, 2], small)]

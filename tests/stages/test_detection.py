@@ -71,7 +71,7 @@ def test_the_energies_are_those_of_eq_19(run, tmp_path, learned):
         with h5py.File("weights.h5") as file:
             inside, outside = file["weights/window/alpha"][0, :, 0], file["weights/beta"][:, 0]
             alpha = np.array([-inside[0], inside[1], file["weights/alpha"][1, 2, 0]])
-            beta = np.array([outside[0] - file["weights/window/beta"][0, 0], *outside])
+            beta = np.array([outside[0] - file["weights/window/beta"][0, 0, 0], *outside])
         assert (alpha >= 0).all() and alpha.any()
     run(f"detect test.h5 -o detections.h5 {'--weights weights.h5' * learned}")
     with h5py.File("test.h5") as test, h5py.File("detections.h5") as found:
