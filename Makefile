@@ -21,7 +21,7 @@ $(PYTHON):
 
 # Installing again also rebuilds the kernel.
 $(VENV)/.installed: pyproject.toml $(wildcard nbnn_cli/search/kernel/*) | $(PYTHON)
-	$(PYTHON) -m pip install --quiet --disable-pip-version-check -e ".[demo,baselines,slurm]"
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -e ".[demo,slurm]"
 	touch $@
 
 $(VENV)/.installed-%: pyproject.toml | $(VENV)/.installed

@@ -11,12 +11,12 @@ from pathlib import Path
 from PIL import Image
 
 from nbnn_cli.cli.main import cli
-from nbnn_cli.core.csv_files import unescaped, write_csv
 from nbnn_cli.core.errors import NbnnError, missing_extra
-from nbnn_cli.core.outputs import replacing
 from nbnn_cli.core.photos import Photo, class_names
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.albums import find_photos
+from nbnn_cli.runtime.csv_files import unescaped, write_csv
+from nbnn_cli.runtime.outputs import replacing
 
 # Class: the photograph in scikit-image's wheel, and the credit that its documentation gives.
 SAMPLES = {

@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from nbnn_cli.cli.options import PATH, jobs_option, output_option, settings_from, together
-from nbnn_cli.core.bayes_settings import (
+from nbnn_cli.bayes.settings import (
     DECIMAL_MARKS,
     DEFAULT_FOLDS,
     DELIMITERS,
@@ -15,6 +14,7 @@ from nbnn_cli.core.bayes_settings import (
     StudySettings,
     TableSettings,
 )
+from nbnn_cli.cli.options import PATH, jobs_option, output_option, settings_from, together
 from nbnn_cli.core.errors import counted
 
 
@@ -84,8 +84,8 @@ def fit(table: Path, output: Path, **options: Any) -> None:
     Example:
       nbnn bayes fit Skin_NonSkin.txt --columns B,G,R,label --bin-width 10 -o skin.h5
     """
-    from nbnn_cli.stages import bayes as stage
-    from nbnn_cli.storage.bayes import describe_bayes
+    from nbnn_cli.bayes import commands as stage
+    from nbnn_cli.bayes.model_file import describe_bayes
     from nbnn_cli.storage.container import Reader
 
     stage.fit(table, output, settings_from(HistogramSettings, options), settings_from(TableSettings, options))
@@ -134,7 +134,7 @@ def predict(
 
 
 def _predict_table(model: Path, table: Path, output: Path | None, layout: TableSettings) -> None:
-    from nbnn_cli.stages import bayes as stage
+    from nbnn_cli.bayes import commands as stage
 
     result = stage.predict(model, table, output, layout)
     decisions = result.decisions
@@ -154,7 +154,7 @@ def _predict_table(model: Path, table: Path, output: Path | None, layout: TableS
 def _predict_photos(
     model: Path, sources: tuple[Path, ...], folder: Path, name: str | None, jobs: int | None
 ) -> None:
-    from nbnn_cli.stages.bayes_masks import write_masks
+    from nbnn_cli.bayes.masks import write_masks
 
     name, photos = write_masks(model, sources, folder, name, jobs)
     click.echo("In mask  Unseen  Photo")
@@ -190,8 +190,8 @@ def subsets(table: Path, json_path: Path | None, report: Path | None, **options:
       nbnn bayes subsets Skin_NonSkin.txt --columns B,G,R,label --train-first 0.9 \\
           --priors 1=0.4,2=0.6 --bin-width 10 --json study.json --report study.html
     """
+    from nbnn_cli.bayes import commands as stage
     from nbnn_cli.reports.subsets import study_text
-    from nbnn_cli.stages import bayes as stage
 
     histogram, split = settings_from(HistogramSettings, options), settings_from(StudySettings, options)
     study, wording = stage.subsets(

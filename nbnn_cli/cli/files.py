@@ -19,7 +19,7 @@ def merge(parts: tuple[Path, ...], output: Path, csv: Path | None) -> None:
     Example:
       nbnn merge features-*.h5 -o whole.h5
     """
-    from nbnn_cli.stages.merging import merge
+    from nbnn_cli.stages.merge import merge
 
     show_contents(merge(parts, output, csv=csv))
 

@@ -15,13 +15,13 @@ from typing import Any
 
 import click
 
-from nbnn_cli.cli import everyday, files, pipeline, results
+from nbnn_cli.cli import files, pipeline, predict, results, train
 from nbnn_cli.cli.bayes import bayes
 from nbnn_cli.cli.experiment import experiment
-from nbnn_cli.cli.importing import import_command
+from nbnn_cli.cli.import_ import import_command
 from nbnn_cli.core.errors import NbnnError, SettingsError
-from nbnn_cli.core.outputs import remove_unfinished
 from nbnn_cli.core.version import VERSION
+from nbnn_cli.runtime.outputs import remove_unfinished
 
 
 class _Program(click.Group):
@@ -86,8 +86,8 @@ def cli() -> None:
 
 
 for command in (
-    everyday.train,
-    everyday.predict,
+    train.train,
+    predict.predict,
     pipeline.extract,
     import_command,
     pipeline.split,

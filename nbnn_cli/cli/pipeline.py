@@ -54,7 +54,7 @@ def extract(
     Example:
       nbnn extract photos/ -o features.h5
     """
-    from nbnn_cli.stages.extracting import extract
+    from nbnn_cli.stages.extract import extract
 
     require(
         not (like and given(ExtractSettings, options)),
@@ -85,7 +85,7 @@ def split(features: Path, output: Path, **options: Any) -> None:
     Example:
       nbnn split features.h5 --train 30 --test 30 --seed 0 -o split.csv
     """
-    from nbnn_cli.stages.splitting import split
+    from nbnn_cli.stages.split import split
 
     split(features, output, settings_from(SplitSettings, options))
 
@@ -119,7 +119,7 @@ def index(
     Example:
       nbnn index features.h5 --split split.csv --part train -o index.h5
     """
-    from nbnn_cli.stages.indexing import index
+    from nbnn_cli.stages.index import index
 
     settings = settings_from(IndexSettings, options)
     show_contents(index(features, output, settings, split=split, part=part, shard=shard, jobs=jobs))
@@ -143,7 +143,7 @@ def distances(features: Path, index: Path, output: Path, **options: Any) -> None
     Example:
       nbnn distances features.h5 --index index.h5 --split split.csv --part test -o test.h5
     """
-    from nbnn_cli.stages.measuring import distances
+    from nbnn_cli.stages.distances import distances
 
     show_contents(distances(features, index, output, **options))
 
@@ -160,6 +160,6 @@ def learn(distances: Path, output: Path, **options: Any) -> None:
     Example:
       nbnn learn train.h5 -o weights.h5
     """
-    from nbnn_cli.stages.learning import learn
+    from nbnn_cli.stages.learn import learn
 
     show_training(learn(distances, output, settings_from(LearnSettings, options)))

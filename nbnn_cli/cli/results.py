@@ -60,8 +60,8 @@ def detect(
     Example:
       nbnn detect test.h5 --weights weights.h5 -o detections.h5 --csv boxes.csv --draw drawn/
     """
+    from nbnn_cli.reports.drawing_files import check_drawing, draw_detections
     from nbnn_cli.stages.deciding import detect
-    from nbnn_cli.stages.drawing import check_drawing, draw_detections
 
     require(draw is not None or not draw_plain, "--draw-plain needs --draw DIR.")
     if draw is not None:
@@ -86,7 +86,7 @@ def evaluate(predictions: Path, **outputs: Path | None) -> None:
       nbnn evaluate predictions.h5 --json scores.json --report report.html
     """
     from nbnn_cli.reports.text import scores_text
-    from nbnn_cli.stages.evaluating import evaluate
+    from nbnn_cli.stages.evaluate import evaluate
 
     click.echo(scores_text(evaluate(predictions, **outputs)))
 
@@ -116,7 +116,7 @@ def subsets(distances: Path, json: Path | None, report: Path | None, **options: 
     Example:
       nbnn subsets train.h5 --json channels.json --report channels.html
     """
-    from nbnn_cli.stages.channel_subsets import channel_subsets
+    from nbnn_cli.stages.subsets import channel_subsets
 
     click.echo(
         channel_subsets(distances, settings_from(ChannelStudySettings, options), json=json, report=report)

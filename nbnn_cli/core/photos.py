@@ -1,5 +1,7 @@
 """What is known about a photo, from its name in a folder to its pixels."""
 
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,3 +92,11 @@ def group_numbers(photos: Sequence[Photo]) -> NDArray[np.int32]:
                 low, high = sorted((root(position), root(first_with.setdefault(key, position))))
                 parent[high] = low
     return np.array([root(position) for position in range(len(photos))], dtype=np.int32)
+
+
+def clean_name(name: str) -> str:
+    """A name as valid text in NFC. A byte that is not UTF-8 is spelt as in a URL."""
+    if name.isascii():
+        return name
+    text = re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) - 0xDC00:02X}", name)
+    return unicodedata.normalize("NFC", text)

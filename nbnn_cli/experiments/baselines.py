@@ -1,4 +1,4 @@
-"""What NBNN is compared with: SVMs on bags of words, and a linear probe. The only importer of scikit-learn.
+"""What NBNN is compared with: SVMs on bags of words, and a linear probe.
 
 Each chooses its settings by cross-validation on the training photos, and is then fitted to all of them.
 """
@@ -11,22 +11,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
 
 from nbnn_cli.core.descriptors import DescriptorKind, unit_rows
-from nbnn_cli.core.errors import missing_extra
 from nbnn_cli.core.photos import OK, group_numbers
-from nbnn_cli.core.running import single_threaded_blas, threaded_map
 from nbnn_cli.experiments.parts import Parts, open_parts
 from nbnn_cli.experiments.settings import BaselineSettings
 from nbnn_cli.experiments.steps import write_json
-from nbnn_cli.learning.folds import stratified_folds
-from nbnn_cli.learning.metrics import Scores
-
-try:
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.svm import SVC
-except ImportError as error:
-    raise missing_extra("A baseline", "baselines") from error
+from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
+from nbnn_cli.scoring.folds import stratified_folds
+from nbnn_cli.scoring.metrics import Scores
 
 Rows = NDArray[np.intp]
 

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nbnn_cli.core.errors import counted
-from nbnn_cli.core.outputs import check_outputs, write_text
-from nbnn_cli.core.running import log
 from nbnn_cli.experiments.config import read_config
 from nbnn_cli.experiments.overrides import miniature, with_backend, with_runs
-from nbnn_cli.experiments.planning import PlannedCase, Planner
+from nbnn_cli.experiments.plan import PlannedCase, Planner
 from nbnn_cli.experiments.settings import STAGES
 from nbnn_cli.experiments.steps import write_json
 from nbnn_cli.experiments.summary import summary
 from nbnn_cli.experiments.tables import markdown, write_table_csv
 from nbnn_cli.experiments.tasks import Task, delete_indexes, pending, run_here, upstream
 from nbnn_cli.reports.text import table
+from nbnn_cli.runtime.outputs import check_outputs, write_text
+from nbnn_cli.runtime.progress import log
 
 
 def run_experiment(
@@ -79,7 +79,7 @@ def _plan_text(everything: Sequence[Task], tasks: Sequence[Task]) -> str:
 def _draw(planned: Sequence[PlannedCase], folder: Path) -> None:
     for each in planned:
         for run in (run for run in each.runs if run.drawn_from):
-            from nbnn_cli.stages.drawing import draw_detections
+            from nbnn_cli.reports.drawing_files import draw_detections
 
             detections, distances = (task.output for task in run.drawn_from)
             name = re.sub(r"\W+", "-", f"{each.case} seed {run.seed}").strip("-")

@@ -7,15 +7,16 @@ from pathlib import Path
 from nbnn_cli.core.descriptors import DescriptorKind, Patches
 from nbnn_cli.core.errors import NbnnError, suggestion
 from nbnn_cli.core.photos import OK, class_names
-from nbnn_cli.stages.splitting import chosen_part, require_classes
+from nbnn_cli.inputs.splits import chosen_part
+from nbnn_cli.model.classes import require_classes
 from nbnn_cli.storage.container import Reader
-from nbnn_cli.storage.features import Features
+from nbnn_cli.storage.features import FeaturesFile
 
 
 class Parts:
     """The first `training` photos are the train part, and the others the test part."""
 
-    def __init__(self, source: Features, split: Path) -> None:
+    def __init__(self, source: FeaturesFile, split: Path) -> None:
         train, test = (chosen_part(source.photos, split, part)[0] for part in ("train", "test"))
         train = [(row, photo) for row, photo in train if photo.status == OK]
         self._source = source
@@ -40,4 +41,4 @@ class Parts:
 @contextlib.contextmanager
 def open_parts(features: Path, split: Path) -> Iterator[Parts]:
     with Reader(features, "features") as reader:
-        yield Parts(Features(reader), split)
+        yield Parts(FeaturesFile(reader), split)

@@ -6,14 +6,14 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nbnn_cli.core.csv_files import write_csv
-from nbnn_cli.core.digests import digest_of
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.outputs import write_error
 from nbnn_cli.core.photos import Album, class_names
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.albums import find_photos
-from nbnn_cli.stages.describing import content_digest, listing_digest, open_annotations
+from nbnn_cli.inputs.descriptions import content_digest, listing_digest, open_annotations
+from nbnn_cli.runtime.csv_files import write_csv
+from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.runtime.outputs import write_error
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,13 @@ from pathlib import Path
 from typing import Any
 
 from nbnn_cli.core.errors import NbnnError, counted, missing_extra
-from nbnn_cli.core.outputs import write_error, write_text
-from nbnn_cli.core.running import log, slices
 from nbnn_cli.core.settings import Shard
 from nbnn_cli.experiments.settings import STAGES, Resources
 from nbnn_cli.experiments.tasks import Task, delete_indexes, upstream
-from nbnn_cli.stages.merging import merge
+from nbnn_cli.runtime.outputs import write_error, write_text
+from nbnn_cli.runtime.progress import log
+from nbnn_cli.runtime.threads import slices
+from nbnn_cli.stages.merge import merge
 
 try:
     import submitit

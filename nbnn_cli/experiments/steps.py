@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from nbnn_cli.core.csv_files import write_csv
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.outputs import write_text
 from nbnn_cli.inputs.columns import read_columns
-from nbnn_cli.stages.evaluating import evaluate
+from nbnn_cli.runtime.csv_files import write_csv
+from nbnn_cli.runtime.outputs import write_text
+from nbnn_cli.stages.evaluate import evaluate
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.distances import DistancesFile

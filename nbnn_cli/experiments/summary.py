@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from nbnn_cli.core.version import VERSION
-from nbnn_cli.experiments.planning import PlannedCase, Run
+from nbnn_cli.experiments.plan import PlannedCase, Run
 from nbnn_cli.experiments.settings import BASELINES, Case, Experiment
 from nbnn_cli.experiments.tasks import upstream
-from nbnn_cli.learning.metrics import calibration_error
+from nbnn_cli.scoring.metrics import calibration_error
 
 Json = dict[str, Any]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from nbnn_cli.core.csv_files import write_csv
+from nbnn_cli.runtime.csv_files import write_csv
 
 Json = Mapping[str, Any]
 

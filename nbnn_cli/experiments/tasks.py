@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nbnn_cli.core.digests import file_digest
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.outputs import write_text
-from nbnn_cli.core.running import log, thread_count
+from nbnn_cli.runtime.digests import file_digest
+from nbnn_cli.runtime.outputs import write_text
+from nbnn_cli.runtime.progress import log
+from nbnn_cli.runtime.threads import thread_count
 
 
 @dataclass(frozen=True, eq=False)

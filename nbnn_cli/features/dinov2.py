@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.descriptors import Described, DescriptorKind, stored_vectors, unit_rows
-from nbnn_cli.core.digests import DIGEST_LENGTH
 from nbnn_cli.core.errors import NbnnError, missing_extra
 from nbnn_cli.core.settings import ExtractSettings
 from nbnn_cli.features.canvas import Canvas
+from nbnn_cli.runtime.digests import DIGEST_LENGTH
 
 try:
     import torch

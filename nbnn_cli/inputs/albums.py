@@ -11,11 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, listed, suggestion
-from nbnn_cli.core.photos import Album, Photo, class_names
-from nbnn_cli.core.running import log
+from nbnn_cli.core.photos import Album, Photo, class_names, clean_name
 from nbnn_cli.core.settings import PhotoSettings, require
-from nbnn_cli.inputs.folders import clean_name, is_photo, stem_of, suffix_of, walk
+from nbnn_cli.inputs.folders import is_photo, stem_of, suffix_of, walk
 from nbnn_cli.inputs.photo_lists import LIST_SUFFIXES, read_photo_list
+from nbnn_cli.runtime.progress import log
 
 MASK_ENDING = re.compile(r"[_.-](gt|mask|seg)$", re.IGNORECASE)
 """What a mask's stem may have after its photo's."""

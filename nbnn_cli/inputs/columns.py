@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nbnn_cli.core.csv_files import unescaped
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.inputs.text import read_text
+from nbnn_cli.runtime.csv_files import unescaped
 
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 20

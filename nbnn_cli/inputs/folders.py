@@ -2,13 +2,11 @@
 
 import os
 import posixpath
-import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from nbnn_cli.core.running import log
 from nbnn_cli.inputs.text import read_error
+from nbnn_cli.runtime.progress import log
 
 PHOTO_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".jp2", ".j2k", ".png", ".gif", ".bmp", ".tif", ".tiff"}
@@ -30,14 +28,6 @@ def stem_of(name: str) -> str:
 
 def is_photo(name: str) -> bool:
     return suffix_of(name) in PHOTO_SUFFIXES
-
-
-def clean_name(name: str) -> str:
-    """A name as valid text in NFC. A byte that is not UTF-8 is spelt as in a URL."""
-    if name.isascii():
-        return name
-    text = re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) - 0xDC00:02X}", name)
-    return unicodedata.normalize("NFC", text)
 
 
 def typed_path(text: str) -> str:

@@ -6,9 +6,9 @@ import unicodedata
 from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.photos import Album, Photo
+from nbnn_cli.core.photos import Album, Photo, clean_name
 from nbnn_cli.inputs.columns import Row, line_error, read_columns
-from nbnn_cli.inputs.folders import clean_name, typed_path
+from nbnn_cli.inputs.folders import typed_path
 
 LIST_SUFFIXES = (".csv", ".tsv", ".txt")
 

@@ -13,9 +13,9 @@ import pillow_heif
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from nbnn_cli.core.digests import DIGEST_LENGTH
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Picture
+from nbnn_cli.runtime.digests import DIGEST_LENGTH
 
 MAX_PIXELS = 250_000_000
 

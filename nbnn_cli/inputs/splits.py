@@ -6,11 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.photos import Photo, class_names
+from nbnn_cli.core.errors import NbnnError, suggestion
+from nbnn_cli.core.photos import Photo, class_names, clean_name
+from nbnn_cli.core.settings import require
 from nbnn_cli.inputs.albums import warn_of_lookalikes
 from nbnn_cli.inputs.columns import Row, line_error, read_columns
-from nbnn_cli.inputs.folders import clean_name, typed_path
+from nbnn_cli.inputs.folders import typed_path
+from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.runtime.outputs import AnyPath
 
 _LEAVES_ITS_FOLDER = re.compile(r"/|\.\./|[A-Za-z]:/")
 
@@ -55,3 +58,17 @@ def _number_of(row: Row, numbers: Mapping[str, int]) -> int | None:
     if _LEAVES_ITS_FOLDER.match(typed):  # A full path ends in the photo's name.
         spellings += [typed[slash.end() :] for slash in re.finditer("/", typed)]
     return next((numbers[spelling] for spelling in spellings if spelling in numbers), None)
+
+
+def chosen_part(
+    photos: Sequence[Photo], split: AnyPath | None, part: str | None
+) -> tuple[list[tuple[int, Photo]], dict[str, str]]:
+    """A part's photos with their rows, or all without a split, and the entry among a header's inputs."""
+    require((split is None) == (part is None), "--split and --part go together.")
+    if split is None or part is None:
+        return list(enumerate(photos)), {}
+    parts = read_split(Path(split), photos)
+    if part.lower() not in parts:
+        raise NbnnError(f"{split} has no part {part!r}. {suggestion(part, parts)}")
+    chosen = parts[part.lower()]
+    return chosen, {"split": digest_of([(photo.path, photo.label) for _, photo in chosen])}

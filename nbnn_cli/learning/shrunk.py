@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.running import progress
 from nbnn_cli.core.settings import LearnSettings
 from nbnn_cli.core.weights import Weights
 from nbnn_cli.learning.calibration import fitted_temperature, least_log_loss
 from nbnn_cli.learning.directions import FREEDOM, Directions
 from nbnn_cli.learning.examples import Examples
-from nbnn_cli.learning.folds import stratified_folds
 from nbnn_cli.learning.hinge import HingeProblem, HingeSolver
 from nbnn_cli.learning.priors import class_priors
+from nbnn_cli.runtime.progress import progress
+from nbnn_cli.scoring.folds import stratified_folds
 
 _COSTS = (0.0, 1 / 256, 1 / 64, 1 / 16, 1 / 4, 1.0)
 """Tried in this order, until two in a row have not helped. 0 is plain NBNN."""

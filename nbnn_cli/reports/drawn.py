@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.photos import Picture
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.learning.evidence import Evidence
+from nbnn_cli.locating.evidence import Evidence
 from nbnn_cli.reports.heat import AGAINST, FOR, heat_layer
 from nbnn_cli.reports.outlines import Outline, outlines, shown_object, true_overlap
 

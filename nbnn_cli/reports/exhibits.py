@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from nbnn_cli.core.photos import Photo, Picture
-from nbnn_cli.learning.evidence import Evidence
+from nbnn_cli.locating.evidence import Evidence
 from nbnn_cli.reports.heat import heat_layer
 from nbnn_cli.reports.page import image_uri
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.learning.box_metrics import HIT
 from nbnn_cli.reports.outlines import true_overlap
+from nbnn_cli.scoring.box_metrics import HIT
 
 GALLERY_SIZE = 12
 

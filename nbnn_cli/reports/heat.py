@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageColor
 
-from nbnn_cli.learning.evidence import Evidence
+from nbnn_cli.locating.evidence import Evidence
 
 FOR = "#ff7a00"
 AGAINST = "#1478ff"

@@ -7,7 +7,7 @@ import numpy as np
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.photos import Box
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.learning.box_metrics import best_overlap
+from nbnn_cli.scoring.box_metrics import best_overlap
 
 
 class Pen(NamedTuple):

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from nbnn_cli.core.outputs import write_text
 from nbnn_cli.core.version import VERSION
+from nbnn_cli.runtime.outputs import write_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

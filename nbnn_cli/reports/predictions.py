@@ -8,14 +8,14 @@ import numpy as np
 
 from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.weights import Weights
-from nbnn_cli.learning.evaluation import Evaluation
-from nbnn_cli.learning.metrics import Scores, wilson_interval
 from nbnn_cli.reports import heat
 from nbnn_cli.reports.channel_weights import weight_table
 from nbnn_cli.reports.exhibits import Exhibit
 from nbnn_cli.reports.galleries import GALLERY_SIZE, Galleries
 from nbnn_cli.reports.outlines import FOUND, REJECTED, TRUTH, outlines
 from nbnn_cli.reports.page import write_page
+from nbnn_cli.scoring.evaluation import Evaluation
+from nbnn_cli.scoring.metrics import Scores, wilson_interval
 
 _MOST_NAMES = 10_000
 """Photos without a picture are listed by name. The matrix's cells share this many."""

@@ -12,7 +12,7 @@ from nbnn_cli.core.distances import Measurement
 from nbnn_cli.core.photos import BACKGROUND
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.weights import Weights
-from nbnn_cli.learning.evidence import Evidence, class_evidence, object_evidence, patch_channels
+from nbnn_cli.locating.evidence import Evidence, class_evidence, object_evidence, patch_channels
 from nbnn_cli.reports.outlines import shown_object
 
 _MATCHES_FOR = 4

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nbnn_cli.core.errors import counted
-from nbnn_cli.learning.subsets import Study, Trial
 from nbnn_cli.reports.page import figure_uri, write_page
+from nbnn_cli.scoring.subsets import Study, Trial
 
 _TERMINAL_ROWS = 15
 _PAGE_ROWS = 256

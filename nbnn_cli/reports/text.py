@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nbnn_cli.core.errors import listed
-from nbnn_cli.learning.metrics import wilson_interval
+from nbnn_cli.scoring.metrics import wilson_interval
 
 _MOST_CLASSES_IN_MATRIX = 20
 _MOST_LISTED = 10

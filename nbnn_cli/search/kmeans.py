@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from nbnn_cli.core.running import threaded_map
+from nbnn_cli.runtime.threads import threaded_map
 from nbnn_cli.search.exact import ExactSearch
 from nbnn_cli.search.vectors import Vectors
 

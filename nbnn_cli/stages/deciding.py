@@ -1,23 +1,22 @@
 """`nbnn classify` and `nbnn detect`: distances and weights become predictions."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from nbnn_cli.core.axes import Axes
-from nbnn_cli.core.csv_files import write_csv
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.outputs import AnyPath, check_outputs
-from nbnn_cli.core.predictions import Detection, Prediction
-from nbnn_cli.core.running import log, progress, slices
+from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import DetectSettings
 from nbnn_cli.core.weights import Weights
-from nbnn_cli.learning.decisions import decide
 from nbnn_cli.learning.energy import plain_weights
+from nbnn_cli.model.decisions import decide
+from nbnn_cli.reports.prediction_table import write_prediction_csv
+from nbnn_cli.runtime.outputs import AnyPath, check_outputs
+from nbnn_cli.runtime.progress import log, progress
+from nbnn_cli.runtime.threads import slices
 from nbnn_cli.storage.axes import put_axes, read_axes
 from nbnn_cli.storage.container import Header, Reader, settings_of, writing
 from nbnn_cli.storage.distances import DistancesFile
-from nbnn_cli.storage.predictions import KINDS, append_predictions, kind_for, read_predictions
+from nbnn_cli.storage.predictions import append_predictions, kind_for
 from nbnn_cli.storage.weights import learned_digests, put_weights, read_weights
 
 _PHOTOS_PER_BATCH = 256
@@ -40,25 +39,6 @@ def detect(
 ) -> Path:
     """Label each photo and box its objects by eq. 19, or without weights by plain NBNN."""
     return _decide_all(Path(distances), Path(output), weights, csv, settings)
-
-
-def write_prediction_csv(predictions: Path, csv: AnyPath) -> Path:
-    rows = prediction_rows(predictions)
-    return write_csv(Path(csv), next(rows), rows)
-
-
-def prediction_rows(predictions: Path) -> Iterator[list[Any]]:
-    """The header, and then a row for each box, or for each photo that has none."""
-    with Reader(predictions, *KINDS) as reader:
-        box_columns = Detection._fields if read_axes(reader).objects else ()
-        yield ["path", "label", "probability", "status", *box_columns]
-        for each in read_predictions(reader):
-            probability = None if each.probability is None else round(each.probability, 6)
-            row = [each.path, each.label, probability, each.status]
-            for found in each.boxes:
-                yield [*row, round(found.score, 6), *map(int, found.box)]
-            if not each.boxes:
-                yield [*row, *[None] * len(box_columns)]
 
 
 def _decide_all(

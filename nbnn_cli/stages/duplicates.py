@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from nbnn_cli.core.photos import OK, joint_groups
-from nbnn_cli.learning.evidence import patch_channels
+from nbnn_cli.locating.evidence import patch_channels
 from nbnn_cli.stages.searching import OpenIndex
 from nbnn_cli.storage.distances import DistancesFile
-from nbnn_cli.storage.features import Features
-from nbnn_cli.storage.index import Index
+from nbnn_cli.storage.features import FeaturesFile
+from nbnn_cli.storage.index import IndexFile
 
 _TOO_NEAR = 0.5
 """A photo is looked into when one set is this much nearer, relative to the others, than is usual."""
@@ -20,7 +20,7 @@ _MOST_LOOKED_INTO = 200
 
 
 def find_duplicates(
-    features: Features, index: Index, distances: DistancesFile, jobs: int | None
+    features: FeaturesFile, index: IndexFile, distances: DistancesFile, jobs: int | None
 ) -> list[dict[str, Any]]:
     """Sets of paths, each with whether their pixels are the same. All three files hold the same photos."""
     by_digest = defaultdict(list)
@@ -32,7 +32,7 @@ def find_duplicates(
 
 
 def _near_copies(
-    features: Features, index: Index, distances: DistancesFile, jobs: int | None
+    features: FeaturesFile, index: IndexFile, distances: DistancesFile, jobs: int | None
 ) -> set[tuple[str, ...]]:
     axes = index.axes
     rows = np.flatnonzero([photo.status == OK for photo in distances.photos])

@@ -6,8 +6,8 @@ import numpy as np
 
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import OK, group_numbers
-from nbnn_cli.core.running import log
 from nbnn_cli.learning.examples import Examples, as_if_new
+from nbnn_cli.runtime.progress import log
 from nbnn_cli.storage.distances import DistancesFile
 
 

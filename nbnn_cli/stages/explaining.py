@@ -4,9 +4,9 @@ import functools
 
 from nbnn_cli.core.photos import Photo, Picture
 from nbnn_cli.core.predictions import Prediction
+from nbnn_cli.inputs.descriptions import describe_pictures
 from nbnn_cli.reports.exhibits import Explanation, Pair, Patch, crop_uri, heat_uri
 from nbnn_cli.reports.reasons import Match, reasons_for
-from nbnn_cli.stages.describing import describe_pictures
 from nbnn_cli.stages.predictor import Predictor
 from nbnn_cli.storage.thumbnails import read_thumbnail
 

@@ -5,12 +5,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from nbnn_cli.core.outputs import AnyPath
+from nbnn_cli.bayes.model_file import describe_bayes
+from nbnn_cli.runtime.outputs import AnyPath
 from nbnn_cli.storage.axes import read_axes
-from nbnn_cli.storage.bayes import describe_bayes
 from nbnn_cli.storage.container import Reader
-from nbnn_cli.storage.features import Features, read_kinds
-from nbnn_cli.storage.index import Index
+from nbnn_cli.storage.features import FeaturesFile, read_kinds
+from nbnn_cli.storage.index import IndexFile
 from nbnn_cli.storage.photos import each_photo
 from nbnn_cli.storage.predictions import predicted_counts
 from nbnn_cli.storage.weights import training_record
@@ -32,14 +32,14 @@ def info(path: AnyPath, verify: bool = True) -> dict[str, Any]:
         if reader.has("descriptors"):
             found["descriptors"] = [asdict(kind) for kind in read_kinds(reader)]
         if reader.header.kind == "features":
-            features = Features(reader)
+            features = FeaturesFile(reader)
             for kind in found["descriptors"]:
                 kind["count"] = features.count(kind["name"])
         if reader.has("axes"):
             axes = read_axes(reader)
             found |= {"classes": axes.classes, "objects": axes.objects, "channels": axes.channel_names}
         if reader.has("index"):
-            found["searches"] = _searches(Index(reader))
+            found["searches"] = _searches(IndexFile(reader))
         if reader.has("predictions"):
             found["predicted"] = predicted_counts(reader)
         if reader.has("training"):
@@ -58,7 +58,7 @@ def _photo_counts(reader: Reader) -> dict[str, Any]:
     return {"photos": statuses.total(), "labels": dict(sorted(labels.items())), "statuses": dict(statuses)}
 
 
-def _searches(index: Index) -> list[dict[str, Any]]:
+def _searches(index: IndexFile) -> list[dict[str, Any]]:
     return [
         {
             "set": "all classes"

@@ -7,10 +7,10 @@ from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import DetectSettings
 from nbnn_cli.features.extractor import Extractor
-from nbnn_cli.learning.decisions import decide
+from nbnn_cli.model.decisions import decide
 from nbnn_cli.stages.searching import OpenIndex, require_same_kinds
 from nbnn_cli.storage.container import Reader
-from nbnn_cli.storage.index import Index
+from nbnn_cli.storage.index import IndexFile
 from nbnn_cli.storage.weights import read_weights
 
 
@@ -25,7 +25,7 @@ class Predictor:
         memory: float | None,
         jobs: int | None,
     ) -> None:
-        self.index = Index(model)
+        self.index = IndexFile(model)
         self.axes = self.index.axes
         self.weights = read_weights(model)
         self.extractor = Extractor.like(self.axes.kinds, model.path, deep_model)

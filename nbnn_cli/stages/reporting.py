@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from nbnn_cli.core.outputs import check_outputs
-from nbnn_cli.core.running import progress, single_threaded_blas, threaded_map
 from nbnn_cli.reports.exhibits import PICTURE_SIDE, Exhibit
 from nbnn_cli.reports.galleries import Galleries
+from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.reports.predictions import write_predictions_page
+from nbnn_cli.runtime.outputs import check_outputs
+from nbnn_cli.runtime.progress import progress
+from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
 from nbnn_cli.stages.explaining import Explainer
-from nbnn_cli.stages.finding import PhotoFinder
 from nbnn_cli.stages.predictor import Predictor
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from nbnn_cli.core.descriptors import DescriptorKind
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.photos import group_numbers
-from nbnn_cli.core.running import log, threaded_map
 from nbnn_cli.core.settings import require
+from nbnn_cli.runtime.progress import log
+from nbnn_cli.runtime.threads import threaded_map
 from nbnn_cli.search.backends import backend_class
 from nbnn_cli.search.embedding import photo_sizes
 from nbnn_cli.search.image_to_class import ImageToClass, TunedSearch
-from nbnn_cli.storage.index import Index, Slot
+from nbnn_cli.storage.index import IndexFile, Slot
 
 _MEGABYTE = 1 << 20
 _QUERIES_PER_BATCH = 16_000
@@ -26,7 +27,7 @@ _REREADING_FACTOR = 8
 class OpenIndex:
     def __init__(
         self,
-        index: Index,
+        index: IndexFile,
         groups: NDArray[Any] | None = None,
         memory: float | None = None,
         jobs: int | None = None,
@@ -71,7 +72,9 @@ class OpenIndex:
         return TunedSearch(searcher, built.quality.effort, sets)
 
 
-def require_same_kinds(index: Index, kinds: Sequence[DescriptorKind], source: object, advice: str) -> None:
+def require_same_kinds(
+    index: IndexFile, kinds: Sequence[DescriptorKind], source: object, advice: str
+) -> None:
     """Refuse descriptors that were not made like the index's."""
     by_name = {kind.name: kind for kind in kinds}
     for kind in index.axes.kinds:

@@ -19,11 +19,11 @@ import h5py
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nbnn_cli.core.digests import digest_of
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.outputs import replacing
 from nbnn_cli.core.settings import WHOLE, Shard
 from nbnn_cli.core.version import VERSION
+from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.runtime.outputs import replacing
 
 FORMAT_VERSION = 1
 

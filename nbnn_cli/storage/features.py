@@ -33,7 +33,7 @@ def append_features(
         writer.append_table(f"descriptors/{number}", [len(part) for part in parts], columns)
 
 
-class Features:
+class FeaturesFile:
     """Reads a features file one photo at a time."""
 
     def __init__(self, reader: Reader) -> None:

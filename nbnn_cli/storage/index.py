@@ -37,7 +37,7 @@ def put_slot(writer: Writer, slot: Slot, references: References, search: BuiltSe
     writer.put_json(_group(slot), "search", asdict(summary) | {"state": sorted(search.state)})
 
 
-class Index:
+class IndexFile:
     """Reads an index or model file one slot at a time."""
 
     def __init__(self, reader: Reader) -> None:

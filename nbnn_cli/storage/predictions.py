@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.predictions import Detection, Prediction
-from nbnn_cli.learning.metrics import NO_PREDICTION
+from nbnn_cli.scoring.metrics import NO_PREDICTION
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader, Writer
 from nbnn_cli.storage.photos import append_photos, read_photos

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from nbnn_cli.core.running import thread_count
+from nbnn_cli.runtime.threads import thread_count
 from scripts.bench import results
 from scripts.bench.workbench import Workbench
 

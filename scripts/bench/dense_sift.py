@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 
 from nbnn_cli.core.photos import Picture
-from nbnn_cli.core.running import single_threaded_blas
 from nbnn_cli.core.settings import ExtractSettings
 from nbnn_cli.features.canvas import shrunk
 from nbnn_cli.features.colour_planes import SIFT_PLANES
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.pictures import picture_from_array, read_picture
+from nbnn_cli.runtime.threads import single_threaded_blas
 from scripts.bench import vlfeat
 from scripts.bench.plain_script import grid_keypoints
 from scripts.bench.results import Row, Section, Target

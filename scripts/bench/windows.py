@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.settings import WINDOW_SEARCHES
-from nbnn_cli.learning.windows import best_window
+from nbnn_cli.locating.windows import best_window
 from scripts.bench.results import Row, Section
 from scripts.bench.workbench import Workbench
 

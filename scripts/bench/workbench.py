@@ -16,10 +16,10 @@ from unittest import mock
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from nbnn_cli.core.running import single_threaded_blas, slices, threaded_map
 from nbnn_cli.core.settings import ExtractSettings
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.pictures import read_picture
+from nbnn_cli.runtime.threads import single_threaded_blas, slices, threaded_map
 from nbnn_cli.search import native
 from nbnn_cli.search.vectors import Neighbours, Searcher, Vectors
 

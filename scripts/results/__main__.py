@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from nbnn_cli.core.outputs import write_text
+from nbnn_cli.runtime.outputs import write_text
 from scripts.results.runs import Runs
 from scripts.results.tables import Tables
 

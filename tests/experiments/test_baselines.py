@@ -1,11 +1,9 @@
 import json
-import sys
 
 import numpy as np
 import pytest
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
-from nbnn_cli import experiments
 from nbnn_cli.experiments.baselines import chi2_distances
 from tests.photos import save, write_classes
 
@@ -63,12 +61,3 @@ def test_baselines_learn_from_the_training_photos_alone(tmp_path, nbnn):
     assert [each["scores"]["no_prediction"] for each in after] == [9] * 3
     assert [each["training"] for each in after] == [each["training"] for each in before]
     assert np.array_equal(words_of(tmp_path, after[0])[:15], words_of(tmp_path, before[0])[:15])
-
-
-def test_without_the_extra_nothing_starts(tmp_path, nbnn, monkeypatch):
-    write_classes(tmp_path / "photos")
-    monkeypatch.setitem(sys.modules, "sklearn.svm", None)
-    monkeypatch.delitem(sys.modules, "nbnn_cli.experiments.baselines")
-    monkeypatch.delattr(experiments, "baselines")
-    assert ".[baselines]" in run(tmp_path, nbnn, code=1).stderr
-    assert not (tmp_path / "out").exists()

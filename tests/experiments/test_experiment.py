@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from nbnn_cli.experiments import tasks
-from nbnn_cli.learning.metrics import calibration_error
+from nbnn_cli.scoring.metrics import calibration_error
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.photos import read_photos
 from tests.photos import save, texture, write_classes, write_objects

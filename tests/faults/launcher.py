@@ -15,7 +15,7 @@ from pathlib import Path
 
 _PATIENCE_SECONDS = 120
 _NOBODY = 65534
-_STAGES = ("training", "predicting", "merging", "evaluating", "info", "reporting")
+_STAGES = ("train", "predict", "merge", "evaluate", "info")
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
@@ -97,7 +97,7 @@ class Run:
 
 def _run(folder, words, conditions, line, ends) -> None:
     from nbnn_cli.cli.main import main
-    from nbnn_cli.stages import resuming
+    from nbnn_cli.storage import chunks
 
     os.chdir(folder)
     tempfile.tempdir = str(folder)
@@ -105,7 +105,7 @@ def _run(folder, words, conditions, line, ends) -> None:
         os.dup2(end.fileno(), number)
     sys.stdout = os.fdopen(1, "w", encoding="utf-8", closefd=False)  # The old one takes it for a file.
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
-    resuming.CHUNK_SECONDS = conditions.chunk_seconds
+    chunks.CHUNK_SECONDS = conditions.chunk_seconds
     renames = 0
 
     def hold(event, arguments):
@@ -158,11 +158,11 @@ def lose_privileges() -> None:
 
 def break_worker(failure: Callable[[], object], name: str) -> None:
     """The thread that reads the photo `name` calls `failure`."""
-    from nbnn_cli.stages import describing
+    from nbnn_cli.inputs import descriptions
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    read = describing.read_picture
-    describing.read_picture = lambda path, side: failure() if path.match(name) else read(path, side)
+    read = descriptions.read_picture
+    descriptions.read_picture = lambda path, side: failure() if path.match(name) else read(path, side)
 
 
 def run_out_of_memory() -> None:

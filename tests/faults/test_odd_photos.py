@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from nbnn_cli.core.csv_files import unescaped
 from nbnn_cli.inputs.folders import is_photo
+from nbnn_cli.runtime.csv_files import unescaped
 from nbnn_cli.stages.info import info
 from tests.faults import launcher
 from tests.faults.launcher import Run

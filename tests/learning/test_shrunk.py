@@ -11,9 +11,9 @@ from nbnn_cli.core.distances import Distances
 from nbnn_cli.core.settings import LearnSettings
 from nbnn_cli.learning.energy import diagonal_weights, energies, plain_weights, probabilities
 from nbnn_cli.learning.examples import Examples
-from nbnn_cli.learning.metrics import calibration_error
 from nbnn_cli.learning.paper import paper_weights
 from nbnn_cli.learning.shrunk import shrunk_weights
+from nbnn_cli.scoring.metrics import calibration_error
 
 
 def examples(seed, sizes, signals=(1.5,), hub=0.0):

@@ -7,9 +7,9 @@ import pytest
 from PIL import Image, ImageColor
 
 from nbnn_cli.core.photos import Photo
+from nbnn_cli.reports.drawing_files import drawing_paths
 from nbnn_cli.reports.drawn import PANEL_SIDE
 from nbnn_cli.reports.outlines import FOUND, PLAIN, TRUTH
-from nbnn_cli.stages.drawing import drawing_paths
 from tests.photos import save, write_objects
 
 SIZE = 192, 144

@@ -8,13 +8,13 @@ from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.weights import Weights
 from nbnn_cli.learning.energy import diagonal_weights, plain_weights
-from nbnn_cli.learning.evidence import Evidence
-from nbnn_cli.learning.metrics import Scores, wilson_interval
+from nbnn_cli.locating.evidence import Evidence
 from nbnn_cli.reports.channel_weights import weight_table
 from nbnn_cli.reports.exhibits import heat_uri
 from nbnn_cli.reports.heat import heat_layer
 from nbnn_cli.reports.predictions import mean_class_interval
 from nbnn_cli.reports.reasons import reasons_for
+from nbnn_cli.scoring.metrics import Scores, wilson_interval
 
 
 def two_classes(channels=1, whole_image=False):

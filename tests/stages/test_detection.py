@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from nbnn_cli import evaluate
-from nbnn_cli.learning.box_metrics import best_overlap
 from nbnn_cli.learning.paper import as_parts
+from nbnn_cli.scoring.box_metrics import best_overlap
 from nbnn_cli.stages.info import info
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.distances import DistancesFile

@@ -5,7 +5,7 @@ from PIL import Image
 
 from nbnn_cli.core.descriptors import BYTE_UNIT, unit_rows
 from nbnn_cli.storage.container import Reader
-from nbnn_cli.storage.features import Features
+from nbnn_cli.storage.features import FeaturesFile
 
 VECTORS = np.array([[3, 4, 0], [0, 0, 9]])
 XY = np.array([[1.5, 2.5], [30, 20]])
@@ -33,7 +33,7 @@ def imported(nbnn, tmp_path):
         output = tmp_path / f"features{len(readers)}.h5"
         result = nbnn("import", *arguments, "-o", output)
         readers.append(Reader(output, "features"))
-        return Features(readers[-1]), result.stderr
+        return FeaturesFile(readers[-1]), result.stderr
 
     yield run
     for reader in readers:

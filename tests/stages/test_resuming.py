@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from nbnn_cli.stages import resuming
+from nbnn_cli.storage import chunks as chunk_files
 from tests.faults.files import contents, enter_workplace, names
 from tests.faults.launcher import Run
 
@@ -118,7 +118,7 @@ def test_a_damaged_chunk_is_made_again(here, nbnn, damage):
 
 
 def test_a_folder_with_no_readable_photo_is_refused_however_slow_the_run(here, nbnn, monkeypatch):
-    monkeypatch.setattr(resuming, "CHUNK_SECONDS", 0)
+    monkeypatch.setattr(chunk_files, "CHUNK_SECONDS", 0)
     Path("empty.jpg").touch()
     assert "could be read" in nbnn("extract", "empty.jpg", "-o", "out/r.h5", code=1).stderr
     assert names(here / "out") == []

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album, Photo
-from nbnn_cli.core.running import log
 from nbnn_cli.inputs.albums import MASK_ENDING
 from nbnn_cli.inputs.annotations import yolo
 from nbnn_cli.inputs.annotations.coco import read_coco
@@ -18,6 +17,7 @@ from nbnn_cli.inputs.annotations.matching import Candidate, match
 from nbnn_cli.inputs.annotations.shapes import Annotation
 from nbnn_cli.inputs.annotations.voc import read_voc
 from nbnn_cli.inputs.folders import is_photo, stem_of, suffix_of, walk
+from nbnn_cli.runtime.progress import log
 
 _YOLO, _VOC, _COCO, _MASK = range(4)
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, counted, listed
-from nbnn_cli.core.photos import Album, Photo, class_names
-from nbnn_cli.core.running import log
+from nbnn_cli.core.photos import Album, Photo, class_names, clean_name
 from nbnn_cli.inputs.annotations.shapes import Annotation
-from nbnn_cli.inputs.folders import clean_name, is_photo, stem_of
+from nbnn_cli.inputs.folders import is_photo, stem_of
+from nbnn_cli.runtime.progress import log
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.photos import Box, Photo
-from nbnn_cli.inputs.folders import clean_name
+from nbnn_cli.core.photos import Box, Photo, clean_name
 
 Polygon = NDArray[np.float64]
 """Corners, of shape (corners, 2)."""

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.photos import Album, Photo, class_names
-from nbnn_cli.core.running import log
+from nbnn_cli.core.photos import Album, Photo, class_names, clean_name
 from nbnn_cli.inputs.albums import folder_label, join_albums, refuse_parts_as_classes, warn_of_lookalikes
 from nbnn_cli.inputs.descriptor_files.imported import Imported
-from nbnn_cli.inputs.folders import clean_name, is_photo, stem_of, walk
+from nbnn_cli.inputs.folders import is_photo, stem_of, walk
+from nbnn_cli.runtime.progress import log
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,1 @@
+"""What Python users hold: a model, and a scikit-learn classifier."""

@@ -1,0 +1,1 @@
+"""Histogram Bayes: its tables, classifier, subset study, plots and file."""

@@ -1,0 +1,122 @@
+"""Histogram Bayes on photos: a model of colours classifies every pixel."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from nbnn_cli.bayes.classifier import HistogramBayes
+from nbnn_cli.bayes.model_file import read_bayes
+from nbnn_cli.core.errors import NbnnError, listed, suggestion
+from nbnn_cli.core.photos import Photo
+from nbnn_cli.core.settings import PhotoSettings
+from nbnn_cli.inputs.albums import find_photos
+from nbnn_cli.inputs.pictures import MAX_PIXELS, UnreadablePhoto, read_picture
+from nbnn_cli.runtime.outputs import check_outputs, replacing
+from nbnn_cli.runtime.progress import log, progress
+from nbnn_cli.runtime.threads import threaded_map
+from nbnn_cli.storage.container import Reader
+
+_PLANES = {"r": 0, "red": 0, "g": 1, "green": 1, "b": 2, "blue": 2}
+_MAPS = ("mask", "probability")
+_BAND_PIXELS = 1 << 19
+
+
+@dataclass(frozen=True)
+class Masked:
+    """The shares of a photo's pixels that are in the mask, and that the rule for unseen cells decided."""
+
+    path: str
+    share: float
+    unseen: float
+
+
+def write_masks(
+    model_path: Path, sources: Sequence[Path], folder: Path, name: str | None = None, jobs: int | None = None
+) -> tuple[str, list[Masked]]:
+    """Write PATH.mask.png and PATH.probability.png for each photo. Unreadable photos are skipped.
+
+    They show the class `name`: by default the one called skin, or else the first. Returns that class too.
+    """
+    with Reader(model_path, "bayes") as reader:
+        model, _ = read_bayes(reader)
+    planes = _planes(model_path, model)
+    wanted = _wanted(model_path, model, name)
+    if folder.is_file() or any(folder.resolve() == source.resolve() for source in sources):
+        raise NbnnError(f"{folder} is a file, or holds the photos. Give --masks a folder of its own.")
+    album = find_photos(sources, PhotoSettings(labels="none"), skip=[folder])
+    inputs = {photo.location(album.folder).resolve() for photo in album.photos} | {model_path.resolve()}
+    targets = {photo.path: _targets(folder, photo) for photo in album.photos}
+    for pair in targets.values():
+        check_outputs(pair, inputs & {target.resolve() for target in pair})
+
+    def work(photo: Photo) -> Masked | None:
+        try:
+            pixels = read_picture(photo.location(album.folder), MAX_PIXELS).pixels
+        except UnreadablePhoto as error:
+            log.warning("%s", error)
+            return None
+        mask, probability, unseen = _classify(model, pixels[:, :, planes], wanted)
+        for target, image in zip(targets[photo.path], (mask, probability), strict=True):
+            with replacing(target) as temporary:
+                Image.fromarray(image).save(temporary, "PNG", compress_level=3)
+        return Masked(photo.path, np.count_nonzero(mask) / mask.size, unseen / mask.size)
+
+    done = []
+    with progress("Masks", len(album.photos)) as bar:
+        for masked in threaded_map(work, album.photos, jobs):
+            done += [masked] if masked else []
+            bar.update()
+    if not done:
+        raise NbnnError(f"No photo in {listed(sources)} could be read. Check the files.")
+    return model.classes[wanted], done
+
+
+def _targets(folder: Path, photo: Photo) -> list[Path]:
+    """The photo's own suffix stays in the names, so that a.jpg and a.png do not collide."""
+    return [folder / f"{photo.path}.{kind}.png" for kind in _MAPS]
+
+
+def _classify(
+    model: HistogramBayes, pixels: NDArray[np.uint8], wanted: int
+) -> tuple[NDArray[Any], NDArray[Any], int]:
+    """The mask and the probability as grey levels, and the number of unseen pixels."""
+    mask, probability = np.empty((2, *pixels.shape[:2]), np.uint8)
+    unseen = 0
+    step = max(1, _BAND_PIXELS // pixels.shape[1])
+    for top in range(0, len(pixels), step):
+        band = slice(top, top + step)
+        decisions = model.predict(pixels[band].reshape(-1, pixels.shape[2]), wanted)
+        mask[band] = (decisions.labels == wanted).reshape(-1, pixels.shape[1]) * 255
+        probability[band] = np.rint(decisions.probability * 255).reshape(-1, pixels.shape[1])
+        unseen += int(decisions.unseen.sum())
+    return mask, probability, unseen
+
+
+def _planes(path: Path, model: HistogramBayes) -> list[int]:
+    """The RGB plane of each feature."""
+    if others := [name for name in model.features if name.casefold() not in _PLANES]:
+        raise NbnnError(
+            f"{path} cannot take photos: its features {listed(others)} are not colours. "
+            f"If they are, fit it again with --columns that call them R, G and B."
+        )
+    lowest, highest = model.bin_range * model.widths
+    if lowest.min() < 0 or highest.max() > 255 or highest.max() <= 1:
+        raise NbnnError(
+            f"{path} cannot take photos: its colours do not run from 0 to 255. Rescale the table."
+        )
+    return [_PLANES[name.casefold()] for name in model.features]
+
+
+def _wanted(path: Path, model: HistogramBayes, name: str | None) -> int:
+    if name is None:
+        return next((at for at, each in enumerate(model.classes) if each.casefold() == "skin"), 0)
+    name = unicodedata.normalize("NFC", name)
+    if name not in model.classes:
+        raise NbnnError(f"{path} has no class {name!r}. {suggestion(name, model.classes)}")
+    return model.classes.index(name)

@@ -1,0 +1,55 @@
+"""Files of the kind `bayes`: a histogram classifier, and the columns of the table it was trained on."""
+
+from dataclasses import asdict, fields
+from pathlib import Path
+
+from nbnn_cli.bayes.bins import Tally
+from nbnn_cli.bayes.classifier import HistogramBayes
+from nbnn_cli.bayes.settings import HistogramSettings
+from nbnn_cli.bayes.table_columns import Columns
+from nbnn_cli.core.errors import listed
+from nbnn_cli.storage.container import Header, Reader, writing
+
+_TALLY = tuple(field.name for field in fields(Tally))
+
+
+def write_bayes(path: Path, model: HistogramBayes, columns: Columns, table_digest: str) -> Path:
+    with writing(path, Header("bayes", asdict(model.settings), {"table": table_digest})) as writer:
+        writer.put_strings("table/columns", columns.names)
+        writer.put_strings("table/label", [columns.label or ""])
+        writer.put_strings("features", model.features)
+        writer.put_strings("classes", model.classes)
+        writer.put("bin_widths", model.widths)
+        writer.put("priors", model.priors)
+        for number, tally in enumerate(model.tallies):
+            for name in _TALLY:
+                writer.put(f"histograms/{number}/{name}", getattr(tally, name))
+    return path
+
+
+def read_bayes(reader: Reader) -> tuple[HistogramBayes, Columns]:
+    settings = HistogramSettings(**reader.header.settings)
+    features, classes = reader.strings("features"), reader.strings("classes")
+    tallies = [
+        Tally(*(reader.array(f"histograms/{number}/{name}") for name in _TALLY))
+        for number in range(len(features) if settings.independent else 1)
+    ]
+    model = HistogramBayes(
+        features, classes, reader.array("bin_widths"), reader.array("priors"), tallies, settings
+    )
+    return model, Columns(reader.strings("table/columns"), features, reader.strings("table/label")[0])
+
+
+def describe_bayes(reader: Reader) -> list[tuple[str, str]]:
+    """The (name, value) lines that sum up the model."""
+    model, columns = read_bayes(reader)
+    widths = (f"{name} {width:g}" for name, width in zip(model.features, model.widths, strict=True))
+    classes = zip(model.classes, model.class_sizes, model.priors, strict=True)
+    return [
+        ("features", listed(model.features, 12)),
+        ("bin widths", listed(widths, 12)),
+        ("label column", columns.label or ""),
+        ("classes", listed(f"{name} ({size:,} rows, prior {prior:.3g})" for name, size, prior in classes)),
+        ("likelihood", "one histogram per feature" if model.settings.independent else "joint histogram"),
+        ("occupied cells", f"{sum(len(tally.cell_sizes()) for tally in model.tallies):,}"),
+    ]

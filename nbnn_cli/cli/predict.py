@@ -1,0 +1,82 @@
+"""`nbnn predict`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nbnn_cli.cli.options import (
+    PATH,
+    csv_option,
+    given,
+    jobs_option,
+    output_option,
+    report_option,
+    settings_from,
+    shard_option,
+)
+from nbnn_cli.cli.settings_options import (
+    detect_options,
+    index_memory_option,
+    photo_options,
+)
+from nbnn_cli.core.settings import (
+    DetectSettings,
+    PhotoSettings,
+)
+
+_UNLABELLED = PhotoSettings(labels="none")
+
+
+@click.command()
+@click.argument("model", type=PATH)
+@click.argument("photos", nargs=-1, required=True, type=PATH)
+@output_option("predictions", required=False)
+@csv_option
+@report_option
+@photo_options(_UNLABELLED, groups=False)
+@detect_options
+@click.option("--deep-model", metavar="NAME", help="Where the model's DINOv2 network is, if it has moved.")
+@index_memory_option
+@shard_option
+@jobs_option
+def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **options: Any) -> None:
+    """Label photos with a model.
+
+    With no file to write, it prints the labels. If the photos have true labels, from a CSV list or with
+    --labels folders, it also prints the scores.
+
+    \b
+    Example:
+      nbnn predict model.h5 new/ --csv labels.csv --report report.html
+    """
+    from nbnn_cli.stages.predict import predict
+
+    texts: list[str] = []
+
+    def sum_up(predictions: Path) -> None:
+        texts.extend(_results(predictions, every_photo=not (output or options["csv"] or options["report"])))
+
+    settings = replace(_UNLABELLED, **given(PhotoSettings, options)), settings_from(DetectSettings, options)
+    passed = ("csv", "report", "annotations", "deep_model", "index_memory", "shard", "jobs")
+    predict(model, photos, output, *settings, then=sum_up, **{name: options[name] for name in passed})
+    click.echo("\n\n".join(texts))  # Only now, so that a closed pipe cannot keep the stage from cleaning up.
+
+
+def _results(predictions: Path, every_photo: bool) -> Iterator[str]:
+    from nbnn_cli.reports.file_text import predicted_text
+    from nbnn_cli.reports.prediction_table import prediction_rows
+    from nbnn_cli.reports.text import scores_text, table
+    from nbnn_cli.stages.evaluate import evaluate
+    from nbnn_cli.stages.info import info
+
+    found = info(predictions, verify=False)
+    if every_photo:
+        rows = [["" if cell is None else cell for cell in row] for row in prediction_rows(predictions)]
+        yield table(rows, left=4)
+    else:
+        yield predicted_text(found)
+    if found["labels"]:
+        yield scores_text(evaluate(predictions))

@@ -1,0 +1,81 @@
+"""`nbnn train`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nbnn_cli.cli.files import show_training
+from nbnn_cli.cli.options import (
+    PATH,
+    given,
+    jobs_option,
+    output_option,
+    settings_from,
+)
+from nbnn_cli.cli.settings_options import (
+    extract_options,
+    index_options,
+    learn_options,
+    photo_options,
+    seed_option,
+)
+from nbnn_cli.core.presets import DEFAULT_PRESET, PRESETS, Preset
+from nbnn_cli.core.settings import (
+    ExtractSettings,
+    IndexSettings,
+    LearnSettings,
+    PhotoSettings,
+)
+
+
+@click.command()
+@click.argument("photos", nargs=-1, required=True, type=PATH)
+@output_option("model")
+@click.option(
+    "--preset",
+    type=click.Choice(list(PRESETS)),
+    default=DEFAULT_PRESET,
+    show_default=True,
+    help="best is the strongest with no neural network, and deep uses DINOv2. The other options override it.",
+)
+@click.option("--no-thumbnails", is_flag=True, help="Keep no copies of the photos in the model.")
+@photo_options(PhotoSettings())
+@extract_options(None)
+@index_options(None)
+@learn_options
+@seed_option
+@jobs_option
+def train(
+    photos: tuple[Path, ...],
+    output: Path,
+    preset: str,
+    no_thumbnails: bool,
+    annotations: Path | None,
+    jobs: int | None,
+    **options: Any,
+) -> None:
+    """Train a model on labelled photos, and estimate its accuracy.
+
+    PHOTOS are folders with a subfolder per class, or CSV lists with the columns path, label and optionally
+    group. With --annotations and --object, the model also gives boxes.
+
+    \b
+    Example:
+      nbnn train photos/ -o model.h5
+    """
+    from nbnn_cli.stages.train import train
+
+    chosen = Preset.named(preset, **given(ExtractSettings, options) | given(IndexSettings, options))
+    settings = settings_from(PhotoSettings, options), settings_from(LearnSettings, options)
+    show_training(
+        train(
+            photos,
+            output,
+            chosen,
+            *settings,
+            annotations=annotations,
+            thumbnails=not no_thumbnails,
+            jobs=jobs,
+        )
+    )

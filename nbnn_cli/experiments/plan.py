@@ -1,0 +1,182 @@
+"""Cases become a graph of stage calls.
+
+An output is named by the digest of its settings and of its inputs' names, down to the photos' bytes. Equal
+work therefore gets one name, within a config and across configs, and changed work a new one.
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, is_dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from nbnn_cli.core.settings import ExtractSettings, PhotoSettings
+from nbnn_cli.core.version import VERSION
+from nbnn_cli.experiments import steps
+from nbnn_cli.experiments.photo_sets import PhotoChoice, PhotoSet, photo_set, write_list
+from nbnn_cli.experiments.settings import BASELINES, Case
+from nbnn_cli.experiments.tasks import Task
+from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.stages.deciding import classify, detect
+from nbnn_cli.stages.distances import distances
+from nbnn_cli.stages.extract import extract
+from nbnn_cli.stages.index import index
+from nbnn_cli.stages.learn import learn
+from nbnn_cli.stages.split import split
+
+_CATALOGUE = ExtractSettings(("global-color-histogram",), max_side=16)
+"""The cheapest extraction that knows which photos are readable and which are equal. Splits are made from
+it, so that all methods get the same test photos, even a method that finds no descriptors in some."""
+
+_THREADED = ("extract", "index", "distances", "words", "baseline")
+
+
+@dataclass(frozen=True)
+class Run:
+    """One case with one seed."""
+
+    seed: int
+    results: tuple[Task, ...]
+    """Each writes a JSON object. Together they are the run's result."""
+    drawn_from: tuple[Task, ...] = ()
+    """The detections and their distances, if they are to be drawn."""
+
+
+@dataclass(frozen=True)
+class PlannedCase:
+    case: Case
+    photos: PhotoSet
+    runs: tuple[Run, ...]
+
+
+class Planner:
+    def __init__(self, cases: tuple[Case, ...], data: Path, work: Path) -> None:
+        self._cases, self._data, self._work = cases, data, work
+        self._tasks: dict[Path, Task] = {}
+        self._label = ""
+        self._photo_set = functools.cache(photo_set)
+        self._kinds = functools.cache(lambda settings: [asdict(kind) for kind in Extractor(settings).kinds])
+
+    def plan(self) -> list[PlannedCase]:
+        return [
+            PlannedCase(case, self._photos(case), tuple(self._run(case, seed) for seed in case.general.seeds))
+            for case in self._cases
+        ]
+
+    def _run(self, case: Case, seed: int) -> Run:
+        self._label = ", ".join(filter(None, (str(case), f"seed {seed}")))
+        if case.general.classifier in BASELINES:
+            return Run(seed, (self._baseline(case, seed),))
+        test, weights = self._distances(case, seed, "test"), None
+        if case.general.classifier == "learned":
+            taught = self._distances(case, seed, "tune" if case.general.protocol == "paper" else "train")
+            weights = self._task("learn", learn, distances=taught, settings=replace(case.learn, seed=seed))
+        if case.index.objects:
+            decided = self._task("decide", detect, distances=test, weights=weights, settings=case.detect)
+        else:
+            decided = self._task("decide", classify, distances=test, weights=weights)
+        results = [self._task("evaluate", steps.score, ".json", predictions=decided, weights=weights)]
+        for other in self._cases:
+            if (other.row, other.method) == (case.row, case.general.compare_with):
+                truth = self._distances(other, seed, "test")
+                results.append(
+                    self._task("evaluate", steps.compare_sums, ".json", distances=test, reference=truth)
+                )
+        return Run(seed, tuple(results), (decided, test) if case.general.draw else ())
+
+    def _distances(self, case: Case, seed: int, part: str) -> Task:
+        halved = case.general.classifier == "learned" and case.general.protocol == "paper"
+        parts, features = self._split(case, seed, halved), self._features(case, case.extract)
+        indexed = self._task(
+            "index", index, features=features, split=parts, settings=replace(case.index, seed=seed)
+        )
+        return self._task("distances", distances, features=features, index=indexed, split=parts, part=part)
+
+    def _baseline(self, case: Case, seed: int) -> Task:
+        from nbnn_cli.experiments import baselines, codebooks
+
+        shared: dict[str, Any] = {
+            "features": self._features(case, case.extract),
+            "split": self._split(case, seed, halved=False),
+            "seed": seed,
+        }
+        picked = case.index.descriptors
+        if case.general.classifier == "probe":
+            return self._task(
+                "baseline", baselines.probe, ".json", descriptors=picked, settings=case.baseline, **shared
+            )
+        sizes = case.baseline.codebook_sizes
+        counts = self._task("words", codebooks.count_words, ".npz", descriptors=picked, sizes=sizes, **shared)
+        chi2 = case.general.classifier == "bow-chi2"
+        return self._task(
+            "baseline", baselines.svm, ".json", words=counts, chi2=chi2, settings=case.baseline, **shared
+        )
+
+    def _split(self, case: Case, seed: int, halved: bool) -> Task:
+        catalogue = self._features(case, _CATALOGUE)
+        parts = self._task(
+            "split", split, ".csv", features=catalogue, settings=replace(case.split, seed=seed)
+        )
+        if halved or not case.split.tune:
+            return parts
+        return self._task("split", steps.join_training_parts, ".csv", split=parts)
+
+    def _features(self, case: Case, settings: ExtractSettings) -> Task:
+        photos = self._photos(case)
+        source: Task | Path = self._data / case.general.photos
+        chosen, marks = case.select, photos.annotations
+        if photos.is_sample:
+            place = [photos.digest, str(photos.album.folder), str(photos.annotations)]
+            source = self._task("list", write_list, ".csv", key=place, sample=photos)
+            chosen = PhotoSettings(strict=chosen.strict, mask_object=chosen.mask_object)
+            marks = marks and photos.linked_annotation(marks, source.output)
+        return self._task(
+            "extract",
+            extract,
+            key=[photos.digest, bool(marks), asdict(chosen), self._kinds(settings)],
+            photos=source,
+            settings=settings,
+            photo_settings=chosen,
+            annotations=marks,
+        )
+
+    def _photos(self, case: Case) -> PhotoSet:
+        general = case.general
+        named = (
+            tuple(filter(None, (case.split.against_rest, *case.index.objects))) if case.most_classes else ()
+        )
+        marks = None if general.annotations is None else self._data / general.annotations
+        return self._photo_set(
+            PhotoChoice(
+                self._data / general.photos, marks, case.select, general.per_class, case.most_classes, named
+            )
+        )
+
+    def _task(
+        self,
+        stage: str,
+        function: Callable[..., object],
+        suffix: str = ".h5",
+        key: object = None,
+        **arguments: Any,
+    ) -> Task:
+        """The one task that makes this call. `key` names it where the arguments hold paths from outside."""
+        key = key or {name: _named(value) for name, value in arguments.items()}
+        stem = digest_of([VERSION, function.__name__, key])[:20]
+        output = self._work / stage / (stem if stage == "list" else "") / (stem + suffix)
+        if output not in self._tasks:
+            inputs = {name: value for name, value in arguments.items() if isinstance(value, Task)}
+            call = functools.partial(
+                function, **arguments | {name: each.output for name, each in inputs.items()}
+            )
+            self._tasks[output] = Task(
+                stage, self._label, output, call, tuple(inputs.values()), stage in _THREADED
+            )
+        return self._tasks[output]
+
+
+def _named(value: Any) -> Any:
+    if isinstance(value, Task):
+        return value.output.name
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value

@@ -1,0 +1,1 @@
+"""Where the objects are: evidence per patch, windows, boxes and masks."""

@@ -1,0 +1,25 @@
+"""Checks on the classes that a user names or gives."""
+
+from collections.abc import Sequence
+
+from nbnn_cli.core.errors import NbnnError, suggestion
+from nbnn_cli.core.photos import BACKGROUND, clean_name
+from nbnn_cli.core.settings import require
+
+
+def require_classes(classes: Sequence[str], source: object) -> None:
+    if len(classes) < 2:
+        held = f"only the class {classes[0]!r}" if classes else "no labelled photo with descriptors"
+        raise NbnnError(
+            f"{source} has {held}, and at least two classes are needed. Put each class in its own subfolder, "
+            "or give a CSV list with the columns path and label."
+        )
+
+
+def known_class(option: str, name: str, classes: Sequence[str], source: object) -> str:
+    """The class that an option singles out from the background."""
+    name = clean_name(name)
+    if name not in classes:
+        raise NbnnError(f"{source} has no class {name!r} for {option}. {suggestion(name, classes)}")
+    require(name != BACKGROUND, f"{option} cannot be {BACKGROUND!r}, which names all the other classes.")
+    return name

@@ -1,0 +1,37 @@
+"""The photos that a file names, read again in order to draw them."""
+
+from pathlib import Path
+
+from nbnn_cli.core.errors import NbnnError, counted, listed
+from nbnn_cli.core.photos import Photo, Picture
+from nbnn_cli.inputs.pictures import UnreadablePhoto, read_picture
+from nbnn_cli.runtime.progress import log
+from nbnn_cli.storage.container import Header
+
+
+class PhotoFinder:
+    """Notes the photos that are gone, for one warning at the end. Several threads may use one."""
+
+    def __init__(self, header: Header, moved_to: Path | None) -> None:
+        if moved_to is not None and not moved_to.is_dir():
+            raise NbnnError(f"{moved_to} is not a folder. Give --photos the folder that holds the photos.")
+        self.folder = moved_to or Path(header.folder)
+        self._missing: list[str] = []
+
+    def picture(self, photo: Photo, max_side: int) -> Picture | None:
+        """None if the file is gone, or has another size and so is another photo."""
+        try:
+            picture = read_picture(photo.location(self.folder), max_side)
+        except UnreadablePhoto:
+            picture = None
+        if picture and (not photo.width or (photo.width, photo.height) == (picture.width, picture.height)):
+            return picture
+        self._missing.append(photo.file or photo.path)
+        return None
+
+    def warn_of_missing(self) -> None:
+        if self._missing:
+            log.warning(
+                f"Drew a placeholder for {counted(len(self._missing), 'photo')} missing or changed in "
+                f"{self.folder}: {listed(sorted(self._missing), 3)}. If they have moved, give --photos DIR."
+            )

@@ -1,0 +1,31 @@
+"""A predictions file as the rows of a table."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from nbnn_cli.core.predictions import Detection
+from nbnn_cli.runtime.csv_files import write_csv
+from nbnn_cli.runtime.outputs import AnyPath
+from nbnn_cli.storage.axes import read_axes
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.predictions import KINDS, read_predictions
+
+
+def write_prediction_csv(predictions: Path, csv: AnyPath) -> Path:
+    rows = prediction_rows(predictions)
+    return write_csv(Path(csv), next(rows), rows)
+
+
+def prediction_rows(predictions: Path) -> Iterator[list[Any]]:
+    """The header, and then a row for each box, or for each photo that has none."""
+    with Reader(predictions, *KINDS) as reader:
+        box_columns = Detection._fields if read_axes(reader).objects else ()
+        yield ["path", "label", "probability", "status", *box_columns]
+        for each in read_predictions(reader):
+            probability = None if each.probability is None else round(each.probability, 6)
+            row = [each.path, each.label, probability, each.status]
+            for found in each.boxes:
+                yield [*row, round(found.score, 6), *map(int, found.box)]
+            if not each.boxes:
+                yield [*row, *[None] * len(box_columns)]

@@ -1,0 +1,1 @@
+"""Safe writing, threads, progress and digests."""

@@ -1,0 +1,50 @@
+"""Work shared among threads."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from nbnn_cli.core.settings import require
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count(jobs: int | None) -> int:
+    """`jobs`, or the CPUs that this process may use, which under SLURM is not the node's count."""
+    if jobs is not None:
+        require(jobs >= 1, f"--jobs must be at least 1, not {jobs}.")
+        return jobs
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def threaded_map(
+    work: Callable[[Item], Result], items: Iterable[Item], jobs: int | None
+) -> Generator[Result, None, None]:
+    """`map` on threads, in order. It runs only a little ahead, so memory does not grow with the input."""
+    threads = thread_count(jobs)
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def single_threaded_blas() -> threadpool_limits:
+    """For a `with` block whose own threads share the work. Sums then do not depend on the CPU count."""
+    return threadpool_limits(1, "blas")
+
+
+def slices(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
+    """Consecutive runs of `size` items, the last one shorter."""
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -1,0 +1,1 @@
+"""Metrics, folds and splits."""

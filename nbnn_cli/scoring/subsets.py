@@ -1,0 +1,90 @@
+"""Which features are worth having: a search over their subsets, for any classifier."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from nbnn_cli.runtime.progress import progress
+from nbnn_cli.scoring.metrics import Scores
+
+Subset = tuple[int, ...]
+"""Positions in the list of features, ascending."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    subset: Subset
+    features: list[str]
+    scores: Scores
+
+    @property
+    def merit(self) -> tuple[float, int, float]:
+        """The worst class's rate decides, then fewer features, then the mean rate."""
+        return self.scores.min_class_accuracy, -len(self.subset), self.scores.mean_class_accuracy
+
+
+@dataclass(frozen=True)
+class Study:
+    features: list[str]
+    exhaustive: bool
+    trials: list[Trial]
+    """By size, then in the order of the features."""
+    holdout: Scores | None = None
+    """The best subset's scores on data that had no part in choosing it."""
+
+    @property
+    def ranked(self) -> list[Trial]:
+        """Best first. Ties go to the earlier trial."""
+        return sorted(self.trials, key=lambda trial: trial.merit, reverse=True)
+
+    @property
+    def best(self) -> Trial:
+        return self.ranked[0]
+
+    @property
+    def best_by_size(self) -> dict[int, Trial]:
+        return dict(sorted({len(trial.subset): trial for trial in reversed(self.ranked)}.items()))
+
+    def as_json(self, seen_in_training: int = 0) -> dict[str, Any]:
+        def entry(features: list[str], scores: Scores) -> dict[str, Any]:
+            return {"features": features, **scores.as_json(), "seen_in_training": seen_in_training}
+
+        best = self.best
+        return {
+            "features": self.features,
+            "search": "exhaustive" if self.exhaustive else "greedy",
+            "best": entry(best.features, best.scores),
+            "best_chosen_on_scoring_data": len(self.trials) > 1,
+            "holdout": self.holdout and entry(best.features, self.holdout),
+            "subsets": [entry(trial.features, trial.scores) for trial in self.trials],
+        }
+
+
+def study_subsets(
+    features: Sequence[str],
+    score: Callable[[Subset], Scores],
+    exhaustive_limit: int,
+    max_size: int | None = None,
+) -> Study:
+    """Score every subset if there are at most `exhaustive_limit` features, or else search greedily.
+
+    The greedy search adds the most useful feature at each step. It goes on to `max_size` features, all by
+    default, even when a step loses, since a later one may gain more.
+    """
+    everything = range(len(features))
+    sizes = range(1, min(max_size or len(features), len(features)) + 1)
+    exhaustive = len(features) <= exhaustive_limit
+    trials: list[Trial] = []
+    kept: Subset = ()
+    for size in sizes:
+        if exhaustive:
+            candidates = list(itertools.combinations(everything, size))
+        else:
+            candidates = [tuple(sorted((*kept, added))) for added in everything if added not in kept]
+        with progress(f"Subsets of {size}", len(candidates), "subset") as bar:
+            for subset in candidates:
+                trials.append(Trial(subset, [features[position] for position in subset], score(subset)))
+                bar.update()
+        kept = max(trials[-len(candidates) :], key=lambda trial: trial.merit).subset
+    return Study(list(features), exhaustive, trials)

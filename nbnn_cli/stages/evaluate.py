@@ -1,0 +1,66 @@
+"""`nbnn evaluate`: predictions against their photos' labels."""
+
+import json as json_format
+from pathlib import Path
+from typing import Any
+
+from nbnn_cli.core.errors import NbnnError, counted, listed
+from nbnn_cli.core.photos import UNREADABLE
+from nbnn_cli.runtime.outputs import AnyPath, check_outputs, write_text
+from nbnn_cli.runtime.progress import log
+from nbnn_cli.scoring.evaluation import Evaluation
+from nbnn_cli.storage.axes import read_axes
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.predictions import KINDS, read_predictions
+
+
+def evaluate(
+    predictions: AnyPath,
+    *,
+    json: AnyPath | None = None,
+    report: AnyPath | None = None,
+    photos: AnyPath | None = None,
+) -> dict[str, Any]:
+    """The scores, as `json` gets them. `photos` is the folder for the report's pictures, if it has moved."""
+    check_outputs([json, report], [predictions])
+    with Reader(Path(predictions), *KINDS) as reader:
+        if reader.header.shard.total > 1:
+            log.warning(
+                f"These are the scores of shard {reader.header.shard} alone. `nbnn merge` joins shards."
+            )
+        axes, predicted = read_axes(reader), list(read_predictions(reader))
+    if not any(each.photo.label for each in predicted):
+        raise NbnnError(
+            f"{predictions} has no true labels to score against. Give photos in class folders, and to "
+            "`nbnn predict` also --labels folders."
+        )
+    evaluation = Evaluation.of(predicted, axes)
+    scores = evaluation.as_json()
+    _warn(scores)
+    objects = (
+        each.photo for each in predicted if each.photo.label in axes.objects and each.status != UNREADABLE
+    )
+    if bare := [photo.path for photo in objects if not photo.boxes]:
+        log.warning(
+            f"CorLoc leaves out {counted(len(bare), 'object photo')} with no annotation: {listed(bare, 3)}."
+        )
+    if json is not None:
+        write_text(Path(json), json_format.dumps(scores, indent=2) + "\n")
+    if report is not None:
+        from nbnn_cli.stages.reporting import write_report
+
+        write_report(Path(predictions), Path(report), photos=None if photos is None else Path(photos))
+    return scores
+
+
+def _warn(scores: dict[str, Any]) -> None:
+    if scores["seen_in_training"]:
+        log.warning(
+            f"{counted(scores['seen_in_training'], 'photo')} served in training, which flatters the scores."
+        )
+    if scores["no_prediction"]:
+        log.warning(f"Counted {counted(scores['no_prediction'], 'photo')} with no prediction as errors.")
+    if scores["unknown_classes"]:
+        log.warning(f"The model lacks {listed(scores['unknown_classes'])}: those photos count as errors.")
+    if scores["unlabelled"]:
+        log.warning(f"Left out {counted(scores['unlabelled'], 'photo')} with no true label.")

@@ -1,0 +1,121 @@
+"""`nbnn extract`: photos become descriptors."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Generator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from nbnn_cli.core.descriptors import Described
+from nbnn_cli.core.errors import NbnnError, counted, listed
+from nbnn_cli.core.photos import UNREADABLE, Photo
+from nbnn_cli.core.settings import WHOLE, ExtractSettings, PhotoSettings, Shard
+from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.inputs.albums import find_photos
+from nbnn_cli.inputs.descriptions import (
+    content_digest,
+    describe_files,
+    listing_digest,
+    open_annotations,
+    report_statuses,
+)
+from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
+from nbnn_cli.runtime.progress import log
+from nbnn_cli.runtime.threads import slices, threaded_map
+from nbnn_cli.storage.chunks import Job, run_job
+from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
+from nbnn_cli.storage.features import FeaturesFile, append_features, put_kinds, read_kinds
+from nbnn_cli.storage.photos import each_photo
+
+_PHOTOS_PER_BATCH = 8
+
+
+def extract(
+    photos: AnyPath | Sequence[AnyPath],
+    output: AnyPath,
+    settings: ExtractSettings = ExtractSettings(),
+    photo_settings: PhotoSettings = PhotoSettings(),
+    *,
+    like: AnyPath | None = None,
+    annotations: AnyPath | None = None,
+    shard: Shard = WHOLE,
+    jobs: int | None = None,
+) -> Path:
+    """Describe photos in folders, files or CSV lists. `like` is a file whose settings replace `settings`."""
+    sources, marks_path = as_paths(photos), None if annotations is None else Path(annotations)
+    album = find_photos(sources, photo_settings, [marks_path] if marks_path else [])
+    marks, inputs = open_annotations(marks_path, album, photo_settings.mask_object)
+    files = (photo.location(album.folder) for photo in album.photos)
+    check_outputs([output], [*sources, like, *files, *(marks.files if marks else [])])
+    extractor = Extractor(settings) if like is None else _extractor_like(Path(like))
+    inputs |= {
+        "photos": listing_digest(album),
+        "kinds": digest_of([asdict(kind) for kind in extractor.kinds]),
+    }
+    stored = settings_of(photo_settings) | (settings_of(settings) if like is None else {})
+    rows = shard.of(len(album.photos))
+
+    def batches(some: range) -> Generator[Sequence[tuple[Photo, Described]], None, None]:
+        describe = functools.partial(
+            describe_files,
+            folder=album.folder,
+            extractor=extractor,
+            strict=photo_settings.strict,
+            annotations=marks,
+        )
+        readable = False
+        for batch in threaded_map(
+            describe, slices(album.photos[some.start : some.stop], _PHOTOS_PER_BATCH), jobs
+        ):
+            readable |= any(photo.status != UNREADABLE for photo, _ in batch)
+            yield batch
+        if not readable and len(some) == len(album.photos):
+            raise NbnnError(f"No photo in {listed(sources)} could be read. Check the files.")
+
+    def begin(writer: Writer) -> None:
+        put_kinds(writer, extractor.kinds)
+
+    def append(writer: Writer, batch: Sequence[tuple[Photo, Described]]) -> None:
+        append_features(writer, extractor.kinds, batch)
+
+    header = Header("features", stored, inputs, str(album.folder), shard)
+    run_job(
+        Job("Extracting", header, rows, batches, begin, append, content_digest(album, rows)), Path(output)
+    )
+    with Reader(Path(output)) as reader:
+        report_statuses(each_photo(reader))
+        if marks:
+            _report_annotations(FeaturesFile(reader))
+    return Path(output)
+
+
+def _extractor_like(path: Path) -> Extractor:
+    with Reader(path, "index", "features", "model", "distances", "weights") as reader:
+        return Extractor.like(read_kinds(reader), path)
+
+
+def _report_annotations(features: FeaturesFile) -> None:
+    """The share of points on objects, per class: a wrong mask colour or coordinate frame shows in it."""
+    kind = next((kind for kind in features.kinds if not kind.whole_image), None)
+    if kind is None:
+        return
+    shares, small = defaultdict(list), []
+    for row, photo in enumerate(features.photos):
+        if photo.boxes and len(patches := features.patches(row, kind.name)):
+            shares[photo.label].append(patches.on_object.mean())
+            narrowest = min(min(x1 - x0, y1 - y0) for x0, y0, x1, y1 in photo.boxes)
+            if narrowest < patches.scale.min() or not patches.on_object.any():
+                small.append(photo.path)
+    for label, values in sorted(shares.items()):
+        log.info(
+            f"{label or 'No label'}: {counted(len(values), 'annotated photo')}, "
+            f"with {np.mean(values):.0%} of the points on objects."
+        )
+    if small:
+        log.warning(
+            f"An object is smaller than a patch, or lies between the points, in "
+            f"{counted(len(small), 'photo')}: {listed(small, 3)}. Raise --max-side, or lower --step."
+        )

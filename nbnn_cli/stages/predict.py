@@ -1,0 +1,112 @@
+"""`nbnn predict`: a model labels photos."""
+
+import functools
+import tempfile
+from collections.abc import Callable, Generator, Sequence
+from pathlib import Path
+
+from nbnn_cli.core.predictions import Prediction
+from nbnn_cli.core.settings import WHOLE, DetectSettings, PhotoSettings, Shard, require
+from nbnn_cli.inputs.albums import find_photos
+from nbnn_cli.inputs.descriptions import (
+    content_digest,
+    describe_files,
+    listing_digest,
+    open_annotations,
+    report_statuses,
+)
+from nbnn_cli.reports.prediction_table import write_prediction_csv
+from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs, scratch
+from nbnn_cli.runtime.progress import log
+from nbnn_cli.runtime.threads import slices, threaded_map
+from nbnn_cli.stages.predictor import Predictor
+from nbnn_cli.storage.axes import put_axes
+from nbnn_cli.storage.chunks import Job, run_job
+from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
+from nbnn_cli.storage.photos import each_photo
+from nbnn_cli.storage.predictions import append_predictions, kind_for
+from nbnn_cli.storage.weights import put_weights
+
+
+def predict(
+    model: AnyPath,
+    photos: AnyPath | Sequence[AnyPath],
+    output: AnyPath | None = None,
+    photo_settings: PhotoSettings = PhotoSettings(labels="none"),
+    settings: DetectSettings = DetectSettings(),
+    *,
+    csv: AnyPath | None = None,
+    report: AnyPath | None = None,
+    annotations: AnyPath | None = None,
+    deep_model: str | None = None,
+    index_memory: float | None = None,
+    shard: Shard = WHOLE,
+    jobs: int | None = None,
+    then: Callable[[Path], object] | None = None,
+) -> Path | None:
+    """Label photos, and return the first of `output`, `csv` and `report` that was given.
+
+    `then` is called with the predictions file, which without `output` exists only until it returns.
+    """
+    named = [Path(path) for path in (output, csv, report) if path is not None]
+    require(bool(named) or then is not None, "Give an output, a CSV file or a report to write.")
+    require(shard == WHOLE or output is not None, "--shard needs -o, since `nbnn merge` joins those files.")
+    sources, marks_path = as_paths(photos), None if annotations is None else Path(annotations)
+    home = named[0] if named else Path(tempfile.gettempdir(), "nbnn-predictions")
+    with Reader(Path(model), "model") as reader:
+        album = find_photos(sources, photo_settings, [marks_path] if marks_path else [])
+        marks, inputs = open_annotations(marks_path, album, photo_settings.mask_object)
+        files = (photo.location(album.folder) for photo in album.photos)
+        check_outputs(named, [model, *sources, *files, *(marks.files if marks else [])])
+        if (marks or photo_settings.labels == "folders") and not any(photo.label for photo in album.photos):
+            log.warning(
+                "No photo has a true label to score. That takes --labels folders, and class subfolders."
+            )
+        predictor = Predictor(reader, settings, deep_model, index_memory, jobs)
+
+        def predict_rows(rows: Sequence[int]) -> list[Prediction]:
+            some = [album.photos[row] for row in rows]
+            return predictor.predict(
+                describe_files(some, album.folder, predictor.extractor, photo_settings.strict, marks)
+            )
+
+        def batches(rows: range) -> Generator[list[Prediction], None, None]:
+            yield from threaded_map(predict_rows, slices(rows, predictor.opened.photos_per_batch), jobs)
+
+        def begin(writer: Writer) -> None:
+            put_axes(writer, predictor.axes)
+            put_weights(writer, predictor.weights)
+
+        def append(writer: Writer, batch: Sequence[Prediction]) -> None:
+            append_predictions(writer, predictor.axes, batch)
+
+        inputs |= {"model": reader.digest, "photos": listing_digest(album)}
+        header = Header(
+            kind_for(predictor.axes), settings_of(photo_settings, settings), inputs, str(album.folder), shard
+        )
+        rows = shard.of(len(album.photos))
+        job = Job("Predicting", header, rows, batches, begin, append, content_digest(album, rows))
+        finish = functools.partial(_finish, predictor=predictor, csv=csv, report=report, then=then, jobs=jobs)
+        with scratch(home) as temporary:
+            run_job(job, temporary if output is None else Path(output), home, finish)
+    return named[0] if named else None
+
+
+def _finish(
+    predictions: Path,
+    predictor: Predictor,
+    csv: AnyPath | None,
+    report: AnyPath | None,
+    then: Callable[[Path], object] | None,
+    jobs: int | None,
+) -> None:
+    with Reader(predictions) as reader:
+        report_statuses(each_photo(reader))
+    if csv is not None:
+        write_prediction_csv(predictions, csv)
+    if report is not None:
+        from nbnn_cli.stages.reporting import write_report
+
+        write_report(predictions, Path(report), predictor=predictor, jobs=jobs)
+    if then:
+        then(predictions)

@@ -1,0 +1,62 @@
+"""`nbnn subsets`: which channels pay for themselves, by cross-validation on distances already measured."""
+
+import json as json_format
+from pathlib import Path
+
+import numpy as np
+
+from nbnn_cli.core.settings import ChannelStudySettings, LearnSettings
+from nbnn_cli.learning.shrunk import shrunk_weights
+from nbnn_cli.reports.subsets import Wording, study_text, write_study_page
+from nbnn_cli.runtime.outputs import AnyPath, check_outputs, write_text
+from nbnn_cli.runtime.threads import single_threaded_blas
+from nbnn_cli.scoring.metrics import Scores
+from nbnn_cli.scoring.subsets import Subset, study_subsets
+from nbnn_cli.stages.examples import examples_of, learnable_rows, too_few_classes
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.distances import DistancesFile
+
+
+def channel_subsets(
+    distances: AnyPath,
+    settings: ChannelStudySettings,
+    *,
+    json: AnyPath | None = None,
+    report: AnyPath | None = None,
+) -> str:
+    """Run the study, and return it as text."""
+    check_outputs([json, report], [distances])
+    with Reader(Path(distances), "distances") as reader:
+        source = DistancesFile(reader)
+        examples = examples_of(source, learnable_rows(source))
+    if len(np.unique(examples.truth)) < 2:
+        raise too_few_classes(source)
+    axes = examples.axes
+    # A grid's cells are chosen together, as `index --regions` offers them.
+    names = axes.channel_names
+    units = [
+        name.rpartition(".")[0] if settings.by == "grid" and channel.is_region else name
+        for name, channel in zip(names, axes.channels, strict=True)
+    ]
+    if settings.by == "descriptor":
+        units = [channel.descriptor for channel in axes.channels]
+    features = list(dict.fromkeys(units))
+
+    def score(subset: Subset) -> Scores:
+        channels = tuple(number for number, unit in enumerate(units) if features.index(unit) in subset)
+        fit = shrunk_weights(
+            examples.in_channels(channels), LearnSettings(folds=settings.folds, seed=settings.seed)
+        )
+        return Scores.from_numbers(axes.classes, examples.truth, fit.held_out.argmin(axis=1))
+
+    with single_threaded_blas():
+        study = study_subsets(features, score, settings.exhaustive_limit, settings.max_size)
+    method = (
+        f"Each subset is scored by {settings.folds}-fold cross-validation on {len(examples.truth):,} photos."
+    )
+    wording = Wording(Path(distances).name, method, settings.by, "Index it, and confirm it on the test part.")
+    if json is not None:
+        write_text(Path(json), json_format.dumps(study.as_json(), indent=2) + "\n")
+    if report is not None:
+        write_study_page(Path(report), study, wording)
+    return study_text(study, wording)

@@ -1,0 +1,179 @@
+"""Writing a long stage's file in chunks, so that running it again goes on where it stopped."""
+
+import contextlib
+import glob
+import re
+import shutil
+import time
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from nbnn_cli.core.errors import NbnnError, listed
+from nbnn_cli.core.version import VERSION
+from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.runtime.outputs import publish, scratch, short_name
+from nbnn_cli.runtime.progress import log, progress
+from nbnn_cli.runtime.threads import single_threaded_blas
+from nbnn_cli.storage.container import Header, Reader, Writer, filling, writing
+
+CHUNK_SECONDS = 20.0
+_KEY_LENGTH = 16
+
+Row = TypeVar("Row")
+
+
+@dataclass(frozen=True)
+class Job(Generic[Row]):
+    """A stage that makes one row per photo."""
+
+    title: str
+    header: Header
+    rows: range
+    """This shard's share of the photos."""
+    batches: Callable[[range], Generator[Sequence[Row], None, None]]
+    """Does the work for some photos, in order."""
+    begin: Callable[[Writer], None]
+    """Writes what all chunks have in common."""
+    append: Callable[[Writer, Sequence[Row]], None]
+    content: str = ""
+    """A digest of whatever the rows depend on that the header does not cover."""
+
+
+class _ChunksGone(Exception):
+    """The same job, run twice at once, shares the folder of chunks. The first to finish removes it."""
+
+
+def run_job(
+    job: Job[Row], target: Path, home: Path | None = None, then: Callable[[Path], object] | None = None
+) -> Path:
+    """Write `target`. The chunks lie beside `home`, by default the target, and stay until `then` is done."""
+    home = home or target
+    key = digest_of([VERSION, job.header.job, job.header.shard, job.content])[:_KEY_LENGTH]
+    place = home.resolve()
+    folder = place.with_name(f"{short_name(place)}.{key}.chunks")
+    before = _written_at(target)
+    while True:
+        with contextlib.suppress(_ChunksGone):
+            _complete(job, target, home, folder)
+            break
+        if _written_at(target) != before and _holds(target, job.header):
+            break
+    if then:
+        then(target)
+    shutil.rmtree(folder, ignore_errors=True)
+    _mention_other_jobs(place)
+    return target
+
+
+def _complete(job: Job[Row], target: Path, home: Path, folder: Path) -> None:
+    chunks, start = _finished_chunks(folder, job)
+    done = start - job.rows.start
+    if chunks:
+        log.info(f"Resuming after {done:,} of {len(job.rows):,} photos.")
+    with (
+        single_threaded_blas(),
+        progress(job.title, len(job.rows), done=done) as bar,
+        contextlib.closing(job.batches(range(start, job.rows.stop))) as batches,
+    ):
+        while start < job.rows.stop or not chunks:
+            with scratch(home) as temporary:
+                stop = _fill_chunk(job, temporary, start, batches, bar.update)
+                if range(start, stop) == job.rows:  # A short job needs no folder.
+                    publish(temporary, target)
+                    return
+                chunks.append(folder / f"{start}-{stop}.h5")
+                _keep(temporary, chunks)
+            start = stop
+    _join(chunks, job.header, target)
+
+
+def _fill_chunk(
+    job: Job[Row], path: Path, row: int, batches: Iterator[Sequence[Row]], report: Callable[[int], object]
+) -> int:
+    """Write from `row` on until the time is up, and return the row after the last."""
+    deadline = time.monotonic() + CHUNK_SECONDS
+    with filling(path, job.header) as writer:
+        job.begin(writer)
+        job.append(writer, [])  # Even a shard with no photos has every dataset.
+        for batch in batches:
+            job.append(writer, batch)
+            row += len(batch)
+            report(len(batch))
+            # After the last batch, the stage may still have something to check.
+            if time.monotonic() > deadline and row < job.rows.stop:
+                break
+    return row
+
+
+def _keep(temporary: Path, chunks: Sequence[Path]) -> None:
+    """Make `temporary` the last of the chunks."""
+    # Not `exist_ok`, which fails if the folder goes away between its two looks.
+    with contextlib.suppress(FileExistsError):
+        chunks[-1].parent.mkdir()
+    try:
+        publish(temporary, chunks[-1])
+    except FileNotFoundError as error:
+        raise _ChunksGone from error
+    if not chunks[0].exists():
+        raise _ChunksGone
+
+
+def _finished_chunks(folder: Path, job: Job[Row]) -> tuple[list[Path], int]:
+    """The sound chunks that follow each other from the first row, and the row after them."""
+    ends: dict[int, list[int]] = defaultdict(list)
+    with contextlib.suppress(OSError):
+        for path in folder.iterdir():
+            if span := re.fullmatch(r"(\d+)-(\d+)\.h5", path.name):
+                ends[int(span[1])].append(int(span[2]))
+    chunks: list[Path] = []
+    start = job.rows.start
+    while True:
+        for stop in sorted(ends.pop(start, []), reverse=True):
+            if _is_sound(chunk := folder / f"{start}-{stop}.h5", job.header, stop - start):
+                chunks.append(chunk)
+                start = stop
+                break
+        else:
+            return chunks, start
+
+
+def _is_sound(chunk: Path, header: Header, photos: int) -> bool:
+    with contextlib.suppress(NbnnError), Reader(chunk) as reader:
+        reader.verify()
+        return reader.header.job == header.job and reader.shape("photos/path") == (photos,)
+    return False
+
+
+def _join(chunks: Sequence[Path], header: Header, target: Path) -> None:
+    try:
+        with writing(target, header) as writer:
+            for chunk in chunks:
+                with Reader(chunk) as reader:
+                    writer.extend(reader)
+    except NbnnError as error:
+        if all(chunk.exists() for chunk in chunks):
+            raise
+        raise _ChunksGone from error
+
+
+def _written_at(target: Path) -> tuple[int, int] | None:
+    with contextlib.suppress(OSError):
+        status = target.stat()
+        return status.st_ino, status.st_mtime_ns
+    return None
+
+
+def _holds(target: Path, header: Header) -> bool:
+    with contextlib.suppress(NbnnError), Reader(target) as reader:
+        return (reader.header.job, reader.header.shard) == (header.job, header.shard)
+    return False
+
+
+def _mention_other_jobs(place: Path) -> None:
+    """Their chunks stay, since such a job may be running, or waiting in a queue to go on."""
+    pattern = f"{glob.escape(short_name(place))}.{'[0-9a-f]' * _KEY_LENGTH}.chunks"
+    if others := sorted(place.parent.glob(pattern)):
+        log.info(f"Left by a run with other settings or inputs, and safe to delete: {listed(others, 3)}.")

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from nbnn_cli.bayes.classifier import HistogramBayes
+from nbnn_cli.bayes.settings import HistogramSettings
+
+
+def fitted(values, labels, **settings):
+    values, labels = np.array(values, float), np.array(labels)
+    features, classes = (list(map(str, range(count))) for count in (values.shape[1], labels.max() + 1))
+    return HistogramBayes.fit(features, classes, values, labels, HistogramSettings(bin_width=1, **settings))
+
+
+@pytest.fixture(scope="module")
+def rows():
+    random = np.random.default_rng(0)
+    labels = random.choice(3, 600, p=[0.2, 0.3, 0.5])
+    return (random.integers(0, 5, (600, 3)) + labels[:, None]) % 6, labels
+
+
+@pytest.mark.parametrize("smoothing", [0.1, 1])
+@pytest.mark.parametrize("priors", ["empirical", "equal"])
+def test_independent_equals_categorical_nb(rows, smoothing, priors):
+    naive_bayes = pytest.importorskip("sklearn.naive_bayes")
+    twin = naive_bayes.CategoricalNB(alpha=smoothing, fit_prior=priors == "empirical").fit(*rows)
+    grid = np.indices((6, 6, 6)).reshape(3, -1).T
+    decisions = fitted(*rows, independent=True, smoothing=smoothing, priors=priors).predict(grid)
+    assert np.array_equal(decisions.labels, twin.predict(grid))
+    np.testing.assert_allclose(decisions.probability, twin.predict_proba(grid).max(axis=1))
+
+
+def test_joint_equals_a_dense_histogram(rows):
+    values, labels = rows
+    dense = np.array([np.histogramdd(values[labels == label], [range(7)] * 3)[0] for label in range(3)]) + 0.5
+    joint = (dense / dense.sum(axis=(1, 2, 3), keepdims=True))[:, *values.T].T * [0.5, 0.3, 0.2]
+    posteriors, _ = fitted(*rows, smoothing=0.5, priors="0=5,1=3,2=2").posteriors(values)
+    np.testing.assert_allclose(posteriors, joint / joint.sum(axis=1, keepdims=True))
+
+
+@pytest.mark.parametrize("independent", [False, True])
+def test_a_subset_equals_fitting_on_it(rows, independent):
+    values, labels = rows[0][:, [0, 2]], rows[1]
+    np.testing.assert_allclose(
+        fitted(*rows, independent=independent).over([0, 2]).log_likelihoods(values),
+        fitted(values, labels, independent=independent).log_likelihoods(values),
+    )
+
+
+@pytest.mark.parametrize(("rule", "label"), [("prior", 1), ("first", 0)])
+def test_gaps_and_values_out_of_range_follow_the_rule(rule, label):
+    decisions = fitted([[0], [2], [2], [2]], [0, 1, 1, 1], unseen=rule).predict(
+        np.array([[1], [-9], [1e300]])
+    )
+    assert decisions.labels.tolist() == [label] * 3
+    assert decisions.probability.tolist() == [[0.25, 0.75][label]] * 3
+    assert decisions.unseen.all()
+
+
+def test_an_independent_feature_out_of_range_is_left_out():
+    decisions = fitted([[0, 0], [1, 1], [1, 1]], [0, 1, 1], independent=True).predict(np.array([[0, 99]]))
+    assert (decisions.labels[0], decisions.unseen[0]) == (0, False)
+
+
+def test_many_features_store_only_occupied_cells():
+    values, labels = np.random.default_rng(0).integers(0, 1000, (50, 200)), np.arange(50) % 2
+    model = fitted(values, labels, smoothing=1)
+    assert model.tallies[0].cells.shape == (50, 200)
+    assert np.array_equal(model.predict(values).labels, labels)
