@@ -1,6 +1,6 @@
 """What is said about one photo."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,21 @@ class Detection(NamedTuple):
         return self.x0, self.y0, self.x1, self.y1
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class FoundObject:
+    """A candidate for one object in a photo."""
+
+    label: str
+    score: float
+    """Higher is surer. The scores of one model compare across photos."""
+    box: Box
+    counted: bool
+    """Whether it is sure enough to count as an object. The others serve only to rank, as in `ap50`."""
+    coverage: NDArray[np.uint8] | None = field(default=None, repr=False)
+    """(rows, columns) of patches that tile the photo: the chance, out of 255, that each lies on an object of
+    this class. Its mask is made from it. None for a window, whose mask is its box."""
+
+
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Prediction:
     photo: Photo
@@ -36,6 +51,14 @@ class Prediction:
     windows: tuple[Detection, ...] = ()
     """The best window of every object class, whichever class won. A photo with no points has zeros."""
     seen_in_training: bool = False
+    objects: tuple[FoundObject, ...] = ()
+    """Every candidate of every class, best first. `boxes` are the first ones of the predicted class."""
+
+    def listed(self, all_objects: bool) -> list[FoundObject]:
+        """The objects that have a row in the CSV, in its order, with or without --all-objects."""
+        if all_objects:
+            return [each for each in self.objects if each.counted]
+        return [each for each in self.objects if each.label == self.label][: len(self.boxes)]
 
     def __repr__(self) -> str:
         shown = (
