@@ -1,13 +1,17 @@
 """What is known about a photo, from its name in a folder to its pixels."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from nbnn_cli.core.masks import Mask
 
 OK = "ok"
 UNREADABLE = "unreadable"
@@ -18,6 +22,24 @@ BACKGROUND = "background"
 
 Box = tuple[float, float, float, float]
 """x0, y0, x1, y1 in pixels of the upright, full-size photo. The far edges are excluded."""
+
+
+@dataclass(frozen=True, slots=True)
+class AnnotatedObject:
+    """One object in a photo, as its annotation states it."""
+
+    label: str
+    box: Box
+    mask: Mask | None = None
+    """Of the photo's upright, full size. None if only a box was drawn."""
+    difficult: bool = False
+    """Pascal VOC's mark for an object that counts neither as found nor as missed."""
+
+    def covers(self, xy: NDArray[Any]) -> NDArray[np.bool_]:
+        """Which of the points, of shape (points, 2), lie on the mask, or in the box if there is no mask."""
+        if self.mask:
+            return self.mask.covers(xy)
+        return np.all((xy >= self.box[:2]) & (xy < self.box[2:]), axis=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +57,31 @@ class Photo:
     height: int = 0
     digest: str = ""
     """Of the pixels."""
+    objects: tuple[AnnotatedObject, ...] = ()
+    """They may be of several classes, of which `label` is one."""
+    crowds: tuple[AnnotatedObject, ...] = ()
+    """Areas with many objects that were not drawn one by one. They are neither an object nor background."""
     boxes: tuple[Box, ...] = ()
-    """The annotated objects."""
+    """Of the annotated objects of every class. Boxes given without `objects` are of the photo's class."""
+
+    def __post_init__(self) -> None:
+        if self.objects:
+            object.__setattr__(self, "boxes", tuple(each.box for each in self.objects))
+        elif self.boxes:
+            object.__setattr__(self, "objects", tuple(AnnotatedObject(self.label, box) for box in self.boxes))
+
+    def objects_of(self, label: str) -> list[AnnotatedObject]:
+        return [each for each in self.objects if each.label == label]
+
+    def true_pixels(self, label: str | None = None) -> NDArray[np.bool_] | None:
+        """What the objects of a class, or of all classes, cover together, of shape (height, width).
+
+        None unless there is such an object, and each has a mask.
+        """
+        masks = [each.mask for each in self.objects if label in (None, each.label)]
+        if not masks or not all(masks):
+            return None
+        return functools.reduce(np.logical_or, (mask.pixels() for mask in masks if mask))
 
     def location(self, folder: Path) -> Path:
         return folder / (self.file or self.path)

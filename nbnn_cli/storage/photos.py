@@ -3,14 +3,17 @@
 import itertools
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from nbnn_cli.core.photos import Photo
+from nbnn_cli.core.masks import Mask
+from nbnn_cli.core.photos import AnnotatedObject, Photo
 from nbnn_cli.storage.container import Reader, Writer
 
 _TEXT_COLUMNS = ("path", "label", "group", "file", "status", "digest")
 _ROWS_AT_ONCE = 1024
+_NO_RUNS = np.zeros(0, np.uint32)
 
 
 def append_photos(writer: Writer, photos: Sequence[Photo]) -> None:
@@ -18,8 +21,8 @@ def append_photos(writer: Writer, photos: Sequence[Photo]) -> None:
         writer.append_strings(f"photos/{column}", (getattr(photo, column) for photo in photos))
     sizes = np.array([(photo.width, photo.height) for photo in photos], np.int32)
     writer.append("photos/size", sizes.reshape(-1, 2))
-    corners = np.array([box for photo in photos for box in photo.boxes], np.float32).reshape(-1, 4)
-    writer.append_table("photos/boxes", [len(photo.boxes) for photo in photos], {"corners": corners})
+    _append_objects(writer, "photos/boxes", [photo.objects for photo in photos])
+    _append_objects(writer, "photos/crowds", [photo.crowds for photo in photos])
 
 
 def read_photos(reader: Reader) -> list[Photo]:
@@ -32,23 +35,69 @@ def each_photo(reader: Reader) -> Iterator[Photo]:
         yield from _photos_in(reader, slice(start, start + _ROWS_AT_ONCE))
 
 
+def _append_objects(writer: Writer, group: str, by_photo: Sequence[Sequence[AnnotatedObject]]) -> None:
+    objects = list(itertools.chain.from_iterable(by_photo))
+    columns = {
+        "corners": np.array([each.box for each in objects], np.float32).reshape(-1, 4),
+        "difficult": np.array([each.difficult for each in objects], bool),
+    }
+    writer.append_table(group, list(map(len, by_photo)), columns)
+    writer.append_strings(f"{group}/label", (each.label for each in objects))
+    runs = [each.mask.runs if each.mask else _NO_RUNS for each in objects]
+    writer.append_table(f"{group}/masks", list(map(len, runs)), {"runs": np.concatenate([_NO_RUNS, *runs])})
+
+
 def _photos_in(reader: Reader, some: slice) -> list[Photo]:
     texts = [reader.strings(f"photos/{column}", some) for column in _TEXT_COLUMNS]
-    offsets = reader.array("photos/boxes/offsets", slice(some.start, some.stop + 1))
-    corners = [tuple(box) for box in reader.array("photos/boxes/corners", slice(*offsets[[0, -1]])).tolist()]
-    spans = itertools.pairwise((offsets - offsets[0]).tolist())
-    rows = zip(*texts, reader.array("photos/size", some).tolist(), spans, strict=True)
-    return [
-        Photo(
-            path,
-            sys.intern(label),
-            group,
-            file,
-            sys.intern(status),
-            width,
-            height,
-            digest,
-            tuple(corners[start:stop]),
-        )
-        for path, label, group, file, status, digest, (width, height), (start, stop) in rows
+    rows = zip(*texts, reader.array("photos/size", some).tolist(), strict=True)
+    photos = [
+        Photo(path, sys.intern(label), group, file, sys.intern(status), width, height, digest)
+        for path, label, group, file, status, digest, (width, height) in rows
     ]
+    if reader.has("photos/crowds"):
+        objects = _read_objects(reader, "photos/boxes", some, photos)
+        crowds = _read_objects(reader, "photos/crowds", some, photos)
+    else:
+        objects, crowds = _read_version_1_objects(reader, some, photos), [()] * len(photos)
+    return [
+        replace(photo, objects=own, crowds=crowded) if own or crowded else photo
+        for photo, own, crowded in zip(photos, objects, crowds, strict=True)
+    ]
+
+
+def _read_objects(
+    reader: Reader, group: str, some: slice, photos: Sequence[Photo]
+) -> list[tuple[AnnotatedObject, ...]]:
+    rows, spans = _table_rows(reader, group, some)
+    labels = reader.strings(f"{group}/label", rows)
+    corners, difficult = (reader.array(f"{group}/{name}", rows).tolist() for name in ("corners", "difficult"))
+    run_rows, run_spans = _table_rows(reader, f"{group}/masks", rows)
+    runs = reader.array(f"{group}/masks/runs", run_rows)
+
+    def annotated(row: int, photo: Photo) -> AnnotatedObject:
+        own = runs[run_spans[row].start : run_spans[row].stop]
+        if len(own) and own.sum() != photo.width * photo.height:
+            raise reader.damaged()
+        mask = Mask.from_runs(own, photo.width, photo.height) if len(own) else None
+        return AnnotatedObject(sys.intern(labels[row]), tuple(corners[row]), mask, difficult[row])
+
+    return [tuple(annotated(row, photo) for row in span) for photo, span in zip(photos, spans, strict=True)]
+
+
+def _read_version_1_objects(
+    reader: Reader, some: slice, photos: Sequence[Photo]
+) -> list[tuple[AnnotatedObject, ...]]:
+    """That version has only boxes, which are of their photo's class."""
+    rows, spans = _table_rows(reader, "photos/boxes", some)
+    corners = reader.array("photos/boxes/corners", rows).tolist()
+    return [
+        tuple(AnnotatedObject(photo.label, tuple(corners[row])) for row in span)
+        for photo, span in zip(photos, spans, strict=True)
+    ]
+
+
+def _table_rows(reader: Reader, group: str, owners: slice) -> tuple[slice, list[range]]:
+    """The rows of a table that belong to some owners, and each owner's positions within those rows."""
+    offsets = reader.array(f"{group}/offsets", slice(owners.start, owners.stop + 1)).tolist()
+    spans = [range(start - offsets[0], stop - offsets[0]) for start, stop in itertools.pairwise(offsets)]
+    return slice(offsets[0], offsets[-1]), spans

@@ -1,0 +1,48 @@
+"""The pixels that one object covers, in the run lengths that COCO uses."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+@dataclass(frozen=True, slots=True)
+class Mask:
+    """A few kilobytes whatever the photo's size, so that the masks of a whole data set fit in memory."""
+
+    width: int
+    height: int
+    packed_runs: bytes = field(repr=False)
+    """`runs` as bytes, which can be compared and hashed."""
+
+    @classmethod
+    def from_runs(cls, runs: ArrayLike, width: int, height: int) -> Self:
+        return cls(width, height, np.asarray(runs, np.uint32).tobytes())
+
+    @classmethod
+    def from_pixels(cls, covered: NDArray[np.bool_]) -> Self:
+        """From an array of shape (height, width)."""
+        by_column = covered.ravel(order="F")
+        changes = np.flatnonzero(np.diff(by_column, prepend=False))
+        return cls.from_runs(np.diff(changes, prepend=0, append=covered.size), *covered.shape[::-1])
+
+    @property
+    def runs(self) -> NDArray[np.uint32]:
+        """Going down each column in turn: so many pixels off the object, so many on it, and so on."""
+        return np.frombuffer(self.packed_runs, np.uint32)
+
+    @property
+    def area(self) -> int:
+        return int(self.runs[1::2].sum())
+
+    def pixels(self) -> NDArray[np.bool_]:
+        """An array of shape (height, width)."""
+        on_object = np.arange(len(self.runs)) % 2 == 1
+        return np.repeat(on_object, self.runs).reshape(self.width, self.height).T
+
+    def covers(self, xy: NDArray[Any]) -> NDArray[np.bool_]:
+        """Which of the points, of shape (points, 2), lie on the object."""
+        column, row = np.clip(np.floor(xy), 0, (self.width - 1, self.height - 1)).astype(np.int64).T
+        ends = np.cumsum(self.runs, dtype=np.int64)
+        return np.searchsorted(ends, column * self.height + row, side="right") % 2 == 1
