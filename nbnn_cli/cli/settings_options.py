@@ -6,9 +6,11 @@ import click
 
 from nbnn_cli.cli.options import PATH, Decorator, together
 from nbnn_cli.core.settings import (
+    DEEP_PATCHES,
     LABEL_SOURCES,
     LEARN_METHODS,
     MASK_OBJECTS,
+    PRECISIONS,
     SAMPLINGS,
     WINDOW_SEARCHES,
     DetectSettings,
@@ -99,6 +101,36 @@ def extract_options(defaults: ExtractSettings | None) -> Decorator:
         setting(defaults, "root_sift", "--root-sift/--no-root-sift", "Compare SIFT by Hellinger's distance."),
         setting(
             defaults, "deep_model", "--deep-model", "For dinov2: a model's name or folder.", metavar="NAME"
+        ),
+        setting(
+            defaults,
+            "deep_patches",
+            "--deep-patches",
+            "For dinov2: resize every photo to about this many patches, whatever --max-side is. "
+            f"The next three options imply {DEEP_PATCHES}.",
+            type=int,
+            metavar="N",
+        ),
+        setting(
+            defaults,
+            "deep_precision",
+            "--deep-precision",
+            "Of the network's weights. With --deep-patches, int8 unless told otherwise.",
+            type=click.Choice(PRECISIONS),
+        ),
+        setting(
+            defaults,
+            "deep_pool",
+            "--deep-pool",
+            "Average each square of N by N patches into one descriptor.",
+            type=int,
+            metavar="N",
+        ),
+        setting(
+            defaults,
+            "deep_texture",
+            "--deep-texture/--no-deep-texture",
+            "Describe patches by the network's middle layer too, which shows surface defects.",
         ),
     )
 

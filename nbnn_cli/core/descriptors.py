@@ -10,12 +10,17 @@ from numpy.typing import NDArray
 BYTE_UNIT = 250
 """The stored length of a byte descriptor of norm 1. Rounded, it stays below the fast kernel's 256."""
 
+SIGNED_BYTE_UNIT = 176
+"""The same for signed bytes. Rounded, it stays below 181, so that dot products fit 16 bits with a sign."""
+
 FLOAT_STEPS = 1024
 """Float descriptors are multiples of 1/1024. Float16 holds those exactly, and float32 their dot products,
 so distances do not depend on the order in which BLAS adds."""
 
-_ORIGIN = ("deep_model", "revision")
-"""Where a network came from may differ, so long as the digest of its weights does not."""
+_UNITS = {"uint8": BYTE_UNIT, "int8": SIGNED_BYTE_UNIT, "float16": FLOAT_STEPS}
+
+NETWORK_ORIGIN = ("deep_model", "revision", "weights", "weights_reordered")
+"""The keys of a recipe that say which network made it. They may differ where the network is the same."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,7 @@ class DescriptorKind:
     name: str
     dimensions: int
     dtype: str
-    """"uint8", or "float16" for descriptors that may be negative."""
+    """"uint8". Descriptors that may be negative are "int8", or "float16" where bytes would be too coarse."""
     version: int = 1
     """Of the algorithm."""
     whole_image: bool = False
@@ -36,7 +41,11 @@ class DescriptorKind:
     @property
     def unit(self) -> int:
         """The length of a descriptor of norm 1 in the integers that searches work on."""
-        return BYTE_UNIT if self.dtype == "uint8" else FLOAT_STEPS
+        return _UNITS[self.dtype]
+
+    def unit_vectors(self, stored: NDArray[Any]) -> NDArray[np.float32]:
+        """Stored descriptors as floats of about norm 1."""
+        return stored.astype(np.float32) / np.float32(1 if self.dtype == "float16" else self.unit)
 
     def farthest(self, position: float) -> float:
         """The largest squared distance between two descriptors: at right angles, or opposite if signed."""
@@ -49,11 +58,20 @@ class DescriptorKind:
             | {"algorithm version": kind.version}
             for kind in (self, other)
         )
+        ignored = NETWORK_ORIGIN if _same_network(ours, theirs) else set(NETWORK_ORIGIN) - {"weights"}
         for key in ours | theirs:
-            if key not in _ORIGIN and ours.get(key) != theirs.get(key):
+            if key not in ignored and ours.get(key) != theirs.get(key):
                 name = key.replace("_", " ")
                 return f"{self.name} with {name} {ours.get(key)}", f"{name} {theirs.get(key)}"
         return None
+
+
+def _same_network(*recipes: dict[str, Any]) -> bool:
+    """In format version 1, the digest of one checkpoint depended on the release of transformers."""
+    ours, theirs = (
+        {each.get("weights"), each.get("revision"), *each.get("weights_reordered", ())} for each in recipes
+    )
+    return any(ours & theirs)
 
 
 @dataclass(frozen=True)
@@ -103,6 +121,8 @@ def stored_vectors(unit_vectors: NDArray[np.float32], dtype: str) -> NDArray[Any
     """Descriptors of norm 1 in their storage type."""
     if dtype == "uint8":
         return np.rint(unit_vectors * BYTE_UNIT).astype(np.uint8)
+    if dtype == "int8":
+        return np.rint(unit_vectors * SIGNED_BYTE_UNIT).clip(-127, 127).astype(np.int8)
     return (np.rint(unit_vectors * FLOAT_STEPS) / FLOAT_STEPS).astype(np.float16)
 
 

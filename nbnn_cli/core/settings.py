@@ -15,7 +15,14 @@ MASK_OBJECTS = ("auto", "black", "white")
 SAMPLINGS = ("dense", "keypoints")
 LEARN_METHODS = ("shrunk", "paper")
 STUDY_UNITS = ("channel", "grid", "descriptor")
+PRECISIONS = ("int8", "float32")
 WINDOW_SEARCHES = ("auto", "subarray", "branch-and-bound")
+
+NETWORK = "dinov2"
+"""The descriptor that a network computes."""
+DEEP_PATCHES = 256
+# Attention takes memory by the square of the count: here, 400 MB a photo.
+MOST_DEEP_PATCHES = 4096
 
 # Above this the descriptors no longer matter, and positions would leave the kernel's 16-bit range.
 MAX_POSITION = 10.0
@@ -72,6 +79,13 @@ class ExtractSettings:
     max_side: int = 320
     root_sift: bool = True
     deep_model: str = "facebook/dinov2-small"
+    deep_patches: int | None = None
+    """About how many patches the network sees of any photo. This and the next three choose recipe 2."""
+    deep_precision: str | None = None
+    deep_pool: int | None = None
+    """The side of the squares of patches whose tokens are averaged into one descriptor."""
+    deep_texture: bool = False
+    """Add the middle layer's token to each patch's, for what is seen as well as what it means."""
 
     def __post_init__(self) -> None:
         _as_tuples(self, "descriptors", "cell_sizes")
@@ -80,6 +94,18 @@ class ExtractSettings:
         require(self.step >= 1, f"--step must be at least 1, not {self.step}.")
         require(min(self.cell_sizes, default=0) >= 2, "--cell-size must be at least 2.")
         require(self.max_side >= 16, f"--max-side must be at least 16, not {self.max_side}.")
+        require(
+            self.deep_patches is None or 16 <= self.deep_patches <= MOST_DEEP_PATCHES,
+            f"--deep-patches must be between 16 and {MOST_DEEP_PATCHES}, not {self.deep_patches}.",
+        )
+        require(self.deep_pool in (None, 1, 2, 3, 4), f"--deep-pool must be 1 to 4, not {self.deep_pool}.")
+        require_choice("precision", self.deep_precision or PRECISIONS[0], PRECISIONS)
+        require(bool(self.deep_model), "--deep-model needs a name or a folder.")
+
+    @property
+    def by_patches(self) -> bool:
+        """Whether the network follows recipe 2, in which a number of patches replaces `max_side`."""
+        return bool(self.deep_patches or self.deep_precision or self.deep_pool or self.deep_texture)
 
 
 @dataclass(frozen=True)

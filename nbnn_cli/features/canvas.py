@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable
 from typing import Any, Protocol, TypeVar
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,6 +18,8 @@ def shrunk(pixels: NDArray[np.uint8], max_side: int) -> NDArray[Any]:
     factor = max_side / max(rows, columns)
     if factor >= 1:
         return pixels
+    import cv2
+
     size = max(1, round(columns * factor)), max(1, round(rows * factor))
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
@@ -26,8 +27,8 @@ def shrunk(pixels: NDArray[np.uint8], max_side: int) -> NDArray[Any]:
 class Canvas:
     """Coordinates on it count from the top-left corner: the first pixel's centre is (0.5, 0.5)."""
 
-    def __init__(self, picture: Picture, max_side: int) -> None:
-        self.rgb = shrunk(picture.pixels, max_side)
+    def __init__(self, picture: Picture, max_side: int | None) -> None:
+        self.rgb = shrunk(picture.pixels, max_side) if max_side else picture.pixels
         self.height, self.width = self.rgb.shape[:2]
         self._to_photo = np.array([picture.width / self.width, picture.height / self.height])
         self._shared: dict[Hashable, Any] = {}

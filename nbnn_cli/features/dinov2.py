@@ -1,102 +1,84 @@
-"""DINOv2's patch tokens, and its class token as a global channel. The only importer of torch."""
+"""DINOv2's patch tokens, and its class token as a global channel. There are two recipes.
 
-import hashlib
-from collections import defaultdict
+Version 1 shrinks the photo to `max_side`, and runs in float32. Version 2 gives every photo about the same
+number of patches, enlarging a small one, so that its size shapes neither its tokens nor their count.
+"""
+
+import math
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from nbnn_cli.core.descriptors import Described, DescriptorKind, stored_vectors, unit_rows
-from nbnn_cli.core.errors import NbnnError, missing_extra
-from nbnn_cli.core.settings import ExtractSettings
+from nbnn_cli.core.settings import DEEP_PATCHES, ExtractSettings
 from nbnn_cli.features.canvas import Canvas
-from nbnn_cli.runtime.digests import DIGEST_LENGTH
+from nbnn_cli.network.loading import Network
 
-try:
-    import torch
-    import transformers
-except ImportError as error:
-    raise missing_extra("--descriptor dinov2", "deep") from error
 
-# ImageNet's, with which every DINOv2 model was trained.
-_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+def grid_of(width: int, height: int, patches: int) -> tuple[int, int]:
+    """The columns and rows of about that many patches, in about the photo's proportions."""
+    short, long = sorted((width, height))
+    few = max(1, round(math.sqrt(patches * short / long)))
+    many = few if short == long else max(few, round(patches / few))
+    return (many, few) if width >= height else (few, many)
 
 
 class Dinov2:
-    def __init__(self, name: str, settings: ExtractSettings) -> None:
-        network = _loaded(settings.deep_model)
-        self._patch_size: int = network.config.patch_size
-        recipe = {
-            "max_side": settings.max_side,
-            "deep_model": settings.deep_model,
-            "weights": _digest(network),
-            "revision": _revision(settings.deep_model),
-        }
-        dimensions = network.config.hidden_size
+    def __init__(self, name: str, settings: ExtractSettings, network: Network) -> None:
+        self._runner = network.runner
+        self._pool = settings.deep_pool or 1
+        self._texture = settings.deep_texture
+        self._patches = (settings.deep_patches or DEEP_PATCHES) if settings.by_patches else None
+        recipe: dict[str, Any] = {"max_side": settings.max_side}
+        if settings.by_patches:
+            recipe = {
+                "deep_patches": self._patches,
+                "deep_pool": self._pool,
+                "deep_precision": network.precision,
+                "deep_texture": self._texture,
+            }
+        recipe |= network.origin
+        width, version = self._runner.width, 2 if settings.by_patches else 1
+        dtype = "int8" if network.precision == "int8" else "float16"
         self.kinds = [
-            DescriptorKind(name, dimensions, "float16", recipe=recipe),
-            DescriptorKind(f"{name}-global", dimensions, "float16", whole_image=True, recipe=recipe),
+            DescriptorKind(name, width, dtype, version, recipe=recipe),
+            DescriptorKind(f"{name}-global", width, "float16", version, whole_image=True, recipe=recipe),
         ]
-        self._device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-        self._network = network.to(self._device).eval()
 
     def describe(self, canvases: list[Canvas]) -> list[Described]:
-        by_grid: dict[tuple[int, int], list[Canvas]] = defaultdict(list)
-        for canvas in canvases:
-            columns, rows = (max(1, round(side / self._patch_size)) for side in (canvas.width, canvas.height))
-            by_grid[columns, rows].append(canvas)
-        described = {
-            canvas: self._described(canvas, grid, tokens)
-            for grid, batch in by_grid.items()
-            for canvas, tokens in zip(batch, self._tokens(batch, grid), strict=True)
-        }
-        return [described[canvas] for canvas in canvases]
+        return [self._described(canvas) for canvas in canvases]
 
-    def _tokens(self, batch: list[Canvas], grid: tuple[int, int]) -> NDArray[np.float32]:
-        size = grid[0] * self._patch_size, grid[1] * self._patch_size
-        pixels = np.stack([cv2.resize(canvas.rgb, size, interpolation=cv2.INTER_CUBIC) for canvas in batch])
-        standardised = torch.from_numpy((pixels / np.float32(255) - _MEAN) / _DEVIATION).permute(0, 3, 1, 2)
-        torch.set_num_threads(1)  # Batches already run side by side, one per job.
-        with torch.inference_mode():
-            return self._network(pixel_values=standardised.to(self._device)).last_hidden_state.cpu().numpy()
-
-    def _described(self, canvas: Canvas, grid: tuple[int, int], tokens: NDArray[np.float32]) -> Described:
-        vectors = stored_vectors(unit_rows(tokens), "float16")
-        patch = np.array([canvas.width, canvas.height]) / grid
-        xy = (np.stack(np.meshgrid(*map(np.arange, grid)), -1).reshape(-1, 2) + 0.5) * patch
+    def _described(self, canvas: Canvas) -> Described:
+        pixels = self._resized(canvas)
+        last, middle = self._runner.tokens(pixels)
+        tokens = unit_rows(last) + unit_rows(middle) if self._texture else last
+        pool = self._pool
+        rows, columns = (side // (self._runner.patch_size * pool) for side in pixels.shape[:2])
+        # The patch tokens come last: some models have register tokens after the class token.
+        squares = tokens[-rows * columns * pool**2 :].reshape(rows, pool, columns, pool, -1)
+        vectors = unit_rows(squares.sum(axis=(1, 3)).reshape(rows * columns, -1))
+        patch = np.array([canvas.width / columns, canvas.height / rows])
+        xy = (np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1).reshape(-1, 2) + 0.5) * patch
+        local, whole = self.kinds
         return {
-            # The patch tokens come last: some models have register tokens after the class token.
-            self.kinds[0].name: canvas.patches(vectors[-len(xy) :], xy, np.full(len(xy), patch.mean())),
-            self.kinds[1].name: canvas.whole_patch(vectors[0]),
+            local.name: canvas.patches(
+                stored_vectors(vectors, local.dtype), xy, np.full(len(xy), patch.mean())
+            ),
+            whole.name: canvas.whole_patch(stored_vectors(unit_rows(last[0]), whole.dtype)),
         }
 
+    def _resized(self, canvas: Canvas) -> NDArray[Any]:
+        """The whole photo, with sides that are whole numbers of descriptors."""
+        step = self._runner.patch_size * self._pool
+        if self._patches:
+            columns, rows = grid_of(canvas.width, canvas.height, round(self._patches / self._pool**2))
+            size = columns * step, rows * step
+            return np.asarray(
+                Image.fromarray(canvas.rgb).resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+            )
+        import cv2
 
-def _loaded(model: str) -> Any:
-    transformers.logging.disable_progress_bar()
-    try:
-        network = transformers.AutoModel.from_pretrained(model, dtype=torch.float32, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        raise NbnnError(
-            f"Cannot load the model {model!r}: {str(error).splitlines()[0]}\n"
-            "Give --deep-model the name of a DINOv2 model on huggingface.co, or a folder that holds one."
-        ) from error
-    if not network.config.model_type.startswith("dino"):
-        raise NbnnError(f"{model!r} is a {network.config.model_type} model. Give --deep-model a DINOv2 one.")
-    return network
-
-
-def _revision(model: str) -> str:
-    """The commit on the hub from which the model was loaded. A folder has none."""
-    config = transformers.utils.cached_file(model, transformers.utils.CONFIG_NAME, local_files_only=True)
-    return transformers.utils.extract_commit_hash(config, None) or ""
-
-
-def _digest(network: Any) -> str:
-    """Identifies the model wherever it came from: a folder has no revision, and may be moved."""
-    state = hashlib.sha256()
-    for parameter in network.parameters():
-        state.update(parameter.detach().numpy().tobytes())
-    return state.hexdigest()[:DIGEST_LENGTH]
+        width, height = (max(1, round(side / step)) * step for side in (canvas.width, canvas.height))
+        return cv2.resize(canvas.rgb, (width, height), interpolation=cv2.INTER_CUBIC)

@@ -3,36 +3,55 @@
 import pkgutil
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-import cv2
-
-from nbnn_cli.core.descriptors import Described, DescriptorKind
+from nbnn_cli.core.descriptors import NETWORK_ORIGIN, Described, DescriptorKind
 from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.network_weights import NetworkWeights
 from nbnn_cli.core.photos import Picture
-from nbnn_cli.core.settings import ExtractSettings, require_choice
+from nbnn_cli.core.settings import NETWORK, ExtractSettings, require_choice
 from nbnn_cli.features.canvas import Canvas, Describer
 from nbnn_cli.features.registry import DESCRIBERS
+
+if TYPE_CHECKING:
+    from nbnn_cli.network.loading import Network
 
 
 class Extractor:
     """Kinds share the shrunk photo, the points and common planes. Several threads may use one extractor."""
 
-    def __init__(self, *settings: ExtractSettings) -> None:
-        cv2.setNumThreads(0)  # Photos already run side by side, one per job.
-        self._describers: list[tuple[int, Describer]] = []
+    def __init__(self, *settings: ExtractSettings, network: "Network | None" = None) -> None:
+        """`network` stands in for the one that the settings name."""
+        self._describers: list[tuple[int | None, Describer]] = []
         for each in settings:
             for name in dict.fromkeys(each.descriptors):
                 require_choice("descriptor", name, DESCRIBERS)
-                self._describers.append((each.max_side, pkgutil.resolve_name(DESCRIBERS[name])(name, each)))
+                describer = pkgutil.resolve_name(DESCRIBERS[name])
+                if name == NETWORK:
+                    network = network or _loaded(each)
+                    side = None if each.by_patches else each.max_side
+                    self._describers.append((side, describer(name, each, network)))
+                else:
+                    self._describers.append((each.max_side, describer(name, each)))
         self.kinds = [kind for _, describer in self._describers for kind in describer.kinds]
         self.max_side = max(each.max_side for each in settings)
+        self.network_weights = network.weights if network else None
+        """For a model to hold, and to give to `like`."""
 
     @classmethod
-    def like(cls, kinds: Sequence[DescriptorKind], source: object, deep_model: str | None = None) -> Self:
-        """The extractor that makes `kinds` again. `source` is where they are from, for messages."""
+    def like(
+        cls,
+        kinds: Sequence[DescriptorKind],
+        source: object,
+        deep_model: str | None = None,
+        held: NetworkWeights | None = None,
+    ) -> Self:
+        """The extractor that makes `kinds` again. `source` is where they are from, for messages.
+
+        The network is `deep_model` if that is given, or else `held`, or else the one that the recipe names.
+        """
         names = {field.name for field in fields(ExtractSettings)}
-        settings = {}
+        settings, network = {}, None
         for kind in kinds:
             name = kind.name.removesuffix("-global")
             if name not in DESCRIBERS or kind.recipe.get("sampling") == "imported":
@@ -41,10 +60,10 @@ class Extractor:
                     "Describe the photos with the same tool, and use `nbnn import`."
                 )
             recipe = {key: value for key, value in kind.recipe.items() if key in names}
-            if deep_model:
-                recipe["deep_model"] = deep_model
             settings[name] = ExtractSettings((name,), **recipe)
-        return cls(*settings.values())
+            if name == NETWORK and network is None:
+                network = _network_like(kind, settings[name], deep_model, held)
+        return cls(*settings.values(), network=network)
 
     def describe(self, pictures: Sequence[Picture]) -> list[Described]:
         sides = {side for side, _ in self._describers}
@@ -54,3 +73,22 @@ class Extractor:
             for result, described in zip(results, describer.describe(canvases[side]), strict=True):
                 result |= described
         return results
+
+
+def _loaded(settings: ExtractSettings, model: str | None = None, revision: str = "") -> "Network":
+    from nbnn_cli.network.loading import load_network
+
+    precision = settings.deep_precision if settings.by_patches else "float32"
+    return load_network(model or settings.deep_model, revision, precision)
+
+
+def _network_like(
+    kind: DescriptorKind, settings: ExtractSettings, deep_model: str | None, held: NetworkWeights | None
+) -> "Network":
+    from nbnn_cli.network.loading import held_network, wants_torch
+
+    if deep_model:
+        return _loaded(settings, deep_model)
+    if held is None or wants_torch(settings.deep_precision or "float32"):
+        return _loaded(settings, revision=kind.recipe["revision"])
+    return held_network(held, {key: value for key, value in kind.recipe.items() if key in NETWORK_ORIGIN})

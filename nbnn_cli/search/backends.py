@@ -17,7 +17,7 @@ BACKENDS = {
 }
 
 # The number of references from which ivf is about twice as fast as exact search: see docs/performance.md.
-_IVF_FROM = {"uint8": 2000, "float16": 1500}
+_IVF_FROM = {"uint8": 2000, "int8": 2000, "float16": 1500}
 
 
 def backend_class(name: str) -> "type[Searcher]":

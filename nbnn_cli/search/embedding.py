@@ -42,7 +42,7 @@ def embedded(
 ) -> Vectors:
     """Stored descriptors as a search takes them. `sizes` and `groups` are those of each one's photo."""
     kind = axes.kind_of(channel)
-    values = stored if kind.dtype == "uint8" else (stored.astype(np.float32) * kind.unit).astype(np.int16)
+    values = (stored.astype(np.float32) * kind.unit).astype(np.int16) if kind.dtype == "float16" else stored
     places = None
     if axes.position and not kind.whole_image:
         from_centre = np.clip(xy / sizes, 0, 1) - 0.5

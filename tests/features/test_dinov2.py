@@ -1,7 +1,5 @@
 """With the real facebook/dinov2-small, which is downloaded once."""
 
-import sys
-
 import numpy as np
 import pytest
 
@@ -84,10 +82,3 @@ def test_a_model_of_another_family_is_refused(transformers, tmp_path):
     transformers.ViTModel(config).save_pretrained(tmp_path)
     with pytest.raises(NbnnError, match="is a vit model"):
         Extractor(ExtractSettings(("dinov2",), deep_model=str(tmp_path)))
-
-
-def test_without_torch_the_error_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "nbnn_cli.features.dinov2", raising=False)
-    with pytest.raises(NbnnError, match=r'pip install "\.\[deep\]"'):
-        Extractor(SETTINGS)

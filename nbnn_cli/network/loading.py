@@ -1,0 +1,94 @@
+"""A network ready to run: from its checkpoint, or from the weights that a model file holds."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.errors import missing_extra
+from nbnn_cli.core.network_weights import NetworkWeights
+from nbnn_cli.core.settings import require
+from nbnn_cli.network.checkpoint import Checkpoint, read_checkpoint
+from nbnn_cli.network.hub import UnusableNetwork
+from nbnn_cli.network.probe import LEAST_AGREEMENT, agreement, probe_picture
+from nbnn_cli.network.runner import OnnxRunner, Tokens
+from nbnn_cli.network.weights import float_weights, is_covered, quantised
+from nbnn_cli.runtime.progress import log
+
+
+class Runner(Protocol):
+    patch_size: int
+    width: int
+
+    def tokens(self, pixels: NDArray[np.uint8]) -> Tokens:
+        """The sides must be whole patches. Several threads may call this at once."""
+
+
+@dataclass(frozen=True)
+class Network:
+    runner: Runner
+    precision: str
+    origin: dict[str, Any]
+    """What a recipe records of it: its name, its revision and the digest of its checkpoint."""
+    weights: NetworkWeights | None
+    """For a model file to hold. None if PyTorch runs a network that the graph does not cover."""
+
+
+def load_network(model: str, revision: str = "", precision: str | None = None) -> Network:
+    """With no `precision`, 8 bits wherever they can be had and agree with float32."""
+    checkpoint = read_checkpoint(model, revision)
+    if not is_covered(checkpoint.config):
+        require(precision != "int8", f"{model} runs only in float32. Leave out --deep-precision.")
+        return _on_torch(checkpoint, None)
+    weights = float_weights(checkpoint)
+    if wants_torch(precision):
+        return _on_torch(checkpoint, weights)
+    exact = Network(OnnxRunner(weights), "float32", _origin(checkpoint), weights)
+    if precision == "float32":
+        return exact
+    probe = exact.runner.tokens(probe_picture(exact.runner.patch_size)).last
+    try:
+        return held_network(quantised(weights, probe), exact.origin)
+    except UnusableNetwork as error:
+        if precision:
+            raise
+        log.warning(f"{model} runs in float32, which is slower: {error.cause}.")
+        return exact
+
+
+def held_network(weights: NetworkWeights, origin: dict[str, Any]) -> Network:
+    """The network of weights that are at hand. It needs no checkpoint."""
+    runner = OnnxRunner(weights)
+    if "probe" not in weights.arrays:
+        return Network(runner, "float32", origin, weights)
+    cosine = agreement(runner.tokens(probe_picture(runner.patch_size)).last, weights.arrays["probe"])
+    if not cosine >= LEAST_AGREEMENT:
+        raise UnusableNetwork(
+            origin["deep_model"],
+            f"in 8 bits its tokens have a cosine of only {cosine:.3f} with float32's on this CPU",
+            "Describe the photos with --deep-precision float32.",
+        )
+    return Network(runner, "int8", origin, weights)
+
+
+def wants_torch(precision: str | None) -> bool:
+    """NBNN_DEVICE names a device of PyTorch's, such as "cuda". 8-bit weights always run on the CPU."""
+    return bool(os.environ.get("NBNN_DEVICE")) and precision != "int8"
+
+
+def _on_torch(checkpoint: Checkpoint, weights: NetworkWeights | None) -> Network:
+    try:
+        from nbnn_cli.network.torch_runner import TorchRunner
+    except ImportError as error:
+        feature = "NBNN_DEVICE" if weights else f"The architecture of {checkpoint.model}"
+        raise missing_extra(feature, "deep") from error
+    runner = TorchRunner(checkpoint, os.environ.get("NBNN_DEVICE") or "cpu")
+    return Network(runner, "float32", _origin(checkpoint, runner.parameter_digest), weights)
+
+
+def _origin(checkpoint: Checkpoint, *also: str) -> dict[str, Any]:
+    origin = {"deep_model": checkpoint.model, "revision": checkpoint.revision, "weights": checkpoint.digest}
+    others = sorted({*checkpoint.other_digests(), *also} - {checkpoint.digest})
+    return origin | ({"weights_reordered": others} if others else {})

@@ -1,0 +1,45 @@
+"""The network on transformers and PyTorch: for a GPU, and for networks that the graph does not cover."""
+
+import threading
+
+import numpy as np
+import torch
+import transformers
+from numpy.typing import NDArray
+
+from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.network.checkpoint import Checkpoint, digest_of_tensors
+from nbnn_cli.network.runner import Tokens, standardised
+
+
+class TorchRunner:
+    """One photo at a time, so that none depends on its batch. PyTorch brings its own threads."""
+
+    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
+        try:
+            network, loading = transformers.AutoModel.from_pretrained(
+                checkpoint.folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+            )
+        except Exception as error:  # transformers has no one type for a checkpoint that it cannot use.
+            raise checkpoint.unusable(str(error).strip().partition("\n")[0].rstrip(".")) from error
+        if loading["missing_keys"]:  # transformers would fill them with random numbers.
+            raise checkpoint.unusable(f"it lacks the tensor {min(loading['missing_keys'])}")
+        self.parameter_digest = digest_of_tensors(each.detach().numpy() for each in network.parameters())
+        """What format version 1 recorded with this release of transformers."""
+        self.patch_size: int = network.config.patch_size
+        self.width: int = network.config.hidden_size
+        self._norm = getattr(network, "layernorm", None) or network.norm
+        try:
+            self._network = network.to(device).eval()
+        except (AssertionError, ImportError, RuntimeError) as error:
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise NbnnError(f"NBNN_DEVICE={device} cannot run here: {cause}. Unset it.") from error
+        self._device = device
+        self._turn = threading.Lock()
+
+    def tokens(self, pixels: NDArray[np.uint8]) -> Tokens:
+        values = torch.from_numpy(standardised(pixels)).permute(2, 0, 1)[None]
+        with self._turn, torch.inference_mode():
+            output = self._network(pixel_values=values.to(self._device), output_hidden_states=True)
+            middle = self._norm(output.hidden_states[self._network.config.num_hidden_layers // 2])
+            return Tokens(output.last_hidden_state[0].cpu().numpy(), middle[0].cpu().numpy())
