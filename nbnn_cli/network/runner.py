@@ -25,7 +25,7 @@ class Tokens(NamedTuple):
 
 
 def standardised(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
-    return (pixels.astype(np.float32) / np.float32(255) - _MEAN) / _DEVIATION
+    return ((pixels / np.float32(255) - _MEAN) / _DEVIATION).astype(np.float32, copy=False)
 
 
 class OnnxRunner:

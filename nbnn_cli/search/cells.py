@@ -18,7 +18,9 @@ class Cells:
         self._layout = _layout(references)
         dimensions, dtype, _ = self._layout
         fast = (
-            dtype == np.uint8 and dimensions <= native.MAX_DIMENSIONS and native.active_path() != native.BLAS
+            dtype.itemsize == 1
+            and dimensions <= native.MAX_DIMENSIONS
+            and native.active_path() != native.BLAS
         )
         scanner = native.NativeCells if fast else BlasCells
         self._scanner = scanner(

@@ -1,5 +1,6 @@
 """The C kernel: which path this CPU runs, and references packed the way it reads them."""
 
+import contextlib
 import ctypes
 import functools
 import importlib.util
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.runtime.progress import log
 from nbnn_cli.search.vectors import NOT_FOUND, Neighbours, Vectors
 
 BLAS = "blas"
@@ -30,6 +32,7 @@ class Search(ctypes.Structure):
         *((name, ctypes.c_int64) for name in ("quads", "cells", "queries", "probes", "k")),
         *((name, ctypes.c_void_p) for name in ("blocks", "cell_starts", "norms", "places", "groups", "rows")),
         ("narrow", ctypes.c_int64),
+        ("signed_norms", ctypes.c_void_p),
         *((f"query_{name}", ctypes.c_void_p) for name in ("bytes", "places", "groups", "cells")),
         *((name, ctypes.c_void_p) for name in ("distances", "matches")),
     )
@@ -39,7 +42,14 @@ class Search(ctypes.Structure):
 def _library() -> ctypes.CDLL | None:
     # Plain C with no Python in it. ctypes releases the GIL for the length of each call.
     spec = importlib.util.find_spec("nbnn_cli.search._kernel")
-    return ctypes.CDLL(spec.origin) if spec else None
+    if spec is None:
+        return None
+    library = ctypes.CDLL(spec.origin)
+    with contextlib.suppress(ValueError):
+        if ctypes.c_int64.in_dll(library, "nbnn_search_size").value == ctypes.sizeof(Search):
+            return library
+    log.warning(f"{spec.origin} was built from older sources, so searches are slow. Install nbnn again.")
+    return None
 
 
 @functools.cache
@@ -94,17 +104,26 @@ class NativeCells:
         quads = _as_quads(references.values)
         blocks = _aligned_zeros((int(cell_starts[-1]), quads.shape[1], _BLOCK))
         blocks[slot_of // _BLOCK, :, slot_of % _BLOCK] = quads
-        norms = np.einsum("nd,nd->n", references.values, references.values, dtype=np.int32)
+        values = references.values
+        norms = in_slots(np.einsum("nd,nd->n", values, values, dtype=np.int32), NOT_FOUND)
+        largest = norms[slot_of].max(initial=0)
+        narrow, signed_norms = values.max(initial=0) <= 127 and largest < 1 << 16, None
+        if values.dtype == np.int8:  # The kernel reads them with 128 added, and so the padding too.
+            blocks.view(np.uint8)[...] ^= 128
+            narrow, signed_norms = largest < 1 << 15, norms
+            sums = in_slots(values.sum(axis=1, dtype=np.int32), 0)
+            norms = norms + 2 * 128 * sums + 128**2 * quads.shape[1] * _QUAD
         self._problem: Problem = {
             "quads": quads.shape[1],
             "cells": len(sizes),
             "blocks": blocks,
             "cell_starts": cell_starts,
-            "norms": in_slots(norms, NOT_FOUND),
+            "norms": norms,
+            "signed_norms": signed_norms,
             "places": None if references.places is None else in_slots(_as_pairs(references.places), 0),
             "groups": in_slots(references.groups, 0),
             "rows": in_slots(np.arange(len(references)), -1),
-            "narrow": int(references.values.max(initial=0) <= 127 and norms.max(initial=0) < 65536),
+            "narrow": int(narrow),
         }
 
     def scan(self, queries: Vectors, cells: NDArray[np.int32], k: int) -> Neighbours:
@@ -126,7 +145,7 @@ class NativeCells:
         return found
 
 
-def _as_quads(values: NDArray[np.uint8]) -> NDArray[np.int32]:
+def _as_quads(values: NDArray[Any]) -> NDArray[np.int32]:
     if spare := -values.shape[1] % _QUAD:
         values = np.pad(values, ((0, 0), (0, spare)))
     return np.ascontiguousarray(values).view(np.int32)

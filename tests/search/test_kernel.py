@@ -8,6 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from nbnn_cli.core.descriptors import stored_vectors, unit_rows
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.search import native
 from nbnn_cli.search.blas import BlasCells
@@ -38,7 +39,37 @@ BYTES = {
     "ties": lambda random, shape: (random.random(shape) < 2 / shape[1]).astype(np.uint8),
     "duplicates": lambda random, shape: sift_like(random, (3, shape[1]))[random.integers(0, 3, shape[0])],
 }
-VALUES = BYTES | {"signed": lambda random, shape: random.integers(-200, 200, shape, np.int16)}
+
+
+def token_like(random, shape):
+    values = random.standard_normal(shape) + 1
+    return stored_vectors(unit_rows(values * random.choice([-1, 1], (shape[0], 1))), "int8")
+
+
+def barely_narrow_signed(random, shape):
+    """A squared norm just below 2^15, all in the same half of the quads, in pairs that nearly overflow."""
+    values = np.zeros(shape, np.int8)
+    for column, value in zip((0, 1, 4, 5, 8, 9, 12, 13), (64, 63) * 4, strict=True):
+        values[:, column : column + 1] = value
+    return values * random.choice(np.array([-1, 1], np.int8), (shape[0], 1))
+
+
+def spikes(random, shape):
+    """Two neighbours of 127: a small norm, but their products overflow 16 bits."""
+    values = np.zeros(shape, np.int8)
+    values[:, :2] = random.choice([-127, 127], (shape[0], 1))
+    return values
+
+
+SIGNED_BYTES = {
+    "tokens": token_like,
+    "barely narrow signed": barely_narrow_signed,
+    "spikes": spikes,
+    "small signed with large norms": lambda random, shape: random.integers(10, 40, shape, np.int8),
+    "any signed": lambda random, shape: random.integers(-128, 128, shape, np.int8),
+    "extreme signed": lambda random, shape: random.choice(np.array([-128, 127], np.int8), shape),
+}
+VALUES = BYTES | SIGNED_BYTES | {"signed": lambda random, shape: random.integers(-200, 200, shape, np.int16)}
 
 
 class Case(NamedTuple):
@@ -131,6 +162,23 @@ def scanner(request, built):
 @example(Case(reference_values="barely narrow", query_values="barely narrow"))
 @example(Case(dimensions=native.MAX_DIMENSIONS, reference_values="extreme", query_values="extreme", k=100))
 def test_bytes_match_brute_force(scanner, case):
+    case.check(scanner)
+
+
+def signed(values, query_values=None, **fields):
+    return Case(reference_values=values, query_values=query_values or values, **fields)
+
+
+@settings(max_examples=50)
+@given(cases(st.just("tokens") | st.sampled_from(list(SIGNED_BYTES))))
+@example(signed("tokens", references=2100, dimensions=384, farthest_place=90))
+@example(signed("tokens", references=5, k=11))
+@example(signed("tokens", "any signed", references=5, k=11))
+@example(signed("barely narrow signed", k=100))
+@example(signed("spikes", k=100))
+@example(signed("spikes", "barely narrow signed", k=100))
+@example(signed("extreme signed", dimensions=native.MAX_DIMENSIONS, k=100))
+def test_signed_bytes_match_brute_force(scanner, case):
     case.check(scanner)
 
 

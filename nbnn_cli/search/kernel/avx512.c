@@ -16,8 +16,7 @@ OPERATION Vector add_products(Vector sums, Vector unsigned_bytes, Vector signed_
 #endif
 }
 
-OPERATION Vector dots_start(int narrow) { return (void)narrow, _mm512_setzero_si512(); }
-OPERATION int32_t dots_bias(int narrow) { return (void)narrow, 0; }
+OPERATION int32_t dots_start(const int32_t *excess, int narrow) { return (void)narrow, -excess[0] - excess[1]; }
 
 OPERATION Vector dots_step(Vector sums, Vector references, Vector quad, int narrow) {
     if (narrow)

@@ -37,24 +37,69 @@ static Scan *scan_for(const char *path) {
     return NULL;
 }
 
+const int64_t nbnn_search_size = sizeof(Search);
+
 int nbnn_supports(const char *path) { return scan_for(path) != NULL; }
 
-/* Fill in the squared norms, and return whether every query is narrow. */
-static int measure_queries(const Search *search, int32_t *norms) {
+/* The fast paths multiply unsigned references by signed queries, and some keep their sums in 16 bits.
+ * Descriptors that allow this are called narrow. Each of these two fills in `queries` for the fast path,
+ * and returns whether all of them are narrow.
+ *
+ * Unsigned: entries <= 127, and squared norms < 2^16. By Cauchy-Schwarz any part of a dot product is then
+ * below 2^16 too, and with 2^15 taken off it fits 16 bits with a sign. */
+static int measure_unsigned(const Search *search, const uint8_t *bytes, Query *queries) {
     const int64_t size = search->quads * QUAD;
     int narrow = 1;
-    for (int64_t query = 0; query < search->queries; query++) {
-        const uint8_t *bytes = search->query_bytes + query * size;
+    for (int64_t query = 0; query < search->queries; query++, bytes += size) {
         int32_t norm = 0;
         uint8_t bits = 0;
         for (int64_t at = 0; at < size; at++) {
             norm += (int16_t)bytes[at] * (int16_t)bytes[at];
             bits |= bytes[at];
         }
-        norms[query] = norm;
+        queries[query] = (Query){{32768, 32768}, norm - 4 * 32768};
         narrow &= bits <= 127 && norm < 65536;
     }
     return narrow;
+}
+
+/* Signed: squared norms < 2^15, so that any part of a dot product fits 16 bits. The references are stored
+ * as r + 128, which adds 128 q to each product: that is the excess. Two neighbouring entries of a query must
+ * have sizes that add up to at most 128, or their two products could overflow. */
+static int measure_signed(const Search *search, Query *queries) {
+    const int8_t *bytes = (const int8_t *)search->query_bytes;
+    int narrow = 1;
+    for (int64_t query = 0; query < search->queries; query++) {
+        int32_t norm = 0, first = 0, last = 0, large = 0;
+        for (int64_t quad = 0; quad < search->quads; quad++, bytes += QUAD) {
+            const int16_t a = bytes[0], b = bytes[1], c = bytes[2], d = bytes[3];
+            const int32_t front = a * a + b * b, back = c * c + d * d;
+            norm += front + back;
+            large |= front | back;
+            first += a + b;
+            last += c + d;
+        }
+        queries[query] = (Query){{128 * first, 128 * last}, norm};
+        narrow &= large < 8192 && norm < 32768; /* (|a| + |b|)^2 <= 2 (a^2 + b^2) < 128^2 */
+    }
+    return narrow;
+}
+
+/* Make `search` one that the scan can run, and return whether it is narrow. Signed descriptors that cannot
+ * take the fast path become unsigned ones in `shifted`: adding 128 to both sides changes no distance. */
+static int prepare(Search *search, Query *queries, uint8_t *shifted, int has_signed_path) {
+    if (search->signed_norms) {
+        if (has_signed_path && search->narrow && measure_signed(search, queries)) {
+            search->norms = search->signed_norms;
+            return 1;
+        }
+        const uint8_t *bytes = search->query_bytes;
+        for (int64_t at = 0, size = search->queries * search->quads * QUAD; at < size; at++)
+            shifted[at] = bytes[at] ^ 0x80;
+        search->query_bytes = shifted;
+        search->narrow = 0;
+    }
+    return measure_unsigned(search, search->query_bytes, queries) && search->narrow;
 }
 
 /* A counting sort: afterwards the queries of a cell are listed[ends[cell - 1] .. ends[cell]). */
@@ -69,31 +114,34 @@ static void list_by_cell(const Search *search, int64_t *ends, int32_t *listed) {
             listed[ends[*cells++]++] = (int32_t)query;
 }
 
-int nbnn_search(const char *path, const Search *search) {
+int nbnn_search(const char *path, const Search *asked) {
+    Search prepared = *asked, *search = &prepared;
     Scan *scan = scan_for(path);
-    int32_t *norms = malloc(sizeof *norms * (size_t)(search->queries + 1));
+    Query *queries = malloc(sizeof *queries * (size_t)(search->queries + 1));
+    uint8_t *shifted = malloc(search->signed_norms ? (size_t)(search->queries * search->quads * QUAD + 1) : 1);
     int32_t *listed = malloc(sizeof *listed * (size_t)(search->queries * search->probes + 1));
     int64_t *ends = calloc((size_t)search->cells + 1, sizeof *ends);
     void *scratch = aligned_alloc(ROW_BYTES, SCRATCH_BYTES);
-    const int ready = scan && norms && listed && ends && scratch;
+    const int ready = scan && queries && shifted && listed && ends && scratch;
     if (ready) {
         memset(scratch, 0, SCRATCH_BYTES);
         for (int64_t at = 0; at < search->queries * search->k; at++) {
             search->distances[at] = NOT_FOUND;
             search->matches[at] = -1;
         }
-        const int narrow = measure_queries(search, norms) && search->narrow;
+        const int narrow = prepare(search, queries, shifted, strcmp(path, "neon") != 0);
         list_by_cell(search, ends, listed);
         const int64_t fitting = STRIP_BYTES / (search->quads * ROW_BYTES) / 2 * 2; /* Whole spans */
         const int64_t strip = fitting < STRIP ? fitting : STRIP;
         for (int64_t cell = 0, start = 0; cell < search->cells; start = ends[cell++]) {
             const int64_t end = search->cell_starts[cell + 1];
             for (int64_t first = search->cell_starts[cell]; first < end; first += strip)
-                scan(search, norms, listed + start, ends[cell] - start, first,
+                scan(search, queries, listed + start, ends[cell] - start, first,
                      end - first < strip ? end - first : strip, narrow, scratch);
         }
     }
-    free(norms);
+    free(queries);
+    free(shifted);
     free(listed);
     free(ends);
     free(scratch);

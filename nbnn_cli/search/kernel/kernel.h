@@ -23,7 +23,11 @@ typedef struct {
     const int32_t *places;      /* [block][BLOCK]: x and y as two int16. NULL for no position term */
     const int32_t *groups;      /* [block][BLOCK]: a query skips the references of its own group */
     const int32_t *rows;        /* [block][BLOCK]: what to report as the match */
-    int64_t narrow;             /* Whether every reference has entries <= 127 and a squared norm < 65536 */
+    int64_t narrow;             /* Whether every reference meets the bounds that dispatch.c gives */
+
+    /* NULL for unsigned descriptors. Of signed ones, `blocks` and `norms` are those of the values plus 128,
+     * these are the squared norms of the values themselves, and `query_bytes` are signed. */
+    const int32_t *signed_norms;
 
     const uint8_t *query_bytes;  /* [queries][quads][QUAD] */
     const int32_t *query_places; /* [queries] */
@@ -34,15 +38,24 @@ typedef struct {
     int32_t *matches;   /* [queries][k], -1 where not found */
 } Search;
 
-/* Scan a strip of blocks for the listed queries, whose squared norms are `query_norms[query]`.
+/* What a scan needs of a query besides its bytes. */
+typedef struct {
+    int32_t excess[2]; /* Taken off its dot products: over each quad's first two bytes, and its last two */
+    int32_t offset;    /* A key plus this is a distance */
+} Query;
+
+/* Scan a strip of blocks for the listed queries.
  * `scratch` has SCRATCH_BYTES, all initialised, and starts on a cache line. */
-typedef void Scan(const Search *search, const int32_t *query_norms, const int32_t *listed, int64_t count,
+typedef void Scan(const Search *search, const Query *queries, const int32_t *listed, int64_t count,
                   int64_t first, int64_t blocks, int narrow, void *scratch);
 
 Scan nbnn_scan_avx2, nbnn_scan_avx512, nbnn_scan_avx512bw, nbnn_scan_neon;
 
 /* Whether this build has the path of that name, and this CPU can run it. */
 int nbnn_supports(const char *path);
+
+/* By this, the caller knows a library that was built from other sources. */
+extern const int64_t nbnn_search_size;
 
 /* Fill `distances` and `matches`. Returns 0, or 1 if memory ran out or the path is not supported. */
 int nbnn_search(const char *path, const Search *search);

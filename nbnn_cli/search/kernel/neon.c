@@ -42,8 +42,7 @@ OPERATION Vector squared_gap(Vector a, Vector b) {
     return vpaddq_s32(vmull_s16(vget_low_s16(gap), vget_low_s16(gap)), vmull_high_s16(gap, gap));
 }
 
-OPERATION Vector dots_start(int narrow) { return (void)narrow, vdupq_n_s32(0); }
-OPERATION int32_t dots_bias(int narrow) { return (void)narrow, 0; }
+OPERATION int32_t dots_start(const int32_t *excess, int narrow) { return (void)narrow, -excess[0] - excess[1]; }
 
 OPERATION Vector dots_step(Vector sums, Vector references, Vector quad, int narrow) {
     (void)narrow;

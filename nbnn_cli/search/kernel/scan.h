@@ -10,8 +10,9 @@
  *
  * The including file defines SCAN, TARGET, TILE, SPAN, the type Vector of LANES 32-bit lanes, and:
  *   load, broadcast, add, minimum
- *   dots_start(narrow), dots_step(sums, references, quad, narrow)
- *   dots_finish(sums, narrow)     -2 q.r + dots_bias(narrow)
+ *   dots_start(excess, narrow)    the lane with which a query's sums start
+ *   dots_step(sums, references, quad, narrow)
+ *   dots_finish(sums, narrow)     -2 (q.r - excess)
  *   squared_gap(a, b)             dx^2 + dy^2 of pairs of int16
  *   below(a, b)                   one bit per lane where a < b
  *   count_below(counts, a, b)     counts + 1 where a < b
@@ -35,6 +36,7 @@ INLINE void store(int32_t *to, Vector vector) { memcpy(to, &vector, sizeof vecto
 typedef struct {
     int32_t quads[TILE][MAX_QUADS + BLOCK];
     int32_t keys[TILE][STRIP * BLOCK + BLOCK];
+    int32_t starts[TILE];
 } ALIGNED Tile;
 
 /* The sums of `span` blocks that start at `row`, which is `done` blocks into the strip. */
@@ -43,7 +45,7 @@ INLINE void multiply(const uint8_t *row, int64_t quads, Tile *tile, int64_t done
     const int vectors = span * VECTORS;
     Vector sums[TILE][SPAN * VECTORS];
     UNROLLED for (int t = 0; t < TILE; t++)
-        UNROLLED for (int v = 0; v < vectors; v++) sums[t][v] = dots_start(narrow);
+        UNROLLED for (int v = 0; v < vectors; v++) sums[t][v] = broadcast(tile->starts[t]);
 
     int64_t at = 0;
     do {
@@ -120,25 +122,27 @@ INLINE void copy_query(const Search *search, int64_t query, Tile *tile, int t) {
 }
 
 /* A cell's queries are scattered, so the next tile's are fetched while this one runs. */
-INLINE void prefetch_query(const Search *search, const int32_t *query_norms, int64_t query) {
+INLINE void prefetch_query(const Search *search, const Query *queries, int64_t query) {
     const int64_t size = search->quads * QUAD;
     for (int64_t at = 0; at < size + ROW_BYTES; at += ROW_BYTES)
         __builtin_prefetch(search->query_bytes + query * size + (at < size ? at : size - 1));
     __builtin_prefetch(search->distances + (query + 1) * search->k - 1);
-    __builtin_prefetch(query_norms + query);
+    __builtin_prefetch(queries + query);
 }
 
-TARGET void SCAN(const Search *search, const int32_t *query_norms, const int32_t *listed, int64_t count,
+TARGET void SCAN(const Search *search, const Query *queries, const int32_t *listed, int64_t count,
                  int64_t first, int64_t blocks, int narrow, void *scratch) {
     _Static_assert(sizeof(Tile) <= SCRATCH_BYTES, "the scratch holds a tile");
     Tile *tile = scratch;
     for (int64_t start = 0; start < count; start += TILE) {
         /* The spare rows of a short tile keep earlier queries, whose keys nobody reads. */
         const int rest = count - start < TILE ? (int)(count - start) : TILE;
-        for (int t = 0; t < rest; t++)
+        for (int t = 0; t < rest; t++) {
             copy_query(search, listed[start + t], tile, t);
+            tile->starts[t] = dots_start(queries[listed[start + t]].excess, narrow);
+        }
         for (int64_t next = start + TILE; next < start + 2 * TILE && next < count; next++)
-            prefetch_query(search, query_norms, listed[next]);
+            prefetch_query(search, queries, listed[next]);
 
         multiply_strip(search, tile, first, blocks, narrow);
 
@@ -146,7 +150,7 @@ TARGET void SCAN(const Search *search, const int32_t *query_norms, const int32_t
         unsigned improved = 0;
         for (int t = 0; t < rest; t++) {
             const int64_t query = listed[start + t];
-            strips[t] = (Strip){tile->keys[t], blocks, first * BLOCK, query_norms[query] - dots_bias(narrow)};
+            strips[t] = (Strip){tile->keys[t], blocks, first * BLOCK, queries[query].offset};
             const int32_t limit = search->distances[(query + 1) * search->k - 1] - strips[t].offset;
             /* Constant arguments make copies of the loop with no test in them. */
             if (!narrow)

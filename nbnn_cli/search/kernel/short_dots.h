@@ -1,13 +1,15 @@
 /* Dot products on x86 without VNNI. For narrow bytes, a vector of multiply-adds takes two instructions,
- * because the sums fit 16 bits: a pair of products is at most 2 * 127^2 < 2^15, so `maddubs` never saturates,
- * and by Cauchy-Schwarz any part of a dot product is at most |q| |r| < 2^16. Other bytes are widened first,
- * at half the speed.
+ * because the sums fit 16 bits: dispatch.c gives the bounds. A pair of products is below 2^15, so `maddubs`
+ * never saturates. A sum may wrap on the way, but ends in range. Other bytes are widened first, at half the
+ * speed.
  *
  * The including file defines MM(name), the intrinsic of that name for its Vector. */
 
-/* Narrow sums start at -2^15, so that `madd`, which is signed, can join the two halves of a lane. */
-OPERATION Vector dots_start(int narrow) { return MM(set1_epi16)(narrow ? INT16_MIN : 0); }
-OPERATION int32_t dots_bias(int narrow) { return narrow ? 4 * 32768 : 0; }
+/* A narrow lane holds two sums, which `madd` joins at the end. */
+OPERATION int32_t dots_start(const int32_t *excess, int narrow) {
+    const uint32_t first = (uint16_t)-excess[0], last = (uint16_t)-excess[1];
+    return narrow ? (int32_t)(first | last << 16) : -excess[0] - excess[1];
+}
 
 OPERATION Vector dots_step(Vector sums, Vector references, Vector quad, int narrow) {
     if (narrow) {
