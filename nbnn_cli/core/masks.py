@@ -36,6 +36,17 @@ class Mask:
     def area(self) -> int:
         return int(self.runs[1::2].sum())
 
+    @property
+    def box(self) -> tuple[float, float, float, float]:
+        """The smallest box around a mask that is not empty."""
+        ends = np.cumsum(self.runs, dtype=np.int64)[1::2]
+        lengths = self.runs[1::2]
+        first, last = (ends - lengths)[lengths > 0], ends[lengths > 0] - 1
+        top, bottom = (first % self.height).min(), (last % self.height).max() + 1
+        if np.any(first // self.height != last // self.height):  # A run goes on into the next column.
+            top, bottom = 0, self.height
+        return float(first[0] // self.height), float(top), float(last[-1] // self.height + 1), float(bottom)
+
     def pixels(self) -> NDArray[np.bool_]:
         """An array of shape (height, width)."""
         on_object = np.arange(len(self.runs)) % 2 == 1

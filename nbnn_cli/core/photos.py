@@ -107,6 +107,10 @@ class Picture:
     digest: str
 
 
+def area_of(box: Box) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
+
+
 def class_names(photos: Iterable[Photo]) -> list[str]:
     """The labels that occur, sorted."""
     return sorted({photo.label for photo in photos} - {""})
