@@ -8,6 +8,8 @@ import importlib
 from typing import Any
 
 _NAMES = {
+    "api.estimator": ("NBNNClassifier",),
+    "api.model": ("Model",),
     "core.errors": ("NbnnError",),
     "core.predictions": ("Detection", "Prediction"),
     "core.presets": ("Preset",),
@@ -15,17 +17,18 @@ _NAMES = {
         *("DetectSettings", "ExtractSettings", "IndexSettings", "LearnSettings"),
         *("PhotoSettings", "Shard", "SplitSettings"),
     ),
-    "stages.deciding": ("classify", "detect"),
+    "stages.classify": ("classify",),
+    "stages.detect": ("detect",),
     "stages.evaluate": ("evaluate",),
     "stages.extract": ("extract",),
     "stages.index": ("index",),
     "stages.learn": ("learn",),
     "stages.distances": ("distances",),
     "stages.merge": ("merge",),
-    "api.model": ("Model",),
     "stages.predict": ("predict",),
     "stages.split": ("split",),
     "stages.train": ("train",),
+    "stages.update": ("update",),
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 

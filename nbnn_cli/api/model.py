@@ -1,30 +1,48 @@
-"""A trained model for use from Python, with no files but its own."""
+"""A trained model for use from Python."""
 
+import copy
+import functools
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from numpy.typing import NDArray
-
-from nbnn_cli.core.descriptors import Described
+from nbnn_cli.api.photos import described, in_batches, labelled_photos
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.photos import Photo
+from nbnn_cli.core.photos import OK, Photo
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.core.settings import DetectSettings
-from nbnn_cli.inputs.descriptions import describe_files, describe_pictures
-from nbnn_cli.inputs.pictures import picture_from_array
-from nbnn_cli.runtime.outputs import AnyPath
-from nbnn_cli.runtime.threads import single_threaded_blas, slices, threaded_map
-from nbnn_cli.stages.predictor import Predictor
-from nbnn_cli.storage.container import Reader
-
-Image = AnyPath | NDArray[Any]
+from nbnn_cli.core.settings import DetectSettings, require
+from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.inputs.descriptions import describe, open_annotations
+from nbnn_cli.inputs.pictures import PhotoSource
+from nbnn_cli.inputs.python_photos import name_of, photo_list, source_of
+from nbnn_cli.inputs.updates import changes_of, find_added
+from nbnn_cli.model.explanations import Explanation
+from nbnn_cli.model.searches import Searches
+from nbnn_cli.model.trained import TrainedModel, Work
+from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
+from nbnn_cli.runtime.threads import single_threaded_blas
+from nbnn_cli.storage.container import Header, Reader
+from nbnn_cli.storage.model import loaded_model, write_model
 
 
 class Model:
-    """A file from `train`, loaded into memory."""
+    """A model in memory. It needs its file no more, can be pickled, and may be used from several threads.
+
+    Wherever a method takes a photo, that may be a path, a PIL image, a file's bytes, an open binary file, or
+    a `uint8` array of grey, RGB or RGBA pixels. Several go in a list, an array or a pandas Series.
+
+    Args:
+        path: A file from `train`, `update` or `save`.
+        settings: For a detector, how many boxes to find, and how.
+        deep_model: Where the model's network is, if it has moved.
+        jobs: Threads. By default, one per CPU.
+
+    Example:
+        >>> model = Model("model.h5").update(["rex.jpg", "fido.jpg"], "dog")
+        >>> pandas.DataFrame(model.predict(["1.jpg", "2.jpg"]))[["path", "label", "probability"]]
+    """
 
     def __init__(
         self,
@@ -35,35 +53,129 @@ class Model:
         jobs: int | None = None,
     ) -> None:
         with Reader(Path(path), "model") as reader:
-            self._predictor = Predictor(reader, settings, deep_model, math.inf, jobs)
-        self._jobs = jobs
+            self._trained, self._header = loaded_model(reader), reader.header
+        self._settings, self._deep_model, self._jobs = settings, deep_model, jobs
+        self._extractor = self._trained.extractor(deep_model)  # So that a missing network shows at once.
+
+    @classmethod
+    def _of(cls, trained: TrainedModel, extractor: Extractor, jobs: int | None) -> Self:
+        model = cls.__new__(cls)
+        model._trained, model._header, model._extractor = trained, Header("model"), extractor
+        model._settings, model._deep_model, model._jobs = DetectSettings(), None, jobs
+        return model
 
     @property
     def classes(self) -> list[str]:
-        """Sorted, as are each prediction's `energies`."""
-        return list(self._predictor.axes.classes)
+        """Sorted, as are each prediction's `probabilities` and `energies`."""
+        return list(self._trained.axes.classes)
 
-    def predict(self, images: Image | Iterable[Image]) -> list[Prediction]:
-        """One prediction for each photo file or `uint8` array of grey, RGB or RGBA pixels, in their order."""
-        several = (
-            isinstance(images, Iterable) and not isinstance(images, str) and getattr(images, "ndim", 4) == 4
-        )
-        every: list[Any] = list(images) if several else [images]  # type: ignore[arg-type]
-        batches = slices(every, self._predictor.opened.photos_per_batch)
+    def predict(self, images: Any) -> list[Prediction]:
+        """Label photos.
+
+        Args:
+            images: One photo or several.
+
+        Returns:
+            A prediction for each, in their order. An unreadable photo has that status, and no label.
+        """
+        searches, every = self._searches, photo_list(images)
+
+        def work(photos: Sequence[Photo], sources: Sequence[PhotoSource]) -> list[Prediction]:
+            batch = [each[:2] for each in describe(photos, sources, self._extractor)]
+            return self._trained.decide(batch, searches, self._settings)
+
+        photos = [Photo(name_of(image)) for image in every]
+        return in_batches(work, photos, every, searches.photos_per_batch, self._jobs)
+
+    def explain(self, image: Any) -> Explanation:
+        """Say why a photo gets its label.
+
+        Args:
+            image: One photo.
+
+        Returns:
+            The `prediction`, each patch's `evidence` at `xy` for the `label` against its `rival`, and the
+            `matches` of the strongest patches in the training photos.
+        """
         with single_threaded_blas():
-            return [
-                each for batch in threaded_map(self._predict_batch, batches, self._jobs) for each in batch
-            ]
+            [(photo, patches, _)] = describe(
+                [Photo(name_of(image))], [source_of(image)], self._extractor, True
+            )
+            if photo.status != OK:
+                raise NbnnError(f"{photo.path or 'The photo'} is blank or tiny: it has no label to explain.")
+            [prediction] = self._trained.decide([(photo, patches)], self._searches, self._settings)
+            return self._trained.explain(prediction, patches, self._searches)
 
-    def _predict_batch(self, images: Sequence[Image]) -> list[Prediction]:
-        return self._predictor.predict([self._described(image) for image in images])
+    def update(
+        self,
+        images: Any = (),
+        labels: Any = None,
+        *,
+        remove: str | Sequence[str] = (),
+        remove_classes: str | Sequence[str] = (),
+        rename: Mapping[str, str] | None = None,
+        priors: str | None = None,
+        annotations: AnyPath | None = None,
+    ) -> Self:
+        """Make a new model with other photos or classes. Removing and renaming come before adding.
 
-    def _described(self, image: Image) -> tuple[Photo, Described]:
-        extractor = self._predictor.extractor
-        if isinstance(image, str | os.PathLike):
-            if Path(image).is_dir():
-                raise NbnnError(
-                    f"{image} is a folder. Give its photos in a list, or use the function `predict`."
-                )
-            return describe_files([Photo(os.fspath(image))], Path(), extractor)[0]
-        return describe_pictures([Photo("")], [picture_from_array(image)], extractor)[0]
+        Args:
+            images: Photos to add. One that the model holds takes its new label. Without `labels`, these are
+                folders with a subfolder per class, or CSV lists.
+            labels: A label for each photo, or a single one for all.
+            remove: Photos to take out, by the names that they have in the model. A photo that was added by
+                its path has that name, and one from memory has its prediction's `photo.digest`.
+            remove_classes: Classes to take out, with their photos.
+            rename: New names of classes, by their old ones.
+            priors: New priors, as in `LearnSettings`. By default, this model's.
+            annotations: With folders or lists, where a detector's objects are.
+
+        Returns:
+            The new model. This one stays as it is.
+        """
+        trained, every, marks = self._trained, photo_list(images), None
+        changes = changes_of(remove, remove_classes, rename)
+        held = {photo.digest for photo in changes.kept_photos(trained.index).values()}
+        if labels is None:
+            require(
+                all(isinstance(each, str | os.PathLike) for each in every), "Give `labels` for these photos."
+            )
+            marks_path = None if annotations is None else Path(annotations)
+            album = find_added(trained, changes, as_paths(every), None, marks_path, ())
+            marks, _ = open_annotations(marks_path, album, trained.origin["mask_object"])
+            photos, every = album.photos, [photo.location(album.folder) for photo in album.photos]
+        else:
+            require(annotations is None, "`annotations` go with folders or lists, and not with `labels`.")
+            photos = labelled_photos(every, labels)
+        added = described(photos, every, self._extractor, self._jobs, bool(trained.thumbnails), marks, held)
+        updated = copy.copy(self)
+        updated._trained = trained.update(added, changes, Work("The model", self._jobs), priors)
+        updated._extractor = self._extractor
+        return updated
+
+    def save(self, path: AnyPath) -> Path:
+        """Write the model as a file that every command takes.
+
+        Args:
+            path: The file to write. One that exists is replaced atomically.
+
+        Returns:
+            That path.
+        """
+        check_outputs([path], [])
+        return write_model(Path(path), self._trained, self._header.inputs, self._header.folder)
+
+    def __repr__(self) -> str:
+        return f"<nbnn Model of {len(self._trained.index.photos)} photos in {len(self.classes)} classes>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The searches and the network's session are native objects, and are made again when needed."""
+        return {key: value for key, value in vars(self).items() if key not in ("_searches", "_extractor")}
+
+    @functools.cached_property
+    def _extractor(self) -> Extractor:
+        return self._trained.extractor(self._deep_model)
+
+    @functools.cached_property
+    def _searches(self) -> Searches:
+        return Searches(self._trained.index, math.inf, self._jobs)

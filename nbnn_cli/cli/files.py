@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -48,11 +49,18 @@ def show_contents(path: Path) -> None:
     click.echo(contents_text(info(path, verify=False)))
 
 
-def show_training(path: Path) -> None:
-    from nbnn_cli.reports.text import training_text
-    from nbnn_cli.stages.info import info
+def training_of(path: Path, kind: str) -> dict[str, Any]:
+    from nbnn_cli.storage.container import Reader
+    from nbnn_cli.storage.weights import training_record
 
-    click.echo(training_text(info(path, verify=False)["training"]))
+    with Reader(path, kind) as reader:
+        return training_record(reader)
+
+
+def show_training(path: Path, kind: str) -> None:
+    from nbnn_cli.reports.text import training_text
+
+    click.echo(training_text(training_of(path, kind), with_losses=kind == "weights"))
 
 
 def show_predicted(path: Path) -> None:

@@ -10,12 +10,13 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from types import FrameType
 from typing import Any
 
 import click
 
-from nbnn_cli.cli import files, pipeline, predict, results, train
+from nbnn_cli.cli import files, pipeline, predict, results, train, update
 from nbnn_cli.cli.bayes import bayes
 from nbnn_cli.cli.experiment import experiment
 from nbnn_cli.cli.import_ import import_command
@@ -77,8 +78,12 @@ def cli() -> None:
       nbnn train photos/ -o model.h5
       nbnn predict model.h5 new/ --csv labels.csv --report report.html
     """
+    from PIL import Image
     from tqdm import tqdm
 
+    # A program may change what the whole process shares, which the library must not.
+    Image.MAX_IMAGE_PIXELS = None  # Photos are checked against our own limit.
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # They are about metadata, and name no file.
     tqdm.set_lock(threading.RLock())  # Its own is a semaphore of the system, which a kill can leave behind.
     log = logging.getLogger("nbnn")
     log.handlers = [_Log()]
@@ -87,6 +92,7 @@ def cli() -> None:
 
 for command in (
     train.train,
+    update.update,
     predict.predict,
     pipeline.extract,
     import_command,

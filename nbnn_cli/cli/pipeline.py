@@ -62,7 +62,16 @@ def extract(
     )
     settings = settings_from(ExtractSettings, options), settings_from(PhotoSettings, options)
     show_contents(
-        extract(photos, output, *settings, like=like, annotations=annotations, shard=shard, jobs=jobs)
+        extract(
+            photos,
+            output,
+            *settings,
+            like=like,
+            annotations=annotations,
+            photo_folders=options["photo_folders"],
+            shard=shard,
+            jobs=jobs,
+        )
     )
 
 
@@ -162,4 +171,4 @@ def learn(distances: Path, output: Path, **options: Any) -> None:
     """
     from nbnn_cli.stages.learn import learn
 
-    show_training(learn(distances, output, settings_from(LearnSettings, options)))
+    show_training(learn(distances, output, settings_from(LearnSettings, options)), "weights")

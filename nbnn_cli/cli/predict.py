@@ -1,5 +1,6 @@
 """`nbnn predict`."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +13,14 @@ from nbnn_cli.cli.options import (
     csv_option,
     given,
     jobs_option,
+    json_option,
     output_option,
     report_option,
     settings_from,
     shard_option,
 )
 from nbnn_cli.cli.settings_options import (
+    deep_model_option,
     detect_options,
     index_memory_option,
     photo_options,
@@ -35,10 +38,11 @@ _UNLABELLED = PhotoSettings(labels="none")
 @click.argument("photos", nargs=-1, required=True, type=PATH)
 @output_option("predictions", required=False)
 @csv_option
+@json_option
 @report_option
 @photo_options(_UNLABELLED, groups=False)
 @detect_options
-@click.option("--deep-model", metavar="NAME", help="Where the model's DINOv2 network is, if it has moved.")
+@deep_model_option
 @index_memory_option
 @shard_option
 @jobs_option
@@ -55,17 +59,28 @@ def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **option
     from nbnn_cli.stages.predict import predict
 
     texts: list[str] = []
+    writes = output or any(options[name] for name in ("csv", "json", "report"))
 
     def sum_up(predictions: Path) -> None:
-        texts.extend(_results(predictions, every_photo=not (output or options["csv"] or options["report"])))
+        texts.extend(_results(predictions, options["json"], every_photo=not writes))
 
     settings = replace(_UNLABELLED, **given(PhotoSettings, options)), settings_from(DetectSettings, options)
-    passed = ("csv", "report", "annotations", "deep_model", "index_memory", "shard", "jobs")
+    passed = (
+        "csv",
+        "json",
+        "report",
+        "annotations",
+        "photo_folders",
+        "deep_model",
+        "index_memory",
+        "shard",
+        "jobs",
+    )
     predict(model, photos, output, *settings, then=sum_up, **{name: options[name] for name in passed})
     click.echo("\n\n".join(texts))  # Only now, so that a closed pipe cannot keep the stage from cleaning up.
 
 
-def _results(predictions: Path, every_photo: bool) -> Iterator[str]:
+def _results(predictions: Path, scores: Path | None, every_photo: bool) -> Iterator[str]:
     from nbnn_cli.reports.file_text import predicted_text
     from nbnn_cli.reports.prediction_table import prediction_rows
     from nbnn_cli.reports.text import scores_text, table
@@ -78,5 +93,5 @@ def _results(predictions: Path, every_photo: bool) -> Iterator[str]:
         yield table(rows, left=4)
     else:
         yield predicted_text(found)
-    if found["labels"]:
-        yield scores_text(evaluate(predictions))
+    if found["labels"]:  # With --json, the stage has scored them, and has given the warnings.
+        yield scores_text(json.loads(scores.read_text()) if scores else evaluate(predictions))

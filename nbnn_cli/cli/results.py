@@ -28,7 +28,7 @@ def classify(distances: Path, weights: Path | None, output: Path, csv: Path | No
     Example:
       nbnn classify test.h5 --weights weights.h5 -o predictions.h5 --csv predictions.csv
     """
-    from nbnn_cli.stages.deciding import classify
+    from nbnn_cli.stages.classify import classify
 
     show_predicted(classify(distances, output, weights=weights, csv=csv))
 
@@ -61,7 +61,7 @@ def detect(
       nbnn detect test.h5 --weights weights.h5 -o detections.h5 --csv boxes.csv --draw drawn/
     """
     from nbnn_cli.reports.drawing_files import check_drawing, draw_detections
-    from nbnn_cli.stages.deciding import detect
+    from nbnn_cli.stages.detect import detect
 
     require(draw is not None or not draw_plain, "--draw-plain needs --draw DIR.")
     if draw is not None:

@@ -34,6 +34,22 @@ def setting(defaults: Any, field: str, flag: str, description: str, **attributes
     return click.option(flag, field, default=None, help=description + shown, **attributes)
 
 
+annotations_option = click.option(
+    "--annotations", type=PATH, metavar="DIR", help="Masks, VOC XML, COCO JSON or YOLO text."
+)
+photo_folders_option = click.option(
+    "--photos",
+    "photo_folders",
+    type=PATH,
+    multiple=True,
+    metavar="DIR",
+    help="Where the paths in a CSV list start. Repeatable.  [default: the list's folder]",
+)
+deep_model_option = click.option(
+    "--deep-model", metavar="NAME", help="Where the model's DINOv2 network is, if it has moved."
+)
+
+
 def photo_options(defaults: PhotoSettings, groups: bool = True) -> Decorator:
     grouping = setting(
         defaults,
@@ -54,9 +70,8 @@ def photo_options(defaults: PhotoSettings, groups: bool = True) -> Decorator:
             defaults, "classes", "--class", "Keep only this class. Repeatable.", multiple=True, metavar="NAME"
         ),
         *([grouping] if groups else []),
-        click.option(
-            "--annotations", type=PATH, metavar="DIR", help="Masks, VOC XML, COCO JSON or YOLO text."
-        ),
+        photo_folders_option,
+        annotations_option,
         setting(
             defaults,
             "mask_object",

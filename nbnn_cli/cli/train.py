@@ -10,7 +10,9 @@ from nbnn_cli.cli.options import (
     PATH,
     given,
     jobs_option,
+    json_option,
     output_option,
+    report_option,
     settings_from,
 )
 from nbnn_cli.cli.settings_options import (
@@ -40,21 +42,15 @@ from nbnn_cli.core.settings import (
     help="best is the strongest with no neural network, and deep uses DINOv2. The other options override it.",
 )
 @click.option("--no-thumbnails", is_flag=True, help="Keep no copies of the photos in the model.")
+@json_option
+@report_option
 @photo_options(PhotoSettings())
 @extract_options(None)
 @index_options(None)
 @learn_options
 @seed_option
 @jobs_option
-def train(
-    photos: tuple[Path, ...],
-    output: Path,
-    preset: str,
-    no_thumbnails: bool,
-    annotations: Path | None,
-    jobs: int | None,
-    **options: Any,
-) -> None:
+def train(photos: tuple[Path, ...], output: Path, preset: str, no_thumbnails: bool, **options: Any) -> None:
     """Train a model on labelled photos, and estimate its accuracy.
 
     PHOTOS are folders with a subfolder per class, or CSV lists with the columns path, label and optionally
@@ -68,14 +64,5 @@ def train(
 
     chosen = Preset.named(preset, **given(ExtractSettings, options) | given(IndexSettings, options))
     settings = settings_from(PhotoSettings, options), settings_from(LearnSettings, options)
-    show_training(
-        train(
-            photos,
-            output,
-            chosen,
-            *settings,
-            annotations=annotations,
-            thumbnails=not no_thumbnails,
-            jobs=jobs,
-        )
-    )
+    passed = {name: options[name] for name in ("annotations", "photo_folders", "json", "report", "jobs")}
+    show_training(train(photos, output, chosen, *settings, thumbnails=not no_thumbnails, **passed), "model")

@@ -12,6 +12,10 @@ class SettingsError(NbnnError):
     """A setting, or a combination of settings, that makes no sense whatever the data."""
 
 
+def damaged(file: object) -> NbnnError:
+    return NbnnError(f"{file} is damaged or truncated. Copy it again, or rerun the command that made it.")
+
+
 def listed(names: Iterable[object], most: int = 5) -> str:
     """The first few names, for a message: "a, b, c and 4 more"."""
     texts = [str(name) for name in names]

@@ -39,11 +39,16 @@ class FoundObject:
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Prediction:
+    """What a model says about one photo. `pandas.DataFrame(predictions)` has a column for each field."""
+
+    path: str = field(init=False)
     photo: Photo
     label: str
     """Empty unless the status is "ok"."""
     probability: float | None
     """Of the label. None unless the weights were calibrated."""
+    status: str = field(init=False)
+    """One of "ok", "unreadable" and "no-descriptors"."""
     energies: NDArray[np.float64]
     """Of every class, in sorted order. Zeros if there is no label."""
     boxes: tuple[Detection, ...] = ()
@@ -53,6 +58,12 @@ class Prediction:
     seen_in_training: bool = False
     objects: tuple[FoundObject, ...] = ()
     """Every candidate of every class, best first. `boxes` are the first ones of the predicted class."""
+    probabilities: NDArray[np.float64] | None = None
+    """Of every class, in sorted order. None unless there is a `probability`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "path", self.photo.path)
+        object.__setattr__(self, "status", self.photo.status)
 
     def listed(self, all_objects: bool) -> list[FoundObject]:
         """The objects that have a row in the CSV, in its order, with or without --all-objects."""
@@ -65,12 +76,3 @@ class Prediction:
             f"{name}={getattr(self, name)!r}" for name in ("path", "label", "probability", "status", "boxes")
         )
         return f"Prediction({', '.join(shown)})"
-
-    @property
-    def path(self) -> str:
-        return self.photo.path
-
-    @property
-    def status(self) -> str:
-        """One of "ok", "unreadable" and "no-descriptors"."""
-        return self.photo.status

@@ -18,7 +18,8 @@ from nbnn_cli.experiments.settings import BASELINES, Case
 from nbnn_cli.experiments.tasks import Task
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.runtime.digests import digest_of
-from nbnn_cli.stages.deciding import classify, detect
+from nbnn_cli.stages.classify import classify
+from nbnn_cli.stages.detect import detect
 from nbnn_cli.stages.distances import distances
 from nbnn_cli.stages.extract import extract
 from nbnn_cli.stages.index import index

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nbnn_cli.core.errors import NbnnError, listed, suggestion
+from nbnn_cli.core.errors import NbnnError, counted, listed, suggestion
 from nbnn_cli.core.photos import Album, Photo, class_names, clean_name
 from nbnn_cli.core.settings import PhotoSettings, require
 from nbnn_cli.inputs.folders import is_photo, stem_of, suffix_of, walk
@@ -23,17 +23,37 @@ MASK_ENDING = re.compile(r"[_.-](gt|mask|seg)$", re.IGNORECASE)
 _HELD_OUT = ("test", "testing", "val", "valid", "validation")
 _TRAINING = ("train", "training")
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+_HDF5 = (".h5", ".hdf5", ".hdf")
 
 
-def find_photos(sources: Sequence[Path], settings: PhotoSettings, skip: Sequence[Path] = ()) -> Album:
-    """The photos in folders, single files and CSV lists. The folders in `skip` hold annotations."""
+def find_photos(
+    sources: Sequence[Path], settings: PhotoSettings, skip: Sequence[Path] = (), starts: Sequence[Path] = ()
+) -> Album:
+    """The photos in folders, single files and CSV lists. The folders in `skip` hold annotations.
+
+    The paths in a list start at the first of `starts` that has the photo, or else at the list's own folder.
+    """
     require(bool(sources), "Name at least one folder, photo or CSV list.")
-    album = join_albums([_read_source(source, settings, skip) for source in sources])
+    for start in starts:
+        if not os.path.isdir(start):  # noqa: PTH112
+            raise NbnnError(f"{start} is not a folder. Give --photos the folder where a list's paths start.")
+    lists = [source for source in sources if suffix_of(source.name) in LIST_SUFFIXES]
+    require(
+        bool(lists) or not starts, "--photos says where the paths in a CSV list start, and no list is given."
+    )
+    album = join_albums([_read_source(source, settings, skip, starts) for source in sources])
     photos = _of_classes(album.photos, settings.classes, sources)
     warn_of_lookalikes(class_names(photos))
     if settings.group_by:
         photos = _grouped(photos, settings.group_by)
     return Album(album.folder, photos)
+
+
+def labelled(album: Album) -> Album:
+    """The photos that have a label. The others are named in a warning."""
+    if bare := [photo.path for photo in album.photos if not photo.label]:
+        log.warning(f"Left out {counted(len(bare), 'photo')} with no label: {listed(bare, 3)}.")
+    return Album(album.folder, [photo for photo in album.photos if photo.label])
 
 
 def folder_label(path: str) -> str:
@@ -96,15 +116,22 @@ def _unless(file: str, name: str) -> str:
     return "" if file == name else file
 
 
-def _read_source(source: Path, settings: PhotoSettings, skip: Sequence[Path]) -> Album:
+def _read_source(
+    source: Path, settings: PhotoSettings, skip: Sequence[Path], starts: Sequence[Path]
+) -> Album:
     if os.path.isdir(source):  # noqa: PTH112 (Path.is_dir raises without permission)
         return _read_folder(source, settings, skip)
     if not os.path.isfile(source):  # noqa: PTH113
         raise NbnnError(f"There is no folder or file {source}. Check the path.")
     if suffix_of(source.name) in LIST_SUFFIXES:
-        return read_photo_list(source)
+        return read_photo_list(source, starts)
     if suffix_of(source.name) in _SPREADSHEETS:
         raise NbnnError(f"{source} is a workbook. Save it as CSV, with the columns path and label.")
+    if suffix_of(source.name) in _HDF5:
+        raise NbnnError(
+            f"{source} is an HDF5 file, such as a model, where photos belong. Give folders, photos or CSV "
+            "lists here. `predict` and `update` take the model first, and `train` takes it after -o."
+        )
     return Album(source.parent.resolve(), [Photo(source.name)])
 
 

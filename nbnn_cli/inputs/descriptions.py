@@ -1,19 +1,30 @@
-"""From an album's files to described photos: what `extract` and `predict` have in common."""
+"""Photos become descriptors: what `extract`, `train`, `update` and `predict` have in common."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+import io
+from collections import defaultdict
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nbnn_cli.core.descriptors import Described
+import numpy as np
+from PIL import Image
+
+from nbnn_cli.core.descriptors import Described, Patches
 from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.photos import NO_DESCRIPTORS, OK, UNREADABLE, Album, Photo, Picture
+from nbnn_cli.features.canvas import shrunk
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.annotations import Annotations
-from nbnn_cli.inputs.pictures import UnreadablePhoto, read_picture
+from nbnn_cli.inputs.pictures import PhotoSource, UnreadablePhoto, read_picture
+from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.runtime.digests import digest_of, file_digest
 from nbnn_cli.runtime.progress import log
 
+PHOTOS_PER_BATCH = 8
+
+_THUMBNAIL_SIDE = 320
+_THUMBNAIL_QUALITY = 80
 _WAITING_BYTES = 1 << 23
 """Decoded pictures are described together, which a GPU needs, until they take this much."""
 
@@ -25,23 +36,49 @@ def describe_files(
     strict: bool = False,
     annotations: Annotations | None = None,
 ) -> list[tuple[Photo, Described]]:
-    """Each photo with its size, digest and status filled in. An unreadable one is named and skipped."""
-    found: dict[int, tuple[Photo, Described]] = {}
+    files = [photo.location(folder) for photo in photos]
+    return [each[:2] for each in describe(photos, files, extractor, strict, annotations)]
+
+
+def describe(
+    photos: Sequence[Photo],
+    sources: Sequence[PhotoSource],
+    extractor: Extractor,
+    strict: bool = False,
+    annotations: Annotations | None = None,
+    thumbnails: bool = False,
+    held: Container[str] = (),
+) -> list[TrainingPhoto]:
+    """Each photo with its size, digest and status filled in. An unreadable one is named and skipped.
+
+    A photo is not described if its digest is in `held`, unless annotations have to mark its patches.
+    """
+    found = [TrainingPhoto(replace(photo, status=UNREADABLE), {}) for photo in photos]
     waiting: dict[int, Picture] = {}
-    for number, photo in enumerate(photos):
+    for number, source in enumerate(sources):
         try:
-            waiting[number] = read_picture(photo.location(folder), extractor.max_side)
+            picture = read_picture(source, extractor.max_side)
+            if picture.digest in held and not annotations:
+                found[number] = TrainingPhoto(replace(photos[number], digest=picture.digest), {})
+            else:
+                waiting[number] = picture
         except UnreadablePhoto as error:
             if strict:
                 raise
             log.warning(f"{error} It is skipped.")
         if number == len(photos) - 1 or sum(each.pixels.nbytes for each in waiting.values()) > _WAITING_BYTES:
             described = describe_pictures([photos[row] for row in waiting], list(waiting.values()), extractor)
-            found.update(zip(waiting, described, strict=True))
+            for (row, picture), each in zip(waiting.items(), described, strict=True):
+                marked = _annotated(*each, annotations) if annotations else each
+                found[row] = TrainingPhoto(*marked, _thumbnail(picture) if thumbnails else b"")
             waiting.clear()
-    if annotations:
-        found = {number: _annotated(*each, annotations) for number, each in found.items()}
-    return [found.get(number, (replace(photo, status=UNREADABLE), {})) for number, photo in enumerate(photos)]
+    return found
+
+
+def _thumbnail(picture: Picture) -> bytes:
+    stream = io.BytesIO()
+    Image.fromarray(shrunk(picture.pixels, _THUMBNAIL_SIDE)).save(stream, "JPEG", quality=_THUMBNAIL_QUALITY)
+    return stream.getvalue()
 
 
 def describe_pictures(
@@ -97,6 +134,27 @@ def report_statuses(photos: Iterable[Photo]) -> None:
     for status, what in ((UNREADABLE, "could not be read"), (NO_DESCRIPTORS, "gave no descriptors")):
         if paths := [photo.path for photo in failed if photo.status == status]:
             log.warning(f"{counted(len(paths), 'photo')} {what}: {listed(paths, 3)}.")
+
+
+def report_annotations(marked: Iterable[tuple[Photo, Patches]]) -> None:
+    """The share of points on objects, per class: a wrong mask colour or coordinate frame shows in it."""
+    shares, small = defaultdict(list), []
+    for photo, patches in marked:
+        if photo.boxes and len(patches):
+            shares[photo.label].append(patches.on_object.mean())
+            narrowest = min(min(x1 - x0, y1 - y0) for x0, y0, x1, y1 in photo.boxes)
+            if narrowest < patches.scale.min() or not patches.on_object.any():
+                small.append(photo.path)
+    for label, values in sorted(shares.items()):
+        log.info(
+            f"{label or 'No label'}: {counted(len(values), 'annotated photo')}, "
+            f"with {np.mean(values):.0%} of the points on objects."
+        )
+    if small:
+        log.warning(
+            f"An object is smaller than a patch, or lies between the points, in "
+            f"{counted(len(small), 'photo')}: {listed(small, 3)}. Raise --max-side, or lower --step."
+        )
 
 
 def _length(file: Path) -> int:

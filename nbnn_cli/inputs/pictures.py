@@ -3,13 +3,12 @@
 import contextlib
 import hashlib
 import io
-import warnings
+import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
-import pillow_heif
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
@@ -23,7 +22,7 @@ MAX_PIXELS = 250_000_000
 _SMALLEST_DRAFT = 1000
 
 # Pillow would otherwise try formats that are no photos, and hand one of them to Ghostscript.
-_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF", "HEIF", "JPEG2000")
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -35,18 +34,29 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 
-pillow_heif.register_heif_opener(thumbnails=False)
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit is below what phones save.
-warnings.filterwarnings("ignore", module=r"PIL\.")  # They are about metadata, and name no file.
+PhotoSource = Path | bytes | Image.Image | NDArray[Any]
+"""A file, a file's content, an open image, or pixels."""
+
+_LOADING = threading.Lock()
+"""Pillow decodes an open image when it is first used, which two threads must not do at once."""
 
 
 class UnreadablePhoto(NbnnError):
     """A file that cannot be decoded. Commands skip it, unless they are strict."""
 
 
-def read_picture(path: Path, max_side: int) -> Picture:
-    """The upright photo in RGB. A big JPEG comes at a reduced size, of at least `max_side`."""
-    with _opened(path) as image:
+def read_picture(source: PhotoSource, max_side: int) -> Picture:
+    """The upright photo in RGB. A big JPEG file comes at a reduced size, of at least `max_side`."""
+    if isinstance(source, np.ndarray):
+        return picture_from_array(source)
+    if isinstance(source, Image.Image):
+        with _explaining(getattr(source, "filename", "") or "an image"):
+            with _LOADING:
+                source.load()
+                orientation = _orientation(source)
+            upright = _upright(_as_rgb(source), orientation)
+            return _picture(np.asarray(upright), *upright.size)
+    with _opened(source) as image:
         orientation = _orientation(image)
         size = _upright_size(image, orientation)
         side, longest = max(_SMALLEST_DRAFT, max_side), max(size)
@@ -89,17 +99,46 @@ def _picture(pixels: NDArray[np.uint8], width: int, height: int) -> Picture:
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(file: Path | bytes) -> Iterator[Image.Image]:
     """Open a photo. Whatever goes wrong with it inside the block becomes UnreadablePhoto."""
+    with (
+        _explaining("an image's bytes" if isinstance(file, bytes) else file),
+        io.BytesIO(file) if isinstance(file, bytes) else file.open("rb") as stream,
+        _identified(stream) as image,
+    ):
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        yield image
+
+
+def _identified(stream: IO[bytes]) -> Image.Image:
+    """Like `Image.open`, whose size limit is below what phones save, and is not a library's to change."""
+    prefix = stream.read(16)
+    stream.seek(0)
+    Image.preinit()
+    for name in _FORMATS:
+        if name not in Image.OPEN:
+            Image.init()
+        factory, accepts = Image.OPEN.get(name, (None, None))
+        if factory and accepts and accepts(prefix):
+            with contextlib.suppress(SyntaxError):  # By which Pillow says that the format is another.
+                return factory(stream, "")
+            stream.seek(0)
+    if prefix[4:8] == b"ftyp":
+        from pillow_heif import HeifImageFile
+
+        return HeifImageFile(stream, "")
+    raise UnidentifiedImageError
+
+
+@contextlib.contextmanager
+def _explaining(name: object) -> Iterator[None]:
     try:
-        with Image.open(path, formats=_FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            yield image
+        yield
     except MemoryError:
         raise
     except Exception as error:  # The decoders raise a dozen types for damaged files.
-        raise UnreadablePhoto(f"Cannot read {path}: {_cause(error)}.") from error
+        raise UnreadablePhoto(f"Cannot read {name}: {_cause(error)}.") from error
 
 
 def _cause(error: Exception) -> str:

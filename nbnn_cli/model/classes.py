@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from nbnn_cli.core.errors import NbnnError, suggestion
 from nbnn_cli.core.photos import BACKGROUND, clean_name
 from nbnn_cli.core.settings import require
+from nbnn_cli.learning.priors import class_priors
 
 
 def require_classes(classes: Sequence[str], source: object) -> None:
@@ -23,3 +26,8 @@ def known_class(option: str, name: str, classes: Sequence[str], source: object) 
         raise NbnnError(f"{source} has no class {name!r} for {option}. {suggestion(name, classes)}")
     require(name != BACKGROUND, f"{option} cannot be {BACKGROUND!r}, which names all the other classes.")
     return name
+
+
+def require_priors(priors: str, classes: Sequence[str]) -> None:
+    """Refuse, before the long work, priors that do not name exactly these classes."""
+    class_priors(priors, classes, np.ones(len(classes)))

@@ -36,6 +36,7 @@ def decide(
         energy[own] = lowered[name][0][0] if lowered[name] else energy[own]
 
     winner = int(energy.argmin())
+    chances = None if weights.temperature is None else probabilities(energy, weights.temperature)
     # With no background class, a box is scored against the mean of the objects.
     absent = (
         energy[axes.classes.index(BACKGROUND)]
@@ -49,9 +50,10 @@ def decide(
     return Prediction(
         photo,
         axes.classes[winner],
-        None if weights.temperature is None else float(probabilities(energy, weights.temperature)[winner]),
+        None if chances is None else float(chances[winner]),
         energy,
         scored.get(axes.classes[winner], ()),
         tuple(found[0] if found else _NO_WINDOW for found in scored.values()),
         seen,
+        probabilities=chances,
     )

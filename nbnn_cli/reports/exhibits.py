@@ -1,5 +1,6 @@
 """Photos and patches as a page embeds them. Places are in pixels of the full-size photo, as SVG gets them."""
 
+import bisect
 import io
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -10,6 +11,8 @@ from PIL import Image
 
 from nbnn_cli.core.photos import Photo, Picture
 from nbnn_cli.locating.evidence import Evidence
+from nbnn_cli.model.explanations import Explanation, Match
+from nbnn_cli.model.trained import TrainedModel
 from nbnn_cli.reports.heat import heat_layer
 from nbnn_cli.reports.page import image_uri
 
@@ -54,11 +57,28 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Explanation:
+class ShownExplanation:
     heat: str | None
     """None if no channel has points."""
     sides: list[tuple[str, list[Pair]]]
     """The class that positive evidence speaks for, and then its rival."""
+
+    @classmethod
+    def of(cls, explanation: Explanation, model: TrainedModel) -> Self:
+        photo = explanation.prediction.photo
+        sides = [
+            (name, [_pair(match, photo, model) for match in explanation.matches if match.label == name])
+            for name in (explanation.label, explanation.rival)
+        ]
+        return cls(heat_uri(Evidence(explanation.xy, explanation.scale, explanation.evidence), photo), sides)
+
+
+def _pair(match: Match, photo: Photo, model: TrainedModel) -> Pair:
+    row = bisect.bisect_left(model.index.photos, match.training_photo, key=lambda each: each.path)
+    source = model.index.photos[row]
+    reference = Patch.at(np.array(match.training_xy), match.training_scale, source)
+    crop = _crop_uri(model.thumbnails[row], source, reference.view) if model.thumbnails else None
+    return Pair(Patch.at(np.array(match.xy), match.scale, photo), reference, source.path, crop)
 
 
 @dataclass(frozen=True)
@@ -67,10 +87,10 @@ class Exhibit:
     height: int
     uri: str | None
     """None if the photo was not found."""
-    explanation: Explanation | None = None
+    explanation: ShownExplanation | None = None
 
     @classmethod
-    def of(cls, photo: Photo, picture: Picture | None, explanation: Explanation | None = None) -> Self:
+    def of(cls, photo: Photo, picture: Picture | None, explanation: ShownExplanation | None = None) -> Self:
         if picture is None:
             return cls(photo.width or PICTURE_SIDE, photo.height or PICTURE_SIDE, None)
         return cls(
@@ -86,7 +106,7 @@ def heat_uri(evidence: Evidence, photo: Photo) -> str | None:
     return image_uri(stream.getvalue(), "image/png")
 
 
-def crop_uri(thumbnail: bytes, photo: Photo, view: Square) -> str:
+def _crop_uri(thumbnail: bytes, photo: Photo, view: Square) -> str:
     with Image.open(io.BytesIO(thumbnail), formats=["JPEG"]) as image:
         x, y, side = (round(length * max(image.size) / max(photo.width, photo.height)) for length in view)
         return _jpeg(image.crop((x, y, x + max(side, 1), y + max(side, 1))), _CROP_SIDE)

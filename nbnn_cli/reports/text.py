@@ -34,10 +34,14 @@ def scores_text(scores: Mapping[str, Any]) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def training_text(record: Mapping[str, Any]) -> str:
+def training_text(record: Mapping[str, Any], with_losses: bool = True) -> str:
     """From the record in a weights or model file."""
-    parts = []
-    if "before" in record:
+    if not record:
+        return ""
+    parts = [estimate_sentence(record)]
+    if "estimate" in record:
+        parts += [_rates(record["estimate"]), _per_class(record["estimate"])]
+    if "before" in record and (with_losses or "estimate" not in record):
         rows = [
             [title, f"{record[key]['hinge_loss']:.4f}", f"{record[key]['accuracy']:.1%}"]
             for title, key in (("Before (plain NBNN)", "before"), (f"After ({record['method']})", "after"))
@@ -45,16 +49,6 @@ def training_text(record: Mapping[str, Any]) -> str:
         parts.append(
             table([[f"Learned from {record['photos']:,} photos", "Hinge loss", "Training accuracy"], *rows])
         )
-    elif record:
-        parts.append(
-            "Too few photos to learn from: this is plain NBNN, with no estimate and no probabilities."
-        )
-    if "estimate" in record:
-        estimate = record["estimate"]
-        heading = "Cross-validated estimate for new photos"
-        if missing := [name for name in estimate["classes"] if name not in estimate["per_class"]]:
-            heading += f", leaving out {_printable(listed(missing))} (too few photos), which will score lower"
-        parts += [f"{heading}\n{_rates(estimate)}", _per_class(estimate)]
     suspects = [
         f"{each['path']}: {each['label']}, but looks like {each['looks_like']} ({each['probability']:.0%})"
         for each in record.get("suspects", ())
@@ -70,6 +64,33 @@ def training_text(record: Mapping[str, Any]) -> str:
             "Near copies make the estimate too good. Remove them, or keep them together with --group-by."
         )
     return "\n\n".join(filter(None, parts))
+
+
+def update_text(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
+    """From the records of a model before and after an update."""
+    rows = [
+        [title, f"{record['estimate']['accuracy']:.1%}", f"on {sum(record['estimate']['support']):,} photos"]
+        if "estimate" in record
+        else [title, "none", ""]
+        for title, record in (("Estimate before", before), ("Estimate after", after))
+    ]
+    return f"{table(rows, left=3)}\n\n{training_text(after, with_losses=False)}"
+
+
+def estimate_sentence(record: Mapping[str, Any]) -> str:
+    """The accuracy to expect, in plain words, or why there is no such figure."""
+    if (estimate := record.get("estimate")) is None:
+        if "before" in record:
+            return f"--method {record['method']} gives no estimate. Score the model on photos kept aside."
+        return "Too few photos to learn from: this is plain NBNN, with no estimate and no probabilities."
+    low, high = estimate["accuracy_interval"]
+    sentence = (
+        f"Expect about {estimate['accuracy']:.0%} of new photos like these to get the right label "
+        f"(likely between {low:.0%} and {high:.0%})"
+    )
+    if missing := [name for name in estimate["classes"] if name not in estimate["per_class"]]:
+        sentence += f", leaving out {_printable(listed(missing))} (too few photos), which will score lower"
+    return f"{sentence}."
 
 
 def _printable(value: object) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import glob
+import json
 import os
 import secrets
 import shutil
@@ -58,7 +59,9 @@ def _require_writable(target: Path) -> None:
 @contextlib.contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a temporary path beside `target`, and rename it to `target` if the block succeeds."""
-    if target in _unfinished:  # Already temporary. A name made from it would be found by no later run.
+    # A target that is itself temporary is written directly. A second temporary name would be derived from
+    # the first, random one, so no later run could find it and clean it up after a kill.
+    if target in _unfinished:
         yield target
         return
     with scratch(target) as temporary:
@@ -107,6 +110,10 @@ def write_text(target: Path, text: str) -> Path:
     with replacing(target) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")
     return target
+
+
+def write_json(target: Path, value: object) -> Path:
+    return write_text(target, json.dumps(value, indent=2) + "\n")
 
 
 def remove_unfinished() -> None:

@@ -12,7 +12,7 @@ from nbnn_cli.core.descriptors import Described, Patches
 from nbnn_cli.core.distances import Measurement, Points
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.search.embedding import embedded_photos, in_region
-from nbnn_cli.search.vectors import NO_GROUP, Neighbours, Searcher, Vectors
+from nbnn_cli.search.vectors import Neighbours, Searcher, Vectors
 
 
 @dataclass(frozen=True)
@@ -22,66 +22,81 @@ class TunedSearch:
     sets: NDArray[np.int32] | None = None
     """For Local NBNN, the set to which each reference belongs."""
 
+    def nearest(self, queries: Vectors, k: int = 1) -> Neighbours:
+        return self.searcher.nearest(queries, k, self.effort)
 
-class ImageToClass:
-    """Several threads may measure at once. A photo's results do not depend on the rest of its batch."""
 
-    def __init__(self, axes: Axes, search_of: Callable[[int, int], TunedSearch]) -> None:
-        """`search_of` takes a set and a channel. Local NBNN has all references in set 0."""
-        self.axes = axes
-        self._search_of = search_of
+SearchOf = Callable[[int, int], TunedSearch]
+"""Gives the search of a set in a channel, by their numbers. Local NBNN has all references in set 0."""
 
-    def measure(
-        self,
-        batch: Sequence[tuple[Photo, Described]],
-        groups: NDArray[Any] | None = None,
-        keep_points: bool = False,
-        keep_matches: bool = False,
-    ) -> list[Measurement]:
-        """With `groups`, one number per photo, no photo matches a reference of its own group."""
-        photos = [photo for photo, _ in batch]
-        groups = np.full(len(batch), NO_GROUP) if groups is None else groups
-        sums = np.zeros((len(batch), len(self.axes.sets), len(self.axes.channels)))
-        counts = np.zeros((len(batch), len(self.axes.channels)), np.int64)
-        points: list[list[Points]] = [[] for _ in batch]
-        matches: list[list[NDArray[np.int32]]] = [[] for _ in batch]
+Nearest = Callable[[Vectors, int], Neighbours]
+"""Gives queries' nearest reference in each set of a channel, as arrays of shape (queries, sets)."""
 
-        for number, channel in enumerate(self.axes.channels):
-            kind = self.axes.kind_of(channel)
-            parts = [
-                in_region(found.get(kind.name, Patches.none(kind)), photo, channel) for photo, found in batch
-            ]
-            nearest = self._nearest(embedded_photos(self.axes, channel, parts, photos, groups), number)
-            farthest = round(kind.farthest(self.axes.position) * kind.unit**2)
-            distances = np.minimum(nearest.distances, farthest)  # Which is also the distance to an empty set.
-            start = 0
-            for row, part in enumerate(parts):
-                own = slice(start, start := start + len(part))
-                sums[row, :, number] = distances[own].sum(axis=0, dtype=np.int64) / kind.unit**2
-                counts[row, number] = len(part)
-                if keep_points:
-                    scaled = (distances[own] / kind.unit**2).astype(np.float32)
-                    points[row].append(Points(part.xy, part.scale, part.on_object, scaled))
-                if keep_matches:
-                    matches[row].append(nearest.rows[own])
-        return [Measurement(*each) for each in zip(sums, counts, points, matches, strict=True)]
 
-    def _nearest(self, queries: Vectors, channel: int) -> Neighbours:
-        """The nearest reference in each set: arrays of shape (queries, sets)."""
-        sets = len(self.axes.sets)
-        if not len(queries):
-            return Neighbours.none(0, sets)
-        if self.axes.is_merged(self.axes.channels[channel]):
-            return _local_nearest(self._search_of(0, channel), queries, self.axes.local, sets)
-        searches = (self._search_of(number, channel) for number in range(sets))
-        found = [search.searcher.nearest(queries, 1, search.effort) for search in searches]
-        return Neighbours(*(np.hstack(columns) for columns in zip(*found, strict=True)))
+def by_channel(axes: Axes, photo: Photo, described: Described) -> list[Patches]:
+    """A photo's patches in each channel."""
+    return [
+        in_region(described.get(channel.descriptor) or Patches.none(axes.kind_of(channel)), photo, channel)
+        for channel in axes.channels
+    ]
+
+
+def measure(
+    axes: Axes,
+    nearest: Nearest,
+    photos: Sequence[Photo],
+    patches: Sequence[Sequence[Patches]],
+    groups: NDArray[Any],
+    keep_points: bool,
+) -> list[Measurement]:
+    """Measure photos, given their patches in each channel. No photo matches a reference of its own group.
+
+    A photo's results do not depend on the others in the call.
+    """
+    found: list[list[Neighbours]] = [[] for _ in photos]
+    for number, channel in enumerate(axes.channels):
+        parts = [each[number] for each in patches]
+        distances, rows = nearest(embedded_photos(axes, channel, parts, photos, groups), number)
+        start = 0
+        for neighbours, part in zip(found, parts, strict=True):
+            own = slice(start, start := start + len(part))
+            neighbours.append(Neighbours(distances[own], rows[own]))
+    return [_measurement(axes, *each, keep_points) for each in zip(patches, found, strict=True)]
+
+
+def _measurement(
+    axes: Axes, patches: Sequence[Patches], found: Sequence[Neighbours], keep_points: bool
+) -> Measurement:
+    """Sum up one photo, from its patches and their nearest references in each channel."""
+    sums, points = [], []
+    for channel, part, nearest in zip(axes.channels, patches, found, strict=True):
+        kind = axes.kind_of(channel)
+        farthest = round(kind.farthest(axes.position) * kind.unit**2)
+        distances = np.minimum(nearest.distances, farthest)  # Which is also the distance to an empty set.
+        sums.append(distances.sum(axis=0, dtype=np.int64) / kind.unit**2)
+        if keep_points:
+            scaled = (distances / kind.unit**2).astype(np.float32)
+            points.append(Points(part.xy, part.scale, part.on_object, scaled))
+    counts = np.array([len(part) for part in patches], np.int64)
+    matches = [nearest.rows for nearest in found] if keep_points else ()
+    return Measurement(np.stack(sums, axis=1), counts, points, matches)
+
+
+def nearest_per_set(axes: Axes, search_of: SearchOf, queries: Vectors, channel: int) -> Neighbours:
+    """The nearest reference in each set: arrays of shape (queries, sets)."""
+    sets = len(axes.sets)
+    if not len(queries):
+        return Neighbours.none(0, sets)
+    if axes.is_merged(axes.channels[channel]):
+        return _local_nearest(search_of(0, channel), queries, axes.local, sets)
+    found = [search_of(number, channel).nearest(queries) for number in range(sets)]
+    return Neighbours(*(np.hstack(columns) for columns in zip(*found, strict=True)))
 
 
 def _local_nearest(search: TunedSearch, queries: Vectors, k: int, sets: int) -> Neighbours:
     """Local NBNN (McCann and Lowe): a class with none of the k nearest gets the distance of the next."""
     assert search.sets is not None
-    found = search.searcher.nearest(queries, k + 1, search.effort)
+    found = search.nearest(queries, k + 1)
     nearest = Neighbours.none(len(queries), sets)
     nearest.distances[:] = found.distances[:, k:]
     for rank in reversed(range(k)):

@@ -28,8 +28,12 @@ class IvfSearch:
     @staticmethod
     def build(references: Vectors, seed: int, jobs: int) -> State:
         centres = kmeans(references, math.ceil(_CELLS_PER_ROOT * math.sqrt(len(references))), seed, jobs)
-        cells = np.where(references.values.any(axis=1), nearest_centres(references, centres, jobs) + 1, _FLAT)
-        return {"centres": np.pad(centres.coordinates(np.int16), ((1, 0), (0, 0))), "cells": cells}
+        return _filled(centres, references, jobs)
+
+    @staticmethod
+    def refilled(state: State, references: Vectors) -> State:
+        """The same cells, holding other references."""
+        return _filled(centres_from(state["centres"][1:], references), references, 1)
 
     def __init__(self, references: Vectors, state: State) -> None:
         count = len(state["centres"])
@@ -49,3 +53,8 @@ class IvfSearch:
         if len(short):
             found.assign(short, self.nearest(queries[short], k, 4 * effort))
         return found
+
+
+def _filled(centres: Vectors, references: Vectors, jobs: int) -> State:
+    cells = np.where(references.values.any(axis=1), nearest_centres(references, centres, jobs) + 1, _FLAT)
+    return {"centres": np.pad(centres.coordinates(np.int16), ((1, 0), (0, 0))), "cells": cells}

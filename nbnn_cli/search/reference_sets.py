@@ -1,7 +1,7 @@
 """The references of one set in one channel, χ in the paper, and the search that is built on them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +10,14 @@ from numpy.typing import NDArray
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.descriptors import Channel, DescriptorKind, Patches
 from nbnn_cli.core.settings import IndexSettings
-from nbnn_cli.search.backends import backend_class, chosen_backend
+from nbnn_cli.search.backends import backend_class
 from nbnn_cli.search.embedding import embedded
+from nbnn_cli.search.ivf import IvfSearch
 from nbnn_cli.search.tuning import Quality, tuned_quality
 from nbnn_cli.search.vectors import Searcher, State, Vectors
+
+_MOST_GROWTH = 1.25
+"""An update that changes a set's size by less than this factor keeps its inverted lists' centres."""
 
 
 @dataclass(frozen=True)
@@ -32,30 +36,73 @@ class References:
         owners = np.repeat(np.array(photos, np.int32), [len(part) for part in parts])
         return cls(joined.vectors, owners, joined.xy, joined.scale)
 
+    def __getitem__(self, rows: NDArray[Any]) -> "References":
+        return References(self.vectors[rows], self.photo[rows], self.xy[rows], self.scale[rows])
+
     def embedded(self, axes: Axes, channel: Channel, sizes: NDArray[Any], groups: NDArray[Any]) -> Vectors:
         """`sizes` and `groups` have a row for each photo of the index."""
         return embedded(axes, channel, self.vectors, self.xy, sizes[self.photo], groups[self.photo])
 
 
 @dataclass(frozen=True)
-class BuiltSearch:
+class SetSummary:
+    """What can be said of a reference set without loading it."""
+
     backend: str
-    state: State
+    references: int
+    bytes: int
     quality: Quality
     thinning: float
     """γ: with a share f of the set's photos taken out, distances to it grow about as (1 - f) to the -γ."""
 
 
-def build_search(
-    references: Vectors, sample: Vectors, dtype: str, k: int, settings: IndexSettings, jobs: int
-) -> BuiltSearch:
-    """Build a backend, and find the least effort at which it reaches the recall on the sample's queries."""
-    name = chosen_backend(settings.backend, len(references), dtype, settings.recall)
-    backend = backend_class(name)
-    state = backend.build(references, settings.seed, jobs)
-    searcher = backend(references, state)
-    quality = tuned_quality(searcher, references, sample, k, settings.recall)
-    return BuiltSearch(name, state, quality, _thinning(searcher, quality.effort, references, sample))
+@dataclass(frozen=True)
+class BuiltSet:
+    """References, and what a backend needs to search them."""
+
+    references: References
+    backend: str
+    state: State
+    quality: Quality = field(default_factory=Quality)
+    thinning: float = 0.0
+
+    @property
+    def summary(self) -> SetSummary:
+        size = sum(array.nbytes for array in (*vars(self.references).values(), *self.state.values()))
+        return SetSummary(self.backend, len(self.references.vectors), size, self.quality, self.thinning)
+
+
+def built_set(
+    references: References,
+    vectors: Vectors,
+    backend_name: str,
+    sample: Vectors,
+    settings: IndexSettings,
+    jobs: int,
+    earlier: BuiltSet | None,
+) -> BuiltSet:
+    """Build a backend, and find the least effort at which it reaches the recall on the sample's queries.
+
+    `earlier` is the same set before an update. Its search is kept where that is sound.
+    """
+    backend = backend_class(backend_name)
+    if earlier and earlier.backend == backend_name and (state := _kept_state(earlier, references, vectors)):
+        searcher, quality = backend(vectors, state), earlier.quality
+    else:
+        state = backend.build(vectors, settings.seed, jobs)
+        searcher = backend(vectors, state)
+        quality = tuned_quality(searcher, vectors, sample, settings.local + 1, settings.recall)
+    thinning = _thinning(searcher, quality.effort, vectors, sample)
+    return BuiltSet(references, backend_name, state, quality, thinning)
+
+
+def _kept_state(earlier: BuiltSet, references: References, vectors: Vectors) -> State | None:
+    if np.array_equal(earlier.references.vectors, references.vectors):
+        return earlier.state
+    growth = len(vectors) / max(len(earlier.references.vectors), 1)
+    if earlier.backend == "ivf" and 1 / _MOST_GROWTH < growth < _MOST_GROWTH:
+        return IvfSearch.refilled(earlier.state, vectors)
+    return None
 
 
 def _thinning(searcher: Searcher, effort: int, references: Vectors, sample: Vectors) -> float:

@@ -1,7 +1,6 @@
 """`nbnn distances`: each photo's distance to each reference set (eq. 11)."""
 
 import functools
-from collections import Counter
 from collections.abc import Generator, Sequence
 from pathlib import Path
 
@@ -9,16 +8,17 @@ from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.photos import Photo, joint_groups
 from nbnn_cli.core.settings import WHOLE, Shard
 from nbnn_cli.inputs.splits import chosen_part
+from nbnn_cli.model.index import require_sizes
+from nbnn_cli.model.measured import MeasuredPhoto, Overlap
+from nbnn_cli.model.searches import Searches
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import slices, threaded_map
-from nbnn_cli.stages.index import require_sizes
-from nbnn_cli.stages.searching import OpenIndex, require_same_kinds
 from nbnn_cli.storage.chunks import Job, run_job
 from nbnn_cli.storage.container import Header, Reader, Writer
-from nbnn_cli.storage.distances import MeasuredPhoto, append_distances, begin_distances
+from nbnn_cli.storage.distances import append_distances, begin_distances
 from nbnn_cli.storage.features import FeaturesFile
-from nbnn_cli.storage.index import IndexFile
+from nbnn_cli.storage.index import read_index
 
 
 def distances(
@@ -32,33 +32,46 @@ def distances(
     shard: Shard = WHOLE,
     jobs: int | None = None,
 ) -> Path:
-    """Measure one part of a split, or every photo. No photo matches the references of its own group.
+    """Sum each photo's nearest-neighbour distances to each reference set, as `nbnn distances` does.
 
-    At most `index_memory` megabytes of the index stay in memory: by default, half of what there is.
+    No photo matches the references of its own group, so indexed photos get leave-one-out distances.
+
+    Args:
+        features: A file from `extract`.
+        index: A file from `index`, or a model.
+        output: The distances file to write.
+        split: A CSV file from `split`. Without it, every photo is measured.
+        part: The part of the split to measure.
+        index_memory: The megabytes of the index that may stay in memory. By default, half of what there is.
+        shard: The part of the photos to do. `merge` joins the parts.
+        jobs: Threads. By default, one per CPU.
+
+    Returns:
+        The path of `output`.
+
+    Example:
+        >>> distances("features.h5", "index.h5", "test.h5", split="split.csv", part="test")
     """
     check_outputs([output], [features, index, split])
     with (
         Reader(Path(features), "features") as features_file,
         Reader(Path(index), "index", "model") as index_file,
     ):
-        source, references = FeaturesFile(features_file), IndexFile(index_file)
+        index_file.require_whole()
+        source, references = FeaturesFile(features_file), read_index(index_file)
         axes = references.axes
-        require_same_kinds(references, source.kinds, features, f"Run `nbnn extract` with --like {index}.")
+        references.require_kinds(source.kinds, features, f"Run `nbnn extract` with --like {index}.")
         if split is not None:
             features_file.require_whole()
         chosen, inputs = chosen_part(source.photos, split, part)
         require_sizes([photo for _, photo in chosen], axes, features)
 
         index_groups, groups = joint_groups(references.photos, source.photos)
-        labels = [photo.label for photo in references.photos]
-        in_class, in_group = Counter(labels), Counter(zip(labels, index_groups.tolist(), strict=True))
-        indexed = {photo.digest for photo in references.photos}
         _warn_of_shared_groups([photo for _, photo in chosen], references.photos, index)
-        opened = OpenIndex(references, index_groups, index_memory, jobs)
-
-        def left_out(label: str, group: int) -> float:
-            name = axes.class_of(label)
-            return in_group[name, group] / in_class[name] if in_class[name] else 1.0
+        searches, overlap = (
+            Searches(references, index_memory, jobs, index_groups),
+            Overlap(references, index_groups),
+        )
 
         def measure(numbers: Sequence[int]) -> list[MeasuredPhoto]:
             rows, photos = (
@@ -66,16 +79,11 @@ def distances(
                 [chosen[number][1] for number in numbers],
             )
             described = [{kind.name: source.patches(row, kind.name) for kind in axes.kinds} for row in rows]
-            found = opened.search.measure(
-                list(zip(photos, described, strict=True)), groups[rows], bool(axes.objects)
-            )
-            return [
-                MeasuredPhoto(photo, measurement, photo.digest in indexed, left_out(photo.label, group))
-                for photo, measurement, group in zip(photos, found, groups[rows], strict=True)
-            ]
+            found = searches.measure(list(zip(photos, described, strict=True)), groups[rows])
+            return list(map(overlap.row, photos, found, groups[rows]))
 
         def batches(numbers: range) -> Generator[list[MeasuredPhoto], None, None]:
-            yield from threaded_map(measure, slices(numbers, opened.photos_per_batch), jobs)
+            yield from threaded_map(measure, slices(numbers, searches.photos_per_batch), jobs)
 
         def append(writer: Writer, batch: Sequence[MeasuredPhoto]) -> None:
             append_distances(writer, axes, batch)

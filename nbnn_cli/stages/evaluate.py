@@ -1,12 +1,11 @@
 """`nbnn evaluate`: predictions against their photos' labels."""
 
-import json as json_format
 from pathlib import Path
 from typing import Any
 
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import UNREADABLE
-from nbnn_cli.runtime.outputs import AnyPath, check_outputs, write_text
+from nbnn_cli.runtime.outputs import AnyPath, check_outputs, write_json
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.scoring.evaluation import Evaluation
 from nbnn_cli.storage.axes import read_axes
@@ -21,7 +20,20 @@ def evaluate(
     report: AnyPath | None = None,
     photos: AnyPath | None = None,
 ) -> dict[str, Any]:
-    """The scores, as `json` gets them. `photos` is the folder for the report's pictures, if it has moved."""
+    """Score predictions or detections against their photos' true labels, as `nbnn evaluate` does.
+
+    Args:
+        predictions: A file from `predict`, `classify` or `detect`.
+        json: A file to write the scores to.
+        report: An HTML page to write.
+        photos: The folder for the report's pictures, if it has moved.
+
+    Returns:
+        The scores, with the keys that docs/formats.md lists.
+
+    Example:
+        >>> evaluate("predictions.h5")["accuracy"]
+    """
     check_outputs([json, report], [predictions])
     with Reader(Path(predictions), *KINDS) as reader:
         if reader.header.shard.total > 1:
@@ -45,9 +57,9 @@ def evaluate(
             f"CorLoc leaves out {counted(len(bare), 'object photo')} with no annotation: {listed(bare, 3)}."
         )
     if json is not None:
-        write_text(Path(json), json_format.dumps(scores, indent=2) + "\n")
+        write_json(Path(json), scores)
     if report is not None:
-        from nbnn_cli.stages.reporting import write_report
+        from nbnn_cli.reports.prediction_report import write_report
 
         write_report(Path(predictions), Path(report), photos=None if photos is None else Path(photos))
     return scores

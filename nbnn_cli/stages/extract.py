@@ -1,36 +1,33 @@
 """`nbnn extract`: photos become descriptors."""
 
 import functools
-from collections import defaultdict
+import warnings
 from collections.abc import Generator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
-
 from nbnn_cli.core.descriptors import Described
-from nbnn_cli.core.errors import NbnnError, counted, listed
+from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.photos import UNREADABLE, Photo
 from nbnn_cli.core.settings import WHOLE, ExtractSettings, PhotoSettings, Shard
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.albums import find_photos
 from nbnn_cli.inputs.descriptions import (
+    PHOTOS_PER_BATCH,
     content_digest,
     describe_files,
     listing_digest,
     open_annotations,
+    report_annotations,
     report_statuses,
 )
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
-from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import slices, threaded_map
 from nbnn_cli.storage.chunks import Job, run_job
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
 from nbnn_cli.storage.features import FeaturesFile, append_features, put_kinds, read_kinds
 from nbnn_cli.storage.photos import each_photo
-
-_PHOTOS_PER_BATCH = 8
 
 
 def extract(
@@ -41,12 +38,35 @@ def extract(
     *,
     like: AnyPath | None = None,
     annotations: AnyPath | None = None,
+    photo_folders: AnyPath | Sequence[AnyPath] = (),
     shard: Shard = WHOLE,
     jobs: int | None = None,
 ) -> Path:
-    """Describe photos in folders, files or CSV lists. `like` is a file whose settings replace `settings`."""
+    """Turn photos into descriptors, as `nbnn extract` does.
+
+    Args:
+        photos: Folders with a subfolder per class, single photos, or CSV lists with the column `path`.
+        output: The features file to write.
+        settings: Which descriptors to make, and how.
+        photo_settings: Which photos to take, and how they are labelled and grouped.
+        like: A features, index or model file whose descriptors to make again. It replaces `settings`.
+        annotations: A folder or file that says where the objects are.
+        photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
+        shard: The part of the photos to do. `merge` joins the parts.
+        jobs: Threads. By default, one per CPU.
+
+    Returns:
+        The path of `output`.
+
+    Example:
+        >>> extract("photos/", "features.h5", ExtractSettings(step=12))
+    """
+    if like is not None and settings != ExtractSettings():
+        warnings.warn(
+            f"`like` replaces `settings`: the descriptors are made as those of {like}.", stacklevel=2
+        )
     sources, marks_path = as_paths(photos), None if annotations is None else Path(annotations)
-    album = find_photos(sources, photo_settings, [marks_path] if marks_path else [])
+    album = find_photos(sources, photo_settings, [marks_path] if marks_path else [], as_paths(photo_folders))
     marks, inputs = open_annotations(marks_path, album, photo_settings.mask_object)
     files = (photo.location(album.folder) for photo in album.photos)
     check_outputs([output], [*sources, like, *files, *(marks.files if marks else [])])
@@ -68,7 +88,7 @@ def extract(
         )
         readable = False
         for batch in threaded_map(
-            describe, slices(album.photos[some.start : some.stop], _PHOTOS_PER_BATCH), jobs
+            describe, slices(album.photos[some.start : some.stop], PHOTOS_PER_BATCH), jobs
         ):
             readable |= any(photo.status != UNREADABLE for photo, _ in batch)
             yield batch
@@ -98,24 +118,6 @@ def _extractor_like(path: Path) -> Extractor:
 
 
 def _report_annotations(features: FeaturesFile) -> None:
-    """The share of points on objects, per class: a wrong mask colour or coordinate frame shows in it."""
-    kind = next((kind for kind in features.kinds if not kind.whole_image), None)
-    if kind is None:
-        return
-    shares, small = defaultdict(list), []
-    for row, photo in enumerate(features.photos):
-        if photo.boxes and len(patches := features.patches(row, kind.name)):
-            shares[photo.label].append(patches.on_object.mean())
-            narrowest = min(min(x1 - x0, y1 - y0) for x0, y0, x1, y1 in photo.boxes)
-            if narrowest < patches.scale.min() or not patches.on_object.any():
-                small.append(photo.path)
-    for label, values in sorted(shares.items()):
-        log.info(
-            f"{label or 'No label'}: {counted(len(values), 'annotated photo')}, "
-            f"with {np.mean(values):.0%} of the points on objects."
-        )
-    if small:
-        log.warning(
-            f"An object is smaller than a patch, or lies between the points, in "
-            f"{counted(len(small), 'photo')}: {listed(small, 3)}. Raise --max-side, or lower --step."
-        )
+    for name in [kind.name for kind in features.kinds if not kind.whole_image][:1]:
+        rows = [row for row, photo in enumerate(features.photos) if photo.boxes]
+        report_annotations((features.photos[row], features.patches(row, name)) for row in rows)

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from nbnn_cli.bayes.model_file import describe_bayes
+from nbnn_cli.model.index import Index
 from nbnn_cli.runtime.outputs import AnyPath
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.features import FeaturesFile, read_kinds
-from nbnn_cli.storage.index import IndexFile
+from nbnn_cli.storage.index import read_index
 from nbnn_cli.storage.photos import each_photo
 from nbnn_cli.storage.predictions import predicted_counts
 from nbnn_cli.storage.weights import training_record
@@ -23,12 +24,13 @@ def info(path: AnyPath, verify: bool = True) -> dict[str, Any]:
             reader.verify()
         found: dict[str, Any] = asdict(reader.header) | {
             "shard": str(reader.header.shard),
-            "format_version": reader.format_version,
             "software": reader.software,
             "digest": reader.digest,
         }
         if reader.has("photos"):
             found |= _photo_counts(reader)
+        if reader.header.kind == "model":
+            found["paths"] = reader.strings("photos/path")
         if reader.has("descriptors"):
             found["descriptors"] = [asdict(kind) for kind in read_kinds(reader)]
         if reader.header.kind == "features":
@@ -39,7 +41,7 @@ def info(path: AnyPath, verify: bool = True) -> dict[str, Any]:
             axes = read_axes(reader)
             found |= {"classes": axes.classes, "objects": axes.objects, "channels": axes.channel_names}
         if reader.has("index"):
-            found["searches"] = _searches(IndexFile(reader))
+            found["searches"] = _searches(read_index(reader))
         if reader.has("predictions"):
             found["predicted"] = predicted_counts(reader)
         if reader.has("training"):
@@ -58,17 +60,15 @@ def _photo_counts(reader: Reader) -> dict[str, Any]:
     return {"photos": statuses.total(), "labels": dict(sorted(labels.items())), "statuses": dict(statuses)}
 
 
-def _searches(index: IndexFile) -> list[dict[str, Any]]:
+def _searches(index: Index) -> list[dict[str, Any]]:
     return [
         {
-            "set": "all classes"
-            if index.axes.is_merged(index.axes.channels[slot[1]])
-            else str(index.axes.sets[slot[0]]),
-            "channel": index.axes.channel_names[slot[1]],
+            "set": "all classes" if index.axes.is_merged(index.axes.channels[number]) else str(members),
+            "channel": index.axes.channel_names[number],
             "backend": summary.backend,
             "references": summary.references,
             "bytes": summary.bytes,
             **asdict(summary.quality),
         }
-        for slot, summary in zip(index.slots, map(index.summary, index.slots), strict=True)
+        for (members, number), summary in index.summaries.items()
     ]

@@ -22,7 +22,19 @@ _MERGEABLE = ("features", "index", "distances", *KINDS)
 
 
 def merge(parts: Sequence[AnyPath], output: AnyPath, *, csv: AnyPath | None = None) -> Path:
-    """Join files, given in any order. `csv` also writes merged predictions as a table."""
+    """Join the shards of a job, or features files with different descriptors, as `nbnn merge` does.
+
+    Args:
+        parts: The files to join, in any order.
+        output: The file to write.
+        csv: For predictions, a table to write as well.
+
+    Returns:
+        The path of `output`.
+
+    Example:
+        >>> merge(["features-0.h5", "features-1.h5"], "features.h5")
+    """
     paths, target = as_paths(parts), Path(output)
     require(bool(paths), "Name the files to merge.")
     check_outputs([output, csv], paths)
@@ -44,7 +56,7 @@ def _header(path: Path) -> Header:
 
 
 def _in_order(paths: Sequence[Path], headers: Sequence[Header]) -> list[Path]:
-    jobs = [(header.job, header.shard.total) for header in headers]
+    jobs = [(header.job, header.shard.total, header.format_version) for header in headers]
     usual = jobs.index(max(jobs, key=jobs.count))
     total = headers[usual].shard.total
     by_number = defaultdict(list)
@@ -68,6 +80,8 @@ def _in_order(paths: Sequence[Path], headers: Sequence[Header]) -> list[Path]:
 def _foreign(header: Header, usual: Header) -> str:
     if header.kind != usual.kind:
         return f"it holds {header.kind}, not {usual.kind}"
+    if header.format_version != usual.format_version:
+        return f"it has format version {header.format_version}, not {usual.format_version}"
     if header.shard.total != usual.shard.total:
         return f"it is shard {header.shard}, not one of {usual.shard.total}"
     ours, theirs = header.inputs | header.settings, usual.inputs | usual.settings

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 
+from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import WHOLE, DetectSettings, PhotoSettings, Shard, require
 from nbnn_cli.inputs.albums import find_photos
@@ -15,14 +16,17 @@ from nbnn_cli.inputs.descriptions import (
     open_annotations,
     report_statuses,
 )
+from nbnn_cli.model.predictor import Predictor
+from nbnn_cli.model.searches import Searches
 from nbnn_cli.reports.prediction_table import write_prediction_csv
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs, scratch
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import slices, threaded_map
-from nbnn_cli.stages.predictor import Predictor
+from nbnn_cli.stages.evaluate import evaluate
 from nbnn_cli.storage.axes import put_axes
 from nbnn_cli.storage.chunks import Job, run_job
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
+from nbnn_cli.storage.model import opened_model
 from nbnn_cli.storage.photos import each_photo
 from nbnn_cli.storage.predictions import append_predictions, kind_for
 from nbnn_cli.storage.weights import put_weights
@@ -36,33 +40,66 @@ def predict(
     settings: DetectSettings = DetectSettings(),
     *,
     csv: AnyPath | None = None,
+    json: AnyPath | None = None,
     report: AnyPath | None = None,
     annotations: AnyPath | None = None,
+    photo_folders: AnyPath | Sequence[AnyPath] = (),
     deep_model: str | None = None,
     index_memory: float | None = None,
     shard: Shard = WHOLE,
     jobs: int | None = None,
     then: Callable[[Path], object] | None = None,
 ) -> Path | None:
-    """Label photos, and return the first of `output`, `csv` and `report` that was given.
+    """Label photos with a model, as `nbnn predict` does. An interrupted call goes on where it stopped.
 
-    `then` is called with the predictions file, which without `output` exists only until it returns.
+    Args:
+        model: A file from `train` or `update`.
+        photos: Folders, single photos, or CSV lists with the column `path`.
+        output: A predictions file to write, which `evaluate` and `merge` take.
+        photo_settings: Which photos to take. With `labels="folders"`, subfolders are their true classes.
+        settings: For a detector, how many boxes to find, and how.
+        csv: A table of the labels to write.
+        json: A file to write the scores to, with the keys of `evaluate`. The photos need true labels.
+        report: An HTML page to write, which explains the labels.
+        annotations: A folder or file with the true objects, against which boxes are scored.
+        photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
+        deep_model: Where the model's network is, if it has moved.
+        index_memory: The megabytes of the index that may stay in memory. By default, half of what there is.
+        shard: The part of the photos to do. `merge` joins the parts.
+        jobs: Threads. By default, one per CPU.
+        then: Is called with the predictions file, which without `output` exists only until it returns.
+
+    Returns:
+        The first of `output`, `csv`, `report` and `json` that was given.
+
+    Example:
+        >>> predict("model.h5", "new/", csv="labels.csv")
     """
-    named = [Path(path) for path in (output, csv, report) if path is not None]
+    named = [Path(path) for path in (output, csv, report, json) if path is not None]
     require(bool(named) or then is not None, "Give an output, a CSV file or a report to write.")
     require(shard == WHOLE or output is not None, "--shard needs -o, since `nbnn merge` joins those files.")
     sources, marks_path = as_paths(photos), None if annotations is None else Path(annotations)
     home = named[0] if named else Path(tempfile.gettempdir(), "nbnn-predictions")
     with Reader(Path(model), "model") as reader:
-        album = find_photos(sources, photo_settings, [marks_path] if marks_path else [])
+        album = find_photos(
+            sources, photo_settings, [marks_path] if marks_path else [], as_paths(photo_folders)
+        )
         marks, inputs = open_annotations(marks_path, album, photo_settings.mask_object)
         files = (photo.location(album.folder) for photo in album.photos)
         check_outputs(named, [model, *sources, *files, *(marks.files if marks else [])])
+        if json is not None and not any(photo.label for photo in album.photos):
+            raise NbnnError(
+                f"{listed(sources)} has no true labels, so there are no scores for --json. Give --labels "
+                "folders or a CSV list with labels, or write the predictions with --csv."
+            )
         if (marks or photo_settings.labels == "folders") and not any(photo.label for photo in album.photos):
             log.warning(
                 "No photo has a true label to score. That takes --labels folders, and class subfolders."
             )
-        predictor = Predictor(reader, settings, deep_model, index_memory, jobs)
+        trained = opened_model(reader)
+        predictor = Predictor(
+            trained, trained.extractor(deep_model), Searches(trained.index, index_memory, jobs), settings
+        )
 
         def predict_rows(rows: Sequence[int]) -> list[Prediction]:
             some = [album.photos[row] for row in rows]
@@ -71,22 +108,24 @@ def predict(
             )
 
         def batches(rows: range) -> Generator[list[Prediction], None, None]:
-            yield from threaded_map(predict_rows, slices(rows, predictor.opened.photos_per_batch), jobs)
+            yield from threaded_map(predict_rows, slices(rows, predictor.searches.photos_per_batch), jobs)
 
         def begin(writer: Writer) -> None:
-            put_axes(writer, predictor.axes)
-            put_weights(writer, predictor.weights)
+            put_axes(writer, trained.axes)
+            put_weights(writer, trained.learned.weights)
 
         def append(writer: Writer, batch: Sequence[Prediction]) -> None:
-            append_predictions(writer, predictor.axes, batch)
+            append_predictions(writer, trained.axes, batch)
 
         inputs |= {"model": reader.digest, "photos": listing_digest(album)}
         header = Header(
-            kind_for(predictor.axes), settings_of(photo_settings, settings), inputs, str(album.folder), shard
+            kind_for(trained.axes), settings_of(photo_settings, settings), inputs, str(album.folder), shard
         )
         rows = shard.of(len(album.photos))
         job = Job("Predicting", header, rows, batches, begin, append, content_digest(album, rows))
-        finish = functools.partial(_finish, predictor=predictor, csv=csv, report=report, then=then, jobs=jobs)
+        finish = functools.partial(
+            _finish, predictor=predictor, csv=csv, json=json, report=report, then=then, jobs=jobs
+        )
         with scratch(home) as temporary:
             run_job(job, temporary if output is None else Path(output), home, finish)
     return named[0] if named else None
@@ -96,6 +135,7 @@ def _finish(
     predictions: Path,
     predictor: Predictor,
     csv: AnyPath | None,
+    json: AnyPath | None,
     report: AnyPath | None,
     then: Callable[[Path], object] | None,
     jobs: int | None,
@@ -104,8 +144,10 @@ def _finish(
         report_statuses(each_photo(reader))
     if csv is not None:
         write_prediction_csv(predictions, csv)
+    if json is not None:
+        evaluate(predictions, json=json)
     if report is not None:
-        from nbnn_cli.stages.reporting import write_report
+        from nbnn_cli.reports.prediction_report import write_report
 
         write_report(predictions, Path(report), predictor=predictor, jobs=jobs)
     if then:

@@ -16,7 +16,19 @@ from nbnn_cli.storage.photos import read_photos
 
 
 def split(features: AnyPath, output: AnyPath, settings: SplitSettings) -> Path:
-    """Divide the labelled photos that have descriptors into train, tune and test."""
+    """Divide the labelled photos that have descriptors into train, tune and test, as `nbnn split` does.
+
+    Args:
+        features: A file from `extract`.
+        output: The CSV file to write, with the columns path, label and part.
+        settings: The size of each part, and the seed.
+
+    Returns:
+        The path of `output`.
+
+    Example:
+        >>> split("features.h5", "split.csv", SplitSettings(train=30, test=30))
+    """
     check_outputs([output], [features])
     with Reader(Path(features), "features") as reader:
         reader.require_whole()

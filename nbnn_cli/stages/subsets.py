@@ -1,18 +1,17 @@
 """`nbnn subsets`: which channels pay for themselves, by cross-validation on distances already measured."""
 
-import json as json_format
 from pathlib import Path
 
 import numpy as np
 
 from nbnn_cli.core.settings import ChannelStudySettings, LearnSettings
 from nbnn_cli.learning.shrunk import shrunk_weights
+from nbnn_cli.model.teaching import examples_of, learnable_rows, too_few_classes
 from nbnn_cli.reports.subsets import Wording, study_text, write_study_page
-from nbnn_cli.runtime.outputs import AnyPath, check_outputs, write_text
+from nbnn_cli.runtime.outputs import AnyPath, check_outputs, write_json
 from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.scoring.metrics import Scores
 from nbnn_cli.scoring.subsets import Subset, study_subsets
-from nbnn_cli.stages.examples import examples_of, learnable_rows, too_few_classes
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.distances import DistancesFile
 
@@ -27,10 +26,11 @@ def channel_subsets(
     """Run the study, and return it as text."""
     check_outputs([json, report], [distances])
     with Reader(Path(distances), "distances") as reader:
-        source = DistancesFile(reader)
-        examples = examples_of(source, learnable_rows(source))
+        reader.require_whole()
+        source = DistancesFile(reader).measured(on_demand=True)
+        examples = examples_of(source, learnable_rows(source, distances))
     if len(np.unique(examples.truth)) < 2:
-        raise too_few_classes(source)
+        raise too_few_classes(distances)
     axes = examples.axes
     # A grid's cells are chosen together, as `index --regions` offers them.
     names = axes.channel_names
@@ -56,7 +56,7 @@ def channel_subsets(
     )
     wording = Wording(Path(distances).name, method, settings.by, "Index it, and confirm it on the test part.")
     if json is not None:
-        write_text(Path(json), json_format.dumps(study.as_json(), indent=2) + "\n")
+        write_json(Path(json), study.as_json())
     if report is not None:
         write_study_page(Path(report), study, wording)
     return study_text(study, wording)

@@ -1,38 +1,23 @@
-"""`nbnn train`: every stage from photos to weights, and one file that holds the result."""
+"""`nbnn train`: labelled photos become a model."""
 
-import contextlib
-import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
-
 from nbnn_cli.core.errors import NbnnError, listed
-from nbnn_cli.core.photos import BACKGROUND, Photo, class_names
+from nbnn_cli.core.photos import BACKGROUND, UNREADABLE, class_names
 from nbnn_cli.core.presets import DEFAULT_PRESET, Preset
 from nbnn_cli.core.settings import LearnSettings, PhotoSettings, require
-from nbnn_cli.features.canvas import shrunk
-from nbnn_cli.inputs.albums import find_photos
-from nbnn_cli.inputs.pictures import read_picture
-from nbnn_cli.learning.priors import class_priors
-from nbnn_cli.model.classes import known_class, require_classes
-from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs, scratch
-from nbnn_cli.runtime.threads import threaded_map
-from nbnn_cli.stages.distances import distances
-from nbnn_cli.stages.duplicates import find_duplicates
-from nbnn_cli.stages.extract import extract
-from nbnn_cli.stages.index import index
-from nbnn_cli.stages.learn import learn
-from nbnn_cli.storage.container import Header, Reader, settings_of, writing
-from nbnn_cli.storage.distances import DistancesFile
-from nbnn_cli.storage.features import FeaturesFile
-from nbnn_cli.storage.index import IndexFile
-from nbnn_cli.storage.thumbnails import put_thumbnails
-from nbnn_cli.storage.weights import learned_digests, put_training, training_record
-
-_THUMBNAIL_SIDE = 320
-_THUMBNAIL_QUALITY = 80
+from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.inputs.albums import find_photos, labelled
+from nbnn_cli.inputs.descriptions import open_annotations
+from nbnn_cli.model.classes import known_class, require_classes, require_priors
+from nbnn_cli.model.trained import TrainedModel, Work
+from nbnn_cli.reports.training import write_findings
+from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
+from nbnn_cli.storage.checkpoints import Checkpoints
+from nbnn_cli.storage.container import settings_of
+from nbnn_cli.storage.model import write_model
 
 
 def train(
@@ -43,93 +28,65 @@ def train(
     learn_settings: LearnSettings = LearnSettings(),
     *,
     annotations: AnyPath | None = None,
+    photo_folders: AnyPath | Sequence[AnyPath] = (),
     thumbnails: bool = True,
+    json: AnyPath | None = None,
+    report: AnyPath | None = None,
     jobs: int | None = None,
 ) -> Path:
-    """Train on labelled photos. With `thumbnails`, the model holds small copies of them, for explanations."""
+    """Train a model on labelled photos, as `nbnn train` does. An interrupted call goes on where it stopped.
+
+    Args:
+        photos: Folders with a subfolder per class, or CSV lists with the columns `path` and `label`.
+        output: The model file to write.
+        preset: A preset's name, or `Preset.named(name, **settings)` to change some of its settings.
+        photo_settings: Which photos to take, and how they are grouped.
+        learn_settings: The method, the priors and the folds.
+        annotations: A folder or file that says where the preset's `objects` are.
+        photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
+        thumbnails: Whether the model keeps small copies of the photos, which its explanations show.
+        json: A file to write the estimated scores to, with the keys of `evaluate`.
+        report: An HTML page to write, with the estimate, the suspect labels and the duplicates.
+        jobs: Threads. By default, one per CPU.
+
+    Returns:
+        The path of `output`.
+
+    Example:
+        >>> model = Model(train("photos/", "model.h5"))
+    """
     chosen = Preset.named(preset) if isinstance(preset, str) else preset
     require(
         bool(chosen.index.objects) == (annotations is not None), "--annotations and --object go together."
     )
-    sources, target = as_paths(photos), Path(output)
-    _check_inputs(sources, target, chosen, photo_settings, learn_settings.priors, annotations)
-    with scratch(target) as folder:
-        folder.mkdir()
-        features = extract(
-            sources,
-            folder / "features.h5",
-            chosen.extract,
-            photo_settings,
-            annotations=annotations,
-            jobs=jobs,
-        )
-        with _naming(features, listed(sources)):
-            references = index(features, folder / "index.h5", chosen.index, jobs=jobs)
-        measured = distances(features, references, folder / "distances.h5", jobs=jobs)
-        with _naming(measured, listed(sources)):
-            weights = learn(measured, folder / "weights.h5", learn_settings)
+    sources, marks_path = as_paths(photos), None if annotations is None else Path(annotations)
+    album = find_photos(sources, photo_settings, [marks_path] if marks_path else [], as_paths(photo_folders))
+    _check_classes(class_names(album.photos), chosen, learn_settings, listed(sources))
+    marks, inputs = open_annotations(marks_path, album, photo_settings.mask_object)
+    files = (photo.location(album.folder) for photo in album.photos)
+    check_outputs([output, json, report], [*sources, *files, *(marks.files if marks else [])])
 
-        with (
-            Reader(features) as features_file,
-            Reader(references) as index_file,
-            Reader(measured) as distances_file,
-            Reader(weights) as weights_file,
-        ):
-            stored = features_file.header.settings | {
-                "index": settings_of(chosen.index),
-                "learn": settings_of(learn_settings),
-            }
-            inputs = features_file.header.inputs | {"index": index_file.digest}
-            indexed, home = IndexFile(index_file), Path(features_file.header.folder)
-            copies = find_duplicates(
-                FeaturesFile(features_file), indexed, DistancesFile(distances_file), jobs
-            )
-            with writing(target, Header("model", stored, inputs, str(home))) as writer:
-                writer.extend(index_file)
-                writer.extend(weights_file, "weights")
-                put_training(
-                    writer,
-                    learned_digests(weights_file),
-                    training_record(weights_file) | {"duplicates": copies},
-                )
-                if thumbnails:
-                    put_thumbnails(
-                        writer, threaded_map(lambda photo: _thumbnail(photo, home), indexed.photos, jobs)
-                    )
-    return target
-
-
-def _check_inputs(
-    sources: Sequence[Path],
-    target: Path,
-    preset: Preset,
-    settings: PhotoSettings,
-    priors: str,
-    annotations: AnyPath | None,
-) -> None:
-    """Whatever can be refused before the long work."""
-    album = find_photos(sources, settings, [] if annotations is None else [Path(annotations)])
-    check_outputs(
-        [target], [*sources, annotations, *(photo.location(album.folder) for photo in album.photos)]
+    extractor, checkpoints = Extractor(chosen.extract), Checkpoints(Path(output), inputs, jobs)
+    described = checkpoints.describe(
+        labelled(album), extractor, photo_settings.strict, marks, thumbnails or report is not None
     )
-    classes = class_names(album.photos)
-    require_classes(classes, listed(sources))
-    if objects := {known_class("--object", name, classes, listed(sources)) for name in preset.index.objects}:
+    if all(each.photo.status == UNREADABLE for each in described):
+        raise NbnnError(f"No photo in {listed(sources)} could be read. Check the files.")
+    origin, work = (
+        settings_of(photo_settings, chosen.extract),
+        Work(listed(sources), jobs, checkpoints.search),
+    )
+    model = TrainedModel.fit(described, extractor.kinds, chosen.index, learn_settings, origin, work)
+    kept = model if thumbnails else replace(model, thumbnails=())
+    write_model(Path(output), kept, checkpoints.inputs, str(album.folder))
+    write_findings(model, json, report)
+    checkpoints.remove()
+    return Path(output)
+
+
+def _check_classes(classes: Sequence[str], preset: Preset, settings: LearnSettings, source: str) -> None:
+    """Whatever about the classes can be refused before the long work."""
+    require_classes(classes, source)
+    if objects := {known_class("--object", name, classes, source) for name in preset.index.objects}:
         classes = sorted({name if name in objects else BACKGROUND for name in classes})
-    class_priors(priors, classes, np.ones(len(classes)))
-
-
-@contextlib.contextmanager
-def _naming(temporary: Path, name: str) -> Iterator[None]:
-    """Errors name what the user gave, and not a file that is about to be removed."""
-    try:
-        yield
-    except NbnnError as error:
-        raise type(error)(str(error).replace(str(temporary), name)) from error
-
-
-def _thumbnail(photo: Photo, folder: Path) -> bytes:
-    pixels = shrunk(read_picture(photo.location(folder), _THUMBNAIL_SIDE).pixels, _THUMBNAIL_SIDE)
-    stream = io.BytesIO()
-    Image.fromarray(pixels).save(stream, "JPEG", quality=_THUMBNAIL_QUALITY)
-    return stream.getvalue()
+    require_priors(settings.priors, classes)

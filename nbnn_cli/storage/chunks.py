@@ -20,6 +20,8 @@ from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.storage.container import Header, Reader, Writer, filling, writing
 
 CHUNK_SECONDS = 20.0
+_SAVES_PER_CHUNK = 5
+"""Training is often over in a minute, so it saves its progress this many times as often."""
 _KEY_LENGTH = 16
 
 Row = TypeVar("Row")
@@ -51,10 +53,7 @@ def run_job(
 ) -> Path:
     """Write `target`. The chunks lie beside `home`, by default the target, and stay until `then` is done."""
     home = home or target
-    key = digest_of([VERSION, job.header.job, job.header.shard, job.content])[:_KEY_LENGTH]
-    place = home.resolve()
-    folder = place.with_name(f"{short_name(place)}.{key}.chunks")
-    before = _written_at(target)
+    folder, before = _folder_of(job, home), _written_at(target)
     while True:
         with contextlib.suppress(_ChunksGone):
             _complete(job, target, home, folder)
@@ -63,9 +62,48 @@ def run_job(
             break
     if then:
         then(target)
-    shutil.rmtree(folder, ignore_errors=True)
-    _mention_other_jobs(place)
+    remove_chunks([folder], home)
     return target
+
+
+def run_in_memory(job: Job[Row], home: Path, read: Callable[[Reader], list[Row]]) -> tuple[list[Row], Path]:
+    """The job's rows, and the folder beside `home` in which a long job has saved them on the way.
+
+    `read` gives a chunk's rows back. The caller removes the folder once its own result is safe.
+    """
+    folder = _folder_of(job, home)
+    chunks, _ = _finished_chunks(folder, job)
+    rows: list[Row] = []
+    with contextlib.suppress(NbnnError):  # A twin of this job has finished, and removed them.
+        for chunk in chunks:
+            with Reader(chunk) as reader:
+                rows += read(reader)
+    if rows:
+        log.info(f"{job.title}: resuming after {len(rows):,} of {len(job.rows):,} photos.")
+    saved, since = len(rows), time.monotonic()
+    with single_threaded_blas(), progress(job.title, len(job.rows), done=saved) as bar:
+        for batch in job.batches(job.rows[saved:]):
+            rows += batch
+            bar.update(len(batch))
+            if time.monotonic() > since + CHUNK_SECONDS / _SAVES_PER_CHUNK:
+                with scratch(home) as temporary, contextlib.suppress(_ChunksGone):
+                    with filling(temporary, job.header) as writer:
+                        job.begin(writer)
+                        job.append(writer, rows[saved:])
+                    _keep(temporary, [folder / f"{saved}-{len(rows)}.h5"])
+                saved, since = len(rows), time.monotonic()
+    return rows, folder
+
+
+def remove_chunks(folders: Sequence[Path], home: Path) -> None:
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
+    _mention_other_jobs(home.resolve())
+
+
+def _folder_of(job: Job[Row], home: Path) -> Path:
+    key = digest_of([VERSION, job.header.job, job.header.shard, job.content])[:_KEY_LENGTH]
+    return home.resolve().with_name(f"{short_name(home.resolve())}.{key}.chunks")
 
 
 def _complete(job: Job[Row], target: Path, home: Path, folder: Path) -> None:

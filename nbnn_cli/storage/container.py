@@ -19,16 +19,17 @@ import h5py
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.errors import NbnnError, damaged
 from nbnn_cli.core.settings import WHOLE, Shard
 from nbnn_cli.core.version import VERSION
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.outputs import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _CHUNK_BYTES = 1 << 17
 _CHUNK_ROWS = 1024
+_LEAST_CHUNK_BYTES = 1 << 13
 _BLOCK_BYTES = 1 << 20
 
 _MADE_BY = {
@@ -54,6 +55,7 @@ class Header:
     folder: str = ""
     """Where the photos were. No digest covers it."""
     shard: Shard = WHOLE
+    format_version: int = FORMAT_VERSION
 
     @property
     def job(self) -> str:
@@ -175,9 +177,14 @@ class Writer:
         row = array.shape[1:]
         if 0 in row or not (grows or len(array)):  # HDF5 cannot chunk it, and there is nothing to check.
             return self._file.create_dataset(name, data=array)
-        fitting = max(1, _CHUNK_BYTES // (array.itemsize * int(np.prod(row))))
+        row_bytes = array.itemsize * int(np.prod(row))
+        fitting = max(1, _CHUNK_BYTES // row_bytes)
         # A chunk takes its full size on disk, so a fixed dataset is cut into equal ones.
-        rows = min(fitting, _CHUNK_ROWS) if grows else -(-len(array) // -(-len(array) // fitting))
+        rows = (
+            min(fitting, max(_CHUNK_ROWS, _LEAST_CHUNK_BYTES // row_bytes))
+            if grows
+            else -(-len(array) // -(-len(array) // fitting))
+        )
         dataset = self._file.create_dataset(
             name, data=array, chunks=(rows, *row), maxshape=(None, *row) if grows else None, fletcher32=True
         )
@@ -197,7 +204,7 @@ class Writer:
             "shard": str(header.shard),
             "digest": _content_digest(header, self._hashes),
         }
-        self._file.attrs["format_version"] = FORMAT_VERSION
+        self._file.attrs["format_version"] = header.format_version
         for name, text in attributes.items():
             encoded = _encoded([text])
             self._file.attrs.create(name, encoded[0], dtype=h5py.string_dtype("utf-8", encoded.itemsize))
@@ -241,10 +248,10 @@ class Reader:
             root = self._file.attrs
             if "format" not in root or _decoded(root["format"]) != "nbnn":
                 raise NbnnError(f"{self.path} was not written by nbnn. For hloc's files, use `nbnn import`.")
-            self.format_version = int(root["format_version"])
-            if self.format_version > FORMAT_VERSION:
+            version = int(root["format_version"])
+            if version > FORMAT_VERSION:
                 raise NbnnError(
-                    f"{self.path} has format version {self.format_version}, and this nbnn reads up to "
+                    f"{self.path} has format version {version}, and this nbnn reads up to "
                     f"{FORMAT_VERSION}. Upgrade nbnn."
                 )
             text = {name: _decoded(value) for name, value in root.items()}
@@ -255,6 +262,7 @@ class Reader:
                 json.loads(text["inputs"]),
                 text["folder"],
                 Shard(*map(int, text["shard"].split("/"))),
+                version,
             )
         if kinds and self.header.kind not in kinds:
             raise NbnnError(
@@ -339,7 +347,7 @@ class Reader:
             raise self.damaged()
 
     def damaged(self) -> NbnnError:
-        return _damaged(self.path)
+        return damaged(self.path)
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -361,7 +369,7 @@ def open_hdf5(path: Path) -> h5py.File:
         return h5py.File(path, "r", driver="stdio", locking=False, rdcc_nbytes=4 * _CHUNK_BYTES)
     except (OSError, RuntimeError, KeyError, ValueError) as error:
         if h5py.is_hdf5(path):
-            raise _damaged(path) from error
+            raise damaged(path) from error
         raise NbnnError(f"{path} is not an HDF5 file. Give a .h5 file that nbnn wrote.") from error
 
 
@@ -373,10 +381,6 @@ def settings_of(*settings: Any) -> dict[str, Any]:
 def _content_digest(header: Header, hashes: Mapping[str, Any]) -> str:
     content = {name: state.hexdigest() for name, state in hashes.items() if name != "photos/file"}
     return digest_of([header.kind, header.settings, content])
-
-
-def _damaged(path: Path) -> NbnnError:
-    return NbnnError(f"{path} is damaged or truncated. Copy it again, or rerun the command that made it.")
 
 
 def _encoded(texts: Iterable[str]) -> NDArray[np.bytes_]:

@@ -1,30 +1,25 @@
-"""Distances files: sums and counts per photo, and against a detection index each point's distances too."""
+"""Distances files: sums and counts per photo, and for detection each point's distances too.
+
+A model file holds the same about its own photos.
+"""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.distances import Distances, Measurement, Points
-from nbnn_cli.core.photos import Photo
+from nbnn_cli.model.measured import Measured, MeasuredPhoto
 from nbnn_cli.storage.axes import put_axes, read_axes
 from nbnn_cli.storage.container import Reader, Writer
+from nbnn_cli.storage.on_demand import RowsOnDemand
 from nbnn_cli.storage.photos import append_photos, read_photos
 
 _COLUMNS = tuple(column.name for column in fields(Points))
-
-
-class MeasuredPhoto(NamedTuple):
-    photo: Photo
-    measurement: Measurement
-    indexed: bool
-    """Whether the index holds a photo with the same pixels."""
-    left_out: float
-    """The share of its class's indexed photos that are in its own group. 1 if the index lacks its class."""
 
 
 def begin_distances(writer: Writer, axes: Axes, thinning: NDArray[np.float64]) -> None:
@@ -33,6 +28,7 @@ def begin_distances(writer: Writer, axes: Axes, thinning: NDArray[np.float64]) -
 
 
 def append_distances(writer: Writer, axes: Axes, batch: Sequence[MeasuredPhoto]) -> None:
+    """Append some photos. Each point's distances are stored too, if the measurements have them."""
     append_photos(writer, [each.photo for each in batch])
     sets, channels = len(axes.sets), len(axes.channels)
     measurements = [each.measurement for each in batch]
@@ -49,7 +45,7 @@ def append_distances(writer: Writer, axes: Axes, batch: Sequence[MeasuredPhoto])
         np.empty(0, bool),
         np.empty((0, sets), np.float32),
     )
-    for number in range(channels) if axes.objects else ():
+    for number in range(channels) if axes.objects or any(each.points for each in measurements) else ():
         parts = [each.points[number] for each in measurements]
         columns = {
             name: np.concatenate([getattr(part, name) for part in [none, *parts]]) for name in _COLUMNS
@@ -73,16 +69,28 @@ class DistancesFile:
 
     def measurement(self, row: int) -> Measurement:
         one = self.distances(slice(row, row + 1))
-        points = [
-            self._points(channel, slice(*offsets[row : row + 2]))
-            for channel, offsets in self._offsets.items()
-        ]
-        return Measurement(one.sums[0], one.counts[0], points)
+        return Measurement(one.sums[0], one.counts[0], self._points(row, self.reader.array))
 
-    def _points(self, channel: int, rows: slice) -> Points:
-        return Points(*(self.reader.array(f"points/{channel}/{name}", rows) for name in _COLUMNS))
+    def measured(self, on_demand: bool = False) -> Measured:
+        """Everything as a value. With `on_demand`, the points stay in the file, which must stay open."""
+        distances = self.distances()
+        measurements: Sequence[Measurement] = RowsOnDemand(len(self.photos), self.measurement)
+        if not on_demand:
+            whole = functools.cache(self.reader.array)
+            measurements = [
+                Measurement(sums, counts, self._points(row, lambda name, rows: whole(name)[rows]))
+                for row, (sums, counts) in enumerate(zip(distances.sums, distances.counts, strict=True))
+            ]
+        rows = self.photos, measurements, self.indexed, self.left_out
+        return Measured(self.axes, self.thinning, *rows, distances, self.reader.header.format_version == 1)
+
+    def _points(self, row: int, read: Callable[[str, slice], NDArray[Any]]) -> list[Points]:
+        return [
+            Points(*(read(f"points/{channel}/{name}", slice(*offsets[row : row + 2])) for name in _COLUMNS))
+            for channel, offsets in enumerate(self._offsets)
+        ]
 
     @functools.cached_property
-    def _offsets(self) -> dict[int, NDArray[Any]]:
-        channels = range(len(self.axes.channels)) if self.axes.objects else ()
-        return {channel: self.reader.array(f"points/{channel}/offsets") for channel in channels}
+    def _offsets(self) -> list[NDArray[Any]]:
+        channels = range(len(self.axes.channels)) if self.reader.has("points") else ()
+        return [self.reader.array(f"points/{channel}/offsets") for channel in channels]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.predictions import Detection, Prediction
+from nbnn_cli.learning.energy import probabilities
 from nbnn_cli.scoring.metrics import NO_PREDICTION
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader, Writer
@@ -46,9 +47,10 @@ def append_predictions(writer: Writer, axes: Axes, batch: Sequence[Prediction]) 
 
 def read_predictions(reader: Reader) -> Iterator[Prediction]:
     axes, photos = read_axes(reader), read_photos(reader)
+    temperature = reader.json("weights", "form")["temperature"]
     for start in range(0, len(photos), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        numbers, probabilities, energies, seen = (
+        numbers, chances, energies, seen = (
             reader.array(f"predictions/{name}", rows)
             for name in ("class", "probability", "energies", "seen_in_training")
         )
@@ -62,14 +64,16 @@ def read_predictions(reader: Reader) -> Iterator[Prediction]:
                 _detections(scored[first:last]) for first, last in itertools.pairwise(offsets - offsets[0])
             ]
         for row, photo in enumerate(photos[rows]):
+            rated = not math.isnan(chances[row])
             yield Prediction(
                 photo,
                 "" if numbers[row] == NO_PREDICTION else axes.classes[numbers[row]],
-                None if math.isnan(probabilities[row]) else float(probabilities[row]),
+                float(chances[row]) if rated else None,
                 energies[row],
                 boxes[row],
                 windows[row],
                 bool(seen[row]),
+                probabilities=probabilities(energies[row], temperature) if rated else None,
             )
 
 

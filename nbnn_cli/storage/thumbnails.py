@@ -1,20 +1,22 @@
 """Small JPEG copies of a model's training photos, one for each row of its photo table."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
 from nbnn_cli.storage.container import Reader, Writer
+from nbnn_cli.storage.on_demand import RowsOnDemand
 
 
-def put_thumbnails(writer: Writer, images: Iterable[bytes]) -> None:
-    for image in images:
-        writer.append_table("thumbnails", [len(image)], {"jpeg": np.frombuffer(image, np.uint8)})
+def append_thumbnails(writer: Writer, images: Sequence[bytes]) -> None:
+    joined = np.frombuffer(b"".join(images), np.uint8)
+    writer.append_table("thumbnails", [len(image) for image in images], {"jpeg": joined})
 
 
-def read_thumbnail(reader: Reader, row: int) -> bytes | None:
-    """None if the model was trained without them."""
-    if not reader.has("thumbnails"):
-        return None
-    start, stop = reader.array("thumbnails/offsets", slice(row, row + 2))
-    return reader.array("thumbnails/jpeg", slice(start, stop)).tobytes()
+def read_thumbnails(reader: Reader) -> Sequence[bytes]:
+    """They are read on demand. A model that was trained without them has none."""
+    offsets = reader.array("thumbnails/offsets") if reader.has("thumbnails") else np.zeros(1, int)
+    return RowsOnDemand(
+        len(offsets) - 1,
+        lambda row: reader.array("thumbnails/jpeg", slice(*offsets[row : row + 2])).tobytes(),
+    )

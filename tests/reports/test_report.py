@@ -13,7 +13,7 @@ from nbnn_cli.core.descriptors import Channel, DescriptorKind
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.learning.energy import plain_weights
-from nbnn_cli.stages.reporting import MOST_PICTURES
+from nbnn_cli.reports.prediction_report import MOST_PICTURES
 from nbnn_cli.storage.axes import put_axes
 from nbnn_cli.storage.container import Header, writing
 from nbnn_cli.storage.predictions import append_predictions

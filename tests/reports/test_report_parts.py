@@ -3,17 +3,12 @@ import pytest
 
 from nbnn_cli.core.axes import Axes, ReferenceSet
 from nbnn_cli.core.descriptors import Channel, DescriptorKind
-from nbnn_cli.core.distances import Measurement, Points
-from nbnn_cli.core.photos import Photo
-from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.weights import Weights
 from nbnn_cli.learning.energy import diagonal_weights, plain_weights
 from nbnn_cli.locating.evidence import Evidence
 from nbnn_cli.reports.channel_weights import weight_table
-from nbnn_cli.reports.exhibits import heat_uri
 from nbnn_cli.reports.heat import heat_layer
 from nbnn_cli.reports.predictions import mean_class_interval
-from nbnn_cli.reports.reasons import reasons_for
 from nbnn_cli.scoring.metrics import Scores, wilson_interval
 
 
@@ -48,13 +43,3 @@ def test_the_interval_of_the_mean_rate_covers_it():
     draws = np.random.default_rng(0).binomial(support, rates, (1000, 3))
     intervals = [mean_class_interval(Scores(list("abc"), np.diag(draw), support)) for draw in draws]
     assert 0.93 <= np.mean([low <= rates.mean() <= high for low, high in intervals]) <= 0.98
-
-
-def test_whole_photo_descriptors_have_matches_and_no_heat():
-    axes, photo = two_classes(whole_image=True), Photo("x.png", width=80, height=60)
-    points = Points(np.array([[40, 30]]), np.array([80]), np.array([False]), np.array([[0.5, 0.2]]))
-    found = Measurement(points.distances.T, np.array([1]), [points], [np.array([[3, 7]])])
-    prediction = Prediction(photo, "b", None, points.distances[0])
-    reasons = reasons_for(prediction, found, axes, plain_weights(axes))
-    assert [(name, [each.row for each in found]) for name, found in reasons.sides] == [("b", [7]), ("a", [3])]
-    assert heat_uri(reasons.evidence, photo) is None

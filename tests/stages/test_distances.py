@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from nbnn_cli.stages.examples import examples_of
+from nbnn_cli.model.teaching import examples_of
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.distances import DistancesFile
 from tests.photos import save, texture, write_classes
@@ -136,7 +136,7 @@ def test_the_measured_thinning_evens_out_leave_one_out_distances(run, tmp_path):
     run("extract photos -o features.h5")
     measured(run, "")
     with Reader(tmp_path / "distances.h5") as reader:
-        source = DistancesFile(reader)
+        source = DistancesFile(reader).measured()
         raw, corrected = (examples_of(source, range(12), each) for each in (False, True))
     own = np.eye(3, dtype=bool)[raw.truth]
     before, after = (

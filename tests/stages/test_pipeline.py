@@ -86,7 +86,7 @@ def test_against_rest_pools_the_other_classes(run, rows, tmp_path):
         ("test", "across (4)"),
         ("weights", "Hinge loss"),
         ("predictions", "Predicted"),
-        ("model", "Cross-validated"),
+        ("model", "Expect about"),
     ],
 )
 def test_info(run, name, expected):

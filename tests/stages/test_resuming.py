@@ -58,7 +58,7 @@ def test_a_rerun_goes_on_to_the_same_result(here, nbnn, monkeypatch, command, mo
     assert f"Resuming after {done} photos." in result.stderr
     assert (result.stdout, written(Path("out"))) == expected
     assert names(here / "out") == names(here / "clean")
-    assert names(here) == ["clean", "in", "out"]
+    assert [name for name in names(here) if not name.startswith("pymp-")] == ["clean", "in", "out"]
 
 
 @pytest.mark.parametrize("command", ["extract photos -o out/r.h5", "predict in/model.h5 photos -o out/r.h5"])

@@ -8,13 +8,12 @@ import h5py
 import pytest
 
 from nbnn_cli.stages.info import info
-from nbnn_cli.storage.container import FORMAT_VERSION
 from scripts.format_samples import ARCHIVES, INDEXES, RECORDED
 
 KINDS = {"features", "index", "distances", "weights", "predictions", "detections", "model", "bayes"}
 
 
-@pytest.fixture(autouse=True, params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(autouse=True, params=[1])
 def version(request, tmp_path, monkeypatch):
     with tarfile.open(ARCHIVES / f"version-{request.param}.tar.xz") as archive:
         for member in filter(tarfile.TarInfo.isfile, archive):

@@ -12,8 +12,8 @@ from nbnn_cli.core.distances import Measurement
 from nbnn_cli.core.photos import BACKGROUND
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.weights import Weights
-from nbnn_cli.locating.evidence import Evidence, class_evidence, object_evidence, patch_channels
-from nbnn_cli.reports.outlines import shown_object
+from nbnn_cli.locating.evidence import class_evidence, object_evidence, patch_channels
+from nbnn_cli.model.searches import Searches
 
 _MATCHES_FOR = 4
 _MATCHES_AGAINST = 2
@@ -22,7 +22,39 @@ _APART = 1 / 8
 
 
 class Match(NamedTuple):
-    """A patch of the photo, and its nearest reference in one set."""
+    """A patch of the photo, and the training patch that is nearest to it."""
+
+    label: str
+    """The class that the patch speaks for."""
+    xy: tuple[float, float]
+    scale: float
+    training_photo: str
+    """Its name in the model."""
+    training_xy: tuple[float, float]
+    training_scale: float
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """Why a photo got its label. Places and widths are in pixels of the upright, full-size photos."""
+
+    prediction: Prediction
+    label: str
+    """The predicted class. For a detector, the object."""
+    rival: str
+    """The true class if that is known and differs, or else the runner-up. For a detector, the background."""
+    xy: NDArray[np.float32]
+    """(patches, 2): the patches' centres."""
+    scale: NDArray[np.float32]
+    """(patches,): their widths."""
+    evidence: NDArray[np.float64]
+    """(patches,): positive for `label`, and negative for `rival`."""
+    matches: tuple[Match, ...]
+    """The strongest patches for `label`, and then those for `rival`."""
+
+
+class _Pick(NamedTuple):
+    """A patch, and which reference it matched."""
 
     xy: NDArray[np.float32]
     scale: float
@@ -31,23 +63,11 @@ class Match(NamedTuple):
     row: int
 
 
-class Side(NamedTuple):
-    name: str
-    matches: list[Match]
-
-
-@dataclass(frozen=True)
-class Reasons:
-    evidence: Evidence
-    """Positive for the first side, and negative for the second."""
-    sides: tuple[Side, Side]
-
-
-def reasons_for(prediction: Prediction, found: Measurement, axes: Axes, weights: Weights) -> Reasons:
-    """A label is set against the true class if it is wrong, and else against the runner-up.
-
-    In detection, an object is set against its absence. The measurement must have points and matches.
-    """
+def explanation_of(
+    prediction: Prediction, found: Measurement, weights: Weights, searches: Searches
+) -> Explanation:
+    """The measurement must have points and matches."""
+    axes = searches.index.axes
     if weights.window:
         number = shown_object(prediction, axes)
         evidence = object_evidence(found, axes, weights.window, number, weights.normalised)[0]
@@ -67,13 +87,29 @@ def reasons_for(prediction: Prediction, found: Measurement, axes: Axes, weights:
     if not channels:  # Only whole photos were compared, so each side shows its nearest.
         channels, votes = [0], (np.ones(found.counts[0]),) * 2
     apart = _APART * max(prediction.photo.width, prediction.photo.height)
-    return Reasons(
-        evidence,
-        (
-            Side(names[0], _strongest(found, channels, own, votes[0], _MATCHES_FOR, apart)),
-            Side(names[1], _strongest(found, channels, others, votes[1], _MATCHES_AGAINST, apart)),
-        ),
+    picks = (
+        _strongest(found, channels, own, votes[0], _MATCHES_FOR, apart),
+        _strongest(found, channels, others, votes[1], _MATCHES_AGAINST, apart),
     )
+    matches = tuple(
+        _match(name, pick, searches) for name, some in zip(names, picks, strict=True) for pick in some
+    )
+    return Explanation(prediction, *names, evidence.xy, evidence.scale, evidence.values, matches)
+
+
+def shown_object(prediction: Prediction, axes: Axes) -> int:
+    """The object whose evidence is shown: the predicted one, or the true one, or the nearest miss."""
+    for name in (prediction.label, prediction.photo.label):
+        if name in axes.objects:
+            return axes.objects.index(name)
+    return int(np.argmax([window.score for window in prediction.windows]))
+
+
+def _match(label: str, pick: _Pick, searches: Searches) -> Match:
+    references = searches.opened(pick.set, pick.channel)
+    path = searches.index.photos[references.photo[pick.row]].path
+    xy, training_xy = tuple(pick.xy.tolist()), tuple(references.xy[pick.row].tolist())
+    return Match(label, xy, pick.scale, path, training_xy, float(references.scale[pick.row]))
 
 
 def _strongest(
@@ -83,7 +119,7 @@ def _strongest(
     votes: NDArray[Any],
     most: int,
     apart: float,
-) -> list[Match]:
+) -> list[_Pick]:
     """The points with the highest positive votes, apart from each other and each with another reference."""
     points = [found.points[channel] for channel in channels]
     channel_of = np.repeat(channels, [len(each.xy) for each in points])
@@ -91,11 +127,11 @@ def _strongest(
     nearest = np.array(sets)[np.concatenate([each.distances[:, sets] for each in points]).argmin(axis=1)]
     rows = np.concatenate([found.matches[channel] for channel in channels])[np.arange(len(xy)), nearest]
     votes = np.where(rows >= 0, votes, 0)
-    matches: list[Match] = []
+    matches: list[_Pick] = []
     while len(matches) < most and votes.max(initial=0) > 0:
         best = votes.argmax()
         matches.append(
-            Match(xy[best], float(scale[best]), int(nearest[best]), int(channel_of[best]), int(rows[best]))
+            _Pick(xy[best], float(scale[best]), int(nearest[best]), int(channel_of[best]), int(rows[best]))
         )
         votes[np.abs(xy - xy[best]).max(axis=1) < max(apart, scale[best])] = 0
         votes[(rows == rows[best]) & (nearest == nearest[best]) & (channel_of == channel_of[best])] = 0

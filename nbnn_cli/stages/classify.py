@@ -1,4 +1,4 @@
-"""`nbnn classify` and `nbnn detect`: distances and weights become predictions."""
+"""`nbnn classify`: distances and weights become predictions."""
 
 from pathlib import Path
 
@@ -16,8 +16,9 @@ from nbnn_cli.runtime.threads import slices
 from nbnn_cli.storage.axes import put_axes, read_axes
 from nbnn_cli.storage.container import Header, Reader, settings_of, writing
 from nbnn_cli.storage.distances import DistancesFile
+from nbnn_cli.storage.model import read_learned
 from nbnn_cli.storage.predictions import append_predictions, kind_for
-from nbnn_cli.storage.weights import learned_digests, put_weights, read_weights
+from nbnn_cli.storage.weights import put_weights
 
 _PHOTOS_PER_BATCH = 256
 
@@ -25,29 +26,31 @@ _PHOTOS_PER_BATCH = 256
 def classify(
     distances: AnyPath, output: AnyPath, *, weights: AnyPath | None = None, csv: AnyPath | None = None
 ) -> Path:
-    """Label each photo by eq. 12, or without weights by plain NBNN (eq. 4)."""
-    return _decide_all(Path(distances), Path(output), weights, csv, None)
+    """Give each photo the class with the lowest energy (eq. 12), as `nbnn classify` does.
+
+    Args:
+        distances: A file from `distances`.
+        output: The predictions file to write.
+        weights: A file from `learn`, or a model. Without it, this is plain NBNN (eq. 4).
+        csv: A table to write as well.
+
+    Returns:
+        The path of `output`.
+
+    Example:
+        >>> classify("test.h5", "predictions.h5", weights="weights.h5", csv="labels.csv")
+    """
+    return decide_all(Path(distances), Path(output), weights, csv, None)
 
 
-def detect(
-    distances: AnyPath,
-    output: AnyPath,
-    settings: DetectSettings = DetectSettings(),
-    *,
-    weights: AnyPath | None = None,
-    csv: AnyPath | None = None,
-) -> Path:
-    """Label each photo and box its objects by eq. 19, or without weights by plain NBNN."""
-    return _decide_all(Path(distances), Path(output), weights, csv, settings)
-
-
-def _decide_all(
+def decide_all(
     distances: Path,
     output: Path,
     weights_path: AnyPath | None,
     csv: AnyPath | None,
     settings: DetectSettings | None,
 ) -> Path:
+    """With `settings`, objects are located too."""
     check_outputs([output, csv], [distances, weights_path])
     with Reader(distances, "distances") as reader:
         source = DistancesFile(reader)
@@ -81,10 +84,10 @@ def _decide_all(
 
 def _weights_for(
     axes: Axes, distances: Reader, path: AnyPath | None
-) -> tuple[Weights, set[str], dict[str, str]]:
+) -> tuple[Weights, frozenset[str], dict[str, str]]:
     """The weights, the digests of the photos that taught them, and their entry among the inputs."""
     if path is None:
-        return plain_weights(axes), set(), {}
+        return plain_weights(axes), frozenset(), {}
     with Reader(Path(path), "weights", "model") as reader:
         if difference := read_axes(reader).difference(axes):
             raise NbnnError(
@@ -93,4 +96,5 @@ def _weights_for(
             )
         if distances.header.inputs["index"] not in (reader.header.inputs["index"], reader.digest):
             log.warning(f"{path} was learned with another index than {distances.path}, and may fit poorly.")
-        return read_weights(reader), learned_digests(reader), {"weights": reader.digest}
+        learned = read_learned(reader)
+        return learned.weights, learned.digests, {"weights": reader.digest}

@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from nbnn_cli.reports.exhibits import PICTURE_SIDE, Exhibit
+from nbnn_cli.inputs.descriptions import describe_pictures
+from nbnn_cli.model.predictor import Predictor
+from nbnn_cli.reports.exhibits import PICTURE_SIDE, Exhibit, ShownExplanation
 from nbnn_cli.reports.galleries import Galleries
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.reports.predictions import write_predictions_page
 from nbnn_cli.runtime.outputs import check_outputs
 from nbnn_cli.runtime.progress import progress
 from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
-from nbnn_cli.stages.explaining import Explainer
-from nbnn_cli.stages.predictor import Predictor
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.predictions import KINDS, read_predictions
-from nbnn_cli.storage.weights import read_weights, training_record
+from nbnn_cli.storage.weights import read_weights
 
 MOST_PICTURES = 200
 MOST_EXPLAINED = 80
@@ -34,12 +34,14 @@ def write_report(
         finder = PhotoFinder(reader.header, photos)
     check_outputs([report], [predictions, *(each.photo.location(finder.folder) for each in predicted)])
     galleries = Galleries(predicted, axes)
-    explainer = Explainer(predictor) if predictor else None
     side = max(PICTURE_SIDE, predictor.extractor.max_side if predictor else 0)
 
     def exhibit(row: int) -> Exhibit:
         picture = finder.picture(predicted[row].photo, side)
-        explanation = explainer.explain(predicted[row], picture) if explainer and picture else None
+        explanation = None
+        if predictor and picture:
+            [(_, described)] = describe_pictures([predicted[row].photo], [picture], predictor.extractor)
+            explanation = ShownExplanation.of(predictor.explain(predicted[row], described), predictor.model)
         return Exhibit.of(predicted[row].photo, picture, explanation)
 
     rows = galleries.pictured(MOST_EXPLAINED if predictor else MOST_PICTURES)
@@ -49,5 +51,5 @@ def write_report(
             exhibits[row] = made
             bar.update()
     finder.warn_of_missing()
-    estimate = training_record(predictor.index.reader).get("estimate") if predictor else None
+    estimate = predictor.model.learned.record.get("estimate") if predictor else None
     return write_predictions_page(report, galleries, exhibits, weights, estimate)

@@ -1,0 +1,174 @@
+"""The index: labelled photos, and their patches as searchable reference sets."""
+
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.axes import OBJECT, SURROUNDINGS, Axes, ReferenceSet
+from nbnn_cli.core.descriptors import DescriptorKind, Patches
+from nbnn_cli.core.errors import NbnnError, counted, listed
+from nbnn_cli.core.photos import BACKGROUND, OK, Photo, class_names
+from nbnn_cli.core.settings import IndexSettings, require, require_choice
+from nbnn_cli.model.classes import known_class, require_classes
+from nbnn_cli.runtime.progress import log, progress
+from nbnn_cli.runtime.threads import thread_count, threaded_map
+from nbnn_cli.search.backends import AUTO, BACKENDS
+from nbnn_cli.search.embedding import channels_of
+from nbnn_cli.search.index_builder import IndexBuilder
+from nbnn_cli.search.reference_sets import BuiltSet, SetSummary
+
+Slot = tuple[ReferenceSet, int]
+"""A reference set, which is known by its class's name, and the number of a channel."""
+
+_PARTS = OBJECT, SURROUNDINGS
+
+
+@dataclass(frozen=True)
+class Index:
+    name: str
+    """What messages call it."""
+    axes: Axes
+    settings: IndexSettings
+    photos: Sequence[Photo]
+    """Sorted by path. A detector holds the photos of other classes under the label "background"."""
+    sets: Mapping[Slot, BuiltSet]
+    """May read each set on demand, so that an index can be larger than memory."""
+    summaries: Mapping[Slot, SetSummary]
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        axes: Axes,
+        settings: IndexSettings,
+        photos: Sequence[Photo],
+        sets: dict[Slot, BuiltSet],
+    ) -> Self:
+        return cls(name, axes, settings, photos, sets, {slot: each.summary for slot, each in sets.items()})
+
+    def slot(self, number: int, channel: int) -> Slot:
+        """Where the references of a set are kept: under Local NBNN, all are with the first set."""
+        return self.axes.sets[0 if self.axes.is_merged(self.axes.channels[channel]) else number], channel
+
+    def thinning(self) -> NDArray[np.float64]:
+        """Each set's γ, of shape (sets, channels)."""
+        exponents = np.zeros((len(self.axes.sets), len(self.axes.channels)))
+        for number, members in enumerate(self.axes.sets):
+            for channel in range(len(self.axes.channels)):
+                if summary := self.summaries.get((members, channel)):
+                    exponents[number, channel] = summary.thinning
+        return exponents
+
+    def patches(self, row: int, channel: int) -> Patches:
+        """An indexed photo's patches, put together again from the references."""
+        label, kind = self.photos[row].label, self.axes.kind_of(self.axes.channels[channel])
+        if label not in self.axes.objects:
+            return self._patches_in(self.slot(self.axes.set_number(label), channel), row)
+        on, around = (self._patches_in((ReferenceSet(label, part), channel), row) for part in _PARTS)
+        both = on if kind.whole_image else Patches.joined([on, around])
+        return both[np.lexsort((*both.xy.T, both.scale))]  # The order of a dense grid.
+
+    def _patches_in(self, slot: Slot, row: int) -> Patches:
+        references = self.sets[slot].references
+        own = slice(*np.searchsorted(references.photo, [row, row + 1]))
+        on_object = np.full(own.stop - own.start, slot[0].part == OBJECT)
+        return Patches(references.vectors[own], references.xy[own], references.scale[own], on_object)
+
+    def require_kinds(self, kinds: Sequence[DescriptorKind], source: object, advice: str) -> None:
+        """Refuse descriptors that were not made like the references."""
+        by_name = {kind.name: kind for kind in kinds}
+        for kind in self.axes.kinds:
+            other = by_name.get(kind.name)
+            difference = (
+                kind.difference(other) if other else (f"{kind.name} descriptors", f"only {listed(by_name)}")
+            )
+            if difference:
+                raise NbnnError(
+                    f"{source} does not fit {self.name}, which has {difference[0]}, where it has "
+                    f"{difference[1]}. {advice}"
+                )
+
+
+def plan_index(
+    photos: Sequence[Photo], kinds: Sequence[DescriptorKind], settings: IndexSettings, source: object
+) -> tuple[Axes, dict[int, Photo]]:
+    """The axes of an index of these photos, and the photos that it can take, by their position."""
+    require_choice("backend", settings.backend, [AUTO, *BACKENDS])
+    usable = _usable(photos)
+    axes = _axes(class_names(usable.values()), tuple(kinds), settings, source)
+    taken = _annotated(usable, axes, source)
+    require_sizes(list(taken.values()), axes, source)
+    return axes, {row: replace(photo, label=axes.class_of(photo.label)) for row, photo in taken.items()}
+
+
+def slots_of(axes: Axes) -> list[Slot]:
+    return [
+        (members, number)
+        for members in axes.sets
+        for number, channel in enumerate(axes.channels)
+        if members == axes.sets[0] or not axes.is_merged(channel)
+    ]
+
+
+def built_sets(
+    builder: IndexBuilder, slots: Sequence[Slot], earlier: Mapping[Slot, BuiltSet], jobs: int | None
+) -> Generator[tuple[Slot, BuiltSet], None, None]:
+    """Build some sets, a few at a time. `earlier` has those that existed before an update."""
+    threads_per_slot = max(1, thread_count(jobs) // max(1, len(slots)))
+    with progress("Indexing", len(slots), "set") as bar:
+        for built in threaded_map(
+            lambda slot: (slot, builder.build(*slot, threads_per_slot, earlier.get(slot))), slots, jobs
+        ):
+            yield built
+            bar.update()
+
+
+def require_sizes(photos: Sequence[Photo], axes: Axes, source: object) -> None:
+    """Imported descriptors may come without their photos, and then without the photos' sizes."""
+    unsized = [photo.path for photo in photos if photo.status == OK and not photo.width]
+    if unsized and (axes.position or any(channel.is_region for channel in axes.channels)):
+        raise NbnnError(
+            f"{source} lacks the size of {listed(unsized, 3)}, which --regions and --position need. "
+            "Import only descriptors that have positions, with --photos."
+        )
+
+
+def _usable(photos: Sequence[Photo]) -> dict[int, Photo]:
+    usable = {row: photo for row, photo in enumerate(photos) if photo.label and photo.status == OK}
+    if usable and len(usable) < len(photos):
+        log.warning(
+            f"Left out {counted(len(photos) - len(usable), 'photo')} with no label or no descriptors."
+        )
+        if lost := sorted(set(class_names(photos)) - set(class_names(usable.values()))):
+            log.warning(f"No usable photo is left of {listed(lost)}, which will never be predicted.")
+    return usable
+
+
+def _axes(
+    classes: Sequence[str], kinds: tuple[DescriptorKind, ...], settings: IndexSettings, source: object
+) -> Axes:
+    objects = {known_class("--object", name, classes, source) for name in settings.objects}
+    require_classes(classes, source)
+    sets = [ReferenceSet(name) for name in classes]
+    if objects:
+        require(not all(kind.whole_image for kind in kinds), "--object needs a descriptor of patches.")
+        sets = [ReferenceSet(name, part) for name in objects for part in _PARTS]
+        sets += [ReferenceSet(BACKGROUND)] if set(classes) - objects else []
+    channels = channels_of(kinds, settings.grids)
+    return Axes(tuple(sorted(sets)), channels, kinds, settings.position, settings.local, settings.class_means)
+
+
+def _annotated(photos: dict[int, Photo], axes: Axes, source: object) -> dict[int, Photo]:
+    """The photos, less those of an object class that have no annotation."""
+    kept = {row: photo for row, photo in photos.items() if photo.boxes or photo.label not in axes.objects}
+    if lacking := sorted(set(axes.objects) - set(class_names(kept.values()))):
+        raise NbnnError(
+            f"No training photo of {listed(lacking)} in {source} has an annotated object. Extract with "
+            "--annotations, and if its masks count as empty, set --mask-object."
+        )
+    if bare := [photo.path for row, photo in photos.items() if row not in kept]:
+        log.warning(f"Left out {counted(len(bare), 'object photo')} with no annotation: {listed(bare, 3)}.")
+    return kept

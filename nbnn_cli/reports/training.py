@@ -1,0 +1,75 @@
+"""What `train` and `update` found, as JSON and as a page: the estimate, suspect labels and duplicates."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nbnn_cli.core.errors import counted
+from nbnn_cli.model.trained import TrainedModel
+from nbnn_cli.reports.text import estimate_sentence
+from nbnn_cli.runtime.outputs import AnyPath, write_json
+from nbnn_cli.runtime.progress import log
+from nbnn_cli.scoring.metrics import Scores, wilson_interval
+
+_MOST_SHOWN = 48
+"""Of the suspects, and of the sets of duplicates. The rest are listed by name."""
+_EXAMPLES = 3
+_MOST_CONFUSIONS = 15
+
+
+def write_findings(model: TrainedModel, json: AnyPath | None, report: AnyPath | None) -> None:
+    estimate = model.learned.record.get("estimate")
+    if json is not None:
+        if estimate is None:
+            log.warning(f"This model has no estimate, so the accuracy in {json} is null.")
+        write_json(Path(json), estimate or {"accuracy": None, "classes": model.axes.classes})
+    if report is not None:
+        _write_page(Path(report), model, estimate)
+
+
+def _write_page(path: Path, model: TrainedModel, estimate: dict[str, Any] | None) -> None:
+    from nbnn_cli.reports.page import image_uri, write_page
+    from nbnn_cli.reports.predictions import mean_class_interval
+
+    record, photos = model.learned.record, model.index.photos
+    rows = {photo.path: row for row, photo in enumerate(photos)}
+    suspects, scores = record.get("suspects", []), estimate and _scores(estimate)
+    doubtful = {each["path"] for each in suspects}
+    examples: dict[str, list[str]] = {name: [] for name in model.axes.classes}
+    for photo in photos:
+        if photo.path not in doubtful and len(examples[photo.label]) < _EXAMPLES:
+            examples[photo.label].append(photo.path)
+    write_page(
+        path,
+        "training.html",
+        model=model,
+        sentence=estimate_sentence(record),
+        scores=scores,
+        counts=scores.counts if scores else {},
+        mean_interval=mean_class_interval(scores) if scores else None,
+        confusions=_confusions(scores) if scores else [],
+        suspects=suspects,
+        duplicates=record.get("duplicates", []),
+        examples=examples,
+        labels={photo.path: photo.label for photo in photos},
+        uri=lambda name: image_uri(model.thumbnails[rows[name]]) if model.thumbnails else None,
+        most_shown=_MOST_SHOWN,
+        cell_numbers={},
+        counted=counted,
+        interval=wilson_interval,
+    )
+
+
+def _scores(estimate: dict[str, Any]) -> Scores:
+    return Scores(estimate["classes"], np.array(estimate["confusion"]), np.array(estimate["support"]))
+
+
+def _confusions(scores: Scores) -> list[tuple[str, str, int]]:
+    """The commonest mistakes: the true class, what it was taken for, and how often."""
+    cells = [(true, taken) for true, taken in np.argwhere(scores.confusion).tolist() if true != taken]
+    cells.sort(key=lambda cell: -scores.confusion[cell])
+    return [
+        (scores.classes[true], scores.classes[taken], int(scores.confusion[true, taken]))
+        for true, taken in cells[:_MOST_CONFUSIONS]
+    ]

@@ -1,0 +1,118 @@
+"""`nbnn update`: a model gains, loses or relabels photos and classes, without the photos that it had."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from nbnn_cli.core.errors import NbnnError, counted, listed
+from nbnn_cli.core.photos import UNREADABLE, Album, Photo, class_names
+from nbnn_cli.core.settings import require
+from nbnn_cli.inputs.descriptions import open_annotations
+from nbnn_cli.inputs.updates import changes_of, find_added
+from nbnn_cli.model.changes import TrainingPhoto
+from nbnn_cli.model.trained import TrainedModel, Work
+from nbnn_cli.reports.training import write_findings
+from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
+from nbnn_cli.runtime.progress import log
+from nbnn_cli.storage.checkpoints import Checkpoints
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.model import loaded_model, write_model
+
+
+def update(
+    model: AnyPath,
+    photos: AnyPath | Sequence[AnyPath],
+    output: AnyPath,
+    *,
+    remove: str | Sequence[str] = (),
+    remove_classes: str | Sequence[str] = (),
+    rename: Mapping[str, str] | None = None,
+    priors: str | None = None,
+    annotations: AnyPath | None = None,
+    photo_folders: AnyPath | Sequence[AnyPath] = (),
+    group_by: str | None = None,
+    strict: bool = False,
+    deep_model: str | None = None,
+    json: AnyPath | None = None,
+    report: AnyPath | None = None,
+    jobs: int | None = None,
+) -> Path:
+    """Change a model's photos and classes, as `nbnn update` does. Removing and renaming come before adding.
+
+    Args:
+        model: A file from `train` or `update`.
+        photos: Folders or CSV lists of labelled photos, or `[]`. One that is held takes its new label.
+        output: The model file to write. It may be `model`, which is then replaced atomically.
+        remove: Photos to take out, by the names that they have in the model.
+        remove_classes: Classes to take out, with their photos.
+        rename: New names of classes, by their old ones.
+        priors: New priors, as in `LearnSettings`. By default, the model's.
+        annotations: For a detector, a folder or file that says where the new photos' objects are.
+        photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
+        group_by: How the new photos are grouped, as in `PhotoSettings`. By default, as the model's were.
+        strict: Whether an unreadable photo is an error. Otherwise it is skipped, with a warning.
+        deep_model: Where the model's network is, if it has moved.
+        json: A file to write the estimated scores to, with the keys of `evaluate`.
+        report: An HTML page to write, with the estimate, the suspect labels and the duplicates.
+        jobs: Threads. By default, one per CPU.
+
+    Returns:
+        The path of `output`.
+
+    Example:
+        >>> update("model.h5", "more/", "model.h5", rename={"cat": "tabby"})
+    """
+    sources, marks_path = as_paths(photos), None if annotations is None else Path(annotations)
+    require(bool(sources) or marks_path is None, "--annotations needs the photos that they belong to.")
+    with Reader(Path(model), "model") as reader:
+        before, header, digest = loaded_model(reader), reader.header, reader.digest
+    changes = changes_of(remove, remove_classes, rename)
+    kept = changes.kept_photos(before.index).values()
+    album = find_added(before, changes, sources, group_by, marks_path, as_paths(photo_folders))
+    marks, inputs = open_annotations(marks_path, album, before.origin["mask_object"])
+    read = [
+        *sources,
+        *(photo.location(album.folder) for photo in album.photos),
+        *(marks.files if marks else []),
+    ]
+    check_outputs([output, json, report], read)
+    check_outputs([json, report], [model])
+
+    held = {photo.digest for photo in kept}
+    checkpoints = Checkpoints(Path(output), inputs | {"model": digest, "kept": digest_of(sorted(held))}, jobs)
+    added: list[TrainingPhoto] = []
+    if album.photos:
+        extractor = before.extractor(deep_model)
+        added = checkpoints.describe(album, extractor, strict, marks, bool(before.thumbnails), held)
+        if all(each.photo.status == UNREADABLE for each in added):
+            raise NbnnError(f"No photo in {listed(sources)} could be read. Check the files.")
+    added = [each._replace(photo=_seen_from(header.folder, each.photo, album)) for each in added]
+    after = before.update(added, changes, Work(f"The updated {model}", jobs, checkpoints.search), priors)
+    write_model(Path(output), after, header.inputs | checkpoints.inputs, header.folder)
+    _report_changes(list(kept), before, after)
+    write_findings(after, json, report)
+    checkpoints.remove()
+    return Path(output)
+
+
+def _seen_from(folder: str, photo: Photo, album: Album) -> Photo:
+    """The photo, with its file named from the model's folder."""
+    file = Path(os.path.relpath(photo.location(album.folder), folder or album.folder)).as_posix()
+    return replace(photo, file="" if file == photo.path else file)
+
+
+def _report_changes(kept: Sequence[Photo], before: TrainedModel, after: TrainedModel) -> None:
+    labels = {photo.path: photo.label for photo in kept}
+    stayed = [photo for photo in after.index.photos if photo.path in labels]
+    relabelled = sum(photo.label != labels[photo.path] for photo in stayed)
+    log.info(
+        f"Added {counted(len(after.index.photos) - len(stayed), 'photo')}, relabelled {relabelled:,} and "
+        f"removed {len(before.index.photos) - len(stayed):,}. The model has "
+        f"{len(after.index.photos):,} photos in {counted(len(after.axes.classes), 'class', 'classes')}."
+    )
+    if new := [name for name in after.axes.classes if name not in labels.values()]:
+        log.info(f"New classes: {listed(new, 12)}.")
+    if gone := [name for name in class_names(kept) if name not in after.axes.classes]:
+        log.info(f"No photo is left of {listed(gone, 12)}.")

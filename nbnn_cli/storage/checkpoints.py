@@ -1,0 +1,100 @@
+"""The two long steps of `train` and `update`, describing and searching, saved so that they can be resumed."""
+
+import functools
+from collections.abc import Container, Generator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from nbnn_cli.core.photos import Album
+from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.inputs.annotations import Annotations
+from nbnn_cli.inputs.descriptions import (
+    PHOTOS_PER_BATCH,
+    content_digest,
+    describe,
+    listing_digest,
+    report_annotations,
+    report_statuses,
+)
+from nbnn_cli.model.changes import TrainingPhoto
+from nbnn_cli.model.index import Index
+from nbnn_cli.model.measured import MeasuredPhoto
+from nbnn_cli.model.trained import Batches
+from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.runtime.threads import slices, threaded_map
+from nbnn_cli.storage.chunks import Job, remove_chunks, run_in_memory
+from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
+from nbnn_cli.storage.distances import DistancesFile, append_distances, begin_distances
+from nbnn_cli.storage.features import FeaturesFile, append_features, put_kinds
+from nbnn_cli.storage.thumbnails import append_thumbnails, read_thumbnails
+
+
+class Checkpoints:
+    def __init__(self, model: Path, inputs: dict[str, str], jobs: int | None) -> None:
+        """The chunks lie beside `model`, the output. `inputs` are digests of what else is read."""
+        self.inputs = dict(inputs)
+        self._model, self._jobs = model, jobs
+        self._folders: list[Path] = []
+
+    def describe(
+        self,
+        album: Album,
+        extractor: Extractor,
+        strict: bool,
+        annotations: Annotations | None,
+        thumbnails: bool,
+        held: Container[str] = (),
+    ) -> list[TrainingPhoto]:
+        """Decode and describe each photo once. `held` are the digests of those that need no describing."""
+        kinds, rows = extractor.kinds, range(len(album.photos))
+        self.inputs |= {"photos": listing_digest(album), "kinds": digest_of([asdict(kind) for kind in kinds])}
+
+        def describe_some(some: Sequence[int]) -> list[TrainingPhoto]:
+            photos = [album.photos[row] for row in some]
+            files = [photo.location(album.folder) for photo in photos]
+            return describe(photos, files, extractor, strict, annotations, thumbnails, held)
+
+        def batches(some: range) -> Generator[list[TrainingPhoto], None, None]:
+            # A few photos are still shared among all threads.
+            size = max(1, min(PHOTOS_PER_BATCH, len(some) // PHOTOS_PER_BATCH))
+            yield from threaded_map(describe_some, slices(some, size), self._jobs)
+
+        def append(writer: Writer, batch: Sequence[TrainingPhoto]) -> None:
+            append_features(writer, kinds, [each[:2] for each in batch])
+            append_thumbnails(writer, [each.thumbnail for each in batch])
+
+        header = Header("features", {"strict": strict, "thumbnails": thumbnails}, dict(self.inputs))
+        begin = functools.partial(put_kinds, kinds=kinds)
+        job = Job("Describing", header, rows, batches, begin, append, content_digest(album, rows))
+        described, folder = run_in_memory(job, self._model, _read_described)
+        self._folders.append(folder)
+        report_statuses(each.photo for each in described)
+        for name in [kind.name for kind in kinds if annotations and not kind.whole_image][:1]:
+            report_annotations((each.photo, each.described[name]) for each in described if each.described)
+        return described
+
+    def search(self, index: Index, batches: Batches) -> list[MeasuredPhoto]:
+        """A model's Runner."""
+        header = Header("distances", settings_of(index.settings), dict(self.inputs))
+        begin = functools.partial(begin_distances, axes=index.axes, thinning=index.thinning())
+        content = digest_of([(photo.path, photo.label, photo.group, photo.digest) for photo in index.photos])
+
+        def append(writer: Writer, batch: Sequence[MeasuredPhoto]) -> None:
+            append_distances(writer, index.axes, batch)
+
+        job = Job("Searching", header, range(len(index.photos)), batches, begin, append, content)
+        rows, folder = run_in_memory(job, self._model, lambda chunk: DistancesFile(chunk).measured().rows())
+        self._folders.append(folder)
+        return rows
+
+    def remove(self) -> None:
+        """Call this once the model is written."""
+        remove_chunks(self._folders, self._model)
+
+
+def _read_described(chunk: Reader) -> list[TrainingPhoto]:
+    source = FeaturesFile(chunk)
+    return [
+        TrainingPhoto(photo, {kind.name: source.patches(row, kind.name) for kind in source.kinds}, thumbnail)
+        for row, (photo, thumbnail) in enumerate(zip(source.photos, read_thumbnails(chunk), strict=True))
+    ]

@@ -1,0 +1,104 @@
+"""Model files: an index, its photos' leave-one-out distances, and what was learned from those."""
+
+import operator
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nbnn_cli.core.axes import Axes
+from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.settings import LearnSettings
+from nbnn_cli.core.weights import Weights
+from nbnn_cli.model.teaching import Learned
+from nbnn_cli.model.trained import TrainedModel
+from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.runtime.threads import slices
+from nbnn_cli.storage.axes import put_axes, read_axes
+from nbnn_cli.storage.container import Header, Reader, Writer, settings_of, writing
+from nbnn_cli.storage.distances import DistancesFile, append_distances, begin_distances
+from nbnn_cli.storage.index import put_set, read_index
+from nbnn_cli.storage.photos import append_photos
+from nbnn_cli.storage.thumbnails import append_thumbnails, read_thumbnails
+from nbnn_cli.storage.weights import learned_digests, put_training, put_weights, read_weights, training_record
+
+_PHOTOS_AT_ONCE = 256
+
+
+def write_model(path: Path, model: TrainedModel, inputs: Mapping[str, str], folder: str) -> Path:
+    """`inputs` and `folder` are those of the header."""
+    index, axes = model.index, model.axes
+    settings = {"index": settings_of(index.settings), "learn": settings_of(model.learned.settings)}
+    references = digest_of([settings["index"], [(photo.digest, photo.label) for photo in index.photos]])
+    header = Header("model", {**model.origin, **settings}, {**inputs, "index": references}, folder)
+    with writing(path, header) as writer:
+        if model.measured:
+            begin_distances(writer, axes, model.measured.thinning)
+            for rows in slices(model.measured.rows(), _PHOTOS_AT_ONCE):
+                append_distances(writer, axes, rows)
+        else:
+            put_axes(writer, axes)
+            append_photos(writer, index.photos)
+        for slot, built in index.sets.items():
+            put_set(writer, axes, slot, built)
+        put_learned(writer, model.learned)
+        for images in slices(model.thumbnails, _PHOTOS_AT_ONCE):
+            append_thumbnails(writer, images)
+    return path
+
+
+def opened_model(reader: Reader) -> TrainedModel:
+    """A model that can decide and explain while the file is open, and reads only what that takes."""
+    origin = {key: value for key, value in reader.header.settings.items() if key not in ("index", "learn")}
+    return TrainedModel(read_index(reader), None, read_learned(reader), read_thumbnails(reader), origin)
+
+
+def loaded_model(reader: Reader) -> TrainedModel:
+    """A model that is wholly in memory."""
+    model = opened_model(reader)
+    return replace(
+        model,
+        index=replace(model.index, sets=dict(model.index.sets)),
+        measured=DistancesFile(reader).measured() if reader.has("distances") else None,
+        thumbnails=list(model.thumbnails),
+    )
+
+
+def put_learned(writer: Writer, learned: Learned) -> None:
+    put_weights(writer, learned.weights)
+    put_training(writer, learned.digests, learned.record)
+
+
+def read_learned(reader: Reader) -> Learned:
+    """From a weights or model file."""
+    weights, settings = read_weights(reader), reader.header.settings
+    if misfit := _misfit(weights, read_axes(reader)):
+        raise NbnnError(
+            f"The weights in {reader.path} do not fit its index: {misfit}. Make the file again with "
+            "`nbnn train` or `nbnn learn`."
+        )
+    chosen = LearnSettings(**settings.get("learn", settings))
+    return Learned(weights, chosen, frozenset(learned_digests(reader)), training_record(reader))
+
+
+def _misfit(weights: Weights, axes: Axes) -> str | None:
+    classes, sets, channels, objects = map(len, (axes.classes, axes.sets, axes.channels, axes.objects))
+    expected = {"alpha": (classes, sets, channels), "beta": (classes, channels), "bias": (classes,)}
+    if weights.window:
+        thresholds = weights.window.gain.shape[-1]
+        expected |= {
+            "window.alpha": (objects, sets, channels),
+            "window.beta": (objects, thresholds, channels),
+            "window.gain": (objects, thresholds),
+            "window.power": (objects,),
+        }
+    elif objects:
+        return "they have no part for finding objects"
+    for name, shape in expected.items():
+        array = operator.attrgetter(name)(weights)
+        if array.shape != shape:
+            return f"{name} has the shape {array.shape}, where {shape} is needed"
+        if not np.isfinite(array).all():
+            return f"{name} holds values that are not numbers"
+    return None
