@@ -3,15 +3,14 @@
 Each chooses its settings by cross-validation on the training photos, and is then fitted to all of them.
 """
 
-import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.svm import SVC
 
 from nbnn_cli.core.descriptors import DescriptorKind, unit_rows
@@ -23,14 +22,12 @@ from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
 from nbnn_cli.scoring.folds import stratified_folds
 from nbnn_cli.scoring.metrics import Scores
 
-Rows = NDArray[np.intp]
 
-
-@dataclass(frozen=True)
-class _Candidate:
+class _Candidate(NamedTuple):
     settings: dict[str, float]
-    predict: Callable[[Rows, NDArray[Any], Rows], NDArray[Any]]
-    """From the training rows and their classes, the classes of other rows."""
+    classifier: SVC | LogisticRegression
+    inputs: NDArray[Any]
+    """A row per photo, the training photos first."""
 
 
 def svm(
@@ -58,7 +55,7 @@ def svm(
 
         candidates = (
             _Candidate(
-                {"codebook_size": size, **named, "cost": cost}, functools.partial(_svm_labels, kernel, cost)
+                {"codebook_size": size, **named, "cost": cost}, SVC(C=cost, kernel="precomputed"), kernel
             )
             for size in settings.codebook_sizes
             for named, kernel in kernels(stored[str(size)])
@@ -82,7 +79,7 @@ def probe(
         training = inputs[: parts.training]
         inputs = (inputs - training.mean(axis=0)) / np.sqrt(training.var(axis=0).sum() or 1)
         candidates = [
-            _Candidate({"cost": cost}, functools.partial(_probe_labels, inputs, cost))
+            _Candidate({"cost": cost}, LogisticRegression(C=cost, max_iter=1000), inputs)
             for cost in settings.costs
         ]
         _choose_and_score(candidates, parts, settings.folds, seed, output, jobs)
@@ -112,36 +109,24 @@ def _mean_descriptors(parts: Parts, kind: DescriptorKind) -> NDArray[np.float32]
     return unit_rows(np.array(totals))
 
 
-def _svm_labels(
-    kernel: NDArray[Any], cost: float, train: Rows, truth: NDArray[Any], asked: Rows
-) -> NDArray[Any]:
-    machine = SVC(C=cost, kernel="precomputed", random_state=0).fit(kernel[np.ix_(train, train)], truth)
-    return machine.predict(kernel[np.ix_(asked, train)])
-
-
-def _probe_labels(
-    inputs: NDArray[Any], cost: float, train: Rows, truth: NDArray[Any], asked: Rows
-) -> NDArray[Any]:
-    return LogisticRegression(C=cost, max_iter=1000).fit(inputs[train], truth).predict(inputs[asked])
-
-
 def _choose_and_score(
     candidates: Iterable[_Candidate], parts: Parts, folds: int, seed: int, output: Path, jobs: int | None
 ) -> None:
     train, test = parts.photos[: parts.training], parts.photos[parts.training :]
     truth = np.array([parts.classes.index(photo.label) for photo in train])
     fold_of = stratified_folds(truth, group_numbers(train), folds, seed)
+    # With one photo in each of two classes, a fold leaves a single class to learn from.
+    can_validate = all(len(set(truth[fold_of != fold])) > 1 for fold in set(fold_of))
 
     def validated(candidate: _Candidate) -> tuple[Scores, _Candidate]:
         held_out = np.zeros_like(truth)
-        for fold in np.unique(fold_of):
-            inside, outside = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
-            if len(set(truth[inside])) > 1:
-                held_out[outside] = candidate.predict(inside, truth[inside], outside)
+        if can_validate:
+            inputs = candidate.inputs[: len(train)]
+            held_out = cross_val_predict(candidate.classifier, inputs, truth, cv=PredefinedSplit(fold_of))
         return Scores.from_numbers(parts.classes, truth, held_out), candidate
 
     estimate, best = max(threaded_map(validated, candidates, jobs), key=lambda pair: pair[0].accuracy)
-    numbers = best.predict(np.arange(len(train)), truth, np.arange(len(train), len(parts.photos)))
+    numbers = best.classifier.fit(best.inputs[: len(train)], truth).predict(best.inputs[len(train) :])
     labels = [
         parts.classes[number] if photo.status == OK else ""
         for photo, number in zip(test, numbers, strict=True)
