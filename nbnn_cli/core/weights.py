@@ -1,6 +1,8 @@
 """ω, in a form wider than the paper's, so that every learner shares one file layout and one energy."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,3 +42,18 @@ class Weights:
     temperature: float | None = None
     """Probabilities are the softmax of -energy / temperature. None if the weights are not calibrated."""
     window: WindowWeights | None = None
+
+
+Part = TypeVar("Part", Weights, WindowWeights)
+
+
+def mean_weights(many: Sequence[Part]) -> Part:
+    """The mean of each array. Whatever is no array is taken from the first."""
+    means: dict[str, Any] = {}
+    for name, first in vars(many[0]).items():
+        values = [getattr(each, name) for each in many]
+        if isinstance(first, WindowWeights):
+            means[name] = mean_weights(values)
+        elif isinstance(first, np.ndarray):
+            means[name] = sum(values) / len(values)
+    return replace(many[0], **means)

@@ -1,51 +1,54 @@
-"""How far held-out energies can be trusted."""
+"""From held-out energies to probabilities that can be trusted."""
 
-from typing import Any
+import bisect
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.optimize
-import scipy.special
 from numpy.typing import NDArray
 
+from nbnn_cli.core.weights import Weights
 from nbnn_cli.learning.energy import probabilities
+from nbnn_cli.learning.examples import Examples
+from nbnn_cli.learning.priors import class_priors
 
-_LOG_TEMPERATURES = -6, 8
+LOG_TEMPERATURES = -6, 8
+_STEPS = 1 << 28
 
 
-def least_log_loss(energy: NDArray[np.float64], truth: NDArray[Any], balance: NDArray[np.float64]) -> float:
-    """The log loss at the best temperature, which ranks classifiers more steadily than accuracy does.
+class Fit(NamedTuple):
+    weights: Weights
+    held_out: NDArray[np.float64]
+    """(photos, classes): each photo's energies under weights learned without its fold, with equal priors."""
+    cost: float
+    """Of a photo's hinge loss, against the penalty on the weights."""
 
-    As in Platt's scaling, a label counts as slightly unsure, so that the loss has a minimum even when every
-    photo is classified rightly.
-    """
-    photos, classes = energy.shape
-    doubt = 1 / (photos + 2)
-    targets = balance[:, None] * np.where(
-        np.eye(classes, dtype=bool)[truth], 1 - doubt, doubt / (classes - 1)
-    )
 
-    def loss(log_temperature: float) -> float:
-        return -np.sum(targets * scipy.special.log_softmax(-energy / np.exp(log_temperature), axis=1))
-
-    return float(scipy.optimize.minimize_scalar(loss, bounds=_LOG_TEMPERATURES, method="bounded").fun)
+def calibrated(fit: Fit, examples: Examples, priors: str) -> Fit:
+    """With the temperature that suits the held-out energies, and the biases shifted by the priors."""
+    classes = examples.axes.classes
+    sizes = np.maximum(np.bincount(examples.truth, minlength=len(classes)), 1)
+    taught, truth = np.unique(examples.truth, return_inverse=True)
+    temperature = fitted_temperature(fit.held_out[:, taught], truth, examples.balance)
+    bias = fit.weights.bias - temperature * np.log(class_priors(priors, classes, sizes) * len(classes))
+    return fit._replace(weights=replace(fit.weights, bias=bias, temperature=temperature))
 
 
 def fitted_temperature(
     energy: NDArray[np.float64], truth: NDArray[Any], balance: NDArray[np.float64]
 ) -> float:
-    """The temperature at which the winners' mean probability is their accuracy.
+    """The temperature at which the winners' mean probability equals their accuracy.
 
-    That with the least log loss is several points too timid, because it yields to a few odd photos. Half an
-    error is added, so that a few photos that are all right do not promise certainty.
+    The temperature with the least log loss gives probabilities several points too low, because a few odd
+    photos dominate that loss. Half an error is added, so that a few right photos do not promise certainty.
     """
     accuracy = ((energy.argmin(axis=1) == truth) @ balance + 0.5) / (balance.sum() + 1)
 
-    def excess(log_temperature: float) -> float:
-        return (
-            np.average(probabilities(energy, np.exp(log_temperature)).max(axis=1), weights=balance) - accuracy
-        )
+    def temperature(step: int) -> float:
+        return float(np.exp(np.interp(step, (0, _STEPS), LOG_TEMPERATURES)))
 
-    coldest, hottest = _LOG_TEMPERATURES
-    if not excess(coldest) > 0 > excess(hottest):  # No better than chance, or all energies are equal.
-        return float(np.exp(hottest))
-    return float(np.exp(scipy.optimize.brentq(excess, coldest, hottest)))
+    def too_hot(step: int) -> bool:
+        return np.average(probabilities(energy, temperature(step)).max(axis=1), weights=balance) < accuracy
+
+    # Energies that are all equal are too hot at every step, and get the hottest, like those that only guess.
+    return temperature(bisect.bisect(range(_STEPS), False, key=too_hot) or _STEPS)

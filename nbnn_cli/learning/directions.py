@@ -1,130 +1,121 @@
-"""The directions in which the default learner may move away from plain NBNN, and how freely.
+"""The terms from which the default learner builds its energy.
 
-A direction turns a photo's mean distances into a term of the energies, so any mix of directions is again a
-set of Weights. Each is scaled so that its terms have a spread equal to its freedom. One penalty then holds
-them all, and those with more freedom move further.
+    E(i, c) = Σ_j w_j · term_j(i, c)
+
+With d(i, s, n) the mean distance of photo i to set s in channel n, less its mean over the photos, and
+own(i, c, n) = d(i, c, n) - mean_s d(i, s, n), the terms are:
+
+    name      term(i, c)                                    one weight per     made by
+    plain     Σ_n merit_n · own(i, c, n) + hubs(c)          model              shared, _merits
+    hubs      what centring took from plain                 model              shared
+    kind      own(i, c, n), averaged within a kind          kind               shared, _kind_means
+    channel   own(i, c, n)                                  channel            shared
+    window    -(the strength of the object's best window)   object, threshold  _windows
+    bias      1                                             class              per_class
+    own       own(i, c, n): the paper's α                   class, channel     per_class
+    level     mean_s d(i, s, n), averaged within a kind     class, kind        per_class
+    cross     own(i, s, n) of every set s, within a kind    class, set, kind   per_class
+
+Hubs are classes whose references are so varied that they are near to every photo. The level says how rich in
+texture or colour a photo is. Every term is linear in a photo's distances, so any w is again a set of Weights.
 """
 
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import SURROUNDINGS, Axes
-from nbnn_cli.core.weights import Weights
 from nbnn_cli.learning.examples import Examples
+from nbnn_cli.learning.mix import NEGLIGIBLE, Arrays, Direction
 
-FREEDOM = {
-    # One weight for all classes.
-    "plain": 10.0,  # The distance to the class's own references.
-    "hubs": 3.0,  # Its mean over all photos: a class with varied references is near to everything.
-    "kind": 1.0,  # The same distance, in each descriptor kind.
-    "channel": 0.3,  # And in each channel.
-    # One weight per class.
-    "window": 3.0,  # The strength of the object's best window, at each threshold.
-    "bias": 3.0,
-    "own": 0.15,  # The distance to its own references, in each channel: the paper's α.
-    "level": 1.0,  # The mean distance to all classes, per kind: how rich in texture or colour the photo is.
-    "cross": 0.5,  # The distance to each other class, per kind.
-}
-_SHARED = ("plain", "hubs", "kind", "channel")
+_SHARED_FREEDOM = {"plain": 10.0, "hubs": 3.0, "kind": 1.0, "channel": 0.3}
+_FREEDOM = _SHARED_FREEDOM | {"window": 3.0, "bias": 3.0, "own": 0.15, "level": 1.0, "cross": 0.5}
 
-_MOST_SETS_TO_CROSS = 24
-"""Beyond this, the square of the number of classes is too many weights for the simplex."""
-_NEGLIGIBLE = 1e-9
+_PLAIN_FLOOR = 2.0
+"""If most photos are misclassified, the hinge loss is least when all classes have the same energy. So plain
+NBNN keeps at least this standard deviation, in units of the hinge's margin."""
 
 
-class Directions:
-    """Weight 0 is that of plain NBNN, with the sums normalised and each kind weighed by its merit."""
+class DistanceDirections:
+    """The terms of the table above, with the means and scales of these examples."""
 
     def __init__(self, examples: Examples) -> None:
-        axes, means = examples.axes, examples.distances.normalised()
-        photos, classes = len(means), len(axes.classes)
-        present = means.counts * examples.balance[:, None]
-        self._usual = np.einsum("isn,in->sn", means.sums, present) / np.maximum(
-            present.sum(axis=0), _NEGLIGIBLE
-        )
+        means = examples.distances.normalised()
+        self._examples, self._present = examples, means.counts
+        counted = means.counts * examples.balance[:, None]
+        self._usual = np.einsum("isn,in->sn", means.sums, counted) / np.maximum(counted.sum(0), NEGLIGIBLE)
         # Centred where there are points, and 0 elsewhere: an empty channel says nothing for any class.
-        centred = means.sums - self._usual * means.counts[:, None]
-        windows = np.zeros((photos, classes, 0)) if examples.windows is None else examples.windows
-        self._usual_window = windows.mean(axis=0)
-        inputs = np.hstack([centred.reshape(photos, -1), means.counts, np.ones((photos, 1))])
-        # A class's weights lie in a row: every α, every β, the bias, and the gain of each window.
-        self._bias, self._gains = inputs.shape[1] - 1, slice(inputs.shape[1], None)
+        self._centred = means.sums - self._usual * means.counts[:, None]
+        self._own = _own_contrast(examples.axes)
+        self._by_kind = _kind_means(examples, self._own, self._centred)
+        self._by_channel = np.eye(len(examples.axes.channels))
 
-        blocks = self._blocks(examples, centred)
-        basis = np.concatenate(list(blocks.values()), axis=1)
-        of_inputs = basis[:, :, : inputs.shape[1]].reshape(-1, inputs.shape[1])
-        terms = (inputs @ of_inputs.T).reshape(photos, classes, -1)
-        terms -= np.einsum("ict,cdt->icd", windows - self._usual_window, basis[:, :, self._gains])
-        names = np.repeat(list(blocks), [block.shape[1] for block in blocks.values()])
-        spread = np.sqrt(np.mean(terms**2, axis=(0, 1)))
-        # Where classes are alike in this, scaling their tiny differences up would only let noise in.
-        spread[names == "hubs"] = np.maximum(spread[names == "hubs"], 1)
-        scale = np.array([FREEDOM[name] for name in names]) / np.where(spread > _NEGLIGIBLE, spread, np.inf)
+    def shared(self, rows: NDArray[Any] | slice = slice(None)) -> list[Direction]:
+        """With the terms of some rows only."""
+        examples, own = self._examples, self._own[:, None]
+        nearer = -np.einsum("is,isk->ik", self._own[examples.truth], self._centred @ self._by_kind.T)
+        merits = _merits(nearer, examples.balance) @ self._by_kind
+        offsets = (self._own @ self._usual) * merits
+        hub_terms = (self._present[rows] @ offsets.T)[:, :, None]
+        centred = self._of_distances("plain", own, merits[None], rows)
+        directions = [
+            Direction(
+                centred.terms + hub_terms,
+                lambda w: {"alpha": centred.arrays(w)["alpha"]},
+                _FREEDOM["plain"],
+                non_negative=True,
+                start=_PLAIN_FLOOR,
+            ),
+            Direction(hub_terms, lambda w: {"beta": w * offsets}, _FREEDOM["hubs"], least_spread=1),
+        ]
+        if len(self._by_kind) > 1:
+            directions.append(self._of_distances("kind", own, self._by_kind, rows))
+        if len(self._by_channel) > len(self._by_kind):
+            directions.append(self._of_distances("channel", own, self._by_channel, rows))
+        return directions
 
-        self._basis, self._terms = basis * scale[:, None], terms * scale
-        shared = np.isin(names, _SHARED)
-        self._numbers = np.arange(len(names)) + np.outer(np.arange(classes), ~shared * (~shared).sum())
-        """(classes, directions): which weight each class uses for each direction."""
-        self.count = int(self._numbers.max()) + 1
-        self.non_negative = np.isin(
-            np.arange(self.count), self._numbers[:, np.isin(names, ("plain", "window"))]
-        )
+    def per_class(self, crossed: bool) -> list[Direction]:
+        photos, (classes, sets) = len(self._centred), self._own.shape
+        directions = [
+            *self._windows(),
+            Direction(np.ones((photos, classes, 1)), lambda w: {"bias": w[:, 0]}, _FREEDOM["bias"], False),
+            self._of_distances("own", self._own[:, None], self._by_channel),
+            self._of_distances("level", np.ones((classes, 1, sets)), self._by_kind),
+        ]
+        if crossed:
+            every_set = np.tile(np.eye(sets) - 1 / sets, (classes, 1, 1))
+            directions.append(self._of_distances("cross", every_set, self._by_kind))
+        return directions
 
-    def terms(self, classes: NDArray[Any]) -> scipy.sparse.csr_array:
-        """The terms of some classes' energies, as a HingeProblem takes them."""
-        terms = self._terms[:, classes]
-        photos, _, width = terms.shape
-        starts = np.arange(photos * len(classes) + 1) * width
-        columns = np.tile(self._numbers[classes].ravel(), photos)
-        return scipy.sparse.csr_array((terms.ravel(), columns, starts), shape=(len(starts) - 1, self.count))
+    def _windows(self) -> list[Direction]:
+        axes, windows = self._examples.axes, self._examples.windows
+        if windows is None:
+            return []
+        is_object = np.isin(axes.classes, axes.objects)
+        strengths = np.eye(len(is_object))[:, is_object] @ windows.strengths  # The background's are 0.
+        usual = strengths.mean(axis=0)
 
-    def weights(self, mix: NDArray[np.float64]) -> tuple[Weights, NDArray[np.float64]]:
-        """The weights of a mix of the directions, and each class's gains from its best windows."""
-        flat = np.einsum("cd,cdf->cf", mix[self._numbers], self._basis)
-        alpha = flat[:, : self._usual.size].reshape(-1, *self._usual.shape)
-        beta = flat[:, self._usual.size : self._bias] - np.einsum("csn,sn->cn", alpha, self._usual)
-        gain = flat[:, self._gains]
-        bias = flat[:, self._bias] + np.einsum("ct,ct->c", gain, self._usual_window)
-        return Weights(alpha, beta, bias, normalised=True), gain
+        def arrays(w: NDArray[np.float64]) -> Arrays:
+            return {"gain": w[is_object], "bias": np.sum(w * usual, axis=1)}
 
-    def _blocks(self, examples: Examples, centred: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
-        """Each of shape (classes, directions, weights), where those are α, β, the bias and the gains."""
-        axes = examples.axes
-        classes, (sets, channels) = len(axes.classes), self._usual.shape
-        width = self._gains.start + self._usual_window.shape[1]
+        return [Direction(usual - strengths, arrays, _FREEDOM["window"], shared=False, non_negative=True)]
 
-        def of_distances(by_set: NDArray[Any], by_channel: NDArray[Any]) -> NDArray[np.float64]:
-            alpha = np.einsum("cas,bn->cabsn", by_set, by_channel).reshape(classes, -1, sets * channels)
-            return np.pad(alpha, ((0, 0), (0, 0), (0, width - sets * channels)))
+    def _of_distances(
+        self,
+        name: str,
+        by_set: NDArray[Any],
+        by_channel: NDArray[Any],
+        rows: NDArray[Any] | slice = slice(None),
+    ) -> Direction:
+        """A term for each mix of sets, (classes, a, sets), with each mix of channels, (b, channels)."""
+        terms = np.einsum("cas,isb->icab", by_set, self._centred[rows] @ by_channel.T, optimize=True)
 
-        def of_input(place: int | slice, values: Any) -> NDArray[np.float64]:
-            block = np.zeros((classes, 1, width))
-            block[:, 0, place] = values
-            return block
+        def arrays(w: NDArray[np.float64]) -> Arrays:
+            alpha = by_set.mT @ w.reshape(terms.shape[1:]) @ by_channel
+            return {"alpha": alpha, "beta": -np.einsum("csn,sn->cn", alpha, self._usual)}
 
-        own = _own_contrast(axes)
-        by_kind = _kind_means(examples, own, centred)
-        nearer = -np.einsum("is,isk->ik", own[examples.truth], centred @ by_kind.T)
-        plain = _merits(nearer, examples.balance) @ by_kind
-
-        hubs = of_input(slice(sets * channels, self._bias), (own @ self._usual) * plain)
-        blocks = {"plain": of_distances(own[:, None], plain[None]) + hubs, "hubs": hubs}
-        if len(by_kind) > 1:
-            blocks["kind"] = of_distances(own[:, None], by_kind)
-        if channels > len(by_kind):
-            blocks["channel"] = of_distances(own[:, None], np.eye(channels))
-        if examples.windows is not None:
-            is_object = np.isin(axes.classes, axes.objects)
-            blocks["window"] = is_object[:, None, None] * np.eye(width)[self._gains]
-        blocks["bias"] = of_input(self._bias, 1)
-        blocks["own"] = of_distances(own[:, None], np.eye(channels))
-        blocks["level"] = of_distances(np.ones((classes, 1, sets)), by_kind)
-        if sets <= _MOST_SETS_TO_CROSS:
-            blocks["cross"] = of_distances(np.tile(np.eye(sets) - 1 / sets, (classes, 1, 1)), by_kind)
-        return blocks
+        return Direction(terms.reshape(*terms.shape[:2], -1), arrays, _FREEDOM[name], name in _SHARED_FREEDOM)
 
 
 def _own_contrast(axes: Axes) -> NDArray[np.float64]:
@@ -138,7 +129,7 @@ def _kind_means(examples: Examples, own: NDArray[Any], centred: NDArray[Any]) ->
     names = np.array([channel.descriptor for channel in examples.axes.channels])
     shares = (np.array(list(dict.fromkeys(names)))[:, None] == names) * examples.distances.counts.mean(axis=0)
     spread = np.sqrt(np.mean((own @ (centred @ shares.T)) ** 2, axis=(0, 1)))
-    return shares / np.where(spread > _NEGLIGIBLE, spread, 1)[:, None]
+    return shares / np.where(spread > NEGLIGIBLE, spread, 1)[:, None]
 
 
 def _merits(nearer: NDArray[np.float64], balance: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -149,5 +140,5 @@ def _merits(nearer: NDArray[np.float64], balance: NDArray[np.float64]) -> NDArra
     """
     signal = np.average(nearer, axis=0, weights=balance)
     noise = np.sqrt(np.average((nearer - signal) ** 2, axis=0, weights=balance))
-    merits = np.maximum(signal, 0) / np.maximum(noise, _NEGLIGIBLE) + 2 / np.sqrt(len(nearer))
+    merits = np.maximum(signal, 0) / np.maximum(noise, NEGLIGIBLE) + 2 / np.sqrt(len(nearer))
     return (merits / merits.max()) ** 2

@@ -15,7 +15,7 @@ def energies(distances: Distances, weights: Weights) -> NDArray[np.float64]:
     Returns an array of shape (photos, classes).
     """
     terms = distances.normalised() if weights.normalised else distances
-    from_sums = np.einsum("isn,csn->ic", terms.sums, weights.alpha)
+    from_sums = np.tensordot(terms.sums, weights.alpha, axes=((1, 2), (1, 2)))
     return from_sums + np.einsum("in,cn->ic", terms.counts, weights.beta) + weights.bias
 
 

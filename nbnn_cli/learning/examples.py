@@ -1,13 +1,27 @@
 """Labelled distances, as the learners take them."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.distances import Distances
+from nbnn_cli.core.weights import Weights, WindowWeights
+from nbnn_cli.learning.energy import energies
+
+_TYPICAL_THINNING = 0.8
+"""A few varied photos leave a large gap in their class, so the typical photo leaves less than the mean. With
+this share of the mean, photos with random labels go to their own class as often as to any other."""
+
+
+class Windows(NamedTuple):
+    """A window model, and what it finds in each photo."""
+
+    model: WindowWeights
+    strengths: NDArray[np.float64]
+    """(photos, objects, thresholds): of the best windows."""
 
 
 @dataclass(frozen=True)
@@ -17,8 +31,14 @@ class Examples:
     truth: NDArray[Any]
     """Positions in `axes.classes`."""
     groups: NDArray[Any]
-    windows: NDArray[np.float64] | None = None
-    """For detection, (photos, classes, thresholds): each best window's strength. The background has 0."""
+    windows: Windows | None = None
+    released: bool = False
+    """Whether the distances come from a file of format version 1, which keeps the learner of its time."""
+
+    def __getitem__(self, rows: NDArray[Any]) -> "Examples":
+        windows = self.windows and self.windows._replace(strengths=self.windows.strengths[rows])
+        chosen = {name: getattr(self, name)[rows] for name in ("distances", "truth", "groups")}
+        return replace(self, **chosen, windows=windows)
 
     @property
     def balance(self) -> NDArray[np.float64]:
@@ -26,20 +46,35 @@ class Examples:
         sizes = np.bincount(self.truth)
         return len(self.truth) / np.count_nonzero(sizes) / sizes[self.truth]
 
+    def energies(self, weights: Weights) -> NDArray[np.float64]:
+        """(photos, classes), with each object's best windows counted in."""
+        energy = energies(self.distances, weights)
+        if self.windows and weights.window:
+            is_object = np.isin(self.axes.classes, self.axes.objects)
+            energy[:, is_object] -= np.sum(weights.window.gain * self.windows.strengths, axis=2)
+        return energy
+
     def in_channels(self, channels: tuple[int, ...]) -> "Examples":
         axes = replace(self.axes, channels=tuple(self.axes.channels[number] for number in channels))
         return replace(self, axes=axes, distances=self.distances.in_channels(channels))
 
 
 def as_if_new(
-    axes: Axes, distances: Distances, truth: NDArray[Any], left_out: NDArray[Any], thinning: NDArray[Any]
+    axes: Axes,
+    distances: Distances,
+    truth: NDArray[Any],
+    left_out: NDArray[Any],
+    thinning: NDArray[Any],
+    released: bool = False,
 ) -> Distances:
     """The distances that new photos would have, from leave-one-out ones.
 
     Leaving a photo out thins its own class alone, by the share `left_out`, which makes that class look
     further than it is. With five photos per class this can outweigh all that the photo shows, and a learner
-    would learn to prefer the furthest class. `thinning`, of shape (sets, channels), is measured by the index.
+    would learn to prefer the furthest class. The index measures γ, `thinning`, of shape (sets, channels):
+    on average, distances grow by the factor 1 + γ · left_out.
     """
     own = np.array([axes.classes.index(each.label) for each in axes.sets]) == truth[:, None]
-    factors = (1 - own * left_out[:, None])[:, :, None] ** thinning
+    shares = (own * left_out[:, None])[:, :, None]
+    factors = (1 - shares) ** thinning if released else 1 / (1 + _TYPICAL_THINNING * thinning * shares)
     return Distances(distances.sums * factors, distances.counts)

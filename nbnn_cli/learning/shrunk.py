@@ -1,96 +1,68 @@
-"""The default learner: the paper's linear program, held close to plain NBNN as far as the data ask.
+"""The default learner: the paper's linear program, with its weights held close to plain NBNN's.
 
-The more a photo's hinge loss costs against the penalty, the further the weights may move. Cross-validation
-picks that cost, and its held-out energies also give the temperature and an estimate of the accuracy.
+Each fold of a cross-validation is scored by weights that have seen none of its labels, not even through a
+mean or a scale. Those held-out energies give the estimate of the accuracy and the temperature. The model gets
+the mean of the folds' weights, which has seen every photo and is steadier than one vertex of one program.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.settings import LearnSettings
-from nbnn_cli.core.weights import Weights
-from nbnn_cli.learning.calibration import fitted_temperature, least_log_loss
-from nbnn_cli.learning.directions import FREEDOM, Directions
-from nbnn_cli.learning.examples import Examples
-from nbnn_cli.learning.hinge import HingeProblem, HingeSolver
-from nbnn_cli.learning.priors import class_priors
+from nbnn_cli.core.weights import Weights, mean_weights
+from nbnn_cli.learning.calibration import Fit, calibrated
+from nbnn_cli.learning.directions import DistanceDirections
+from nbnn_cli.learning.examples import Examples, Windows
+from nbnn_cli.learning.mix import Mix
 from nbnn_cli.runtime.progress import progress
 from nbnn_cli.scoring.folds import stratified_folds
 
-_COSTS = (0.0, 1 / 256, 1 / 64, 1 / 16, 1 / 4, 1.0)
-"""Tried in this order, until two in a row have not helped. 0 is plain NBNN."""
+_COST = 1 / 16
+"""Of one photo's hinge loss, against the penalty on the weights: more photos move them further. It is fixed,
+because held-out photos are too few to choose it. Their choice jumps by a factor of 256 between splits."""
 
-_ANCHOR = 2.0
-"""The least weight of plain NBNN, in margins per standard deviation. With none, the best answer to photos
-that are mostly misclassified would be to give all classes the same energy."""
+# The simplex slows down steeply with the number of weights, so each of these sorts has a limit.
+_MOST_CROSS_WEIGHTS = 550
+_MOST_CLASS_WEIGHTS = 1000
+_MOST_ENERGIES = 500_000
+"""The few weights that all classes share need no more photos × classes than this. A sample saves memory."""
 
-_RIVALS = 3
-"""A photo's loss counts this many of the classes that come nearest to its own. The paper counts one."""
-
-
-@dataclass(frozen=True)
-class Fit:
-    weights: Weights
-    gain: NDArray[np.float64]
-    """(classes, thresholds): of each object's best windows."""
-    held_out: NDArray[np.float64]
-    """(photos, classes): each photo's energies under weights learned without its fold, with equal priors."""
-    cost: float
+Rows = NDArray[np.intp]
 
 
-@dataclass(frozen=True)
-class _Trial:
-    cost: float
-    mix: NDArray[np.float64]
-    held_out: NDArray[np.float64]
-    loss: float
+def shrunk_weights(
+    examples: Examples, settings: LearnSettings, windows_from: Callable[[Rows], Windows] | None = None
+) -> Fit:
+    """At least two classes must have examples. One that has none gets only the weights that all share.
 
-
-def shrunk_weights(examples: Examples, settings: LearnSettings) -> Fit:
-    """At least two classes must have examples. One that has none gets only the weights that all share."""
-    classes = examples.axes.classes
-    sizes = np.bincount(examples.truth, minlength=len(classes))
-    log_priors = np.log(class_priors(settings.priors, classes, np.maximum(sizes, 1)) * len(classes))
-    directions = Directions(examples)
-    best = _cross_validated(examples, directions, settings)
-    weights, gain = directions.weights(best.mix)
-    taught, truth = np.unique(examples.truth, return_inverse=True)
-    temperature = fitted_temperature(best.held_out[:, taught], truth, examples.balance)
-    shift = -temperature * log_priors
-    weights = replace(weights, bias=weights.bias + shift, temperature=temperature)
-    return Fit(weights, gain, best.held_out, best.cost)
-
-
-def _cross_validated(examples: Examples, directions: Directions, settings: LearnSettings) -> _Trial:
-    photos, balance = len(examples.truth), examples.balance
-    taught, truth = np.unique(examples.truth, return_inverse=True)
-    anchor = np.zeros(directions.count)
-    anchor[0] = _ANCHOR / FREEDOM["plain"]
-    terms, all_terms = directions.terms(taught), directions.terms(np.arange(len(examples.axes.classes)))
-    problem = HingeProblem(
-        terms, (terms @ anchor).reshape(photos, -1), truth, directions.non_negative, _RIVALS, penalised=True
-    )
+    For detection, `windows_from` learns a window model from some rows, and applies it to all.
+    """
     fold_of = stratified_folds(examples.truth, examples.groups, settings.folds, settings.seed)
-    folds = [fold_of == fold for fold in np.unique(fold_of)]
-
-    trials: list[_Trial] = []
-    best = 0
-    with (
-        HingeSolver(problem, settings.time_limit) as solver,
-        progress("Learning", len(_COSTS), "round") as bar,
-    ):
-        for cost in _COSTS:
-            mixes = [anchor + (solver.solve(cost * balance * ~fold)[1] if cost else 0) for fold in folds]
-            held_out = np.empty((photos, len(examples.axes.classes)))
-            for fold, mix in zip(folds, mixes, strict=True):
-                held_out[fold] = (all_terms @ mix).reshape(photos, -1)[fold]
-            loss = least_log_loss(held_out[:, taught], truth, balance)
-            # The mean of the folds' weights has seen every photo, and is steadier than any one vertex.
-            trials.append(_Trial(cost, np.mean(mixes, axis=0), held_out, loss))
-            best = int(np.argmin([trial.loss for trial in trials]))
+    held_out, learned = np.empty((len(fold_of), len(examples.axes.classes))), []
+    with progress("Learning", len(set(fold_of)), "fold") as bar:
+        for fold in np.unique(fold_of):
+            scored = np.flatnonzero(fold_of == fold)
+            # If all photos are of one group, there is nothing to hold out.
+            taught = np.flatnonzero(fold_of != fold) if len(scored) < len(fold_of) else scored
+            windowed = replace(examples, windows=windows_from(taught)) if windows_from else examples
+            learned.append(_weights(windowed[taught], settings))
+            held_out[scored] = windowed[scored].energies(learned[-1])
             bar.update()
-            if best < len(trials) - 2:
-                break
-    return trials[best]
+    return calibrated(Fit(mean_weights(learned), held_out, _COST), examples, settings.priors)
+
+
+def _weights(examples: Examples, settings: LearnSettings) -> Weights:
+    axes, directions = examples.axes, DistanceDirections(examples)
+    classes, kinds = len(axes.classes), len(axes.kinds)
+    if axes.objects or classes * (1 + len(axes.channels) + kinds) <= _MOST_CLASS_WEIGHTS:
+        crossed = classes * len(axes.sets) * kinds <= _MOST_CROSS_WEIGHTS
+        mix = Mix(directions.shared() + directions.per_class(crossed), examples)
+    else:
+        rows = np.random.default_rng(settings.seed).permutation(len(examples.truth))
+        rows = rows[: _MOST_ENERGIES // classes]
+        mix = Mix(directions.shared(rows), examples[rows])
+    with mix.solver(settings.time_limit) as solver:
+        return mix.weights(solver.solve(_COST * mix.examples.balance)[1])

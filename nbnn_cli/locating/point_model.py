@@ -9,8 +9,7 @@ A threshold that fits boxes is not the best for saying whether the object is the
 ones are searched as well. The learner decides what each is worth.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import scipy.special
@@ -21,6 +20,7 @@ from nbnn_cli.core.distances import Measurement
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.settings import DetectSettings
 from nbnn_cli.core.weights import WindowWeights
+from nbnn_cli.learning.examples import Windows
 from nbnn_cli.locating.evidence import best_boxes, object_evidence, patch_channels
 from nbnn_cli.scoring.box_metrics import HIT, best_overlap
 
@@ -30,25 +30,35 @@ _TILES_PER_SIDE = 16
 _WEIGHT_WITHOUT_OBJECT = 1 / 3
 """Photos without the object teach whether it is there, but at full weight they blur where it ends."""
 # In standard deviations from the mean of the tiles' evidence.
-_BOX_THRESHOLDS = np.linspace(-1, 2.5, 36)
+_BOX_THRESHOLDS = -1, 2.5
 _FURTHER_THRESHOLDS = (0.5, 1.0, 1.5)
 _NEAR_MISS = 0.08
 """CorLoc jumps at an overlap of one half. Softened over this much, its maximum owes less to luck."""
 _POWER = 0.5
 """Evidence grows with a window's area, and a small object is no less present than a large one."""
 _RIDGE = 1e-4
-_NEWTON_STEPS = 12
 
 
-def window_weights(axes: Axes, photos: Labelled) -> WindowWeights:
-    """Weights for normalised evidence. Every photo of an object class has boxes. The gains are 1."""
-    alphas, betas = zip(*(_object_weights(axes, photos, name) for name in axes.objects), strict=True)
-    beta = np.array(betas)
-    return WindowWeights(np.array(alphas), beta, np.ones(beta.shape[:2]), np.full(len(beta), _POWER))
+def learned_windows(axes: Axes, photos: Labelled, taught: Iterable[int], thresholds: int) -> Windows:
+    """Learn from the rows `taught`, and search all photos. Every photo of an object class has boxes.
+
+    The weights are for normalised evidence, with gains of 1. So many `thresholds` are tried for the box.
+    """
+    teaching = [photos[row] for row in taught]
+    learned = (_object_weights(axes, teaching, name, thresholds) for name in axes.objects)
+    alpha, beta = map(np.array, zip(*learned, strict=True))
+    model = WindowWeights(alpha, beta, np.ones(beta.shape[:2]), np.full(len(beta), _POWER))
+    strengths = np.zeros((len(photos), *model.gain.shape))
+    for row, number in np.ndindex(strengths.shape[:2]):
+        photo, found = photos[row]
+        evidence = object_evidence(found, axes, model, number, normalised=True)
+        for totals, _ in best_boxes(evidence, photo, DetectSettings()):
+            strengths[row, number] = model.strength(number, totals)
+    return Windows(model, strengths)
 
 
 def _object_weights(
-    axes: Axes, photos: Labelled, name: str
+    axes: Axes, photos: Labelled, name: str, thresholds: int
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     alpha = np.zeros((len(axes.sets), len(axes.channels)))
     beta, spread = np.zeros((2, len(axes.channels)))
@@ -75,7 +85,8 @@ def _object_weights(
         ]
         return scipy.special.expit((np.array(fits) - HIT) / _NEAR_MISS).sum()
 
-    return alpha, beta - np.outer([max(_BOX_THRESHOLDS, key=fit), *_FURTHER_THRESHOLDS], spread)
+    best = max(np.linspace(*_BOX_THRESHOLDS, thresholds), key=fit)
+    return alpha, beta - np.outer([best, *_FURTHER_THRESHOLDS], spread)
 
 
 def _sharing_points(axes: Axes, photos: Labelled) -> list[list[int]]:
@@ -110,14 +121,16 @@ def _tile_means(
 
 
 def _logistic_slopes(
-    inputs: NDArray[np.float64], targets: NDArray[np.float64], shares: NDArray[Any]
+    inputs: NDArray[np.float64], inside: NDArray[np.float64], weights: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """By Newton's method. The slight ridge keeps them finite."""
+    """A tile counts as inside the boxes by its share of points there, and as outside by the rest."""
+    from sklearn.linear_model import LogisticRegression
+
+    if not 0 < inside.mean() < 1:
+        return np.zeros(inputs.shape[1])
     spread = np.maximum(inputs.std(axis=0), 1e-6)
     design = np.column_stack([(inputs - inputs.mean(axis=0)) / spread, np.ones(len(inputs))])
-    weights, ridge = np.zeros(design.shape[1]), _RIDGE * shares.sum() * np.eye(design.shape[1])
-    for _ in range(_NEWTON_STEPS):
-        chance = scipy.special.expit(design @ weights)
-        curvature = (design.T * (shares * chance * (1 - chance))) @ design + ridge
-        weights -= np.linalg.solve(curvature, design.T @ (shares * (chance - targets)) + ridge @ weights)
-    return weights[:-1] / spread
+    shares = np.array([1 - inside, inside]) * weights / weights.sum()
+    sides, tiles = np.nonzero(shares)
+    regression = LogisticRegression(C=1 / _RIDGE, fit_intercept=False, solver="newton-cholesky", tol=1e-9)
+    return regression.fit(design[tiles], sides, shares[sides, tiles]).coef_[0, :-1] / spread

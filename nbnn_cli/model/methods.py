@@ -1,32 +1,31 @@
 """The methods of `learn`. Each gives the weights, and a record of how the learning went."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.distances import Measurement
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.settings import DetectSettings, LearnSettings
-from nbnn_cli.core.weights import Weights, WindowWeights
-from nbnn_cli.learning.energy import diagonal_weights, energies, plain_weights, probabilities, set_weights
+from nbnn_cli.core.weights import Weights
+from nbnn_cli.learning.energy import diagonal_weights, energies, plain_weights, set_weights
 from nbnn_cli.learning.examples import Examples
 from nbnn_cli.learning.hinge import hinge_loss
 from nbnn_cli.learning.paper import as_parts, paper_weights
-from nbnn_cli.learning.shrunk import Fit, shrunk_weights
-from nbnn_cli.locating.evidence import best_boxes, object_evidence
-from nbnn_cli.locating.point_model import Labelled, window_weights
+from nbnn_cli.learning.shrunk import shrunk_weights
+from nbnn_cli.locating.point_model import learned_windows
+from nbnn_cli.model.audit import estimate, suspects
 from nbnn_cli.model.decisions import decide
 from nbnn_cli.runtime.progress import log
-from nbnn_cli.scoring.metrics import Scores
 
 Record = dict[str, Any]
 
-_SUSPECT_ODDS = 10.0
-"""A photo looks mislabelled when, held out, another class is this many times as likely as its own."""
+_THRESHOLDS_PER_FOLD = 12
+"""For the box. The mean of the folds' choices falls between them, so few are enough."""
+_RELEASED_THRESHOLDS = 36
 
 
 def learned_weights(
@@ -57,30 +56,21 @@ def _as_in_paper(
 def _shrunk(
     examples: Examples, photos: Sequence[Photo], measurements: Sequence[Measurement], settings: LearnSettings
 ) -> tuple[Weights, Record]:
-    axes, window = examples.axes, None
-    if axes.objects:
-        pairs = list(zip(photos, measurements, strict=True))
-        window = window_weights(axes, pairs)
-        examples = replace(examples, windows=_window_strengths(axes, pairs, window))
-    fit = shrunk_weights(examples, settings)
-    weights = fit.weights
-    if window:
-        weights = replace(weights, window=replace(window, gain=fit.gain[np.isin(axes.classes, axes.objects)]))
-    return weights, _progress(examples, photos, measurements, weights) | {
+    axes = examples.axes
+    pairs = list(zip(photos, measurements, strict=True)) if axes.objects else []
+    if examples.released:
+        from nbnn_cli.learning.released import released_weights
+
+        windows = learned_windows(axes, pairs, range(len(pairs)), _RELEASED_THRESHOLDS) if pairs else None
+        fit = released_weights(replace(examples, windows=windows), settings)
+    else:
+        windows_from = functools.partial(learned_windows, axes, pairs, thresholds=_THRESHOLDS_PER_FOLD)
+        fit = shrunk_weights(examples, settings, windows_from if pairs else None)
+    return fit.weights, _progress(examples, photos, measurements, fit.weights) | {
         "cost": fit.cost,
-        "estimate": Scores.from_numbers(axes.classes, examples.truth, fit.held_out.argmin(axis=1)).as_json(),
-        "suspects": _suspects(photos, examples, fit),
+        "estimate": estimate(examples, fit),
+        "suspects": suspects(photos, examples, fit),
     }
-
-
-def _window_strengths(axes: Axes, photos: Labelled, window: WindowWeights) -> NDArray[np.float64]:
-    strengths = np.zeros((len(photos), len(axes.classes), window.gain.shape[1]))
-    for row, (photo, measurement) in enumerate(photos):
-        for number, name in enumerate(axes.objects):
-            evidence = object_evidence(measurement, axes, window, number, normalised=True)
-            for totals, _ in best_boxes(evidence, photo, DetectSettings()):
-                strengths[row, axes.classes.index(name)] = window.strength(number, totals)
-    return strengths
 
 
 def _progress(
@@ -102,20 +92,3 @@ def _progress(
             "Try fewer channels, more photos or another --method."
         )
     return record
-
-
-def _suspects(photos: Sequence[Photo], examples: Examples, fit: Fit) -> list[Record]:
-    """The photos that look mislabelled, the likeliest first."""
-    assert fit.weights.temperature is not None
-    chances, classes = probabilities(fit.held_out, fit.weights.temperature), examples.axes.classes
-    own = chances[np.arange(len(photos)), examples.truth]
-    return [
-        {
-            "path": photos[row].path,
-            "label": classes[examples.truth[row]],
-            "looks_like": classes[chances[row].argmax()],
-            "probability": float(chances[row].max()),
-        }
-        for row in np.argsort(own, kind="stable")
-        if chances[row].max() > max(0.5, _SUSPECT_ODDS * own[row])
-    ]

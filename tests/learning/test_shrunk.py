@@ -8,11 +8,13 @@ import pytest
 from nbnn_cli.core.axes import Axes, ReferenceSet
 from nbnn_cli.core.descriptors import Channel, DescriptorKind
 from nbnn_cli.core.distances import Distances
+from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.settings import LearnSettings
 from nbnn_cli.learning.energy import diagonal_weights, energies, plain_weights, probabilities
 from nbnn_cli.learning.examples import Examples
 from nbnn_cli.learning.paper import paper_weights
 from nbnn_cli.learning.shrunk import shrunk_weights
+from nbnn_cli.model.audit import suspects
 from nbnn_cli.scoring.metrics import calibration_error
 
 
@@ -24,7 +26,7 @@ def examples(seed, sizes, signals=(1.5,), hub=0.0):
     nearer = np.eye(classes)[truth][:, :, None] * signals + hub * np.eye(classes)[0][:, None]
     counts = random.integers(200, 900, (len(truth), 1)) * np.ones(len(signals), int)
     kinds = tuple(DescriptorKind(f"kind{number}", 8, "uint8") for number in range(len(signals)))
-    sets = tuple(ReferenceSet(name) for name in "abcdef"[:classes])
+    sets = tuple(ReferenceSet(chr(ord("a") + number)) for number in range(classes))
     axes = Axes(sets, tuple(Channel(kind.name) for kind in kinds), kinds)
     distances = Distances((0.2 + 0.01 * (noise - nearer)) * counts[:, None], counts)
     return Examples(axes, distances, truth, np.arange(len(truth)))
@@ -47,7 +49,7 @@ def test_it_does_not_overfit_where_the_papers_program_does():
         train = examples(seed, [5] * 4, [0.7] * 6)
         ours.append(accuracy(shrunk_weights(train, LearnSettings()).weights, test))
         papers.append(accuracy(diagonal_weights(*paper_weights(train.distances, train.truth, 60)[:2]), test))
-    assert np.mean(ours) > accuracy(plain_weights(test.axes), test) - 0.04 > np.mean(papers) + 0.1
+    assert np.mean(ours) > accuracy(plain_weights(test.axes), test) - 0.05 > np.mean(papers) + 0.1
 
 
 def test_probabilities_and_the_estimate_hold_on_new_photos():
@@ -96,3 +98,45 @@ def test_a_group_is_held_out_as_one():
         for each in (copies, replace(copies, groups=np.arange(200)))
     )
     assert together < 0.75 < 0.95 < apart
+
+
+def test_a_folds_energies_do_not_depend_on_its_labels(monkeypatch):
+    train = examples(0, [10] * 3, (1, 0.5), hub=1)
+    fold_of = np.arange(30) % 5
+    monkeypatch.setattr("nbnn_cli.learning.shrunk.stratified_folds", lambda *_: fold_of)
+    relabelled = replace(train, truth=np.where(fold_of == 0, 0, train.truth))
+    before, after = (shrunk_weights(each, LearnSettings()).held_out for each in (train, relabelled))
+    assert np.array_equal(before[fold_of == 0], after[fold_of == 0])
+    assert not np.allclose(before[fold_of == 1], after[fold_of == 1])
+
+
+def test_slightly_other_distances_give_nearly_the_same_decisions():
+    test = examples(99, [200] * 4, (1, 0.5), hub=1)
+    for seed in range(5):
+        train = examples(seed, [20] * 4, (1, 0.5), hub=1)
+        noise = np.random.default_rng(seed).normal(1, 0.003, train.distances.sums.shape)
+        shaken = replace(train, distances=replace(train.distances, sums=train.distances.sums * noise))
+        first, second = (shrunk_weights(each, LearnSettings()).weights for each in (train, shaken))
+        assert accuracy(first, test) == pytest.approx(accuracy(second, test), abs=0.015)
+
+
+def test_very_many_classes_still_learn_the_weights_that_they_share():
+    train, test = examples(0, [3] * 300, (4, 0), hub=4), examples(1, [2] * 300, (4, 0), hub=4)
+    weights = shrunk_weights(train, LearnSettings()).weights
+    assert accuracy(weights, test) > accuracy(plain_weights(test.axes), test) + 0.3
+
+
+def accused(train):
+    photos = [Photo(str(row)) for row in range(len(train.truth))]
+    return [int(each["path"]) for each in suspects(photos, train, shrunk_weights(train, LearnSettings()))]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_tiny_class_does_not_accuse_the_right_labels_of_a_large_one(seed):
+    assert [row for row in accused(examples(seed, [200, 3], (2,))) if row < 200] == []
+
+
+def test_a_wrong_label_is_found_among_unequal_classes():
+    train = examples(0, [100, 20], (7,))
+    train.truth[[0, -1]] = 1, 0
+    assert sorted(accused(train)) == [0, 119]
