@@ -15,6 +15,12 @@ def texture(name, random, size=(96, 72)):
     return np.clip(128 + 45 * (grey / grey.std())[:, :, None] * tint, 0, 255).astype(np.uint8)
 
 
+def clouds(seed):
+    """An image of blurred noise, which is like no other."""
+    noise = np.random.default_rng(seed).integers(40, 216, (24, 32), np.uint8)
+    return Image.fromarray(noise).resize((256, 192), Image.Resampling.BICUBIC)
+
+
 def save(path, pixels):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(pixels).save(path)

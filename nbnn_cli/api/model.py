@@ -81,7 +81,7 @@ class Model:
         searches, every = self._searches, photo_list(images)
 
         def work(photos: Sequence[Photo], sources: Sequence[PhotoSource]) -> list[Prediction]:
-            batch = [each[:2] for each in describe(photos, sources, self._extractor)]
+            batch = [each[:2] for each in describe(photos, sources, self._extractor, sketches=False)]
             return self._trained.decide(batch, searches, self._settings)
 
         photos = [Photo(name_of(image)) for image in every]

@@ -198,6 +198,12 @@ def index_options(defaults: IndexSettings | None) -> Decorator:
             "--class-means/--no-class-means",
             "Compare a global descriptor with each class's mean, not its nearest photo.",
         ),
+        setting(
+            defaults,
+            "group_copies",
+            "--group-copies/--no-group-copies",
+            f"Hold near copies of a photo out together.  [default: {'off' if defaults else 'on'}]",
+        ),
     )
 
 

@@ -4,7 +4,7 @@ import functools
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ NO_DESCRIPTORS = "no-descriptors"
 
 BACKGROUND = "background"
 """The label under which every class that is not an object is pooled."""
+
+SKETCH_SIDE = 48
 
 Box = tuple[float, float, float, float]
 """x0, y0, x1, y1 in pixels of the upright, full-size photo. The far edges are excluded."""
@@ -63,6 +65,10 @@ class Photo:
     """Areas with many objects that were not drawn one by one. They are neither an object nor background."""
     boxes: tuple[Box, ...] = ()
     """Of the annotated objects of every class. Boxes given without `objects` are of the photo's class."""
+    sketch: bytes = field(default=b"", repr=False, compare=False)
+    """A tiny grey picture, by which near copies are found. Only features and models keep it."""
+    copy_of: str = ""
+    """Shared by near copies once they have been grouped: the least of their digests."""
 
     def __post_init__(self) -> None:
         if self.objects:
@@ -122,7 +128,7 @@ def joint_groups(first: Sequence[Photo], second: Sequence[Photo]) -> list[NDArra
 
 
 def group_numbers(photos: Sequence[Photo]) -> NDArray[np.int32]:
-    """A number per photo, shared by those linked through a group name or through equal pixels.
+    """A number per photo, shared by those linked through a group name, equal pixels or `copy_of`.
 
     The number is the position of the group's first photo.
     """
@@ -134,10 +140,10 @@ def group_numbers(photos: Sequence[Photo]) -> NDArray[np.int32]:
             member = parent[member]
         return member
 
-    for keys in ([photo.digest for photo in photos], [photo.group for photo in photos]):
+    for link in ("digest", "group", "copy_of"):
         first_with: dict[str, int] = {}
-        for position, key in enumerate(keys):
-            if key:
+        for position, photo in enumerate(photos):
+            if key := getattr(photo, link):
                 low, high = sorted((root(position), root(first_with.setdefault(key, position))))
                 parent[high] = low
     return np.array([root(position) for position in range(len(photos))], dtype=np.int32)

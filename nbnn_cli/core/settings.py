@@ -118,6 +118,8 @@ class SplitSettings:
     """None gives the test part whatever is left."""
     seed: int = 0
     against_rest: str | None = None
+    group_copies: bool = False
+    """Keep near copies in one part."""
 
     def __post_init__(self) -> None:
         for name, size in (("train", self.train), ("tune", self.tune), ("test", self.test or 0)):
@@ -144,6 +146,8 @@ class IndexSettings:
     class_means: bool = False
     """Compare a descriptor of the whole photo with each class's mean, not with its nearest photo."""
     seed: int = 0
+    group_copies: bool | None = None
+    """Hold near copies out together. None does so in `train` and `update`, and not in `index`."""
 
     def __post_init__(self) -> None:
         _as_tuples(self, "descriptors", "objects")

@@ -20,6 +20,7 @@ from nbnn_cli.inputs.pictures import PhotoSource, UnreadablePhoto, read_picture
 from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.runtime.digests import digest_of, file_digest
 from nbnn_cli.runtime.progress import log
+from nbnn_cli.search.sketches import sketch_of
 
 PHOTOS_PER_BATCH = 8
 
@@ -35,9 +36,10 @@ def describe_files(
     extractor: Extractor,
     strict: bool = False,
     annotations: Annotations | None = None,
+    sketches: bool = True,
 ) -> list[tuple[Photo, Described]]:
     files = [photo.location(folder) for photo in photos]
-    return [each[:2] for each in describe(photos, files, extractor, strict, annotations)]
+    return [each[:2] for each in describe(photos, files, extractor, strict, annotations, sketches=sketches)]
 
 
 def describe(
@@ -48,10 +50,12 @@ def describe(
     annotations: Annotations | None = None,
     thumbnails: bool = False,
     held: Container[str] = (),
+    sketches: bool = True,
 ) -> list[TrainingPhoto]:
     """Each photo with its size, digest and status filled in. An unreadable one is named and skipped.
 
     A photo is not described if its digest is in `held`, unless annotations have to mark its patches.
+    Only photos that may be trained on need `sketches`.
     """
     found = [TrainingPhoto(replace(photo, status=UNREADABLE), {}) for photo in photos]
     waiting: dict[int, Picture] = {}
@@ -67,7 +71,11 @@ def describe(
                 raise
             log.warning(f"{error} It is skipped.")
         if number == len(photos) - 1 or sum(each.pixels.nbytes for each in waiting.values()) > _WAITING_BYTES:
-            described = describe_pictures([photos[row] for row in waiting], list(waiting.values()), extractor)
+            sketched = [
+                replace(photos[row], sketch=sketch_of(picture.pixels)) if sketches else photos[row]
+                for row, picture in waiting.items()
+            ]
+            described = describe_pictures(sketched, list(waiting.values()), extractor)
             for (row, picture), each in zip(waiting.items(), described, strict=True):
                 marked = _annotated(*each, annotations) if annotations else each
                 found[row] = TrainingPhoto(*marked, _thumbnail(picture) if thumbnails else b"")

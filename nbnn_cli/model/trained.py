@@ -15,8 +15,8 @@ from nbnn_cli.core.settings import DetectSettings, IndexSettings, LearnSettings
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.model.changes import Changes, Entry, TrainingPhoto, kept_priors, merged
 from nbnn_cli.model.classes import require_priors
+from nbnn_cli.model.copies import duplicates, group_copies
 from nbnn_cli.model.decisions import decide
-from nbnn_cli.model.duplicates import find_duplicates
 from nbnn_cli.model.explanations import Explanation, explanation_of
 from nbnn_cli.model.index import Index, built_sets, plan_index, slots_of
 from nbnn_cli.model.leave_one_out import Earlier, LeaveOneOut
@@ -27,6 +27,7 @@ from nbnn_cli.runtime.progress import progress
 from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.search.embedding import in_region
 from nbnn_cli.search.index_builder import IndexBuilder
+from nbnn_cli.search.sketches import sketch_of_thumbnail
 
 Batches = Callable[[range], Generator[Sequence[MeasuredPhoto], None, None]]
 Runner = Callable[[Index, Batches], list[MeasuredPhoto]]
@@ -111,6 +112,13 @@ class TrainedModel:
         axes, taken = plan_index([entry.photo for entry in entries], kinds, index_settings, work.name)
         require_priors(learn_settings.priors, axes.classes)
         entries, photos = [entries[row] for row in taken], list(taken.values())
+        held = before.thumbnails if before else ()
+        thumbnails = [
+            given.thumbnail if given else held[row] if held and row is not None else b""
+            for _, row, given in entries
+        ]
+        if index_settings.group_copies is not False:
+            photos = group_copies(list(map(_sketched, photos, thumbnails)))
         earlier = before._earlier(entries, names or {}) if before else None
 
         def patches_of(row: int, number: int) -> Patches:
@@ -132,12 +140,9 @@ class TrainedModel:
             rows = work.runner(index, LeaveOneOut(searches, patches_of, earlier, work.jobs).batches)
             measured = Measured.of(index, rows)
             learned = learn_from(measured, learn_settings, work.name)
-            learned.record["duplicates"] = find_duplicates(searches, measured)
-        held = before.thumbnails if before else ()
-        thumbnails = [
-            given.thumbnail if given else held[row] if held and row is not None else b""
-            for _, row, given in entries
-        ]
+            learned.record.update(
+                duplicates=duplicates(photos), copies_grouped=any(each.copy_of for each in photos)
+            )
         return cls(index, measured, learned, thumbnails if all(thumbnails) else (), origin)
 
     def _earlier(self, entries: Sequence[Entry], names: Mapping[str, str]) -> Earlier:
@@ -177,3 +182,7 @@ class TrainedModel:
     @functools.cached_property
     def _digests(self) -> set[str]:
         return {photo.digest for photo in self.index.photos}
+
+
+def _sketched(photo: Photo, thumbnail: bytes) -> Photo:
+    return photo if photo.sketch or not thumbnail else replace(photo, sketch=sketch_of_thumbnail(thumbnail))

@@ -59,10 +59,10 @@ def training_text(record: Mapping[str, Any], with_losses: bool = True) -> str:
         for each in record.get("duplicates", ())
     ]
     parts.append(_findings("Duplicates", copies))
-    if any(not each["same_pixels"] for each in record.get("duplicates", ())):
-        parts.append(
-            "Near copies make the estimate too good. Remove them, or keep them together with --group-by."
-        )
+    if record.get("copies_grouped"):
+        parts.append("Each set of duplicates was held out together, so none flatters the figures above.")
+    elif any(not each["same_pixels"] for each in record.get("duplicates", ())):  # Format version 1.
+        parts.append("Near copies make the estimate too good. `nbnn update` groups them, and estimates anew.")
     return "\n\n".join(filter(None, parts))
 
 

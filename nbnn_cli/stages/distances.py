@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from nbnn_cli.core.errors import counted, listed
@@ -64,6 +65,8 @@ def distances(
         if split is not None:
             features_file.require_whole()
         chosen, inputs = chosen_part(source.photos, split, part)
+        copies = {photo.digest: photo.copy_of for photo in references.photos if photo.copy_of}
+        chosen = [(row, replace(photo, copy_of=copies.get(photo.digest, ""))) for row, photo in chosen]
         require_sizes([photo for _, photo in chosen], axes, features)
 
         index_groups, groups = joint_groups(references.photos, source.photos)

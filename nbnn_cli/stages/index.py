@@ -7,6 +7,7 @@ from nbnn_cli.core.descriptors import DescriptorKind, Patches
 from nbnn_cli.core.errors import NbnnError, suggestion
 from nbnn_cli.core.settings import WHOLE, IndexSettings, Shard, require
 from nbnn_cli.inputs.splits import chosen_part
+from nbnn_cli.model.copies import group_copies
 from nbnn_cli.model.index import built_sets, plan_index, slots_of
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.runtime.threads import single_threaded_blas
@@ -16,7 +17,7 @@ from nbnn_cli.storage.axes import put_axes
 from nbnn_cli.storage.container import Header, Reader, settings_of, writing
 from nbnn_cli.storage.features import FeaturesFile
 from nbnn_cli.storage.index import put_set
-from nbnn_cli.storage.photos import append_photos
+from nbnn_cli.storage.photos import append_photos, with_sketches
 
 
 def index(
@@ -53,10 +54,13 @@ def index(
     with Reader(Path(features), "features") as reader:
         reader.require_whole()
         source = FeaturesFile(reader)
-        chosen, inputs = chosen_part(source.photos, split, part or ("train" if split else None))
+        known = with_sketches(reader, source.photos) if settings.group_copies else source.photos
+        chosen, inputs = chosen_part(known, split, part or ("train" if split else None))
         origin = f"{features} (part {part or 'train'} of {split})" if split else features
         axes, taken = plan_index([photo for _, photo in chosen], _kinds(source, settings), settings, origin)
         rows, photos = [chosen[number][0] for number in taken], list(taken.values())
+        if settings.group_copies:
+            photos = group_copies(photos, features)
 
         def patches_of(number: int, channel: int) -> Patches:
             patches = source.patches(rows[number], axes.channels[channel].descriptor)

@@ -15,7 +15,7 @@ from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
 from nbnn_cli.runtime.progress import progress
 from nbnn_cli.storage.container import Header, Reader, writing
 from nbnn_cli.storage.features import put_kinds, read_kinds
-from nbnn_cli.storage.photos import append_photos, read_photos
+from nbnn_cli.storage.photos import append_photos, append_sketches, read_photos, with_sketches
 from nbnn_cli.storage.predictions import KINDS
 
 _MERGEABLE = ("features", "index", "distances", *KINDS)
@@ -117,7 +117,13 @@ class _Part:
 
 def _read_part(path: Path) -> _Part:
     with Reader(path) as reader:
-        return _Part(path, reader.header.folder, reader.digest, read_photos(reader), read_kinds(reader))
+        return _Part(
+            path,
+            reader.header.folder,
+            reader.digest,
+            with_sketches(reader, read_photos(reader)),
+            read_kinds(reader),
+        )
 
 
 def _join_kinds(paths: Sequence[Path], target: Path) -> None:
@@ -138,7 +144,9 @@ def _join_kinds(paths: Sequence[Path], target: Path) -> None:
     with writing(target, Header("features", {}, inputs, trusted[0].folder)) as writer:
         put_kinds(writer, [kind for part in parts for kind in part.kinds])
         tables = (part.photos for part in trusted)
-        append_photos(writer, [_most_known(versions) for versions in zip(*tables, strict=True)])
+        photos = [_most_known(versions) for versions in zip(*tables, strict=True)]
+        append_photos(writer, photos)
+        append_sketches(writer, photos)
         for part in parts:
             with Reader(part.path) as reader:
                 for number, kind in enumerate(part.kinds):

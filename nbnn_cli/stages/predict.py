@@ -104,7 +104,9 @@ def predict(
         def predict_rows(rows: Sequence[int]) -> list[Prediction]:
             some = [album.photos[row] for row in rows]
             return predictor.predict(
-                describe_files(some, album.folder, predictor.extractor, photo_settings.strict, marks)
+                describe_files(
+                    some, album.folder, predictor.extractor, photo_settings.strict, marks, sketches=False
+                )
             )
 
         def batches(rows: range) -> Generator[list[Prediction], None, None]:

@@ -7,12 +7,13 @@ from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import BACKGROUND, OK, class_names, group_numbers
 from nbnn_cli.core.settings import SplitSettings
 from nbnn_cli.model.classes import known_class, require_classes
+from nbnn_cli.model.copies import group_copies
 from nbnn_cli.runtime.csv_files import write_csv
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.scoring.splits import TooFew, split_parts
 from nbnn_cli.storage.container import Reader
-from nbnn_cli.storage.photos import read_photos
+from nbnn_cli.storage.photos import read_photos, with_sketches
 
 
 def split(features: AnyPath, output: AnyPath, settings: SplitSettings) -> Path:
@@ -33,6 +34,8 @@ def split(features: AnyPath, output: AnyPath, settings: SplitSettings) -> Path:
     with Reader(Path(features), "features") as reader:
         reader.require_whole()
         photos = read_photos(reader)
+        if settings.group_copies:
+            photos = group_copies(with_sketches(reader, photos), features)
     rows = [row for row, photo in enumerate(photos) if photo.label and photo.status == OK]
     if left_out := len(photos) - len(rows):
         log.warning(f"Left out {counted(left_out, 'photo')} with no label or no descriptors.")

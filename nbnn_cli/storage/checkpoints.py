@@ -26,6 +26,7 @@ from nbnn_cli.storage.chunks import Job, remove_chunks, run_in_memory
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
 from nbnn_cli.storage.distances import DistancesFile, append_distances, begin_distances
 from nbnn_cli.storage.features import FeaturesFile, append_features, put_kinds
+from nbnn_cli.storage.photos import with_sketches
 from nbnn_cli.storage.thumbnails import append_thumbnails, read_thumbnails
 
 
@@ -77,7 +78,9 @@ class Checkpoints:
         """A model's Runner."""
         header = Header("distances", settings_of(index.settings), dict(self.inputs))
         begin = functools.partial(begin_distances, axes=index.axes, thinning=index.thinning())
-        content = digest_of([(photo.path, photo.label, photo.group, photo.digest) for photo in index.photos])
+        content = digest_of(
+            [(photo.path, photo.label, photo.group, photo.copy_of, photo.digest) for photo in index.photos]
+        )
 
         def append(writer: Writer, batch: Sequence[MeasuredPhoto]) -> None:
             append_distances(writer, index.axes, batch)
@@ -96,5 +99,7 @@ def _read_described(chunk: Reader) -> list[TrainingPhoto]:
     source = FeaturesFile(chunk)
     return [
         TrainingPhoto(photo, {kind.name: source.patches(row, kind.name) for kind in source.kinds}, thumbnail)
-        for row, (photo, thumbnail) in enumerate(zip(source.photos, read_thumbnails(chunk), strict=True))
+        for row, (photo, thumbnail) in enumerate(
+            zip(with_sketches(chunk, source.photos), read_thumbnails(chunk), strict=True)
+        )
     ]

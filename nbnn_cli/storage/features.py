@@ -6,7 +6,7 @@ from dataclasses import asdict, fields
 from nbnn_cli.core.descriptors import Described, DescriptorKind, Patches
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.storage.container import Reader, Writer
-from nbnn_cli.storage.photos import append_photos, read_photos
+from nbnn_cli.storage.photos import append_photos, append_sketches, read_photos
 
 _COLUMNS = tuple(column.name for column in fields(Patches))
 
@@ -25,6 +25,7 @@ def append_features(
 ) -> None:
     """Append some photos. A kind that a photo lacks counts as having no patches."""
     append_photos(writer, [photo for photo, _ in batch])
+    append_sketches(writer, [photo for photo, _ in batch])
     for number, kind in enumerate(kinds):
         none = Patches.none(kind)
         parts = [described.get(kind.name, none) for _, described in batch]

@@ -19,7 +19,7 @@ from nbnn_cli.storage.axes import put_axes, read_axes
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of, writing
 from nbnn_cli.storage.distances import DistancesFile, append_distances, begin_distances
 from nbnn_cli.storage.index import put_set, read_index
-from nbnn_cli.storage.photos import append_photos
+from nbnn_cli.storage.photos import append_photos, append_sketches, with_sketches
 from nbnn_cli.storage.thumbnails import append_thumbnails, read_thumbnails
 from nbnn_cli.storage.weights import learned_digests, put_training, put_weights, read_weights, training_record
 
@@ -40,6 +40,8 @@ def write_model(path: Path, model: TrainedModel, inputs: Mapping[str, str], fold
         else:
             put_axes(writer, axes)
             append_photos(writer, index.photos)
+        if model.thumbnails:  # A sketch is a copy of a photo too, however small.
+            append_sketches(writer, index.photos)
         for slot, built in index.sets.items():
             put_set(writer, axes, slot, built)
         put_learned(writer, model.learned)
@@ -57,9 +59,10 @@ def opened_model(reader: Reader) -> TrainedModel:
 def loaded_model(reader: Reader) -> TrainedModel:
     """A model that is wholly in memory."""
     model = opened_model(reader)
+    photos = with_sketches(reader, model.index.photos)
     return replace(
         model,
-        index=replace(model.index, sets=dict(model.index.sets)),
+        index=replace(model.index, sets=dict(model.index.sets), photos=photos),
         measured=DistancesFile(reader).measured() if reader.has("distances") else None,
         thumbnails=list(model.thumbnails),
     )

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from nbnn_cli.core.masks import Mask
-from nbnn_cli.core.photos import AnnotatedObject, Photo
+from nbnn_cli.core.photos import SKETCH_SIDE, AnnotatedObject, Photo
 from nbnn_cli.storage.container import Reader, Writer
 
 _TEXT_COLUMNS = ("path", "label", "group", "file", "status", "digest")
@@ -19,10 +19,28 @@ _NO_RUNS = np.zeros(0, np.uint32)
 def append_photos(writer: Writer, photos: Sequence[Photo]) -> None:
     for column in _TEXT_COLUMNS:
         writer.append_strings(f"photos/{column}", (getattr(photo, column) for photo in photos))
+    writer.append_strings("photos/copy_of", (photo.copy_of for photo in photos))
     sizes = np.array([(photo.width, photo.height) for photo in photos], np.int32)
     writer.append("photos/size", sizes.reshape(-1, 2))
     _append_objects(writer, "photos/boxes", [photo.objects for photo in photos])
     _append_objects(writer, "photos/crowds", [photo.crowds for photo in photos])
+
+
+def append_sketches(writer: Writer, photos: Sequence[Photo]) -> None:
+    sketches = [photo.sketch for photo in photos]
+    grey = np.frombuffer(b"".join(sketches), np.uint8)
+    writer.append_table("photos/sketches", list(map(len, sketches)), {"grey": grey})
+
+
+def with_sketches(reader: Reader, photos: Sequence[Photo]) -> list[Photo]:
+    """The file's photos with their sketches, which few commands need, if it has any."""
+    if not reader.has("photos/sketches"):
+        return list(photos)
+    grey, offsets = (reader.array(f"photos/sketches/{name}") for name in ("grey", "offsets"))
+    if len(offsets) != len(photos) + 1 or not np.isin(np.diff(offsets), (0, SKETCH_SIDE**2)).all():
+        raise reader.damaged()
+    sketches = np.split(grey, offsets[1:-1]) if photos else []
+    return [replace(photo, sketch=own.tobytes()) for photo, own in zip(photos, sketches, strict=True)]
 
 
 def read_photos(reader: Reader) -> list[Photo]:
@@ -49,10 +67,14 @@ def _append_objects(writer: Writer, group: str, by_photo: Sequence[Sequence[Anno
 
 def _photos_in(reader: Reader, some: slice) -> list[Photo]:
     texts = [reader.strings(f"photos/{column}", some) for column in _TEXT_COLUMNS]
+    has_copies = reader.has("photos/copy_of")
+    texts.append(reader.strings("photos/copy_of", some) if has_copies else [""] * len(texts[0]))
     rows = zip(*texts, reader.array("photos/size", some).tolist(), strict=True)
     photos = [
-        Photo(path, sys.intern(label), group, file, sys.intern(status), width, height, digest)
-        for path, label, group, file, status, digest, (width, height) in rows
+        Photo(
+            path, sys.intern(label), group, file, sys.intern(status), width, height, digest, copy_of=copy_of
+        )
+        for path, label, group, file, status, digest, copy_of, (width, height) in rows
     ]
     if reader.has("photos/crowds"):
         objects = _read_objects(reader, "photos/boxes", some, photos)

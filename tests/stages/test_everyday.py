@@ -61,9 +61,9 @@ def test_groups_keep_bursts_from_flattering_the_estimate(run, tmp_path):
         scene = texture("dots", random)
         for shot in range(3):
             save(tmp_path / f"photos/{'ab'[burst % 2]}/burst{burst}/{shot}.png", scene // (1 + shot))
-    assert "--group-by" in run("train photos -o model.h5").stdout
+    run("train photos --no-group-copies -o model.h5")
     assert training(run)["estimate"]["accuracy"] == 1
-    run("train photos --group-by folder -o model.h5")
+    run("train photos --no-group-copies --group-by folder -o model.h5")
     assert training(run)["estimate"]["accuracy"] < 0.8
 
 

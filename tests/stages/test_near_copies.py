@@ -1,0 +1,72 @@
+"""Near copies through the commands."""
+
+import json
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.photos import clouds, save
+
+
+@pytest.fixture(scope="module")
+def augmented(tmp_path_factory):
+    """Three copies each of 16 photos with arbitrary labels, in `all`, and again in `first` and `rest`."""
+    folder = tmp_path_factory.mktemp("augmented")
+    for seed in range(16):
+        for number, (angle, gain) in enumerate(((0, 1), (8, 0.85), (-8, 1.15))):
+            pixels = (
+                np.asarray(clouds(seed).rotate(angle, Image.Resampling.BILINEAR).resize((128, 96))) * gain
+            )
+            for part in ("all", "rest" if number else "first"):
+                save(folder / part / "ab"[seed % 2] / f"{seed:02}-{number}.png", pixels.astype(np.uint8))
+    return folder
+
+
+def training(run, model="model.h5"):
+    return json.loads(run(f"info {model} --json").stdout)["training"]
+
+
+def column(path, name):
+    with h5py.File(path) as file:
+        return file[name][()]
+
+
+def test_augmented_copies_do_not_flatter_the_estimate(run, augmented):
+    assert "held out together" in run(f"train {augmented}/all --preset fast -o model.h5").stdout
+    record = training(run)
+    assert record["estimate"]["accuracy"] < 0.75
+    assert [len(each["paths"]) for each in record["duplicates"]] == [3] * 16
+    run(f"train {augmented}/all --preset fast --no-group-copies -o model.h5")
+    assert training(run)["estimate"]["accuracy"] > 0.9
+
+
+def test_update_and_the_stages_give_train_s_numbers(run, augmented):
+    run(f"train {augmented}/all --preset fast -o model.h5")
+    run(f"train {augmented}/first --preset fast -o updated.h5")
+    run(f"update updated.h5 {augmented}/rest -o updated.h5")
+    run(f"extract {augmented}/all --like model.h5 -o features.h5")
+    run("index features.h5 --position 0.8 --group-copies -o index.h5")
+    run("distances features.h5 --index index.h5 -o distances.h5")
+    run("learn distances.h5 -o weights.h5")
+    for name in ("updated.h5", "weights.h5"):
+        np.testing.assert_array_equal(column(name, "weights/alpha"), column("model.h5", "weights/alpha"))
+
+
+def test_the_stages_group_only_when_asked(run, augmented, rows):
+    run(f"extract {augmented}/all --step 32 -o features.h5")
+    run("index features.h5 -o index.h5")
+    assert not column("index.h5", "photos/copy_of").any()
+    for flag, together in (("", False), ("--group-copies", True)):
+        run(f"split features.h5 --train 0.5 {flag} -o split.csv")
+        assert (len({(row["path"][:4], row["part"]) for row in rows(Path("split.csv"))}) == 16) == together
+
+
+def test_a_model_without_thumbnails_keeps_its_groups_but_no_sketch(run, augmented):
+    run(f"train {augmented}/all --preset fast --no-thumbnails -o model.h5")
+    run("update model.h5 --remove a/00-0.png -o model.h5")
+    with h5py.File("model.h5") as file:
+        assert "photos/sketches" not in file
+    assert [len(each["paths"]) for each in training(run)["duplicates"]] == [2] + [3] * 15
