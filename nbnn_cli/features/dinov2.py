@@ -52,8 +52,8 @@ class Dinov2:
 
     def _described(self, canvas: Canvas) -> Described:
         pixels = self._resized(canvas)
-        last, middle = self._runner.tokens(pixels)
-        tokens = unit_rows(last) + unit_rows(middle) if self._texture else last
+        last, *middle = self._runner.tokens(pixels, self._texture)
+        tokens = unit_rows(last) + unit_rows(middle[0]) if middle else last
         pool = self._pool
         rows, columns = (side // (self._runner.patch_size * pool) for side in pixels.shape[:2])
         # The patch tokens come last: some models have register tokens after the class token.

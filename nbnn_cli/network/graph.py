@@ -1,87 +1,157 @@
-"""The vision transformer as an ONNX graph."""
+"""The vision transformer as ONNX graphs. A layer is
+
+    tokens += mix(attention(qkv(norm(tokens))))
+    tokens += down(gelu(up(norm(tokens))))
+
+A matrix of bytes multiplies tokens that are rounded to bytes too. Each of the four has its own way to choose
+their step, and no step depends on another photo.
+"""
 
 import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from nbnn_cli.core.network_weights import NetworkWeights
+from nbnn_cli.network.weights import Arrays
 
 _MICROSOFT = "com.microsoft"
 
+# Normed tokens have about normal entries: see quantisation.py. Four deviations clip one in 16,000.
+_NORMED_STEP, _NORMED_ZERO = np.float32(4 / 127), np.uint8(128)
+
+# GELU never goes below -0.17, so the bytes from 0 to 31 are enough for the negative side.
+_GELU_LEAST, _GELU_ZERO = -0.17, 32
+
+
+class Model(NamedTuple):
+    graph: bytes
+    arrays: Arrays
+    """The matrices that the graph names. ONNX Runtime takes them directly, which saves two copies."""
+
+
+def layers_model(weights: NetworkWeights) -> Model:
+    """From `patches` and `places` to the tokens after the last layer, and after the middle one."""
+    graph, layers = _Graph(weights), weights.architecture.layers
+    patches = graph.node("Add", graph.float_product("patches", "patch"), "places")
+    start = graph.node("Unsqueeze", graph.node("Concat", weights.arrays["prefix"], patches, axis=0), [0])
+    states = list(itertools.accumulate(range(layers), graph.layer, initial=start))
+    return graph.model({"patches": 2, "places": 2}, [states[layers], states[layers // 2]])
+
+
+def output_model(weights: NetworkWeights) -> Model:
+    """The final norm of `tokens`. After 8-bit layers, it also undoes their rotation."""
+    graph = _Graph(weights)
+    normed = graph.norm("tokens", "norm")
+    rotated = "output.matrix" in weights.arrays
+    return graph.model({"tokens": 3}, [graph.float_product(normed, "output") if rotated else normed])
+
 
 class _Graph:
-    def __init__(self, weights: NetworkWeights) -> None:
-        self._architecture, self._arrays = weights.architecture, weights.arrays
-        self.nodes: list[Any] = []
+    """Each method adds nodes, and returns the name of their result."""
 
-    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        output = f"{operator}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
-        return output
+    def __init__(self, weights: NetworkWeights) -> None:
+        self._architecture, self._weights = weights.architecture, weights.arrays
+        self._nodes: list[Any] = []
+        self._constants: Arrays = {}
+
+    def layer(self, tokens: str, layer: int) -> str:
+        parts = self._after_norm(tokens, f"{layer}.qkv", parts=3)
+        heads = self._architecture.heads
+        attended = self.node("MultiHeadAttention", *parts, num_heads=heads, domain=_MICROSOFT)
+        tokens = self.node("Add", tokens, self._after_attention(attended, f"{layer}.mix"))
+        hidden = self.node("Gelu", *self._after_norm(tokens, f"{layer}.up"))
+        return self.node("Add", tokens, self._after_gelu(hidden, f"{layer}.down"))
 
     def norm(self, tokens: str, name: str) -> str:
         epsilon = self._architecture.epsilon
-        return self.node("LayerNormalization", tokens, f"{name}.gain", f"{name}.bias", epsilon=epsilon)
+        if f"{name}.gain" in self._weights:
+            gain, bias = self._weights[f"{name}.gain"], self._weights[f"{name}.bias"]
+            return self.node("LayerNormalization", tokens, gain, bias, epsilon=epsilon)
+        ones = np.ones(self._architecture.width, np.float32)
+        return self.node("RMSNormalization", tokens, ones, epsilon=epsilon)
 
-    def product(self, tokens: str, name: str) -> str:
-        if f"{name}.step" not in self._arrays:
-            return self.node("Add", self.node("MatMul", tokens, f"{name}.matrix"), f"{name}.bias")
-        largest = self.node("ReduceMax", self.node("Abs", tokens), "last")
-        as_bytes = self.node("QuantizeLinear", self.node("Div", tokens, largest), "step", "zero")
-        product = self.node(
-            "MatMulIntegerToFloat",
-            as_bytes,
-            f"{name}.matrix",
-            "step",
-            f"{name}.step",
-            "zero",
-            domain=_MICROSOFT,
+    def float_product(self, tokens: str, name: str) -> str:
+        product = self.node("MatMul", tokens, self._weights[f"{name}.matrix"])
+        return self.node("Add", product, self._weights[f"{name}.bias"])
+
+    def _after_norm(self, tokens: str, name: str, parts: int = 1) -> list[str]:
+        """One fixed step. The columns are divided into `parts` here, which is cheaper than in the result."""
+        normed = self.norm(tokens, f"{name}.norm")
+        matrices, biases = (
+            np.split(self._weights[f"{name}.{each}"], parts, -1) for each in ("matrix", "bias")
         )
-        return self.node("Add", self.node("Mul", product, largest), f"{name}.bias")
+        if f"{name}.step" not in self._weights:
+            products = (self.node("MatMul", normed, matrix) for matrix in matrices)
+            return [self.node("Add", *pair) for pair in zip(products, biases, strict=True)]
+        rounded = self.node("QuantizeLinear", normed, _NORMED_STEP, _NORMED_ZERO)
+        steps = np.split(self._weights[f"{name}.step"], parts)
+        return [
+            self._byte_product(rounded, matrix, _NORMED_STEP, step, _NORMED_ZERO, "", bias)
+            for matrix, step, bias in zip(matrices, steps, biases, strict=True)
+        ]
 
-    def layer(self, tokens: str, layer: int) -> str:
-        joined = self.product(self.norm(tokens, f"{layer}.qkv.norm"), f"{layer}.qkv")
-        parts = [f"{layer}.{part}" for part in "qkv"]
-        self.nodes.append(helper.make_node("Split", [joined], parts, axis=-1, num_outputs=3))
-        attended = self.node(
-            "MultiHeadAttention", *parts, num_heads=self._architecture.heads, domain=_MICROSOFT
-        )
-        tokens = self.node("Add", tokens, self.product(attended, f"{layer}.mix"))
-        hidden = self.node("Gelu", self.product(self.norm(tokens, f"{layer}.up.norm"), f"{layer}.up"))
-        return self.node("Add", tokens, self.product(hidden, f"{layer}.down"))
+    def _after_attention(self, tokens: str, name: str) -> str:
+        """One step per photo. These tokens are averages, and have no outliers."""
+        if f"{name}.step" not in self._weights:
+            return self.float_product(tokens, name)
+        matrix, step, bias = (self._weights[f"{name}.{each}"] for each in ("matrix", "step", "bias"))
+        return self.node("DynamicQuantizeMatMul", tokens, matrix, step, "", bias, domain=_MICROSOFT)
 
+    def _after_gelu(self, tokens: str, name: str) -> str:
+        """One step per token. Some are hundreds of times larger than the rest, who would be rounded to 0."""
+        if f"{name}.step" not in self._weights:
+            return self.float_product(tokens, name)
+        largest = self.node("ReduceMax", tokens, [0, 2], keepdims=0)
+        fitting = self.node("Div", largest, np.float32(255 - _GELU_ZERO))
+        steps = self.node("Max", fitting, np.float32(-_GELU_LEAST / _GELU_ZERO))
+        zero = np.uint8(_GELU_ZERO)
+        zeros = self.node("Expand", zero, self.node("Shape", steps))
+        rounded = self.node("QuantizeLinear", tokens, steps, zeros, axis=1)
+        matrix, step, bias = (self._weights[f"{name}.{each}"] for each in ("matrix", "step", "bias"))
+        product = self._byte_product(rounded, matrix, np.float32(1), step, zero)
+        return self.node("Add", self.node("Mul", product, self.node("Unsqueeze", steps, [1])), bias)
 
-def onnx_model(weights: NetworkWeights) -> bytes:
-    graph = _Graph(weights)
-    patches = graph.node("Add", graph.product("patches", "patch"), "places")
-    tokens = graph.node("Unsqueeze", graph.node("Concat", "prefix", patches, axis=0), "first")
-    states = list(itertools.accumulate(range(weights.architecture.layers), graph.layer, initial=tokens))
-    outputs = [graph.norm(states[layers], "norm") for layers in (-1, weights.architecture.layers // 2)]
-    constants = {
-        "last": np.array([-1]),
-        "first": np.array([0]),
-        "step": np.array(1 / 127, np.float32),
-        "zero": np.array(128, np.uint8),
-    }
-    used = {name for node in graph.nodes for name in node.input}
-    model = helper.make_model(
-        helper.make_graph(
-            graph.nodes,
+    def _byte_product(self, *inputs: Any) -> str:
+        """Bytes, matrix, the step of each, the zero point of each, and bias."""
+        return self.node("MatMulIntegerToFloat", *inputs, domain=_MICROSOFT)
+
+    def node(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        """An input is a name, or a constant."""
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        output = f"{operator}{len(self._nodes)}"
+        self._nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def _constant(self, value: Any) -> str:
+        name = f"constant{len(self._constants)}"
+        self._constants[name] = np.asarray(value, order="C")
+        return name
+
+    def model(self, ranks: dict[str, int], outputs: list[str]) -> Model:
+        matrices = {name: array for name, array in self._constants.items() if array.ndim == 2}
+        graph = helper.make_graph(
+            self._nodes,
             "dinov2",
-            [
-                helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, None])
-                for name in ("patches", "places")
-            ],
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * ranks[name]) for name in ranks],
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
             [
-                numpy_helper.from_array(array, name)
-                for name, array in (weights.arrays | constants).items()
-                if name in used
+                _placeholder(array, name) if name in matrices else numpy_helper.from_array(array, name)
+                for name, array in self._constants.items()
             ],
-        ),
-        opset_imports=[helper.make_opsetid("", 20), helper.make_opsetid(_MICROSOFT, 1)],
-        ir_version=9,
+        )
+        opsets = [helper.make_opsetid("", 23), helper.make_opsetid(_MICROSOFT, 1)]
+        return Model(
+            helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString(), matrices
+        )
+
+
+def _placeholder(array: Any, name: str) -> Any:
+    return TensorProto(
+        name=name,
+        dims=array.shape,
+        data_type=helper.np_dtype_to_tensor_dtype(array.dtype),
+        data_location=TensorProto.EXTERNAL,
+        external_data=[{"key": "location", "value": name}],
     )
-    return model.SerializeToString()

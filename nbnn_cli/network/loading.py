@@ -13,8 +13,9 @@ from nbnn_cli.core.settings import require
 from nbnn_cli.network.checkpoint import Checkpoint, read_checkpoint
 from nbnn_cli.network.hub import UnusableNetwork
 from nbnn_cli.network.probe import LEAST_AGREEMENT, agreement, probe_picture
-from nbnn_cli.network.runner import OnnxRunner, Tokens
-from nbnn_cli.network.weights import float_weights, is_covered, quantised
+from nbnn_cli.network.quantisation import quantised
+from nbnn_cli.network.runner import OnnxRunner
+from nbnn_cli.network.weights import float_weights, is_covered
 from nbnn_cli.runtime.progress import log
 
 
@@ -22,8 +23,12 @@ class Runner(Protocol):
     patch_size: int
     width: int
 
-    def tokens(self, pixels: NDArray[np.uint8]) -> Tokens:
-        """The sides must be whole patches. Several threads may call this at once."""
+    def tokens(self, pixels: NDArray[np.uint8], middle: bool = False) -> list[NDArray[np.float32]]:
+        """The last layer's tokens and, if asked, the middle layer's, each through the final norm.
+
+        The rows are the class token, any registers, and the patches in reading order. The sides of `pixels`
+        must be whole patches. Several threads may call this at once.
+        """
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ def load_network(model: str, revision: str = "", precision: str | None = None) -
     exact = Network(OnnxRunner(weights), "float32", _origin(checkpoint), weights)
     if precision == "float32":
         return exact
-    probe = exact.runner.tokens(probe_picture(exact.runner.patch_size)).last
+    probe = exact.runner.tokens(probe_picture(exact.runner.patch_size))[0]
     try:
         return held_network(quantised(weights, probe), exact.origin)
     except UnusableNetwork as error:
@@ -63,7 +68,7 @@ def held_network(weights: NetworkWeights, origin: dict[str, Any]) -> Network:
     runner = OnnxRunner(weights)
     if "probe" not in weights.arrays:
         return Network(runner, "float32", origin, weights)
-    cosine = agreement(runner.tokens(probe_picture(runner.patch_size)).last, weights.arrays["probe"])
+    cosine = agreement(runner.tokens(probe_picture(runner.patch_size))[0], weights.arrays["probe"])
     if not cosine >= LEAST_AGREEMENT:
         raise UnusableNetwork(
             origin["deep_model"],

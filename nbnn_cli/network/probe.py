@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from nbnn_cli.core.descriptors import unit_rows
 
-LEAST_AGREEMENT = 0.9
+LEAST_AGREEMENT = 0.98
 _PATCHES_PER_SIDE = 6
 
 

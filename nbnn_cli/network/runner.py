@@ -1,50 +1,60 @@
-"""Pixels in, tokens out."""
+"""The network on ONNX Runtime."""
 
 import functools
-from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
 from nbnn_cli.core.network_weights import NetworkWeights
-from nbnn_cli.network.graph import onnx_model
+from nbnn_cli.network.graph import Model, layers_model, output_model
 from nbnn_cli.network.positions import resized_positions
 
 # ImageNet's, with which every DINOv2 model was trained.
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
-
-class Tokens(NamedTuple):
-    """Each has a row for the class token, for any registers, and then for the patches in reading order."""
-
-    last: NDArray[np.float32]
-    middle: NDArray[np.float32]
-    """After half of the layers, and through the same final norm."""
+_GRIDS_KEPT = 16
 
 
 def standardised(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
-    return ((pixels / np.float32(255) - _MEAN) / _DEVIATION).astype(np.float32, copy=False)
+    rows, columns, _ = pixels.shape
+    values = pixels.reshape(rows, -1).astype(np.float32)  # NumPy is slow on an axis of three.
+    values /= 255
+    values -= np.tile(_MEAN, columns)
+    values /= np.tile(_DEVIATION, columns)
+    return values.reshape(pixels.shape)
 
 
 class OnnxRunner:
-    """Runs one photo at a time, on the thread that calls it. Several threads may do so at once."""
+    """Runs one photo at a time, on the caller's thread, so a result depends on no batch or thread count."""
 
     def __init__(self, weights: NetworkWeights) -> None:
-        self.patch_size = weights.architecture.patch_size
-        self.width = weights.architecture.width
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(onnx_model(weights), options, ["CPUExecutionProvider"])
-        resize = functools.partial(
-            resized_positions, weights.arrays["positions"], antialias=weights.architecture.antialias
+        architecture = weights.architecture
+        self.patch_size, self.width = architecture.patch_size, architecture.width
+        self._layers, self._output = _session(layers_model(weights)), _session(output_model(weights))
+        self._places = functools.lru_cache(_GRIDS_KEPT)(
+            functools.partial(
+                resized_positions, weights.arrays["positions"], antialias=architecture.antialias
+            )
         )
-        self._places = functools.lru_cache(32)(resize)
 
-    def tokens(self, pixels: NDArray[np.uint8]) -> Tokens:
+    def tokens(self, pixels: NDArray[np.uint8], middle: bool = False) -> list[NDArray[np.float32]]:
         size = self.patch_size
         rows, columns = pixels.shape[0] // size, pixels.shape[1] // size
         patches = standardised(pixels).reshape(rows, size, columns, -1).swapaxes(1, 2)
         inputs = {"patches": patches.reshape(rows * columns, -1), "places": self._places(rows, columns)}
-        return Tokens(*(output[0] for output in self._session.run(None, inputs)))
+        states = self._layers.run(None, inputs)
+        return [self._output.run(None, {"tokens": state})[0][0] for state in states[: 1 + middle]]
+
+
+def _session(model: Model) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    # The graph is fused as it stands. The optimiser would add SkipLayerNormalization, which is far slower.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    # A plan of memory is made for each shape of input, and photos have many.
+    options.enable_mem_pattern = False
+    values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in model.arrays.values()]
+    options.add_external_initializers(list(model.arrays), values)
+    return onnxruntime.InferenceSession(model.graph, options, ["CPUExecutionProvider"])

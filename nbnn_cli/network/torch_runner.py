@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.network.checkpoint import Checkpoint, digest_of_tensors
-from nbnn_cli.network.runner import Tokens, standardised
+from nbnn_cli.network.runner import standardised
 
 
 class TorchRunner:
@@ -37,9 +37,11 @@ class TorchRunner:
         self._device = device
         self._turn = threading.Lock()
 
-    def tokens(self, pixels: NDArray[np.uint8]) -> Tokens:
+    def tokens(self, pixels: NDArray[np.uint8], middle: bool = False) -> list[NDArray[np.float32]]:
         values = torch.from_numpy(standardised(pixels)).permute(2, 0, 1)[None]
         with self._turn, torch.inference_mode():
-            output = self._network(pixel_values=values.to(self._device), output_hidden_states=True)
-            middle = self._norm(output.hidden_states[self._network.config.num_hidden_layers // 2])
-            return Tokens(output.last_hidden_state[0].cpu().numpy(), middle[0].cpu().numpy())
+            output = self._network(pixel_values=values.to(self._device), output_hidden_states=middle)
+            found = [output.last_hidden_state]
+            if middle:
+                found.append(self._norm(output.hidden_states[self._network.config.num_hidden_layers // 2]))
+            return [tokens[0].cpu().numpy() for tokens in found]

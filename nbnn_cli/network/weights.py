@@ -1,7 +1,6 @@
-"""A checkpoint's tensors in the form that the graph multiplies by, in float32 or in 8 bits."""
+"""A checkpoint's tensors in the form that the graph multiplies by."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -108,24 +107,3 @@ def _layer(tensors: Arrays, layer: int) -> Arrays:
         "down.matrix": tensor("mlp.fc2.weight").T * second,
         "down.bias": tensor("mlp.fc2.bias") * second,
     }
-
-
-def quantised(weights: NetworkWeights, probe: NDArray[Any]) -> NetworkWeights:
-    """The layers' matrices as signed bytes, each column with a `step` of its own."""
-    arrays = weights.arrays | {"probe": probe}
-    for layer in range(weights.architecture.layers):
-        for product in PRODUCTS:
-            name = f"{layer}.{product}"
-            arrays[f"{name}.matrix"], arrays[f"{name}.step"] = _as_bytes(arrays[f"{name}.matrix"])
-    return replace(weights, arrays=arrays)
-
-
-def _as_bytes(matrix: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    """Without VNNI, x86 adds the products of two neighbouring rows in 16 bits, and saturates.
-
-    Activations reach 255, so that cannot happen while two such weights add up to at most 128. This costs a
-    fraction of a bit, where the usual cure of 7-bit weights costs a whole one.
-    """
-    largest = np.maximum(np.abs(matrix).max(axis=0), np.abs(matrix[0::2] + matrix[1::2]).max(axis=0))
-    step = np.maximum(largest / 127, np.finfo(np.float32).tiny)
-    return np.rint(matrix / step).astype(np.int8), step
