@@ -12,6 +12,10 @@ WHOLE_PHOTOS = "whole"
 OBJECT = "object"
 SURROUNDINGS = "surroundings"
 
+CLASS_TOKEN = "class token"
+MEAN = "mean patch"
+TELLING = "telling patches"
+
 
 class ReferenceSet(NamedTuple):
     """The training descriptors of a class, or for detection (§3) those on or around its object."""
@@ -21,6 +25,13 @@ class ReferenceSet(NamedTuple):
 
     def __str__(self) -> str:
         return self.label if self.part == WHOLE_PHOTOS else f"{self.label} ({self.part})"
+
+
+class View(NamedTuple):
+    """One way to pool a network's tokens in a channel into a single vector per photo."""
+
+    channel: int
+    pooling: str
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,22 @@ class Axes:
     def objects(self) -> list[str]:
         """The classes that can be located. Empty unless the index was built for detection."""
         return [each.label for each in self.sets if each.part == OBJECT]
+
+    @functools.cached_property
+    def views(self) -> list[View]:
+        """Empty unless some descriptors come from a network."""
+        return [
+            View(number, pooling)
+            for number, kind in enumerate(map(self.kind_of, self.channels))
+            if "deep_model" in kind.recipe
+            for pooling in ([CLASS_TOKEN] if kind.whole_image else [MEAN, TELLING])
+        ]
+
+    @property
+    def pooled_shape(self) -> tuple[int, int]:
+        """Of one photo's views: (views, dimensions)."""
+        kinds = (self.kind_of(self.channels[view.channel]) for view in self.views)
+        return len(self.views), max((kind.dimensions for kind in kinds), default=0)
 
     @property
     def channel_names(self) -> list[str]:

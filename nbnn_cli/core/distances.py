@@ -1,7 +1,7 @@
 """What a search says about photos: X in eq. 11, and on request the distances behind it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -31,30 +31,47 @@ class Measurement:
     """Per channel, if they were asked for."""
     matches: Sequence[NDArray[np.int32]] = ()
     """Per channel, if they were asked for: (points, sets), the row of the nearest reference or -1."""
+    pooled: NDArray[np.float32] | None = None
+    """(views, dimensions): a network's tokens, pooled as `Axes.views` lists. Format version 1 has none."""
 
 
 @dataclass(frozen=True)
 class Distances:
-    """The sums and counts of several photos."""
+    """The sums, counts and views of several photos."""
 
     sums: NDArray[np.float64]
     """(photos, sets, channels)."""
     counts: NDArray[np.int64]
     """(photos, channels)."""
+    pooled: NDArray[np.float32] | None = None
+    """(photos, views, dimensions)."""
 
     @classmethod
     def of(cls, measurements: Sequence[Measurement]) -> Self:
-        return cls(*(np.stack([getattr(each, name) for each in measurements]) for name in ("sums", "counts")))
+        sums, counts = (
+            np.stack([getattr(each, name) for each in measurements]) for name in ("sums", "counts")
+        )
+        pooled = [each.pooled for each in measurements if each.pooled is not None]
+        return cls(sums, counts, np.stack(pooled) if pooled else None)
 
     def __len__(self) -> int:
         return len(self.sums)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Distances":
-        return Distances(self.sums[rows], self.counts[rows])
+        return Distances(
+            self.sums[rows], self.counts[rows], None if self.pooled is None else self.pooled[rows]
+        )
 
-    def in_channels(self, channels: Sequence[int]) -> "Distances":
-        return Distances(self.sums[:, :, list(channels)], self.counts[:, list(channels)])
+    def measurement(self, row: int, points: Sequence[Points] = ()) -> Measurement:
+        pooled = None if self.pooled is None else self.pooled[row]
+        return Measurement(self.sums[row], self.counts[row], points, pooled=pooled)
+
+    def in_channels(self, channels: Sequence[int], views: Sequence[int] = ()) -> "Distances":
+        pooled = self.pooled[:, list(views)] if views and self.pooled is not None else None
+        return Distances(self.sums[:, :, list(channels)], self.counts[:, list(channels)], pooled)
 
     def normalised(self) -> "Distances":
         """Divided by the counts: mean distances, and counts of 1. An empty channel keeps its zeros."""
-        return Distances(self.sums / np.maximum(self.counts, 1)[:, None], np.minimum(self.counts, 1))
+        return replace(
+            self, sums=self.sums / np.maximum(self.counts, 1)[:, None], counts=np.minimum(self.counts, 1)
+        )

@@ -42,6 +42,8 @@ class Weights:
     temperature: float | None = None
     """Probabilities are the softmax of -energy / temperature. None if the weights are not calibrated."""
     window: WindowWeights | None = None
+    probe: NDArray[np.float64] | None = None
+    """(classes, views, dimensions): its dot product with a photo's pooled tokens adds to the energy."""
 
 
 Part = TypeVar("Part", Weights, WindowWeights)

@@ -6,17 +6,26 @@ from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import OBJECT, SURROUNDINGS, WHOLE_PHOTOS, Axes
 from nbnn_cli.core.distances import Distances
+from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.weights import Weights, WindowWeights
 
 
 def energies(distances: Distances, weights: Weights) -> NDArray[np.float64]:
-    """Energy of each photo under each class (eq. 10 and 12); the lowest wins.
+    """Energy of each photo under each class (eq. 10 and 12), plus any probe's term; the lowest wins.
 
     Returns an array of shape (photos, classes).
     """
     terms = distances.normalised() if weights.normalised else distances
     from_sums = np.tensordot(terms.sums, weights.alpha, axes=((1, 2), (1, 2)))
-    return from_sums + np.einsum("in,cn->ic", terms.counts, weights.beta) + weights.bias
+    energy = from_sums + np.einsum("in,cn->ic", terms.counts, weights.beta) + weights.bias
+    if weights.probe is None:
+        return energy
+    if distances.pooled is None:
+        raise NbnnError(
+            "These weights need the photos' pooled tokens, which distances of format version 1 lack. "
+            "Run `nbnn distances` again."
+        )
+    return energy + np.tensordot(distances.pooled, weights.probe, axes=((1, 2), (1, 2)))
 
 
 def probabilities(energy: NDArray[np.float64], temperature: float) -> NDArray[np.float64]:

@@ -56,7 +56,8 @@ class Examples:
 
     def in_channels(self, channels: tuple[int, ...]) -> "Examples":
         axes = replace(self.axes, channels=tuple(self.axes.channels[number] for number in channels))
-        return replace(self, axes=axes, distances=self.distances.in_channels(channels))
+        views = [number for number, view in enumerate(self.axes.views) if view.channel in channels]
+        return replace(self, axes=axes, distances=self.distances.in_channels(channels, views))
 
 
 def as_if_new(
@@ -77,4 +78,4 @@ def as_if_new(
     own = np.array([axes.classes.index(each.label) for each in axes.sets]) == truth[:, None]
     shares = (own * left_out[:, None])[:, :, None]
     factors = (1 - shares) ** thinning if released else 1 / (1 + _TYPICAL_THINNING * thinning * shares)
-    return Distances(distances.sums * factors, distances.counts)
+    return replace(distances, sums=distances.sums * factors)

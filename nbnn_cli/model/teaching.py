@@ -94,5 +94,7 @@ def examples_of(source: Measured, rows: Sequence[int], corrected: bool = True) -
     truth = np.array([axes.classes.index(axes.class_of(source.photos[row].label)) for row in rows], int)
     distances = source.distances[chosen]
     if corrected:
-        distances = as_if_new(axes, distances, truth, source.left_out[chosen], source.thinning)
-    return Examples(axes, distances, truth, group_numbers(source.photos)[chosen])
+        distances = as_if_new(
+            axes, distances, truth, source.left_out[chosen], source.thinning, source.released
+        )
+    return Examples(axes, distances, truth, group_numbers(source.photos)[chosen], released=source.released)

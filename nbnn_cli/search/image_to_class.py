@@ -13,6 +13,7 @@ from nbnn_cli.core.distances import Measurement, Points
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.search.embedding import embedded_photos, in_region
 from nbnn_cli.search.vectors import Neighbours, Searcher, Vectors
+from nbnn_cli.search.views import pooled_views
 
 
 @dataclass(frozen=True)
@@ -68,18 +69,22 @@ def _measurement(
     axes: Axes, patches: Sequence[Patches], found: Sequence[Neighbours], keep_points: bool
 ) -> Measurement:
     """Sum up one photo, from its patches and their nearest references in each channel."""
-    sums, points = [], []
-    for channel, part, nearest in zip(axes.channels, patches, found, strict=True):
+    sums, scaled = [], []
+    for channel, nearest in zip(axes.channels, found, strict=True):
         kind = axes.kind_of(channel)
         farthest = round(kind.farthest(axes.position) * kind.unit**2)
         distances = np.minimum(nearest.distances, farthest)  # Which is also the distance to an empty set.
         sums.append(distances.sum(axis=0, dtype=np.int64) / kind.unit**2)
-        if keep_points:
-            scaled = (distances / kind.unit**2).astype(np.float32)
-            points.append(Points(part.xy, part.scale, part.on_object, scaled))
+        if keep_points or axes.views:
+            scaled.append((distances / kind.unit**2).astype(np.float32))
     counts = np.array([len(part) for part in patches], np.int64)
-    matches = [nearest.rows for nearest in found] if keep_points else ()
-    return Measurement(np.stack(sums, axis=1), counts, points, matches)
+    pooled = pooled_views(axes, patches, scaled) if axes.views else None
+    if not keep_points:
+        return Measurement(np.stack(sums, axis=1), counts, pooled=pooled)
+    points = [
+        Points(part.xy, part.scale, part.on_object, each) for part, each in zip(patches, scaled, strict=True)
+    ]
+    return Measurement(np.stack(sums, axis=1), counts, points, [nearest.rows for nearest in found], pooled)
 
 
 def nearest_per_set(axes: Axes, search_of: SearchOf, queries: Vectors, channel: int) -> Neighbours:

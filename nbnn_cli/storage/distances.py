@@ -1,4 +1,4 @@
-"""Distances files: sums and counts per photo, and for detection each point's distances too.
+"""Distances files: sums, counts and views per photo, and for detection each point's distances too.
 
 A model file holds the same about its own photos.
 """
@@ -37,6 +37,9 @@ def append_distances(writer: Writer, axes: Axes, batch: Sequence[MeasuredPhoto])
     )
     counts = np.array([each.counts for each in measurements], np.int64)
     writer.append("distances/counts", counts.reshape(-1, channels))
+    if axes.views:
+        pooled = np.array([each.pooled for each in measurements], np.float32)
+        writer.append("distances/pooled", pooled.reshape(-1, *axes.pooled_shape))
     writer.append("distances/indexed", np.array([each.indexed for each in batch], bool))
     writer.append("distances/left_out", np.array([each.left_out for each in batch], np.float64))
     none = Points(
@@ -61,15 +64,14 @@ class DistancesFile:
         self.indexed: NDArray[np.bool_] = reader.array("distances/indexed")
         self.left_out: NDArray[np.float64] = reader.array("distances/left_out")
         self.thinning: NDArray[np.float64] = reader.array("distances/thinning")
+        self._has_views = reader.has("distances/pooled")
 
     def distances(self, rows: slice | None = None) -> Distances:
-        return Distances(
-            self.reader.array("distances/sums", rows), self.reader.array("distances/counts", rows)
-        )
+        names = ["sums", "counts", "pooled"] if self._has_views else ["sums", "counts"]
+        return Distances(*(self.reader.array(f"distances/{name}", rows) for name in names))
 
     def measurement(self, row: int) -> Measurement:
-        one = self.distances(slice(row, row + 1))
-        return Measurement(one.sums[0], one.counts[0], self._points(row, self.reader.array))
+        return self.distances(slice(row, row + 1)).measurement(0, self._points(row, self.reader.array))
 
     def measured(self, on_demand: bool = False) -> Measured:
         """Everything as a value. With `on_demand`, the points stay in the file, which must stay open."""
@@ -78,8 +80,8 @@ class DistancesFile:
         if not on_demand:
             whole = functools.cache(self.reader.array)
             measurements = [
-                Measurement(sums, counts, self._points(row, lambda name, rows: whole(name)[rows]))
-                for row, (sums, counts) in enumerate(zip(distances.sums, distances.counts, strict=True))
+                distances.measurement(row, self._points(row, lambda name, rows: whole(name)[rows]))
+                for row in range(len(distances))
             ]
         rows = self.photos, measurements, self.indexed, self.left_out
         return Measured(self.axes, self.thinning, *rows, distances, self.reader.header.format_version == 1)

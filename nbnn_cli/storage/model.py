@@ -88,6 +88,8 @@ def read_learned(reader: Reader) -> Learned:
 def _misfit(weights: Weights, axes: Axes) -> str | None:
     classes, sets, channels, objects = map(len, (axes.classes, axes.sets, axes.channels, axes.objects))
     expected = {"alpha": (classes, sets, channels), "beta": (classes, channels), "bias": (classes,)}
+    if weights.probe is not None:
+        expected["probe"] = classes, *axes.pooled_shape
     if weights.window:
         thresholds = weights.window.gain.shape[-1]
         expected |= {

@@ -14,6 +14,8 @@ _WINDOW_ARRAYS = tuple(array.name for array in fields(WindowWeights))
 def put_weights(writer: Writer, weights: Weights) -> None:
     for name in _ARRAYS:
         writer.put(f"weights/{name}", getattr(weights, name))
+    if weights.probe is not None:
+        writer.put("weights/probe", weights.probe)
     for name in _WINDOW_ARRAYS if weights.window else ():
         writer.put(f"weights/window/{name}", getattr(weights.window, name))
     writer.put_json("weights", "form", {"normalised": weights.normalised, "temperature": weights.temperature})
@@ -24,7 +26,8 @@ def read_weights(reader: Reader) -> Weights:
     if reader.has("weights/window"):
         window = WindowWeights(*(reader.array(f"weights/window/{name}") for name in _WINDOW_ARRAYS))
     alpha, beta, bias = (reader.array(f"weights/{name}") for name in _ARRAYS)
-    return Weights(alpha, beta, bias, **reader.json("weights", "form"), window=window)
+    probe = reader.array("weights/probe") if reader.has("weights/probe") else None
+    return Weights(alpha, beta, bias, **reader.json("weights", "form"), window=window, probe=probe)
 
 
 def put_training(writer: Writer, digests: Iterable[str], record: dict[str, Any]) -> None:

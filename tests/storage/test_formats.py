@@ -15,6 +15,8 @@ DOCS = Path(__file__).resolve().parents[2] / "docs"
 PAGE = (DOCS / "formats.md").read_text("utf-8")
 NAMED = set(re.findall(r"`([^`\n]+)`", PAGE))
 READING, ENERGIES, DIGEST = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+WITH_A_NETWORK = {"distances/pooled", "weights/probe"}
+"""The samples are made without one."""
 
 
 @pytest.fixture
@@ -44,7 +46,7 @@ def test_the_page_names_what_the_files_hold_and_nothing_else(files):
     named = {re.sub(r"/[KS]\b", "/N", name) for name in NAMED}
     assert held - named == set()
     groups = tuple({name.split("/")[0] + "/" for name in held if "/" in name})
-    assert {name for name in named if name.startswith(groups)} - held == set()
+    assert {name for name in named if name.startswith(groups)} - held == WITH_A_NETWORK
 
 
 def test_the_bayes_page_names_what_its_files_hold(here):
@@ -71,7 +73,7 @@ def test_the_page_s_code_gives_the_energies(here):
         found = {
             name: item[()] for name, item in [*distances["distances"].items(), *decided["weights"].items()]
         }
-        found |= json.loads(decided["weights"].attrs["form"]) | {"np": np}
+        found |= json.loads(decided["weights"].attrs["form"]) | {"np": np, "probe": None}
         exec(ENERGIES, found)
         assert found["energies"] == pytest.approx(decided["predictions/energies"][()])
 

@@ -1,0 +1,54 @@
+"""A network's tokens, pooled into a few vectors per photo: the views on which the linear probes work.
+
+Most patches of a cluttered photo are background, which drowns the object in their plain mean. NBNN can say
+which patches matter, without knowing the photo's label. With τ₁ ≤ τ₂ ≤ … a patch's distances to the classes,
+its weight in the telling view is proportional to
+
+    exp(a·(τ₂ - τ₁) + b·(mean(τ₂, τ₃, …) - τ₁) + c·τ₁ - d·cos(patch, mean patch))
+
+So a patch counts if one class explains it far better than the runner-up (a) and than the usual class (b), if
+it is not what every photo has (c), and if it is unlike the rest of its own photo (d).
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.axes import TELLING, Axes, View
+from nbnn_cli.core.descriptors import Patches, unit_rows
+
+_RUNNER_UP, _USUAL, _RARE, _UNLIKE_THE_REST = 5.0, 5.0, 2.5, 3.0
+"""a, b, c and d, as chosen on the tuning photos."""
+
+
+def pooled_views(
+    axes: Axes, patches: Sequence[Patches], distances: Sequence[NDArray[Any]]
+) -> NDArray[np.float32]:
+    """One photo's views, of shape (views, dimensions), from its patches and their τ in each channel.
+
+    Each has norm 1, or is 0 if its channel is empty.
+    """
+    pooled = np.zeros(axes.pooled_shape, np.float32)
+    for row, view in enumerate(axes.views):
+        tokens, weights = weighed_tokens(axes, view, patches[view.channel], distances[view.channel])
+        pooled[row] = np.einsum("p,pd->d", weights, tokens)
+    return pooled
+
+
+def weighed_tokens(
+    axes: Axes, view: View, patches: Patches, distances: NDArray[Any]
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """A channel's tokens, and the weights under which they add up to the view."""
+    kind = axes.kind_of(axes.channels[view.channel])
+    tokens, weights = kind.unit_vectors(patches.vectors), np.ones(len(patches), np.float32)
+    if view.pooling == TELLING and len(patches) and len(axes.sets) > 1:
+        # Only a photo that is alone in its class finds that class empty. The class would explain it fully.
+        ranked = np.sort(np.where(distances < kind.farthest(axes.position) - 1e-3, distances, 0), axis=1)
+        best, others = ranked[:, 0], ranked[:, 1:]
+        logs = _RUNNER_UP * (others[:, 0] - best) + _USUAL * (others.mean(axis=1) - best) + _RARE * best
+        logs -= _UNLIKE_THE_REST * np.einsum("pd,d->p", tokens, unit_rows(tokens.sum(axis=0)))
+        weights = np.exp(logs - logs.max())
+    length = np.linalg.norm(np.einsum("p,pd->d", weights, tokens))
+    return tokens, weights / (length or np.float32(1))
