@@ -8,6 +8,7 @@ import h5py
 import pytest
 
 from nbnn_cli.stages.info import info
+from nbnn_cli.storage.container import FORMAT_VERSION
 from scripts.format_samples import ARCHIVES, INDEXES, RECORDED
 
 KINDS = {"features", "index", "distances", "weights", "predictions", "detections", "model", "bayes"}
@@ -60,3 +61,19 @@ def test_old_features_and_distances_still_teach(nbnn):
     nbnn("learn", "distances.h5", "-o", "new-weights.h5")
     assert info("new-index.h5")["labels"] == info("index.h5")["labels"]
     assert info("new-weights.h5")["training"]["photos"] == info("weights.h5")["training"]["photos"]
+
+
+@pytest.mark.parametrize(
+    ("model", "photos"), [("model", "photos"), ("object-model", "scenes/across scenes/empty")]
+)
+def test_an_old_model_is_updated_without_its_photos(nbnn, model, photos):
+    before = info(f"{model}.h5")
+    nbnn("update", f"{model}.h5", "--rename", "across=zebra", "--remove", before["paths"][0], "-o", "new.h5")
+    after = info("new.h5")
+    assert (after["format_version"], after["paths"]) == (FORMAT_VERSION, before["paths"][1:])
+    nbnn("predict", "new.h5", *photos.split(), "--csv", "again.csv")
+    labels = [
+        [row["label"] for row in csv.DictReader(Path(name).read_text().splitlines())]
+        for name in ("again.csv", f"{model}.csv")
+    ]
+    assert labels[0] == [label.replace("across", "zebra") for label in labels[1]]
