@@ -12,9 +12,9 @@ from nbnn_cli.api.photos import described, in_batches, labelled_photos
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import OK, Photo
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.core.settings import DetectSettings, require
+from nbnn_cli.core.settings import DetectSettings, PhotoSettings, require
 from nbnn_cli.features.extractor import Extractor
-from nbnn_cli.inputs.descriptions import describe, open_annotations
+from nbnn_cli.inputs.descriptions import describe
 from nbnn_cli.inputs.pictures import PhotoSource
 from nbnn_cli.inputs.python_photos import name_of, photo_list, source_of
 from nbnn_cli.inputs.updates import changes_of, find_added
@@ -115,7 +115,7 @@ class Model:
         remove_classes: str | Sequence[str] = (),
         rename: Mapping[str, str] | None = None,
         priors: str | None = None,
-        annotations: AnyPath | None = None,
+        annotations: AnyPath | Sequence[AnyPath] | None = None,
     ) -> Self:
         """Make a new model with other photos or classes. Removing and renaming come before adding.
 
@@ -133,21 +133,20 @@ class Model:
         Returns:
             The new model. This one stays as it is.
         """
-        trained, every, marks = self._trained, photo_list(images), None
+        trained, every = self._trained, photo_list(images)
         changes = changes_of(remove, remove_classes, rename)
         held = {photo.digest for photo in changes.kept_photos(trained.index).values()}
         if labels is None:
             require(
                 all(isinstance(each, str | os.PathLike) for each in every), "Give `labels` for these photos."
             )
-            marks_path = None if annotations is None else Path(annotations)
-            album = find_added(trained, changes, as_paths(every), None, marks_path, ())
-            marks, _ = open_annotations(marks_path, album, trained.origin["mask_object"])
+            marks = as_paths(annotations or ())
+            album = find_added(trained, changes, as_paths(every), PhotoSettings(), marks, ()).album
             photos, every = album.photos, [photo.location(album.folder) for photo in album.photos]
         else:
             require(annotations is None, "`annotations` go with folders or lists, and not with `labels`.")
             photos = labelled_photos(every, labels)
-        added = described(photos, every, self._extractor, self._jobs, bool(trained.thumbnails), marks, held)
+        added = described(photos, every, self._extractor, self._jobs, bool(trained.thumbnails), held)
         updated = copy.copy(self)
         updated._trained = trained.update(added, changes, Work("The model", self._jobs), priors)
         updated._extractor = self._extractor

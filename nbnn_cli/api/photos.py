@@ -9,7 +9,6 @@ import numpy as np
 from nbnn_cli.core.errors import NbnnError, counted
 from nbnn_cli.core.photos import Photo, clean_name
 from nbnn_cli.features.extractor import Extractor
-from nbnn_cli.inputs.annotations import Annotations
 from nbnn_cli.inputs.descriptions import PHOTOS_PER_BATCH, describe
 from nbnn_cli.inputs.pictures import PhotoSource
 from nbnn_cli.inputs.python_photos import name_of, source_of
@@ -49,13 +48,12 @@ def described(
     extractor: Extractor,
     jobs: int | None,
     thumbnails: bool,
-    annotations: Annotations | None = None,
     held: Container[str] = (),
 ) -> list[TrainingPhoto]:
     """An unreadable photo is an error. One that has no name is named after its pixels' digest."""
 
     def work(some: Sequence[Photo], sources: Sequence[PhotoSource]) -> list[TrainingPhoto]:
-        return describe(some, sources, extractor, True, annotations, thumbnails, held)
+        return describe(some, sources, extractor, True, thumbnails, held)
 
     return [
         each._replace(photo=replace(each.photo, path=each.photo.path or each.photo.digest))

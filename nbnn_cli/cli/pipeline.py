@@ -40,7 +40,7 @@ def extract(
     photos: tuple[Path, ...],
     output: Path,
     like: Path | None,
-    annotations: Path | None,
+    annotations: tuple[Path, ...],
     shard: Shard,
     jobs: int | None,
     **options: Any,

@@ -6,6 +6,7 @@ import click
 
 from nbnn_cli.cli.options import PATH, Decorator, together
 from nbnn_cli.core.settings import (
+    ANNOTATION_FRAMES,
     DEEP_PATCHES,
     LABEL_SOURCES,
     LEARN_METHODS,
@@ -35,7 +36,11 @@ def setting(defaults: Any, field: str, flag: str, description: str, **attributes
 
 
 annotations_option = click.option(
-    "--annotations", type=PATH, metavar="DIR", help="Masks, VOC XML, COCO JSON or YOLO text."
+    "--annotations",
+    type=PATH,
+    multiple=True,
+    metavar="PATH",
+    help="A folder or file of VOC, COCO, YOLO, LabelMe, CVAT, masks or CSV boxes. Repeatable.",
 )
 photo_folders_option = click.option(
     "--photos",
@@ -81,9 +86,16 @@ def photo_options(defaults: PhotoSettings, groups: bool = True) -> Decorator:
         ),
         setting(
             defaults,
+            "annotation_frame",
+            "--annotation-frame",
+            "Whether annotations follow the photos' EXIF orientation.",
+            type=click.Choice(ANNOTATION_FRAMES),
+        ),
+        setting(
+            defaults,
             "strict",
             "--strict",
-            "Fail on an unreadable photo, which is otherwise skipped.",
+            "Fail on an unreadable photo or a faulty annotation, which is otherwise skipped.",
             is_flag=True,
         ),
     )

@@ -54,7 +54,7 @@ def train(photos: tuple[Path, ...], output: Path, preset: str, no_thumbnails: bo
     """Train a model on labelled photos, and estimate its accuracy.
 
     PHOTOS are folders with a subfolder per class, or CSV lists with the columns path, label and optionally
-    group. With --annotations and --object, the model also gives boxes.
+    group. With --annotations, flat folders do too, and the model also gives boxes.
 
     \b
     Example:
@@ -62,7 +62,8 @@ def train(photos: tuple[Path, ...], output: Path, preset: str, no_thumbnails: bo
     """
     from nbnn_cli.stages.train import train
 
-    chosen = Preset.named(preset, **given(ExtractSettings, options) | given(IndexSettings, options))
+    overrides = given(ExtractSettings, options) | given(IndexSettings, options)
+    chosen = Preset.named(preset, for_detection=bool(options["annotations"]), **overrides)
     settings = settings_from(PhotoSettings, options), settings_from(LearnSettings, options)
     passed = {name: options[name] for name in ("annotations", "photo_folders", "json", "report", "jobs")}
     show_training(train(photos, output, chosen, *settings, thumbnails=not no_thumbnails, **passed), "model")

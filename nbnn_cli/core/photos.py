@@ -63,18 +63,15 @@ class Photo:
     """They may be of several classes, of which `label` is one."""
     crowds: tuple[AnnotatedObject, ...] = ()
     """Areas with many objects that were not drawn one by one. They are neither an object nor background."""
-    boxes: tuple[Box, ...] = ()
-    """Of the annotated objects of every class. Boxes given without `objects` are of the photo's class."""
     sketch: bytes = field(default=b"", repr=False, compare=False)
     """A tiny grey picture, by which near copies are found. Only features and models keep it."""
     copy_of: str = ""
     """Shared by near copies once they have been grouped: the least of their digests."""
 
-    def __post_init__(self) -> None:
-        if self.objects:
-            object.__setattr__(self, "boxes", tuple(each.box for each in self.objects))
-        elif self.boxes:
-            object.__setattr__(self, "objects", tuple(AnnotatedObject(self.label, box) for box in self.boxes))
+    @property
+    def boxes(self) -> tuple[Box, ...]:
+        """Of the annotated objects of every class."""
+        return tuple(each.box for each in self.objects)
 
     def objects_of(self, label: str) -> list[AnnotatedObject]:
         return [each for each in self.objects if each.label == label]

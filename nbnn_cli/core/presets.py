@@ -14,10 +14,10 @@ class Preset:
     index: IndexSettings
 
     @staticmethod
-    def named(name: str = DEFAULT_PRESET, **overrides: Any) -> "Preset":
-        """A preset with some fields of either settings replaced. With `objects`, its form for detection."""
+    def named(name: str = DEFAULT_PRESET, *, for_detection: bool = False, **overrides: Any) -> "Preset":
+        """A preset with some fields of either settings replaced. `objects` imply its form `for_detection`."""
         require_choice("preset", name, PRESETS)
-        preset = (_FOR_DETECTION if overrides.get("objects") else PRESETS)[name]
+        preset = (_FOR_DETECTION if for_detection or overrides.get("objects") else PRESETS)[name]
         extracting = {field.name for field in fields(ExtractSettings)}
         for key in overrides:
             require_choice(

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from nbnn_cli.core.errors import SettingsError, suggestion
 
 LABEL_SOURCES = ("folders", "none")
+ANNOTATION_FRAMES = ("auto", "upright", "stored")
 MASK_OBJECTS = ("auto", "black", "white")
 SAMPLINGS = ("dense", "keypoints")
 LEARN_METHODS = ("shrunk", "paper")
@@ -55,11 +56,14 @@ class PhotoSettings:
     """"folder", or a regular expression: photos whose paths give the same match form a group."""
     strict: bool = False
     mask_object: str = "auto"
+    annotation_frame: str = "auto"
+    """Whether annotations follow a photo's EXIF orientation, or were drawn on its stored pixels."""
 
     def __post_init__(self) -> None:
         _as_tuples(self, "classes")
         require_choice("label source", self.labels, LABEL_SOURCES)
         require_choice("mask colour", self.mask_object, MASK_OBJECTS)
+        require_choice("annotation frame", self.annotation_frame, ANNOTATION_FRAMES)
         require(not self.classes or self.labels != "none", "--class needs --labels folders.")
         try:
             re.compile(self.group_by or "")

@@ -10,7 +10,8 @@ from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album, class_names
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.albums import find_photos
-from nbnn_cli.inputs.descriptions import content_digest, listing_digest, open_annotations
+from nbnn_cli.inputs.annotations.collection import annotation_files
+from nbnn_cli.inputs.descriptions import content_digest, listing_digest
 from nbnn_cli.runtime.csv_files import write_csv
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.outputs import write_error
@@ -54,10 +55,9 @@ def photo_set(choice: PhotoChoice) -> PhotoSet:
     source = choice.annotations.resolve() if choice.annotations else None
     whole = find_photos([choice.source], choice.settings, [source] if source else [])
     album = _sample(whole, choice)
-    annotations, marks = open_annotations(source, album, choice.settings.mask_object)
+    _, files, marks = annotation_files(album, [source] if source else [], choice.settings)
     digest = digest_of([listing_digest(album), content_digest(album, range(len(album.photos))), marks])
-    files = tuple(annotations.files) if annotations else ()
-    return PhotoSet(album, source, files, len(album.photos) < len(whole.photos), digest)
+    return PhotoSet(album, source, tuple(files), len(album.photos) < len(whole.photos), digest)
 
 
 def write_list(sample: PhotoSet, output: Path) -> None:

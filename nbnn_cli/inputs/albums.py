@@ -13,12 +13,10 @@ from pathlib import Path
 from nbnn_cli.core.errors import NbnnError, counted, listed, suggestion
 from nbnn_cli.core.photos import Album, Photo, class_names, clean_name
 from nbnn_cli.core.settings import PhotoSettings, require
-from nbnn_cli.inputs.folders import is_photo, stem_of, suffix_of, walk
+from nbnn_cli.inputs.annotations.names import without_masks
+from nbnn_cli.inputs.folders import is_photo, suffix_of, walk
 from nbnn_cli.inputs.photo_lists import LIST_SUFFIXES, read_photo_list
 from nbnn_cli.runtime.progress import log
-
-MASK_ENDING = re.compile(r"[_.-](gt|mask|seg)$", re.IGNORECASE)
-"""What a mask's stem may have after its photo's."""
 
 _HELD_OUT = ("test", "testing", "val", "valid", "validation")
 _TRAINING = ("train", "training")
@@ -138,13 +136,16 @@ def _read_source(
 def _read_folder(folder: Path, settings: PhotoSettings, skip: Sequence[Path]) -> Album:
     files = [file for file in walk(folder, skip) if is_photo(file)]
     if any(folder.resolve().is_relative_to(place.resolve()) for place in skip):
-        files = [file for file in files if not MASK_ENDING.search(stem_of(file))]
+        files = without_masks(files)
     if not files:
         raise NbnnError(f"{folder} holds no photos. Give a folder with JPEG, PNG, HEIC or other image files.")
     photos = [Photo(file, folder_label(file) if settings.labels == "folders" else "") for file in files]
     labels = class_names(photos)
     if not (settings.classes and set(settings.classes) <= set(labels)):
         advice = "nbnn train {train} -o model.h5 && nbnn predict model.h5 {test} --labels folders"
+        if skip:
+            marks = shlex.join(part for path in skip for part in ("--annotations", str(path)))
+            advice = f"nbnn train {{train}} {marks.replace('{', '{{').replace('}', '}}')} -o model.h5"
         refuse_parts_as_classes(folder, labels, advice)
     return Album(folder.resolve(), photos)
 

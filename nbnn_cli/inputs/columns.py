@@ -61,6 +61,15 @@ def read_columns(path: Path, required: Sequence[str], optional: Sequence[str] = 
     return rows
 
 
+def has_columns(path: Path, names: Sequence[str]) -> bool:
+    """Whether the file is a table whose header names all of these columns (lower case)."""
+    try:
+        _find_header(path, read_text(path), names)
+    except NbnnError:
+        return False
+    return True
+
+
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
     """The delimiter, line and names of the header. Titles and Excel's `sep=` line lie above it."""
     first_row = ""

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import zlib
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
@@ -15,9 +16,9 @@ from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.photos import NO_DESCRIPTORS, OK, UNREADABLE, Album, Photo, Picture
 from nbnn_cli.features.canvas import shrunk
 from nbnn_cli.features.extractor import Extractor
-from nbnn_cli.inputs.annotations import Annotations
 from nbnn_cli.inputs.pictures import PhotoSource, UnreadablePhoto, read_picture
 from nbnn_cli.model.changes import TrainingPhoto
+from nbnn_cli.model.object_classes import marked
 from nbnn_cli.runtime.digests import digest_of, file_digest
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.search.sketches import sketch_of
@@ -35,11 +36,10 @@ def describe_files(
     folder: Path,
     extractor: Extractor,
     strict: bool = False,
-    annotations: Annotations | None = None,
     sketches: bool = True,
 ) -> list[tuple[Photo, Described]]:
     files = [photo.location(folder) for photo in photos]
-    return [each[:2] for each in describe(photos, files, extractor, strict, annotations, sketches=sketches)]
+    return [each[:2] for each in describe(photos, files, extractor, strict, sketches=sketches)]
 
 
 def describe(
@@ -47,14 +47,13 @@ def describe(
     sources: Sequence[PhotoSource],
     extractor: Extractor,
     strict: bool = False,
-    annotations: Annotations | None = None,
     thumbnails: bool = False,
     held: Container[str] = (),
     sketches: bool = True,
 ) -> list[TrainingPhoto]:
     """Each photo with its size, digest and status filled in. An unreadable one is named and skipped.
 
-    A photo is not described if its digest is in `held`, unless annotations have to mark its patches.
+    A photo is not described if its digest is in `held`, unless annotated objects have to mark its patches.
     Only photos that may be trained on need `sketches`.
     """
     found = [TrainingPhoto(replace(photo, status=UNREADABLE), {}) for photo in photos]
@@ -62,7 +61,7 @@ def describe(
     for number, source in enumerate(sources):
         try:
             picture = read_picture(source, extractor.max_side)
-            if picture.digest in held and not annotations:
+            if picture.digest in held and not photos[number].objects:
                 found[number] = TrainingPhoto(replace(photos[number], digest=picture.digest), {})
             else:
                 waiting[number] = picture
@@ -77,8 +76,7 @@ def describe(
             ]
             described = describe_pictures(sketched, list(waiting.values()), extractor)
             for (row, picture), each in zip(waiting.items(), described, strict=True):
-                marked = _annotated(*each, annotations) if annotations else each
-                found[row] = TrainingPhoto(*marked, _thumbnail(picture) if thumbnails else b"")
+                found[row] = TrainingPhoto(*each, _thumbnail(picture) if thumbnails else b"")
             waiting.clear()
     return found
 
@@ -98,38 +96,21 @@ def describe_pictures(
         known = replace(
             photo, status=status, width=picture.width, height=picture.height, digest=picture.digest
         )
-        results.append((known, described))
+        results.append((known, {kind: marked(known, patches) for kind, patches in described.items()}))
     return results
 
 
-def _annotated(photo: Photo, described: Described, annotations: Annotations) -> tuple[Photo, Described]:
-    annotation = annotations.of(photo)
-    if annotation is None:
-        return photo, described
-    marked = {
-        kind: replace(patches, on_object=annotation.covers(patches.xy)) for kind, patches in described.items()
-    }
-    return replace(photo, boxes=annotation.boxes), marked
-
-
-def open_annotations(
-    source: Path | None, album: Album, mask_object: str
-) -> tuple[Annotations | None, dict[str, str]]:
-    """The annotations, and their entry among a header's inputs."""
-    if source is None:
-        return None, {}
-    annotations = Annotations(source, album, mask_object)
-    return annotations, {"annotations": digest_of([file_digest(file) for file in annotations.files])}
-
-
 def listing_digest(album: Album) -> str:
-    """Covers every photo's name, label, group and length, so that no shard has to read the others' photos."""
-    return digest_of(
-        [
-            digest_of([photo.path, photo.label, photo.group, _length(photo.location(album.folder))])
-            for photo in album.photos
+    """Covers each photo's name, label, group, objects and length, and so takes no decoding."""
+
+    def stated(photo: Photo) -> list[object]:
+        objects = [
+            (each.label, each.box, each.difficult, each.mask and zlib.crc32(each.mask.packed_runs))
+            for each in (*photo.objects, *photo.crowds)
         ]
-    )
+        return [photo.path, photo.label, photo.group, _length(photo.location(album.folder)), *objects]
+
+    return digest_of([digest_of(stated(photo)) for photo in album.photos])
 
 
 def content_digest(album: Album, rows: range) -> str:
@@ -144,10 +125,10 @@ def report_statuses(photos: Iterable[Photo]) -> None:
             log.warning(f"{counted(len(paths), 'photo')} {what}: {listed(paths, 3)}.")
 
 
-def report_annotations(marked: Iterable[tuple[Photo, Patches]]) -> None:
+def report_annotations(photos: Iterable[tuple[Photo, Patches]]) -> None:
     """The share of points on objects, per class: a wrong mask colour or coordinate frame shows in it."""
     shares, small = defaultdict(list), []
-    for photo, patches in marked:
+    for photo, patches in photos:
         if photo.boxes and len(patches):
             shares[photo.label].append(patches.on_object.mean())
             narrowest = min(min(x1 - x0, y1 - y0) for x0, y0, x1, y1 in photo.boxes)

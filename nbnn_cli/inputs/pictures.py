@@ -85,6 +85,14 @@ def photo_size(path: Path) -> tuple[int, int]:
         return _upright_size(image, _orientation(image))
 
 
+def size_and_orientation(path: Path) -> tuple[tuple[int, int], int]:
+    """The upright size, and the EXIF orientation by which the stored pixels differ from the upright ones."""
+    with _opened(path) as image:
+        pending = _orientation(image)
+        stated = image.getexif().get(ExifTags.Base.Orientation, 1) if image.format == "TIFF" else pending
+        return _upright_size(image, pending), stated if stated in _UPRIGHT else 1
+
+
 @contextlib.contextmanager
 def upright_image(path: Path) -> Iterator[tuple[Image.Image, str]]:
     """An image in its own mode and at full size, as masks need it, and the name of its format."""

@@ -1,12 +1,15 @@
 """What a user asks of an update, from the command line or from Python."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.photos import Album, class_names
 from nbnn_cli.core.settings import PhotoSettings
-from nbnn_cli.inputs.albums import find_photos, labelled, warn_of_lookalikes
+from nbnn_cli.inputs.albums import labelled, warn_of_lookalikes
+from nbnn_cli.inputs.annotations.collection import AnnotatedAlbum, annotated_album
+from nbnn_cli.inputs.annotations.detectors import EVERY_ANNOTATED_CLASS, for_training
 from nbnn_cli.model.changes import Changes
 from nbnn_cli.model.trained import TrainedModel
 
@@ -25,21 +28,33 @@ def find_added(
     model: TrainedModel,
     changes: Changes,
     sources: Sequence[Path],
-    group_by: str | None,
-    annotations: Path | None,
+    settings: PhotoSettings,
+    annotations: Sequence[Path],
     starts: Sequence[Path],
-) -> Album:
-    """The labelled photos in folders and lists, grouped by `group_by` or as the model's own were."""
+) -> AnnotatedAlbum:
+    """The labelled photos in folders and lists. By default, they are grouped as the model's own were."""
     if not sources:
-        return Album(Path(), [])
-    settings = PhotoSettings(group_by=group_by or model.origin["group_by"])
-    album = find_photos(sources, settings, [annotations] if annotations else [], starts)
+        return AnnotatedAlbum(Album(Path(), []), [], {})
+    if annotations and not model.axes.objects:
+        raise NbnnError(f"{model.index.name} finds no objects. To use --annotations, train a new model.")
+    settings = replace(
+        settings,
+        group_by=settings.group_by or model.origin["group_by"],
+        mask_object=model.origin["mask_object"],
+        annotation_frame=model.origin.get("annotation_frame", settings.annotation_frame),
+    )
+    names = changes.class_names(model.index)
+    album, files, inputs = annotated_album(sources, annotations, settings, starts)
+    if annotations:
+        objects = [names[name] for name in model.axes.objects if name in names]
+        named = () if model.origin.get(EVERY_ANNOTATED_CLASS) else objects
+        album, _ = for_training(album, named, annotations, held=objects)
     if not (labels := class_names(album.photos)):
         raise NbnnError(
             f"{listed(sources)} has no labelled photo. Give the folder above the classes' folders, or a CSV "
             "list with the columns path and label."
         )
-    held = set(changes.class_names(model.index).values())
+    held = set(names.values())
     if not held.issuperset(labels):
         warn_of_lookalikes(sorted(held.union(labels)))
-    return labelled(album)
+    return AnnotatedAlbum(labelled(album), files, inputs)

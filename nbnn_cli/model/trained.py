@@ -21,6 +21,7 @@ from nbnn_cli.model.explanations import Explanation, explanation_of
 from nbnn_cli.model.index import Index, built_sets, plan_index, slots_of
 from nbnn_cli.model.leave_one_out import Earlier, LeaveOneOut
 from nbnn_cli.model.measured import Measured, MeasuredPhoto
+from nbnn_cli.model.object_classes import annotated_classes
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.model.teaching import Learned, learn_from
 from nbnn_cli.runtime.progress import progress
@@ -84,6 +85,9 @@ class TrainedModel:
         names, entries = changes.class_names(self.index), merged(changes.kept_photos(self.index), added)
         labels = class_names(entry.photo for entry in entries)
         objects = tuple(names[name] for name in self.axes.objects if names.get(name) in labels)
+        objects += tuple(
+            name for name in annotated_classes(each.photo for each in added) if name not in objects
+        )
         if self.axes.objects and not objects:
             raise NbnnError(f"{self.index.name} would have no object left to find. Train a new model.")
         settings = self.learned.settings

@@ -61,6 +61,7 @@ def distances(
         index_file.require_whole()
         source, references = FeaturesFile(features_file), read_index(index_file)
         axes = references.axes
+        source.choose_objects(axes.objects, quiet=True)
         references.require_kinds(source.kinds, features, f"Run `nbnn extract` with --like {index}.")
         if split is not None:
             features_file.require_whole()

@@ -11,13 +11,12 @@ from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.photos import UNREADABLE, Photo
 from nbnn_cli.core.settings import WHOLE, ExtractSettings, PhotoSettings, Shard
 from nbnn_cli.features.extractor import Extractor
-from nbnn_cli.inputs.albums import find_photos
+from nbnn_cli.inputs.annotations.collection import annotated_album
 from nbnn_cli.inputs.descriptions import (
     PHOTOS_PER_BATCH,
     content_digest,
     describe_files,
     listing_digest,
-    open_annotations,
     report_annotations,
     report_statuses,
 )
@@ -37,7 +36,7 @@ def extract(
     photo_settings: PhotoSettings = PhotoSettings(),
     *,
     like: AnyPath | None = None,
-    annotations: AnyPath | None = None,
+    annotations: AnyPath | Sequence[AnyPath] | None = None,
     photo_folders: AnyPath | Sequence[AnyPath] = (),
     shard: Shard = WHOLE,
     jobs: int | None = None,
@@ -50,7 +49,7 @@ def extract(
         settings: Which descriptors to make, and how.
         photo_settings: Which photos to take, and how they are labelled and grouped.
         like: A features, index or model file whose descriptors to make again. It replaces `settings`.
-        annotations: A folder or file that says where the objects are.
+        annotations: Folders or files that say where the objects are.
         photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
         shard: The part of the photos to do. `merge` joins the parts.
         jobs: Threads. By default, one per CPU.
@@ -65,11 +64,12 @@ def extract(
         warnings.warn(
             f"`like` replaces `settings`: the descriptors are made as those of {like}.", stacklevel=2
         )
-    sources, marks_path = as_paths(photos), None if annotations is None else Path(annotations)
-    album = find_photos(sources, photo_settings, [marks_path] if marks_path else [], as_paths(photo_folders))
-    marks, inputs = open_annotations(marks_path, album, photo_settings.mask_object)
+    sources = as_paths(photos)
+    album, annotation_files, inputs = annotated_album(
+        sources, as_paths(annotations or ()), photo_settings, as_paths(photo_folders), jobs
+    )
     files = (photo.location(album.folder) for photo in album.photos)
-    check_outputs([output], [*sources, like, *files, *(marks.files if marks else [])])
+    check_outputs([output], [*sources, like, *files, *annotation_files])
     extractor = Extractor(settings) if like is None else _extractor_like(Path(like))
     inputs |= {
         "photos": listing_digest(album),
@@ -80,11 +80,7 @@ def extract(
 
     def batches(some: range) -> Generator[Sequence[tuple[Photo, Described]], None, None]:
         describe = functools.partial(
-            describe_files,
-            folder=album.folder,
-            extractor=extractor,
-            strict=photo_settings.strict,
-            annotations=marks,
+            describe_files, folder=album.folder, extractor=extractor, strict=photo_settings.strict
         )
         readable = False
         for batch in threaded_map(
@@ -107,7 +103,7 @@ def extract(
     )
     with Reader(Path(output)) as reader:
         report_statuses(each_photo(reader))
-        if marks:
+        if annotation_files:
             _report_annotations(FeaturesFile(reader))
     return Path(output)
 

@@ -54,6 +54,7 @@ def index(
     with Reader(Path(features), "features") as reader:
         reader.require_whole()
         source = FeaturesFile(reader)
+        source.choose_objects(settings.objects)
         known = with_sketches(reader, source.photos) if settings.group_copies else source.photos
         chosen, inputs = chosen_part(known, split, part or ("train" if split else None))
         origin = f"{features} (part {part or 'train'} of {split})" if split else features

@@ -9,11 +9,11 @@ from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import WHOLE, DetectSettings, PhotoSettings, Shard, require
 from nbnn_cli.inputs.albums import find_photos
+from nbnn_cli.inputs.annotations.detectors import for_scoring
 from nbnn_cli.inputs.descriptions import (
     content_digest,
     describe_files,
     listing_digest,
-    open_annotations,
     report_statuses,
 )
 from nbnn_cli.model.predictor import Predictor
@@ -42,7 +42,7 @@ def predict(
     csv: AnyPath | None = None,
     json: AnyPath | None = None,
     report: AnyPath | None = None,
-    annotations: AnyPath | None = None,
+    annotations: AnyPath | Sequence[AnyPath] | None = None,
     photo_folders: AnyPath | Sequence[AnyPath] = (),
     deep_model: str | None = None,
     index_memory: float | None = None,
@@ -61,7 +61,7 @@ def predict(
         csv: A table of the labels to write.
         json: A file to write the scores to, with the keys of `evaluate`. The photos need true labels.
         report: An HTML page to write, which explains the labels.
-        annotations: A folder or file with the true objects, against which boxes are scored.
+        annotations: Folders or files with the true objects, against which boxes are scored.
         photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
         deep_model: Where the model's network is, if it has moved.
         index_memory: The megabytes of the index that may stay in memory. By default, half of what there is.
@@ -78,15 +78,16 @@ def predict(
     named = [Path(path) for path in (output, csv, report, json) if path is not None]
     require(bool(named) or then is not None, "Give an output, a CSV file or a report to write.")
     require(shard == WHOLE or output is not None, "--shard needs -o, since `nbnn merge` joins those files.")
-    sources, marks_path = as_paths(photos), None if annotations is None else Path(annotations)
+    sources, marks = as_paths(photos), as_paths(annotations or ())
     home = named[0] if named else Path(tempfile.gettempdir(), "nbnn-predictions")
     with Reader(Path(model), "model") as reader:
-        album = find_photos(
-            sources, photo_settings, [marks_path] if marks_path else [], as_paths(photo_folders)
+        trained = opened_model(reader)
+        album = find_photos(sources, photo_settings, marks, as_paths(photo_folders))
+        album, annotation_files, inputs = for_scoring(
+            album, marks, photo_settings, trained.axes.objects, jobs
         )
-        marks, inputs = open_annotations(marks_path, album, photo_settings.mask_object)
         files = (photo.location(album.folder) for photo in album.photos)
-        check_outputs(named, [model, *sources, *files, *(marks.files if marks else [])])
+        check_outputs(named, [model, *sources, *files, *annotation_files])
         if json is not None and not any(photo.label for photo in album.photos):
             raise NbnnError(
                 f"{listed(sources)} has no true labels, so there are no scores for --json. Give --labels "
@@ -96,7 +97,6 @@ def predict(
             log.warning(
                 "No photo has a true label to score. That takes --labels folders, and class subfolders."
             )
-        trained = opened_model(reader)
         predictor = Predictor(
             trained, trained.extractor(deep_model), Searches(trained.index, index_memory, jobs), settings
         )
@@ -104,9 +104,7 @@ def predict(
         def predict_rows(rows: Sequence[int]) -> list[Prediction]:
             some = [album.photos[row] for row in rows]
             return predictor.predict(
-                describe_files(
-                    some, album.folder, predictor.extractor, photo_settings.strict, marks, sketches=False
-                )
+                describe_files(some, album.folder, predictor.extractor, photo_settings.strict, sketches=False)
             )
 
         def batches(rows: range) -> Generator[list[Prediction], None, None]:

@@ -9,8 +9,9 @@ from nbnn_cli.core.photos import BACKGROUND, UNREADABLE, class_names
 from nbnn_cli.core.presets import DEFAULT_PRESET, Preset
 from nbnn_cli.core.settings import LearnSettings, PhotoSettings, require
 from nbnn_cli.features.extractor import Extractor
-from nbnn_cli.inputs.albums import find_photos, labelled
-from nbnn_cli.inputs.descriptions import open_annotations
+from nbnn_cli.inputs.albums import labelled
+from nbnn_cli.inputs.annotations.collection import annotated_album
+from nbnn_cli.inputs.annotations.detectors import EVERY_ANNOTATED_CLASS, for_training
 from nbnn_cli.model.classes import known_class, require_classes, require_priors
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.reports.training import write_findings
@@ -27,7 +28,7 @@ def train(
     photo_settings: PhotoSettings = PhotoSettings(),
     learn_settings: LearnSettings = LearnSettings(),
     *,
-    annotations: AnyPath | None = None,
+    annotations: AnyPath | Sequence[AnyPath] | None = None,
     photo_folders: AnyPath | Sequence[AnyPath] = (),
     thumbnails: bool = True,
     json: AnyPath | None = None,
@@ -42,7 +43,8 @@ def train(
         preset: A preset's name, or `Preset.named(name, **settings)` to change some of its settings.
         photo_settings: Which photos to take, and how they are grouped.
         learn_settings: The method, the priors and the folds.
-        annotations: A folder or file that says where the preset's `objects` are.
+        annotations: Folders or files that say where the objects are. Unless the preset names `objects`,
+            each annotated class is one.
         photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
         thumbnails: Whether the model keeps small copies of the photos, which its explanations show.
         json: A file to write the estimated scores to, with the keys of `evaluate`.
@@ -55,27 +57,28 @@ def train(
     Example:
         >>> model = Model(train("photos/", "model.h5"))
     """
-    chosen = Preset.named(preset) if isinstance(preset, str) else preset
-    require(
-        bool(chosen.index.objects) == (annotations is not None), "--annotations and --object go together."
+    sources, marks = as_paths(photos), as_paths(annotations or ())
+    chosen = Preset.named(preset, for_detection=bool(marks)) if isinstance(preset, str) else preset
+    require(bool(marks) or not chosen.index.objects, "--object needs --annotations.")
+    album, annotation_files, inputs = annotated_album(
+        sources, marks, photo_settings, as_paths(photo_folders), jobs
     )
-    sources, marks_path = as_paths(photos), None if annotations is None else Path(annotations)
-    album = find_photos(sources, photo_settings, [marks_path] if marks_path else [], as_paths(photo_folders))
+    origin = settings_of(photo_settings, chosen.extract)
+    if marks:
+        origin[EVERY_ANNOTATED_CLASS] = not chosen.index.objects
+        album, objects = for_training(album, chosen.index.objects, marks)
+        chosen = replace(chosen, index=replace(chosen.index, objects=objects))
     _check_classes(class_names(album.photos), chosen, learn_settings, listed(sources))
-    marks, inputs = open_annotations(marks_path, album, photo_settings.mask_object)
     files = (photo.location(album.folder) for photo in album.photos)
-    check_outputs([output, json, report], [*sources, *files, *(marks.files if marks else [])])
+    check_outputs([output, json, report], [*sources, *files, *annotation_files])
 
     extractor, checkpoints = Extractor(chosen.extract), Checkpoints(Path(output), inputs, jobs)
     described = checkpoints.describe(
-        labelled(album), extractor, photo_settings.strict, marks, thumbnails or report is not None
+        labelled(album), extractor, photo_settings.strict, thumbnails or report is not None
     )
     if all(each.photo.status == UNREADABLE for each in described):
         raise NbnnError(f"No photo in {listed(sources)} could be read. Check the files.")
-    origin, work = (
-        settings_of(photo_settings, chosen.extract),
-        Work(listed(sources), jobs, checkpoints.search),
-    )
+    work = Work(listed(sources), jobs, checkpoints.search)
     model = TrainedModel.fit(described, extractor.kinds, chosen.index, learn_settings, origin, work)
     kept = model if thumbnails else replace(model, thumbnails=())
     write_model(Path(output), kept, checkpoints.inputs, str(album.folder))

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import UNREADABLE, Album, Photo, class_names
-from nbnn_cli.core.settings import require
-from nbnn_cli.inputs.descriptions import open_annotations
+from nbnn_cli.core.settings import PhotoSettings, require
 from nbnn_cli.inputs.updates import changes_of, find_added
 from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.model.trained import TrainedModel, Work
@@ -30,7 +29,7 @@ def update(
     remove_classes: str | Sequence[str] = (),
     rename: Mapping[str, str] | None = None,
     priors: str | None = None,
-    annotations: AnyPath | None = None,
+    annotations: AnyPath | Sequence[AnyPath] | None = None,
     photo_folders: AnyPath | Sequence[AnyPath] = (),
     group_by: str | None = None,
     strict: bool = False,
@@ -49,7 +48,7 @@ def update(
         remove_classes: Classes to take out, with their photos.
         rename: New names of classes, by their old ones.
         priors: New priors, as in `LearnSettings`. By default, the model's.
-        annotations: For a detector, a folder or file that says where the new photos' objects are.
+        annotations: For a detector, folders or files that say where the new photos' objects are.
         photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
         group_by: How the new photos are grouped, as in `PhotoSettings`. By default, as the model's were.
         strict: Whether an unreadable photo is an error. Otherwise it is skipped, with a warning.
@@ -64,19 +63,17 @@ def update(
     Example:
         >>> update("model.h5", "more/", "model.h5", rename={"cat": "tabby"})
     """
-    sources, marks_path = as_paths(photos), None if annotations is None else Path(annotations)
-    require(bool(sources) or marks_path is None, "--annotations needs the photos that they belong to.")
+    sources, marks = as_paths(photos), as_paths(annotations or ())
+    require(bool(sources) or not marks, "--annotations needs the photos that they belong to.")
     with Reader(Path(model), "model") as reader:
         before, header, digest = loaded_model(reader), reader.header, reader.digest
     changes = changes_of(remove, remove_classes, rename)
     kept = changes.kept_photos(before.index).values()
-    album = find_added(before, changes, sources, group_by, marks_path, as_paths(photo_folders))
-    marks, inputs = open_annotations(marks_path, album, before.origin["mask_object"])
-    read = [
-        *sources,
-        *(photo.location(album.folder) for photo in album.photos),
-        *(marks.files if marks else []),
-    ]
+    settings = PhotoSettings(group_by=group_by, strict=strict)
+    album, annotation_files, inputs = find_added(
+        before, changes, sources, settings, marks, as_paths(photo_folders)
+    )
+    read = [*sources, *(photo.location(album.folder) for photo in album.photos), *annotation_files]
     check_outputs([output, json, report], read)
     check_outputs([json, report], [model])
 
@@ -85,7 +82,7 @@ def update(
     added: list[TrainingPhoto] = []
     if album.photos:
         extractor = before.extractor(deep_model)
-        added = checkpoints.describe(album, extractor, strict, marks, bool(before.thumbnails), held)
+        added = checkpoints.describe(album, extractor, strict, bool(before.thumbnails), held)
         if all(each.photo.status == UNREADABLE for each in added):
             raise NbnnError(f"No photo in {listed(sources)} could be read. Check the files.")
     added = [each._replace(photo=_seen_from(header.folder, each.photo, album)) for each in added]

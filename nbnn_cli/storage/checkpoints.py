@@ -7,7 +7,6 @@ from pathlib import Path
 
 from nbnn_cli.core.photos import Album
 from nbnn_cli.features.extractor import Extractor
-from nbnn_cli.inputs.annotations import Annotations
 from nbnn_cli.inputs.descriptions import (
     PHOTOS_PER_BATCH,
     content_digest,
@@ -42,7 +41,6 @@ class Checkpoints:
         album: Album,
         extractor: Extractor,
         strict: bool,
-        annotations: Annotations | None,
         thumbnails: bool,
         held: Container[str] = (),
     ) -> list[TrainingPhoto]:
@@ -53,7 +51,7 @@ class Checkpoints:
         def describe_some(some: Sequence[int]) -> list[TrainingPhoto]:
             photos = [album.photos[row] for row in some]
             files = [photo.location(album.folder) for photo in photos]
-            return describe(photos, files, extractor, strict, annotations, thumbnails, held)
+            return describe(photos, files, extractor, strict, thumbnails, held)
 
         def batches(some: range) -> Generator[list[TrainingPhoto], None, None]:
             # A few photos are still shared among all threads.
@@ -70,7 +68,7 @@ class Checkpoints:
         described, folder = run_in_memory(job, self._model, _read_described)
         self._folders.append(folder)
         report_statuses(each.photo for each in described)
-        for name in [kind.name for kind in kinds if annotations and not kind.whole_image][:1]:
+        for name in [kind.name for kind in kinds if not kind.whole_image][:1]:
             report_annotations((each.photo, each.described[name]) for each in described if each.described)
         return described
 

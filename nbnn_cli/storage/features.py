@@ -5,6 +5,7 @@ from dataclasses import asdict, fields
 
 from nbnn_cli.core.descriptors import Described, DescriptorKind, Patches
 from nbnn_cli.core.photos import Photo
+from nbnn_cli.model.object_classes import for_objects, marked, shared_out
 from nbnn_cli.storage.container import Reader, Writer
 from nbnn_cli.storage.photos import append_photos, append_sketches, read_photos
 
@@ -43,10 +44,19 @@ class FeaturesFile:
         self.kinds = read_kinds(reader)
         self._groups = {kind.name: f"descriptors/{number}" for number, kind in enumerate(self.kinds)}
         self._offsets = {name: reader.array(f"{group}/offsets") for name, group in self._groups.items()}
+        self._relabelled: set[int] = set()
+
+    def choose_objects(self, objects: Sequence[str], quiet: bool = False) -> None:
+        """From now on, see the annotations as `train` does when it is given these object classes."""
+        if objects:
+            chosen = shared_out(for_objects(self.photos, objects, quiet), objects)
+            self._relabelled = {row for row, photo in enumerate(chosen) if photo != self.photos[row]}
+            self.photos = chosen
 
     def patches(self, row: int, kind: str) -> Patches:
         rows = slice(*self._offsets[kind][row : row + 2])
-        return Patches(*(self.reader.array(f"{self._groups[kind]}/{column}", rows) for column in _COLUMNS))
+        stored = Patches(*(self.reader.array(f"{self._groups[kind]}/{column}", rows) for column in _COLUMNS))
+        return marked(self.photos[row], stored) if row in self._relabelled else stored
 
     def count(self, kind: str) -> int:
         """How many descriptors of a kind all photos have together."""

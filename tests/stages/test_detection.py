@@ -138,7 +138,7 @@ def test_corloc_counts_an_unreadable_photo_and_names_one_with_no_annotation(run,
     (tmp_path / "photos/across/across00.png").write_bytes(b"broken")
     (tmp_path / "photos/masks/across01.png").unlink()
     command = "predict model.h5 photos --annotations photos/masks -o all.h5"
-    assert "--labels folders" in run(command).stderr
+    assert "CorLoc" in run(command).stdout
     assert "no annotation: across/across01.png" in run(f"{command} --labels folders").stderr
     scores = evaluate("all.h5")
     assert scores["corloc"] == scores["average_precision"] == 4 / 5

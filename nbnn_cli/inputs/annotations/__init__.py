@@ -1,6 +1,5 @@
-"""Where the objects are: masks, Pascal VOC XML, COCO JSON and YOLO text. See docs/annotations.md."""
+"""Where the objects are, from the files of the usual annotation tools. See docs/annotations.md.
 
-from nbnn_cli.inputs.annotations.collection import Annotations
-from nbnn_cli.inputs.annotations.shapes import Annotation
-
-__all__ = ["Annotation", "Annotations"]
+`catalogue` lists the annotations, with one module per format. `matching` finds each one's photo, `placing`
+lays its shapes on the upright photo, and `labels` names what has no name. `collection` runs these in turn.
+"""

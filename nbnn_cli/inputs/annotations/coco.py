@@ -1,84 +1,94 @@
 """COCO JSON: one file for many photos, with boxes as x, y, width and height in pixels."""
 
-import json
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.photos import Photo
+from nbnn_cli.inputs.annotations.run_lengths import mask_of_coco
 from nbnn_cli.inputs.annotations.shapes import (
-    Annotation,
+    MALFORMED,
+    Drawing,
     Shape,
+    Stamp,
     bounds,
-    check_size,
+    boxed,
+    cause_of,
     finite_numbers,
-    from_shapes,
+    is_set,
+    polygon_of,
+    stamped,
 )
-from nbnn_cli.inputs.folders import typed_path
-from nbnn_cli.inputs.text import read_text
+from nbnn_cli.runtime.progress import log
 
 
-@dataclass(frozen=True)
-class CocoImage:
-    """What a COCO file says about one photo."""
-
-    source: Path
-    name: str
-    size: list[float]
-    shapes: list[Shape] = field(default_factory=list)
-
-    def annotation(self, photo: Photo) -> Annotation | None:
-        origin = f"The entry for {self.name} in {self.source}"
-        if all(self.size):
-            check_size(origin, self.size[0], self.size[1], photo)
-        return from_shapes(self.shapes, photo, origin)
+def is_coco(document: object) -> bool:
+    return isinstance(document, dict) and "images" in document
 
 
-def read_coco(path: Path) -> list[CocoImage]:
-    """The file's images. JSON of another kind has none."""
-    try:
-        document = json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise NbnnError(f"{path} is not valid JSON: {error}. Repair it, or export it again.") from error
-    if not (isinstance(document, dict) and "images" in document):
-        return []
+def read_coco(path: Path, document: dict[str, Any]) -> tuple[list[tuple[str, Drawing]], list[str]]:
+    """Each photo's name and drawing, and what is wrong with the annotations that belong to no photo."""
+    images: dict[str, tuple[str, Drawing]] = {}
     where = "`categories`"
     try:
         names = {str(each["id"]): str(each["name"]) for each in document.get("categories") or ()}
-        images: dict[str, CocoImage] = {}
         where = "`images`"
         for each in document["images"]:
-            size = finite_numbers(each.get(side) or 0 for side in ("width", "height"))
             if str(each["id"]) in images:
                 raise ValueError(f"two have the id {each['id']}")
-            images[str(each["id"])] = CocoImage(path, typed_path(each["file_name"]), size)
+            size = finite_numbers(each.get(side) or 0 for side in ("width", "height"))
+            images[str(each["id"])] = str(each["file_name"]), Drawing(size, numbered=not names)
         where = "`annotations`"
-        for position, each in enumerate(document.get("annotations") or ()):
-            where = f"`annotations[{position}]`"
-            if str(each["image_id"]) not in images:
-                raise ValueError(f"no image has the id {each['image_id']}")
-            if each.get("iscrowd") != 1:  # A crowd's box is no object's box.
-                name = names.get(str(each.get("category_id")), "")
-                images[str(each["image_id"])].shapes.append(_shape(each, name))
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise NbnnError(f"{path} is not valid COCO: in {where}, {cause}. Repair it.") from error
-    return list(images.values())
+        annotations = [dict(each) for each in document.get("annotations") or ()]
+    except MALFORMED as error:
+        raise NbnnError(f"{path} is not valid COCO: in {where}, {cause_of(error)}. Repair it.") from error
+
+    only_crowds = all(is_set(each.get("iscrowd")) for each in annotations)
+    brushed, strays = 0, []
+    for position, each in enumerate(annotations):
+        where, image = f"`annotations[{position}]`", str(each.get("image_id"))
+        if image not in images:
+            strays.append(f"{where}: no image has the id {image}")
+            continue
+        drawing = images[image][1]
+        with drawing.reading(where):
+            category = str(each.get("category_id", ""))
+            if names and category not in names:
+                raise ValueError(f"no category has the id {category}")
+            shape = _shape(each, names.get(category, category))
+            # CVAT sets `iscrowd` on whatever was drawn with a brush. Its files have `attributes`.
+            if shape.crowd and shape.stamp and (only_crowds or "attributes" in each):
+                shape, brushed = replace(shape, crowd=False), brushed + 1
+            drawing.shapes.append(shape)
+    if brushed:
+        log.info(f"In {path}, masks with `iscrowd` are taken for single objects, as CVAT writes them.")
+    boxes = [shape.box for _, drawing in images.values() for shape in drawing.shapes]
+    if boxes and max(map(max, boxes)) < 1.5:
+        for _, drawing in images.values():
+            drawing.in_fractions = True
+    return list(images.values()), strays
 
 
-def _shape(entry: dict[str, Any], name: str) -> Shape:
-    outlines = entry.get("segmentation")
-    polygons = tuple(
-        np.reshape(finite_numbers(outline), (-1, 2))
-        for outline in (outlines if isinstance(outlines, list) else ())  # Otherwise run lengths.
-        if isinstance(outline, list) and len(outline) >= 6
+def _shape(annotation: dict[str, Any], name: str) -> Shape:
+    outline, stated = annotation.get("segmentation") or [], annotation.get("bbox")
+    attributes = annotation["attributes"] if isinstance(annotation.get("attributes"), dict) else {}
+    if isinstance(outline, dict):
+        shape = stamped(name, Stamp(mask_of_coco(outline)))
+    elif polygons := tuple(polygon_of(part) for part in outline if isinstance(part, list) and len(part) >= 6):
+        shape = Shape(name, bounds(polygons), polygons)
+    else:
+        shape = boxed(name, _box(stated), *finite_numbers([attributes.get("rotation") or 0]))
+        stated = None
+    return replace(
+        shape,
+        box=_box(stated) if stated and any(stated) else shape.box,
+        crowd=is_set(annotation.get("iscrowd")),
+        difficult=is_set(annotation.get("ignore")) or is_set(attributes.get("difficult")),
     )
-    if polygons and not entry.get("bbox"):
-        return Shape(name, bounds(polygons), polygons)
-    if not isinstance(entry["bbox"], list) or len(entry["bbox"]) != 4:
+
+
+def _box(stated: object) -> tuple[float, float, float, float]:
+    if not isinstance(stated, list) or len(stated) != 4:
         raise ValueError("`bbox` is not [x, y, width, height]")
-    x, y, width, height = finite_numbers(entry["bbox"])
-    return Shape(name, (x, y, x + width, y + height), polygons)
+    x, y, width, height = finite_numbers(stated)
+    return x, y, x + width, y + height

@@ -1,8 +1,8 @@
-"""Mask images: plain ones in black and white, and those that number their objects."""
+"""Mask images: plain ones in black and white, and those that number or colour their objects."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,116 +11,129 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.photos import Box, Photo
-from nbnn_cli.inputs.annotations.shapes import Annotation, check_size
+from nbnn_cli.core.masks import Mask
+from nbnn_cli.inputs.annotations.mask_levels import BLACK, WHITE, NotAMask, colour_of, packed, sharpened
+from nbnn_cli.inputs.annotations.shapes import Drawing, Stamp, stamped
 from nbnn_cli.inputs.pictures import UnreadablePhoto, upright_image
+from nbnn_cli.runtime.progress import log
 
-_WHITE = 255
 _LOSSY = ("JPEG", "MPO", "AVIF", "HEIF")
-_VOC_VOID = (224, 224, 192)
-# Beside numbers below this, 255 is VOC's "void". Beside greys spread out to be seen, it is one more.
+_VOC_VOID = int(packed(np.array([224, 224, 192])))
+# Beside numbers below this, 255 is VOC's "void". Beside greys spread out to be seen, it is one more object.
 _SMALL_NUMBERS = 50
-_MOST_MID_TONES = 0.4
 _VOTERS = 32
+_MOST_OBJECTS = 2000
 
 
-@dataclass(frozen=True)
-class _Mask:
-    values: NDArray[Any]
-    """Per pixel. If plain, whether it is white. If numbered, its object's number, or 0."""
-    plain: bool
-    is_photo: bool = False
-
-
-def read_mask(path: Path, photo: Photo, object_colour: str) -> Annotation | None:
-    """`object_colour` is "black" or "white", and applies to plain masks."""
+def read_mask(path: Path, background: int, mask_object: str = "auto") -> Drawing:
+    """One shape per value but the background's, which `background_of` has found for masks like this one."""
     try:
-        mask = _load(path)
+        values, on_clear_layer = _load(path)
     except UnreadablePhoto as error:  # The photo is fine, so this must not pass for a reason to skip it.
         raise NbnnError(f"{error} Repair or delete this mask.") from error
-    if mask.is_photo:
+    except NotAMask:
         raise NbnnError(
-            f"{path} has the name of a mask for {photo.path}, but is neither black and white nor numbered. "
+            f"{path} has the name of a mask, but is neither black and white nor numbered. "
             "Give --annotations a folder without other pictures."
-        )
-    check_size(path, mask.values.shape[1], mask.values.shape[0], photo)
-    if mask.plain:
-        covered = mask.values if object_colour == "white" else ~mask.values
-        boxes = [_box_around(covered)] if covered.any() else []
+        ) from None
+    present = np.unique(values).tolist()
+    if on_clear_layer:
+        background = BLACK
+    elif mask_object == "black" and len(present) <= 2:
+        background = present[-1] or WHITE
+    elif background not in present and len(present) > 1:
+        background = _border_shares(values).most_common(1)[0][0]
+    numbers = [number for number in present if number != background]
+    if background == BLACK and numbers and numbers[0] < _SMALL_NUMBERS:
+        numbers = [number for number in numbers if number != WHITE]
+    if len(numbers) > _MOST_OBJECTS:
+        raise NbnnError(f"{path} has more than {_MOST_OBJECTS:,} values, each an object. Is it a mask?")
+    if len(numbers) == 2 and _is_trimap(values, numbers, background):
+        masks = [Mask.from_pixels(np.isin(values, numbers))]
     else:
-        covered = mask.values != 0
-        boxes = [_box_around(mask.values == number) for number in np.unique(mask.values[covered])]
-    return Annotation(tuple(boxes), mask=covered) if boxes else None
+        by_column = np.asfortranarray(values)
+        masks = [Mask.from_pixels(by_column == number) for number in numbers]
+    return Drawing(values.shape[::-1], [stamped("", Stamp(mask)) for mask in masks])
 
 
-def vote_on_colour(paths: Sequence[Path]) -> str | None:
-    """The object's colour in masks that were made alike: the rarer one along their borders.
+def background_of(family: str, paths: Sequence[Path], mask_object: str) -> int:
+    """The background's value in masks that were made alike: the commonest one along their borders.
 
-    One mask cannot tell, since a close-up fills its own border. A mask of one colour has no vote. None
-    if no mask has one.
+    One mask cannot tell, since a close-up fills its own border. A mask of one colour has no vote.
     """
-    white_shares = []
+    if mask_object != "auto":
+        return BLACK
+    votes: Counter[int] = Counter()
+    voters, seen = 0, set()
     for path in paths[:: -(-len(paths) // _VOTERS)]:
-        with contextlib.suppress(UnreadablePhoto):  # Reported if a photo needs it.
-            if (mask := _load(path)).plain and not mask.is_photo and 0 < mask.values.mean() < 1:
-                white = mask.values
-                white_shares.append(np.concatenate([white[0], white[-1], white[:, 0], white[:, -1]]).mean())
-    if not white_shares:
-        return None
-    return "black" if np.mean(white_shares) > 0.5 else "white"
+        with contextlib.suppress(UnreadablePhoto, NotAMask):  # Reported if a photo needs it.
+            values, on_clear_layer = _load(path)
+            if not on_clear_layer and len(present := np.unique(values)) > 1:
+                votes.update(_border_shares(values))
+                voters += 1
+                seen.update(present.tolist())
+    if not voters:
+        return BLACK
+    value, share = votes.most_common(1)[0]
+    # Nearly everyone numbers the background 0, so another number needs a clear majority.
+    if BLACK in seen and share / voters <= (0.5 if value == WHITE else 0.75):
+        value = BLACK
+    if seen == {BLACK, WHITE}:
+        colour = "black" if value == WHITE else "white"
+        log.info(f"In the masks {family}, the object is taken to be {colour}. If not, set --mask-object.")
+    elif value != BLACK:
+        log.info(
+            f"In the masks {family}, the background is taken to be {colour_of(value)}, as at the borders."
+        )
+    return value
 
 
-def _load(path: Path) -> _Mask:
+def _load(path: Path) -> tuple[NDArray[Any], bool]:
+    """One number per pixel, with hard edges, and whether the mask was painted on a transparent layer."""
     with upright_image(path) as (image, format_name):
-        if format_name in _LOSSY:  # Compression noise stays far from mid-grey.
-            channels = np.asarray(image if image.mode == "L" else image.convert("RGB"))
-            return _thresholded(np.atleast_3d(channels).max(axis=2))
-        if image.has_transparency_data:
+        if image.has_transparency_data and image.mode != "P":
             opaque = np.asarray(image.convert("RGBA").getchannel("A")) >= 128
-            if not opaque.all() and image.mode != "P":  # Painted on a clear layer, in whatever colour.
-                return _Mask(opaque, plain=False)
-        return _interpret(_values(image))
+            if not opaque.all():
+                return opaque.astype(np.uint8), True
+        values = _values(image)
+    return sharpened(values, lossy=format_name in _LOSSY), False
 
 
 def _values(image: Image.Image) -> NDArray[Any]:
-    """One number per pixel: 0 for black and 255 for white."""
+    """As `packed` gives them. Instance numbers of 16 bits stay as they are."""
     if image.mode.startswith(("L", "I", "F")) and len(image.getbands()) == 1:
-        values = np.asarray(image)
-        return np.where(values == 65535, _WHITE, values) if values.itemsize > 1 else values
-    red, green, blue = np.moveaxis(np.asarray(image.convert("RGB")), 2, 0)
-    grey = (red == green) & (green == blue)
-    values = np.where(grey, red, 1 << 24 | red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue)
-    values[(red == _VOC_VOID[0]) & (green == _VOC_VOID[1]) & (blue == _VOC_VOID[2])] = 0
-    if image.mode == "P" and not np.isin(values, (0, _WHITE)).any():  # The palette is only for show.
+        values = np.nan_to_num(np.asarray(image))
+        if values.max() == 65535 and not np.any(
+            (values > 0) & (values < _SMALL_NUMBERS) & (values % 257 > 0)
+        ):
+            return (values // 257).astype(np.uint8)
+        if image.mode == "F" and values.max() <= 1:
+            return np.rint(values.clip(0) * WHITE).astype(np.uint8)
+        return values if image.mode == "L" else np.where(values == 65535, WHITE, values).astype(np.int32)
+    values = packed(np.asarray(image.convert("RGB")))
+    values[values == _VOC_VOID] = BLACK
+    if image.mode == "P" and not np.isin(values, (BLACK, WHITE)).any():  # The palette is only for show.
         return np.asarray(image)
     return values
 
 
-def _interpret(values: NDArray[Any]) -> _Mask:
-    between = (values != 0) & (values != _WHITE)
-    if not between.any():
-        return _Mask(values != 0, plain=True)
-    # An object's number fills an area. The greys of soft edges and of noise change from pixel to pixel.
-    corner = values[:-1, :-1]
-    solid = between[:-1, :-1] & (corner == values[1:, :-1]) & (corner == values[:-1, 1:])
-    if values.max() >= 128 and solid.sum() < between.sum() / 2:
-        return _thresholded(_brightest(values))
-    if values[between].min() < _SMALL_NUMBERS or values.all():  # White is void, or the background.
-        values = np.where(between, values, 0)
-    return _Mask(values, plain=False)
+def _border_shares(values: NDArray[Any]) -> Counter[int]:
+    border = np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
+    numbers, counts = np.unique(border, return_counts=True)
+    return Counter(dict(zip(numbers.tolist(), (counts / len(border)).tolist(), strict=True)))
 
 
-def _thresholded(brightness: NDArray[Any]) -> _Mask:
-    mid_tones = (brightness > 32) & (brightness < 224)
-    return _Mask(brightness >= 128, plain=True, is_photo=bool(mid_tones.mean() > _MOST_MID_TONES))
+def _is_trimap(values: NDArray[Any], numbers: Sequence[int], background: int) -> bool:
+    """Whether one value is only a narrow band between the other and the background, as in Oxford Pets."""
 
+    def contact(one: int, other: int) -> int:
+        here, there = values == one, values == other
+        across = (here[:, 1:] & there[:, :-1]) | (here[:, :-1] & there[:, 1:])
+        return int(across.sum() + ((here[1:] & there[:-1]) | (here[:-1] & there[1:])).sum())
 
-def _brightest(values: NDArray[Any]) -> NDArray[Any]:
-    """The brightest channel of the colours that `_values` packed."""
-    packed = values.astype(np.int32)
-    return np.where(packed >> 24, np.max([packed >> shift & 255 for shift in (0, 8, 16)], axis=0), packed)
-
-
-def _box_around(covered: NDArray[np.bool_]) -> Box:
-    columns, rows = np.flatnonzero(covered.any(axis=0)), np.flatnonzero(covered.any(axis=1))
-    return float(columns[0]), float(rows[0]), float(columns[-1] + 1), float(rows[-1] + 1)
+    shared = contact(*numbers)
+    return shared > 0 and any(
+        contact(core, background) < shared / 4
+        and (values == band).sum() / shared < np.sqrt((values == core).sum()) / 2
+        for core, band in (numbers, numbers[::-1])
+    )

@@ -1,107 +1,137 @@
-"""Which photo an annotation belongs to."""
+"""Which photo an annotation belongs to: the one whose path ends most like the annotation's."""
 
 import functools
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from nbnn_cli.core.errors import NbnnError, counted, listed
+from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.photos import Album, Photo, class_names, clean_name
-from nbnn_cli.inputs.annotations.shapes import Annotation
+from nbnn_cli.inputs.annotations.catalogue import Catalogue, Entry
+from nbnn_cli.inputs.annotations.names import (
+    MASK_ENDING,
+    folded,
+    undecorated,
+    without_extension,
+    without_role_folders,
+)
 from nbnn_cli.inputs.folders import is_photo, stem_of
 from nbnn_cli.runtime.progress import log
 
+_MOST_PARTS = 8
+"""Only so many parts at the end of a path are compared."""
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
-    """An annotation in search of its photo."""
-
-    file: Path
-    names: tuple[str, ...]
-    """The relative paths that its photo may have, with or without the extension. The likeliest is first."""
-    precision: int
-    """Between two formats for one photo, the higher wins."""
-    read: Callable[[Photo], Annotation | None]
+Fit = tuple[bool, int, int]
+"""Whether the name is exact, how many parts agree at the end of the paths, and how many at their start."""
 
 
-def match(candidates: Sequence[Candidate], album: Album) -> dict[str, Candidate]:
-    """Each annotated photo's annotation, by the photo's path."""
-    finder = _Finder(album)
-    claims: dict[str, list[tuple[tuple[int, int], Candidate]]] = defaultdict(list)
-    ambiguous = []
-    for candidate in candidates:
-        depth, photos = finder.owners(candidate)
+@dataclass
+class Matches:
+    by_photo: dict[str, list[tuple[Fit, Entry]]] = field(default_factory=lambda: defaultdict(list))
+    """The annotations that fit each photo, by the photo's path."""
+    unmatched: list[Entry] = field(default_factory=list)
+
+
+def match(catalogue: Catalogue, album: Album) -> Matches:
+    finder = _Finder(album, catalogue.other_photos)
+    matches = _match(catalogue.entries, finder, lambda entry: entry.name)
+    if matches.by_photo:
+        return matches
+    by_content = _match(catalogue.entries, finder, lambda entry: entry.stated_name)
+    return by_content if by_content.by_photo else matches
+
+
+def _match(entries: Sequence[Entry], finder: "_Finder", name_of: Callable[[Entry], str]) -> Matches:
+    matches, ambiguous = Matches(), []
+    for entry in entries:
+        fit, photos = finder.owners(entry, clean_name(name_of(entry)))
+        if not photos:
+            matches.unmatched.append(entry)
+        photos = [photo for photo in photos if photo.path]
         # RAW+JPEG pairs and the like differ only in the extension, and show the same thing.
-        if len({stem_of(photo.path) for photo in photos}) > 1:
-            ambiguous.append((candidate, photos))
+        if len({stem_of(photo.file or photo.path) for photo in photos}) > 1:
+            ambiguous.append((entry, photos))
+            matches.unmatched.append(entry)
             continue
         for photo in photos:
-            claims[photo.path].append(((depth, candidate.precision), candidate))
+            matches.by_photo[photo.path].append((fit, entry))
     if ambiguous:
-        candidate, photos = ambiguous[0]
+        entry, photos = ambiguous[0]
         log.warning(
             f"Ignored {counted(len(ambiguous), 'annotation')} whose name fits several photos: "
-            f"{candidate.names[0]} in {candidate.file} fits {listed((photo.path for photo in photos), 3)}. "
+            f"{entry.name} in {entry.file} fits {listed((photo.path for photo in photos), 3)}. "
             "Give the annotations the same subfolders as the photos."
         )
-    return {path: _best(path, rivals) for path, rivals in claims.items()}
-
-
-def _best(path: str, rivals: list[tuple[tuple[int, int], Candidate]]) -> Candidate:
-    top = max(rank for rank, _ in rivals)
-    best = [candidate for rank, candidate in rivals if rank == top]
-    if len(best) > 1:
-        raise NbnnError(
-            f"{path} has several annotations: in {listed((candidate.file for candidate in best), 3)}. "
-            "Give --annotations a folder or file that holds only one."
-        )
-    return best[0]
+    return matches
 
 
 class _Finder:
     """Finds photos by the end of their path, the longer the better."""
 
-    def __init__(self, album: Album) -> None:
+    def __init__(self, album: Album, other_photos: Iterable[Path]) -> None:
+        """`other_photos` are not in the album. They get no name, and keep their annotations from others."""
         self._folder = album.folder
         self._classes = set(class_names(album.photos))
         self._stems_in = functools.cache(_photo_stems)
-        self._by_name: dict[str, list[Photo]] = defaultdict(list)
-        self._by_ending: dict[str, list[Photo]] = defaultdict(list)
-        for photo in album.photos:
-            for name in {photo.path, stem_of(photo.path)}:
-                self._by_name[name].append(photo)
-            place = self._place(photo)
+        self._exact: dict[str, list[Photo]] = defaultdict(list)
+        self._folded: dict[str, list[Photo]] = defaultdict(list)
+        self._undecorated: dict[str, list[Photo]] = defaultdict(list)
+        for photo in [*album.photos, *(Photo("", file=str(file)) for file in other_photos)]:
+            place = without_role_folders(self._place(photo))
             for ending in {*_endings(place), *_endings(stem_of(place))}:
-                self._by_ending[ending].append(photo)
+                self._exact[ending].append(photo)
+            for ending in _endings(folded(stem_of(place))):
+                self._folded[ending].append(photo)
+            if (plain := undecorated(place)) != stem_of(place):
+                for ending in _endings(folded(plain)):
+                    self._undecorated[ending].append(photo)
 
-    def owners(self, candidate: Candidate) -> tuple[int, list[Photo]]:
-        """The photos that fit best, and how many parts of their path agree."""
-        for name in map(clean_name, candidate.names):
-            for ending in _endings(name):
-                if photos := self._by_name.get(ending) or self._by_ending.get(ending):
-                    folder = posixpath.basename(name.removesuffix(ending).rstrip("/"))
-                    own = [
-                        photo for photo in photos if not self._is_foreign(candidate, folder, ending, photo)
-                    ]
-                    return ending.count("/") + 1, own
-        return 0, []
+    def owners(self, entry: Entry, name: str) -> tuple[Fit, list[Photo]]:
+        """The photos that fit best. Two names that are decorated differently never fit each other."""
+        place = without_role_folders(posixpath.normpath(posixpath.join(clean_name(entry.home), name)))
+        bare = without_extension(place)
+        attempts = [
+            (self._exact, place),
+            (self._exact, MASK_ENDING.sub("", place) if entry.is_mask else bare),
+            (self._folded, folded(bare)),
+            (self._folded, folded(undecorated(place, entry.is_mask))),
+            (self._undecorated, folded(bare)),
+        ]
+        for photos_by_ending, spelling in attempts if name else ():
+            for ending in _endings(spelling):
+                if photos := photos_by_ending.get(ending):
+                    depth = ending.count("/") + 1
+                    own = [photo for photo in photos if not self._is_foreign(entry, name, depth, photo)]
+                    nearness, own = self._nearest(entry, name, own)
+                    return (photos_by_ending is self._exact, depth, nearness), own
+        return (False, 0, 0), []
+
+    def _nearest(self, entry: Entry, name: str, photos: list[Photo]) -> tuple[int, list[Photo]]:
+        """Those with the very name, and of them, those that lie closest to the annotation in the tree."""
+        named = [photo for photo in photos if name in (photo.path, stem_of(photo.path))] or photos
+        home = posixpath.normpath(posixpath.join(clean_name(entry.home), name)).split("/")[:-1]
+        shared = [len(os.path.commonprefix([home, self._place(photo).split("/")])) for photo in named]  # noqa: RUF071
+        most = max(shared, default=0)
+        return most, [photo for photo, parts in zip(named, shared, strict=True) if parts == most]
 
     def _place(self, photo: Photo) -> str:
-        return clean_name(f"{self._folder.name}/{photo.file or photo.path}")
+        return clean_name(photo.location(self._folder).as_posix())
 
-    def _is_foreign(self, candidate: Candidate, folder: str, ending: str, photo: Photo) -> bool:
+    def _is_foreign(self, entry: Entry, name: str, depth: int, photo: Photo) -> bool:
         """Whether the first folder that does not agree is another class, perhaps one that was left out."""
-        if not folder or folder == photo.label or folder in self._place(photo).split("/"):
+        parts = without_role_folders(name).split("/")
+        folder = parts[-depth - 1] if depth < len(parts) else ""
+        if folder in ("", "..", photo.label) or folder in self._place(photo).split("/"):
             return False
         if folder in self._classes:
             return True
-        stem = stem_of(ending) if is_photo(ending) else ending
+        stem = without_extension("/".join(parts[-depth:]))
         for base in (self._folder, self._folder.parent):
-            rival = base / folder / stem
-            is_itself = is_photo(candidate.file.name) and rival.parent == candidate.file.parent.resolve()
+            rival = base / folder / (MASK_ENDING.sub("", stem) if entry.is_mask else stem)
+            is_itself = entry.is_mask and rival.parent == entry.file.parent.resolve()
             if rival.name in self._stems_in(rival.parent) and not is_itself:
                 return True
         return False
@@ -109,7 +139,7 @@ class _Finder:
 
 def _endings(path: str) -> list[str]:
     """a/b/c, b/c and c."""
-    parts = path.split("/")
+    parts = path.split("/")[-_MOST_PARTS:]
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 

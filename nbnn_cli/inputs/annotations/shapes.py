@@ -1,85 +1,103 @@
-"""What every annotation format comes down to: boxes, and the area that the objects cover."""
+"""What every annotation format is read into: shapes, in the coordinates of the picture they were drawn on."""
 
+import contextlib
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.photos import Box, Photo, clean_name
+from nbnn_cli.core.masks import Mask
+from nbnn_cli.core.photos import Box
 
 Polygon = NDArray[np.float64]
 """Corners, of shape (corners, 2)."""
 
+MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)
+"""What taking a document apart raises if it is not built as its format says."""
 
-@dataclass(frozen=True, eq=False)
-class Annotation:
-    """The objects in one photo. They cover the mask if there is one, and else the polygons."""
+_ELLIPSE_CORNERS = 64
 
-    boxes: tuple[Box, ...]
-    polygons: tuple[Polygon, ...] = ()
-    mask: NDArray[np.bool_] | None = None
 
-    def covers(self, xy: NDArray[Any]) -> NDArray[np.bool_]:
-        """Which of the points, of shape (points, 2) in full-size pixels, lie on an object."""
-        if self.mask is not None:
-            column, row = np.clip(np.floor(xy), 0, np.array(self.mask.shape[::-1]) - 1).astype(np.intp).T
-            return self.mask[row, column]
-        covered = np.zeros(len(xy), bool)
-        for polygon in self.polygons:
-            covered |= _inside(xy, polygon)
-        return covered
+class Stamp(NamedTuple):
+    """A mask that may be smaller than its picture, and the place of its top-left corner."""
+
+    mask: Mask
+    left: int = 0
+    top: int = 0
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """One object as a file states it. Without polygons, it fills its box."""
+    """One object, or a part of one, as a file states it."""
 
     name: str
+    """Of its class. Empty if the file names none."""
     box: Box
     polygons: tuple[Polygon, ...] = ()
+    stamp: Stamp | None = None
+    difficult: bool = False
+    crowd: bool = False
+    group: str = ""
+    """Shapes that share a name and a group are the parts of one object."""
 
 
-def from_shapes(shapes: Sequence[Shape], photo: Photo, origin: object) -> Annotation | None:
-    """The shapes of the photo's own class, or all if none is, cut to the photo. `origin` names the file."""
-    label = _comparable(photo.label)
-    own = [shape for shape in shapes if label and _comparable(shape.name) == label]
-    boxes: list[Box] = []
-    polygons: list[Polygon] = []
-    for shape in own or shapes:
-        x0, y0, x1, y1 = shape.box
-        if x1 < x0 or y1 < y0 or x0 > photo.width or y0 > photo.height or x1 < 0 or y1 < 0:
-            raise NbnnError(
-                f"{origin}: the box from ({x0:g}, {y0:g}) to ({x1:g}, {y1:g}) is inside out, or outside "
-                f"{photo.path}, which is {photo.width}x{photo.height}. Correct or delete it."
-            )
-        x0, y0, x1, y1 = max(x0, 0), max(y0, 0), min(x1, photo.width), min(y1, photo.height)
-        if x0 < x1 and y0 < y1:  # A stray click leaves a box with no area.
-            boxes.append((x0, y0, x1, y1))
-            polygons += shape.polygons or [np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1)], float)]
-    return Annotation(tuple(boxes), tuple(polygons)) if boxes else None
+@dataclass
+class Drawing:
+    """All that a file says about one photo."""
+
+    size: Sequence[float] = (0, 0)
+    """The width and height of the picture that was drawn on. Zeros if the file does not say."""
+    shapes: list[Shape] = field(default_factory=list)
+    in_fractions: bool = False
+    """Whether coordinates are fractions of the width and height, and not pixels."""
+    numbered: bool = False
+    """Whether the shapes' names are only class numbers."""
+    skipped: list[str] = field(default_factory=list)
+    """Why each shape that is missing from `shapes` could not be read."""
+    arealess: int = 0
+    """How many points and lines were passed over."""
+
+    @contextlib.contextmanager
+    def reading(self, where: str) -> Iterator[None]:
+        """Within the block, one malformed shape is noted, and does not spoil the others."""
+        try:
+            yield
+        except MALFORMED as error:
+            self.skipped.append(f"{where}: {cause_of(error)}")
 
 
-def check_size(origin: object, width: float, height: float, photo: Photo) -> None:
-    """Refuse an annotation that was made on a picture of another size."""
-    if (width, height) != (photo.width, photo.height):
-        turned = (height, width) == (photo.width, photo.height)
-        advice = "Turn it as the photo's EXIF orientation says" if turned else "Make it again at that size"
-        raise NbnnError(
-            f"{origin} is for a picture of {width:g}x{height:g} pixels, but {photo.path} is "
-            f"{photo.width}x{photo.height}. {advice}."
-        )
+def cause_of(error: Exception) -> str:
+    return f"{error} is missing" if isinstance(error, KeyError) else str(error)
 
 
 def finite_numbers(values: Iterable[Any]) -> list[float]:
-    """Raises ValueError or TypeError for anything else."""
-    numbers = [float(str(value)) for value in values]
+    """Raises ValueError for anything else."""
+    numbers = []
+    for value in values:
+        try:
+            numbers.append(float(str(value)))
+        except ValueError:
+            raise ValueError(
+                "a number is missing" if value in (None, "") else f"{str(value)[:40]!r} is not a number"
+            ) from None
     if not all(map(math.isfinite, numbers)):
         raise ValueError("a number is not finite")
     return numbers
+
+
+def is_set(flag: object) -> bool:
+    return str(flag).strip().lower() in ("1", "1.0", "true", "yes")
+
+
+def polygon_of(numbers: Iterable[Any]) -> Polygon:
+    """From x, y, x, y and so on."""
+    values = finite_numbers(numbers)
+    if len(values) < 6 or len(values) % 2:
+        raise ValueError("a polygon needs an x and a y for three corners or more")
+    return np.reshape(values, (-1, 2))
 
 
 def bounds(polygons: Sequence[Polygon]) -> Box:
@@ -88,16 +106,34 @@ def bounds(polygons: Sequence[Polygon]) -> Box:
     return x0, y0, x1, y1
 
 
-def _comparable(name: str) -> str:
-    """So that the folder `Sports_cars` finds the class `sports car`."""
-    return "".join(filter(str.isalnum, clean_name(name).casefold())).removesuffix("s")
+def outlined(name: str, polygon: Polygon) -> Shape:
+    return Shape(name, bounds([polygon]), (polygon,))
 
 
-def _inside(xy: NDArray[Any], polygon: Polygon) -> NDArray[np.bool_]:
-    """The even-odd rule, with a ray to the right. As for boxes, the far edges are excluded."""
-    x, y = xy.T
-    inside = np.zeros(len(xy), bool)
-    for (xa, ya), (xb, yb) in zip(polygon, np.roll(polygon, 1, axis=0), strict=True):
-        if ya != yb:
-            inside ^= ((ya <= y) != (yb <= y)) & (x < xa + (y - ya) * (xb - xa) / (yb - ya))
-    return inside
+def stamped(name: str, stamp: Stamp) -> Shape:
+    if not stamp.mask.area:
+        raise ValueError("its mask is empty")
+    x0, y0, x1, y1 = stamp.mask.box
+    return Shape(name, (x0 + stamp.left, y0 + stamp.top, x1 + stamp.left, y1 + stamp.top), stamp=stamp)
+
+
+def boxed(name: str, box: Box, degrees: float = 0) -> Shape:
+    """A box, perhaps turned clockwise about its centre."""
+    return outlined(name, turned(corners_of(box), degrees)) if degrees % 180 else Shape(name, box)
+
+
+def corners_of(box: Box) -> Polygon:
+    x0, y0, x1, y1 = box
+    return np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1)], float)
+
+
+def ellipse(x: float, y: float, x_radius: float, y_radius: float) -> Polygon:
+    angles = np.linspace(0, 2 * np.pi, _ELLIPSE_CORNERS, endpoint=False)
+    return np.column_stack([x + x_radius * np.cos(angles), y + y_radius * np.sin(angles)])
+
+
+def turned(polygon: Polygon, degrees: float) -> Polygon:
+    """Clockwise about its centre, as seen with y pointing down."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    centre = polygon.mean(axis=0)
+    return centre + (polygon - centre) @ np.array([[cos, sin], [-sin, cos]])

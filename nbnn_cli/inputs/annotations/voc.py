@@ -1,39 +1,64 @@
 """Pascal VOC XML: one file per photo, with pixels counted from 1 and both edges included."""
 
-from pathlib import Path
-from xml.etree import ElementTree
+import math
+from dataclasses import replace
+from xml.etree.ElementTree import Element
 
-from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.photos import Photo
-from nbnn_cli.inputs.annotations.shapes import Annotation, Shape, check_size, finite_numbers, from_shapes
-from nbnn_cli.inputs.text import read_text
+from nbnn_cli.inputs.annotations.shapes import (
+    Drawing,
+    Shape,
+    boxed,
+    finite_numbers,
+    is_set,
+    outlined,
+    polygon_of,
+)
 
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
 
 
-def read_voc(path: Path, photo: Photo) -> Annotation | None:
-    try:
-        root = ElementTree.fromstring(read_text(path).lstrip())
-    except ElementTree.ParseError as error:
-        raise NbnnError(f"{path} is not valid XML: {error}. Repair it, or export it again.") from error
-    if root.tag.rpartition("}")[2] != "annotation":
-        raise NbnnError(f"{path} is not Pascal VOC XML: it has no <annotation>. Export it in that format.")
-    try:
-        size = finite_numbers(root.findtext(f"{{*}}size/{{*}}{side}") or 0 for side in ("width", "height"))
-    except ValueError as error:
-        raise NbnnError(f"{path}: <size> needs a number in <width> and <height>. Correct it.") from error
-    if all(size):  # Some tools write zeros.
-        check_size(path, size[0], size[1], photo)
-    shapes = [_shape(path, number, each) for number, each in enumerate(root.findall("{*}object"), 1)]
-    return from_shapes(shapes, photo, path)
+def is_voc(root: Element) -> bool:
+    return root.tag.rpartition("}")[2] == "annotation"
 
 
-def _shape(path: Path, number: int, element: ElementTree.Element) -> Shape:
-    try:
-        x0, y0, x1, y1 = finite_numbers(element.findtext(f"{{*}}bndbox/{{*}}{edge}") for edge in _EDGES)
-    except ValueError as error:
-        raise NbnnError(
-            f"{path}: object {number} needs a <bndbox> with a number in each of {', '.join(_EDGES)}. "
-            "Correct or delete it."
-        ) from error
-    return Shape(element.findtext("{*}name", ""), (x0 - 1, y0 - 1, x1, y1))
+def read_voc(root: Element) -> Drawing:
+    drawing = Drawing()
+    with drawing.reading("<size>"):
+        drawing.size = finite_numbers((_text(root, "size", side) or 0) for side in ("width", "height"))
+    for number, element in enumerate(root.findall("{*}object"), 1):
+        if not is_set(_text(element, "deleted")):
+            with drawing.reading(f"object {number}"):
+                drawing.shapes.append(replace(_shape(element), difficult=is_set(_text(element, "difficult"))))
+    return drawing
+
+
+def _shape(element: Element) -> Shape:
+    name = _text(element, "name")
+    if element.find("{*}robndbox") is not None:  # roLabelImg's turned box.
+        parts = (_text(element, "robndbox", part) for part in ("cx", "cy", "w", "h", "angle"))
+        x, y, width, height, radians = finite_numbers(parts)
+        box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+        return boxed(name, box, math.degrees(radians))
+    # Roboflow writes <x1><y1><x2>..., and LabelMe's web tool <pt><x><y></pt>.
+    corners = [
+        each.text for each in element.findall("{*}polygon//*") if each.tag.rpartition("}")[2][0] in "xy"
+    ]
+    if element.find("{*}bndbox") is None:
+        if not corners:
+            raise ValueError(f"it has no <bndbox> with {', '.join(_EDGES)}")
+        return outlined(name, polygon_of(corners))
+    x0, y0, x1, y1 = finite_numbers(_text(element, "bndbox", edge) for edge in _EDGES)
+    box = from_inclusive(x0, y0, x1, y1)
+    if corners:
+        return Shape(name, box, (polygon_of(corners),))
+    rotation = element.findtext("{*}attributes/{*}attribute[{*}name='rotation']/{*}value")  # CVAT's.
+    return boxed(name, box, *finite_numbers([rotation or 0]))
+
+
+def from_inclusive(x0: float, y0: float, x1: float, y1: float) -> tuple[float, float, float, float]:
+    """The box whose first and last pixels these are, counted from 1. One that is inside out stays so."""
+    return x0 - (x0 <= x1), y0 - (y0 <= y1), x1 - (x0 > x1), y1 - (y0 > y1)
+
+
+def _text(element: Element, *tags: str) -> str:
+    return element.findtext("/".join(f"{{*}}{tag}" for tag in tags), "").strip()

@@ -1,69 +1,114 @@
 """YOLO text: one file per photo, one object per line, in fractions of the photo's width and height."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import yaml  # type: ignore[import-untyped]
 
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.photos import Photo
-from nbnn_cli.inputs.annotations.shapes import Annotation, Shape, bounds, finite_numbers, from_shapes
+from nbnn_cli.inputs.annotations.shapes import Drawing, Shape, finite_numbers, outlined, polygon_of
 from nbnn_cli.inputs.columns import line_error
 from nbnn_cli.inputs.text import read_text
 
-_NAME_FILES = ("classes.txt", "obj.names", "data.yaml", "dataset.yaml")
+YAML_SUFFIXES = (".yaml", ".yml")
+
+_NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
+_CONFIGS = ("data.yaml", "dataset.yaml", "data.yml", "dataset.yml")
 _FOLDERS_ABOVE = 2  # data.yaml lies two above labels/train.
 _OVERHANG = 0.5  # Boxes may stick out of the photo. Far more than this means that they are in pixels.
 
 
-def find_class_list(folder: Path) -> Path | None:
-    """The nearest file that names the class numbers of the labels in a folder."""
+@dataclass(frozen=True)
+class Legend:
+    """What the files near a folder of labels say about its lines."""
+
+    names: dict[int, str]
+    has_keypoints: bool
+    files: list[Path]
+
+
+def is_legend(name: str) -> bool:
+    return name in _NAME_LISTS
+
+
+def read_legend(folder: Path, config: Path | None = None) -> Legend:
+    """From the nearest list of names and the nearest data.yaml, or from the `config` that the user named."""
     place = folder.resolve()
-    candidates = (each / name for each in (place, *place.parents[:_FOLDERS_ABOVE]) for name in _NAME_FILES)
-    return next(filter(Path.is_file, candidates), None)
+    near = [
+        each / name for each in (place, *place.parents[:_FOLDERS_ABOVE]) for name in _NAME_LISTS + _CONFIGS
+    ]
+    files = [config] if config else list(filter(Path.is_file, near))
+    config = next((file for file in files if file.suffix in YAML_SUFFIXES), None)
+    settings = _read_config(config) if config else {}
+    if not files:
+        names = {}
+    elif files[0] == config:
+        names = _names_in(config, settings)
+    else:
+        names = dict(enumerate(map(str.strip, read_text(files[0]).strip().splitlines())))
+    return Legend(names, "kpt_shape" in settings, files[:1] + ([config] if config else []))
 
 
-def read_class_list(path: Path) -> dict[int, str]:
-    text = read_text(path)
-    if path.suffix != ".yaml":
-        return dict(enumerate(map(str.strip, text.strip().splitlines())))
+def read_yolo(path: Path, legend: Legend) -> Drawing:
+    drawing = Drawing(in_fractions=True, numbered=not legend.names)
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if words := line.partition("#")[0].split():
+            with drawing.reading(f"line {number}"):
+                drawing.shapes.append(_shape(words, legend))
+    return drawing
+
+
+def _shape(words: list[str], legend: Legend) -> Shape:
+    misfit = ValueError(
+        f"{' '.join(words)[:60]!r} is not a YOLO object, which is a class number, then the centre's x and y, "
+        "the width and the height, as fractions such as 0.25"
+    )
     try:
-        names = yaml.load(text, yaml.BaseLoader)["names"]  # All strings, so that `no` and `007` stay names.
-        pairs = enumerate(names) if isinstance(names, list) else names.items()
-        return {int(number): str(name) for number, name in pairs}
+        kind, *values = finite_numbers(words)
+    except ValueError:
+        raise misfit from None
+    if legend.has_keypoints or _ends_in_keypoints(values):
+        del values[4:]
+    elif len(values) % 2:  # A detector's confidence, or a tracker's id.
+        values.pop()
+    if len(values) < 4 or not kind.is_integer() or not all(-_OVERHANG <= v <= 1 + _OVERHANG for v in values):
+        raise misfit
+    if legend.names and int(kind) not in legend.names:
+        raise ValueError(f"{legend.files[0]} has no class {int(kind)}")
+    name = legend.names.get(int(kind), str(int(kind)))
+    if len(values) > 4:  # A turned box is a polygon of four corners.
+        return outlined(name, polygon_of(values))
+    x, y, width, height = values
+    return Shape(name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+
+
+def _ends_in_keypoints(values: list[float]) -> bool:
+    """Whether a box is followed by triples of x, y and a visibility of 0, 1 or 2."""
+    visibilities = set(values[6::3])
+    could_be_corners = len(values) % 2 == 0 and 2 not in visibilities
+    return len(values) > 4 and len(values) % 3 == 1 and visibilities <= {0, 1, 2} and not could_be_corners
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        settings = yaml.load(read_text(path), yaml.BaseLoader)  # All strings, so `no` and `007` stay names.
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise line_error(path, line, f"this is not valid YAML ({error.problem}). Repair it.") from error
-    except (yaml.YAMLError, KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        raise NbnnError(f"{path} is not YAML with the classes listed under `names`. Repair it.") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        raise NbnnError(f"{path} is not valid YAML, or is nested too deeply. Repair it.") from error
+    return settings if isinstance(settings, dict) else {}
 
 
-def read_yolo(path: Path, names: Mapping[int, str], photo: Photo) -> Annotation | None:
-    shapes = []
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        if words := line.partition("#")[0].split():
-            try:
-                shapes.append(_shape(words, names, photo))
-            except ValueError as error:
-                raise line_error(
-                    path,
-                    number,
-                    f"{line.strip()[:60]!r} is not a YOLO object. Write a class number, then the centre's x "
-                    "and y, the width and the height, as fractions such as 0.25.",
-                ) from error
-    return from_shapes(shapes, photo, path)
-
-
-def _shape(words: list[str], names: Mapping[int, str], photo: Photo) -> Shape:
-    kind, *values = finite_numbers(words)
-    if len(values) == 5:  # A detector's confidence.
-        values.pop()
-    if len(values) < 4 or not kind.is_integer() or not all(-_OVERHANG <= v <= 1 + _OVERHANG for v in values):
-        raise ValueError
-    name = names.get(int(kind), "")
-    pairs = np.reshape(values, (-1, 2)) * (photo.width, photo.height)
-    if len(pairs) > 2:
-        return Shape(name, bounds([pairs]), (pairs,))
-    (x, y), (width, height) = pairs.tolist()
-    return Shape(name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+def _names_in(path: Path, settings: dict[str, Any]) -> dict[int, str]:
+    names = settings.get("names")
+    pairs = list(names.items() if isinstance(names, dict) else enumerate(names or ()))
+    # Nothing nested is ever turned into text: ten levels of aliases would make gigabytes of it.
+    if isinstance(names, list | dict) and all(
+        str(number).isdecimal() and isinstance(name, str) for number, name in pairs
+    ):
+        return {int(number): name for number, name in pairs}
+    raise NbnnError(
+        f"{path} needs one plain name per class under `names`, with nothing nested: `names: [cat, dog]`."
+    )

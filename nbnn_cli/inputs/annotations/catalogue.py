@@ -1,0 +1,223 @@
+"""Every annotation in the folders and files that `--annotations` names, whatever its format."""
+
+import enum
+import filecmp
+import functools
+import json
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.photos import Album
+from nbnn_cli.inputs.annotations import box_tables, coco, cvat, labelme, masks, voc, yolo
+from nbnn_cli.inputs.annotations.names import MASK_ENDING, is_mask_folder, is_photo_folder, without_extension
+from nbnn_cli.inputs.annotations.shapes import Drawing
+from nbnn_cli.inputs.folders import is_photo, stem_of, suffix_of, typed_path, walk
+from nbnn_cli.inputs.text import read_text
+
+FORMATS = "Pascal VOC, COCO, YOLO, LabelMe, CVAT's XML, masks and CSV files of boxes"
+
+_TABLES = (".csv", ".tsv")
+
+
+class Format(enum.IntEnum):
+    """Between two annotations that fit a photo equally well, the later format wins: it can say more."""
+
+    TABLE = enum.auto()
+    YOLO = enum.auto()
+    VOC = enum.auto()
+    CVAT = enum.auto()
+    LABELME = enum.auto()
+    COCO = enum.auto()
+    MASK = enum.auto()
+    INSTANCE_MASK = enum.auto()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Entry:
+    """An annotation in search of its photo."""
+
+    file: Path
+    format: Format
+    home: str
+    """The absolute folder at which `name` starts."""
+    name: str
+    """Its photo's path as the annotation spells it, with or without the extension."""
+    prepare: Callable[[], Callable[[], Drawing]]
+    """Reads what this file shares with others, and returns its reader, which any thread may call."""
+    stated_name: str = ""
+    """In a file that is named after its photo, the name that it states inside. That is often out of date."""
+
+    @property
+    def is_mask(self) -> bool:
+        return self.format >= Format.MASK
+
+
+class Catalogue:
+    def __init__(self, sources: Sequence[Path], album: Album, mask_object: str) -> None:
+        self.entries: list[Entry] = []
+        self.other_photos: list[Path] = []
+        """Photos that lie among the annotations, and are not in the album."""
+        self.faults: list[str] = []
+        """Annotations that cannot be given to any photo."""
+        self.broken: dict[Entry, NbnnError] = {}
+        """Files that cannot be parsed. Each has an entry, in case it is that of one photo."""
+        self.unknown: list[Path] = []
+        """Files in other formats."""
+        self.consulted: set[Path] = set()
+        """Files that prepared entries depend on, besides their own."""
+        self._album, self._mask_object = album, mask_object
+        self._families: dict[tuple[Path, str], list[Path]] = defaultdict(list)
+        self._legend = functools.cache(yolo.read_legend)
+        self._background = functools.cache(self._vote)
+        self._seen: set[Path] = set()
+        for source in sources:
+            self._add_source(source)
+
+    def _add_source(self, source: Path) -> None:
+        if os.path.isdir(source):  # noqa: PTH112 (Path.is_dir raises without permission)
+            self._add_folder(source, walk(source))
+        elif not os.path.isfile(source):  # noqa: PTH113
+            raise NbnnError(f"There is no folder or file {source} for --annotations. Check the path.")
+        elif source.suffix in yolo.YAML_SUFFIXES:
+            labels = (name for name in walk(source.parent) if suffix_of(name) == ".txt")
+            self._add_folder(source.parent, labels, config=source)
+        elif suffix_of(source.name) in _TABLES:
+            self._add_many(source.parent, source.name, Format.TABLE, box_tables.read_box_table(source))
+        else:
+            self._add_folder(source.parent, [source.name])
+
+    def _add_folder(self, folder: Path, names: Iterable[str], config: Path | None = None) -> None:
+        place, first, pictures = folder.resolve(), len(self.entries), []
+        for name in names:
+            if place / name in self._seen:  # One source may lie within another.
+                continue
+            self._seen.add(place / name)
+            file, suffix = folder / name, suffix_of(name)
+            if suffix == ".json":
+                self._add_json(folder, name)
+            elif suffix == ".xml":
+                self._add_xml(folder, name)
+            elif suffix == ".txt" and not yolo.is_legend(file.name):
+                self._add_one(folder, name, Format.YOLO, functools.partial(self._yolo_reader, file, config))
+            elif suffix in _TABLES and box_tables.holds_true_boxes(file):
+                self._add_many(folder, name, Format.TABLE, box_tables.read_box_table(file))
+            elif is_photo(name):
+                pictures.append(name)
+        self._add_pictures(folder, pictures, {without_extension(each.name) for each in self.entries[first:]})
+
+    def _add_json(self, folder: Path, name: str) -> None:
+        file = folder / name
+        try:
+            document = json.loads(read_text(file))
+        except (ValueError, RecursionError, NbnnError) as error:
+            self._add_broken(folder, name, Format.LABELME, "JSON", error)
+            return
+        if coco.is_coco(document):
+            photos, strays = coco.read_coco(file, document)
+            self._add_many(folder, name, Format.COCO, photos)
+            self.faults += [f"{file}: {stray}" for stray in strays]
+        elif labelme.is_labelme(document):
+            stated = str(document.get("imagePath") or "")
+            self._add_one(folder, name, Format.LABELME, _ready(labelme.read_labelme(document)), stated)
+        else:
+            self.unknown.append(file)
+
+    def _add_xml(self, folder: Path, name: str) -> None:
+        try:
+            root = ElementTree.fromstring(read_text(folder / name).lstrip())
+        except (ElementTree.ParseError, NbnnError) as error:
+            self._add_broken(folder, name, Format.VOC, "XML", error)
+            return
+        if cvat.is_cvat(root):
+            self._add_many(folder, name, Format.CVAT, cvat.read_cvat(root))
+        elif voc.is_voc(root):
+            stated = root.findtext("{*}filename", "")
+            self._add_one(folder, name, Format.VOC, _ready(voc.read_voc(root)), stated)
+        else:
+            self.unknown.append(folder / name)
+
+    def _add_pictures(self, folder: Path, names: Sequence[str], annotated: set[str]) -> None:
+        """Tell masks from photos. `annotated` are the stems that the folder's other files name."""
+        place, album = folder.resolve(), self._album
+        own = {photo.location(album.folder) for photo in album.photos}
+        photo_folders, by_name = {file.parent for file in own}, {file.name: file for file in own}
+        for name in names:
+            file, stem, folders = place / name, stem_of(name), name.split("/")[:-1]
+            ending = MASK_ENDING.search(stem)
+            is_a_photo = not (ending or (file not in own and any(map(is_mask_folder, folders)))) and (
+                place == album.folder
+                or file.parent in photo_folders
+                or any(map(is_photo_folder, folders))
+                or (stem in annotated and suffix_of(name) in (".jpg", ".jpeg"))
+            )
+            if not is_a_photo:
+                family = (folder, f"*{ending[0] if ending else ''}{suffix_of(name)}")
+                self._families[family].append(folder / name)
+                # Pascal VOC has SegmentationObject beside SegmentationClass.
+                numbers_objects = re.search("object|instance", "/".join(folders), re.IGNORECASE)
+                reader = functools.partial(self._mask_reader, folder / name, family)
+                self._add_one(folder, name, Format.INSTANCE_MASK if numbers_objects else Format.MASK, reader)
+            elif file not in own and not _is_copy(file, by_name.get(file.name)):
+                self.other_photos.append(file)
+
+    def _add_one(
+        self,
+        folder: Path,
+        name: str,
+        kind: Format,
+        prepare: Callable[[], Callable[[], Drawing]],
+        stated: str = "",
+    ) -> None:
+        stated = stated and posixpath.join(posixpath.dirname(name), posixpath.basename(typed_path(stated)))
+        self.entries.append(Entry(folder / name, kind, _home(folder), stem_of(name), prepare, stated))
+
+    def _add_many(self, folder: Path, name: str, kind: Format, photos: Iterable[tuple[str, Drawing]]) -> None:
+        self._seen.add(folder.resolve() / name)
+        home, file = _home(folder), folder / name
+        for photo, drawing in photos:
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(name), typed_path(photo)))
+            self.entries.append(Entry(file, kind, home, path, _ready(drawing)))
+
+    def _add_broken(self, folder: Path, name: str, kind: Format, language: str, error: Exception) -> None:
+        advice = f"{folder / name} is not valid {language}: {error}. Repair it, or export it again."
+        failure = error if isinstance(error, NbnnError) else NbnnError(advice)
+
+        def fail() -> Drawing:
+            raise failure
+
+        self._add_one(folder, name, kind, lambda: fail)
+        self.broken[self.entries[-1]] = failure
+
+    def _yolo_reader(self, file: Path, config: Path | None) -> Callable[[], Drawing]:
+        legend = self._legend(file.parent, config)
+        self.consulted.update(legend.files)
+        return functools.partial(yolo.read_yolo, file, legend)
+
+    def _mask_reader(self, file: Path, family: tuple[Path, str]) -> Callable[[], Drawing]:
+        return functools.partial(masks.read_mask, file, self._background(family), self._mask_object)
+
+    def _vote(self, family: tuple[Path, str]) -> int:
+        self.consulted.update(self._families[family])
+        return masks.background_of(family[1], self._families[family], self._mask_object)
+
+
+def _ready(drawing: Drawing) -> Callable[[], Callable[[], Drawing]]:
+    return lambda: lambda: drawing
+
+
+def _home(folder: Path) -> str:
+    return folder.resolve().as_posix()
+
+
+def _is_copy(file: Path, namesake: Path | None) -> bool:
+    try:
+        return namesake is not None and filecmp.cmp(file, namesake, shallow=False)
+    except OSError:
+        return False

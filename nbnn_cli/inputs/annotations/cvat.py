@@ -1,0 +1,74 @@
+"""CVAT's own XML, for images and for video: one file for many photos, with coordinates in pixels."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from xml.etree.ElementTree import Element
+
+from nbnn_cli.core.masks import Mask
+from nbnn_cli.inputs.annotations.run_lengths import mask_of_runs
+from nbnn_cli.inputs.annotations.shapes import (
+    Drawing,
+    Shape,
+    Stamp,
+    boxed,
+    ellipse,
+    finite_numbers,
+    is_set,
+    outlined,
+    polygon_of,
+    stamped,
+    turned,
+)
+
+_WITH_AREA = ("box", "polygon", "ellipse", "mask")
+
+
+def is_cvat(root: Element) -> bool:
+    return root.tag == "annotations"
+
+
+def read_cvat(root: Element) -> list[tuple[str, Drawing]]:
+    """Each photo's name and drawing."""
+    photos = []
+    for image in root.findall("image"):
+        drawing = Drawing()
+        with drawing.reading("the size"):
+            drawing.size = finite_numbers(image.get(side) or 0 for side in ("width", "height"))
+        for element in image:
+            _add(drawing, element, element.attrib)
+        photos.append((image.get("name", ""), drawing))
+    frames: dict[str, Drawing] = defaultdict(Drawing)
+    for track in root.findall("track"):
+        for element in track.findall("*[@frame]"):
+            if not is_set(element.get("outside")):  # The object has left the picture.
+                _add(frames[f"frame_{element.get('frame'):0>6}"], element, track.attrib | element.attrib)
+    return photos + list(frames.items())
+
+
+def _add(drawing: Drawing, element: Element, stated: dict[str, str]) -> None:
+    if element.tag not in _WITH_AREA:
+        drawing.arealess += element.tag != "tag"
+        return
+    with drawing.reading(f"a <{element.tag}>"):
+        difficult = is_set(element.findtext("attribute[@name='difficult']"))
+        group = stated.get("group_id", "").lstrip("0")
+        drawing.shapes.append(replace(_shape(element.tag, stated), group=group, difficult=difficult))
+
+
+def _shape(kind: str, stated: dict[str, str]) -> Shape:
+    def numbers(*keys: str) -> list[float]:
+        return finite_numbers(stated[key] for key in keys)
+
+    name, (degrees,) = stated.get("label", ""), finite_numbers([stated.get("rotation") or 0])
+    if kind == "box":
+        x0, y0, x1, y1 = numbers("xtl", "ytl", "xbr", "ybr")
+        return boxed(name, (x0, y0, x1, y1), degrees)
+    if kind == "ellipse":
+        return outlined(name, turned(ellipse(*numbers("cx", "cy", "rx", "ry")), degrees))
+    if kind == "polygon":
+        return outlined(name, polygon_of(re.split("[,;]", stated["points"])))
+    left, top, width, height = map(int, numbers("left", "top", "width", "height"))
+    # These runs go along the rows, where COCO's go down the columns.
+    transposed = mask_of_runs(finite_numbers(stated["rle"].split(",")), height, width)
+    return stamped(name, Stamp(Mask.from_pixels(transposed.pixels().T), left, top))

@@ -1,0 +1,70 @@
+"""LabelMe JSON, which AnyLabeling writes too: one file per photo, with shapes as points in pixels."""
+
+import base64
+import io
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from nbnn_cli.core.masks import Mask
+from nbnn_cli.inputs.annotations.shapes import (
+    Drawing,
+    Shape,
+    Stamp,
+    bounds,
+    ellipse,
+    finite_numbers,
+    is_set,
+    outlined,
+    polygon_of,
+    stamped,
+)
+
+_AREALESS = ("point", "points", "line", "linestrip")
+
+
+def is_labelme(document: object) -> bool:
+    return isinstance(document, dict) and isinstance(document.get("shapes"), list)
+
+
+def read_labelme(document: dict[str, Any]) -> Drawing:
+    drawing = Drawing()
+    with drawing.reading("the size"):
+        drawing.size = finite_numbers(document.get(side) or 0 for side in ("imageWidth", "imageHeight"))
+    for number, each in enumerate(document["shapes"], 1):
+        with drawing.reading(f"shape {number}"):
+            if each.get("shape_type") in _AREALESS:
+                drawing.arealess += 1
+                continue
+            group = "" if each.get("group_id") is None else str(each["group_id"])
+            difficult = is_set(each.get("difficult")) or is_set((each.get("flags") or {}).get("difficult"))
+            drawing.shapes.append(replace(_shape(each), group=group, difficult=difficult))
+    return drawing
+
+
+def _shape(stated: dict[str, Any]) -> Shape:
+    name, kind = str(stated.get("label") or ""), stated.get("shape_type") or "polygon"
+    points = np.array([finite_numbers((x, y)) for x, y in stated["points"]])
+    if kind == "rectangle":  # Two opposite corners in the order of the drag, or all four.
+        return Shape(name, bounds([points]))
+    if kind == "circle":
+        (x, y), on_rim = points
+        radius = math.dist((x, y), on_rim)
+        return outlined(name, ellipse(x, y, radius, radius))
+    if kind == "mask":
+        left, top = points.min(axis=0).astype(int).tolist()
+        return stamped(name, Stamp(_decoded(stated["mask"]), left, top))
+    if kind in ("polygon", "rotation", "oriented_rectangle", "quadrilateral"):
+        return outlined(name, polygon_of(points.ravel()))
+    raise ValueError(f"the `shape_type` {kind!r} is not known")
+
+
+def _decoded(text: str) -> Mask:
+    try:
+        with Image.open(io.BytesIO(base64.b64decode(text)), formats=["PNG"]) as image:
+            return Mask.from_pixels(np.asarray(image.convert("L")) > 0)
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise ValueError("its `mask` is not a PNG") from error
