@@ -10,6 +10,7 @@ from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.reports.outlines import true_overlap
 from nbnn_cli.scoring.box_metrics import HIT
+from nbnn_cli.scoring.localisation import true_class
 
 GALLERY_SIZE = 12
 
@@ -17,7 +18,7 @@ GALLERY_SIZE = 12
 class Galleries:
     def __init__(self, predictions: Sequence[Prediction], axes: Axes) -> None:
         self.predictions, self.axes = predictions, axes
-        self.truth = [axes.class_of(each.photo.label) for each in predictions]
+        self.truth = [true_class(each, axes) for each in predictions]
         self.overlaps = [true_overlap(each, axes) for each in predictions]
         self.gaps = [float(np.ptp(np.sort(each.energies)[:2])) for each in predictions]
         """By how much energy the label beat the runner-up."""

@@ -29,9 +29,9 @@ class PhotoFinder:
         self._missing.append(photo.file or photo.path)
         return None
 
-    def warn_of_missing(self) -> None:
+    def warn_of_missing(self, consequence: str = "Drew a placeholder") -> None:
         if self._missing:
             log.warning(
-                f"Drew a placeholder for {counted(len(self._missing), 'photo')} missing or changed in "
+                f"{consequence} for {counted(len(self._missing), 'photo')} missing or changed in "
                 f"{self.folder}: {listed(sorted(self._missing), 3)}. If they have moved, give --photos DIR."
             )

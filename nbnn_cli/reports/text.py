@@ -147,12 +147,23 @@ def _confusion(scores: Mapping[str, Any]) -> str:
 def _boxes(scores: Mapping[str, Any]) -> str:
     if not scores["per_object"]:
         return "No photo of an object class has an annotation, so the boxes are not scored."
-    keys = ("corloc", "corloc_whole_image", "average_precision")
+    titles = {
+        "corloc": "CorLoc",
+        "corloc_whole_image": "Whole-image CorLoc",
+        "average_precision": "Average precision",
+        "ap50": "AP50",
+        "mask_iou": "Mask IoU",
+        "count_error": "Count error",
+    }
+    keys = [key for key in titles if scores.get(key) is not None]
     objects = list(scores["per_object"].items()) + (
         [("All", scores)] if len(scores["per_object"]) > 1 else []
     )
-    rows = [[name, each["annotated_photos"], *(f"{each[key]:.3f}" for key in keys)] for name, each in objects]
-    return table([["Object", "Annotated", "CorLoc", "Whole-image CorLoc", "Average precision"], *rows])
+    rows = [
+        [name, each["annotated_photos"], *("" if each[key] is None else f"{each[key]:.3f}" for key in keys)]
+        for name, each in objects
+    ]
+    return table([["Object", "Annotated", *(titles[key] for key in keys)], *rows])
 
 
 def _findings(title: str, lines: Sequence[str]) -> str:

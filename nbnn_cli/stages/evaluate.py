@@ -5,6 +5,7 @@ from typing import Any
 
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import UNREADABLE
+from nbnn_cli.reports.mask_scores import score_masks
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs, write_json
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.scoring.evaluation import Evaluation
@@ -26,7 +27,7 @@ def evaluate(
         predictions: A file from `predict`, `classify` or `detect`.
         json: A file to write the scores to.
         report: An HTML page to write.
-        photos: The folder for the report's pictures, if it has moved.
+        photos: The folder of the photos, if it has moved. Masks and the report's pictures need them.
 
     Returns:
         The scores, with the keys that docs/formats.md lists.
@@ -41,18 +42,19 @@ def evaluate(
                 f"These are the scores of shard {reader.header.shard} alone. `nbnn merge` joins shards."
             )
         axes, predicted = read_axes(reader), list(read_predictions(reader))
+        masks = score_masks(predicted, reader.header, None if photos is None else Path(photos))
     if not any(each.photo.label for each in predicted):
         raise NbnnError(
             f"{predictions} has no true labels to score against. Give photos in class folders, and to "
             "`nbnn predict` also --labels folders."
         )
-    evaluation = Evaluation.of(predicted, axes)
+    evaluation = Evaluation.of(predicted, axes, masks)
     scores = evaluation.as_json()
     _warn(scores)
     objects = (
         each.photo for each in predicted if each.photo.label in axes.objects and each.status != UNREADABLE
     )
-    if bare := [photo.path for photo in objects if not photo.boxes]:
+    if bare := [photo.path for photo in objects if not photo.objects_of(photo.label)]:
         log.warning(
             f"CorLoc leaves out {counted(len(bare), 'object photo')} with no annotation: {listed(bare, 3)}."
         )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
-from nbnn_cli.core.predictions import Detection, Prediction
+from nbnn_cli.core.predictions import Detection, FoundObject, Prediction
 from nbnn_cli.learning.energy import probabilities
 from nbnn_cli.scoring.metrics import NO_PREDICTION
 from nbnn_cli.storage.axes import read_axes
@@ -65,14 +65,16 @@ def read_predictions(reader: Reader) -> Iterator[Prediction]:
             ]
         for row, photo in enumerate(photos[rows]):
             rated = not math.isnan(chances[row])
+            label = "" if numbers[row] == NO_PREDICTION else axes.classes[numbers[row]]
             yield Prediction(
                 photo,
-                "" if numbers[row] == NO_PREDICTION else axes.classes[numbers[row]],
+                label,
                 float(chances[row]) if rated else None,
                 energies[row],
                 boxes[row],
                 windows[row],
                 bool(seen[row]),
+                _window_objects(label, boxes[row], dict(zip(axes.objects, windows[row], strict=True))),
                 probabilities=probabilities(energies[row], temperature) if rated else None,
             )
 
@@ -81,6 +83,16 @@ def predicted_counts(reader: Reader) -> dict[str, int]:
     """How many photos each class was given, the most first."""
     classes, numbers = read_axes(reader).classes, reader.array("predictions/class")
     return dict(Counter(classes[number] for number in numbers[numbers != NO_PREDICTION]).most_common())
+
+
+def _window_objects(
+    label: str, boxes: Sequence[Detection], windows: dict[str, Detection]
+) -> tuple[FoundObject, ...]:
+    """The candidates in a file that has only windows: the label's boxes, and each other class's best."""
+    found = [FoundObject(label, each.score, each.box, counted=True) for each in boxes]
+    others = {name: each for name, each in windows.items() if label and name != label}
+    found += [FoundObject(name, each.score, each.box, counted=False) for name, each in others.items()]
+    return tuple(sorted(found, key=lambda each: -each.score))
 
 
 def _detections(rows: Iterable[NDArray[np.float64]]) -> tuple[Detection, ...]:

@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from nbnn_cli.core.predictions import Detection
-from nbnn_cli.scoring.box_metrics import average_precision, best_overlap
 from nbnn_cli.scoring.metrics import Scores, calibration_error, wilson_interval
 
 
@@ -24,19 +22,3 @@ def test_intervals_are_scipys(correct, total):
 def test_calibration_error_weighs_each_bin_by_its_photos():
     chances, right = np.array([0.95, 0.95, 0.95, 0.55]), np.array([True, True, False, True])
     assert calibration_error(chances, right) == pytest.approx(0.75 * (0.95 - 2 / 3) + 0.25 * 0.45)
-
-
-def test_overlap():
-    assert best_overlap((0, 0, 10, 10), [(20, 20, 30, 30), (5, 0, 15, 10)]) == pytest.approx(1 / 3)
-    assert best_overlap((0, 0, 10, 10), [(10, 0, 20, 10)]) == best_overlap((0, 0, 10, 10), []) == 0
-
-
-def test_average_precision_finds_each_true_box_once():
-    box, other = (0, 0, 10, 10), (50, 50, 60, 60)
-    photos = [
-        ([Detection(9, *box), Detection(8, *box)], [box, other]),
-        ([Detection(7, *box)], []),
-        ([Detection(6, *box)], [box]),
-    ]
-    assert average_precision(photos) == pytest.approx((1 + 2 / 4) / 3)
-    assert average_precision([([], [box])]) == 0

@@ -1,0 +1,30 @@
+"""How well the masks that `--masks` would write fit the true ones. Outlines are traced on the photos."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from nbnn_cli.core.predictions import Prediction
+from nbnn_cli.locating.masks import MASK_SIDE, instance_mask
+from nbnn_cli.reports.photo_finder import PhotoFinder
+from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
+from nbnn_cli.scoring.localisation import MaskOverlaps, mask_overlaps
+from nbnn_cli.storage.container import Header
+
+
+def score_masks(predictions: Sequence[Prediction], header: Header, photos: Path | None) -> MaskOverlaps:
+    """`header` is that of the predictions' file, and `photos` is where the photos have moved."""
+    masked = [each for each in predictions if any(one.mask for one in each.photo.objects)]
+    if not masked or header.kind != "detections":
+        return {}
+    finder = PhotoFinder(header, photos)
+
+    def overlaps(prediction: Prediction) -> dict[str, float]:
+        photo, found = prediction.photo, prediction.listed(header.settings.get("all_objects", False))
+        has_outline = any(each.coverage is not None for each in found)
+        picture = finder.picture(photo, MASK_SIDE) if has_outline else None
+        return mask_overlaps(photo, found, instance_mask(found, photo, picture))
+
+    with single_threaded_blas():
+        scores = dict(zip((each.path for each in masked), threaded_map(overlaps, masked, None), strict=True))
+    finder.warn_of_missing("Scored only rough masks")
+    return scores
