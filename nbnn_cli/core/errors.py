@@ -16,6 +16,17 @@ def damaged(file: object) -> NbnnError:
     return NbnnError(f"{file} is damaged or truncated. Copy it again, or rerun the command that made it.")
 
 
+class UnusableNetwork(NbnnError):
+    """A network that cannot be had or read. `--preset auto` gives the cause, and goes on without it."""
+
+    def __init__(self, model: str, cause: str, way_out: str) -> None:
+        super().__init__(model, cause, way_out)
+        self.model, self.cause, self.way_out = model, cause, way_out
+
+    def __str__(self) -> str:
+        return f"Cannot load the model {self.model!r}: {self.cause}. {self.way_out}"
+
+
 def listed(names: Iterable[object], most: int = 5) -> str:
     """The first few names, for a message: "a, b, c and 4 more"."""
     texts = [str(name) for name in names]

@@ -13,8 +13,8 @@ import numpy as np
 import safetensors
 from numpy.typing import NDArray
 
-from nbnn_cli.core.errors import missing_extra
-from nbnn_cli.network.hub import CONFIG, NAME_ANOTHER, PINNED, TENSOR_FILES, UnusableNetwork, locate
+from nbnn_cli.core.errors import UnusableNetwork, missing_extra
+from nbnn_cli.network.hub import CONFIG, NAME_ANOTHER, PINNED, TENSOR_FILES, locate
 from nbnn_cli.runtime.digests import DIGEST_LENGTH
 
 Tensors = dict[str, NDArray[np.float32]]

@@ -44,7 +44,7 @@ def _watch(endpoint: str) -> NoReturn:
 
 
 def _fetch(model: str, revision: str, cache: str, endpoint: str, config: str, *tensor_files: str) -> None:
-    from huggingface_hub import constants, errors, hf_hub_download, logging
+    from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url, logging
 
     logging.set_verbosity_error()
     # Xet, and the usual chunks of 10 MB, report so seldom that a slow line would seem dead.
@@ -63,6 +63,8 @@ def _fetch(model: str, revision: str, cache: str, endpoint: str, config: str, *t
     try:
         Path(cache).mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=cache).close()
+        # A download would retry. This tries once, so a machine with no network learns that at once.
+        get_hf_file_metadata(hf_hub_url(model, config, revision=revision, endpoint=endpoint), timeout=None)
         if not (fetched(config) and any(map(fetched, tensor_files))):
             _fail("name", f"{endpoint} has no {config} and {tensor_files[0]} of that name")
     except Exception as error:  # The client raises its own types, its HTTP library's, and OSError.

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.errors import UnusableNetwork
 from nbnn_cli.runtime.progress import log
 
 CONFIG = "config.json"
@@ -32,18 +32,6 @@ PINNED = {
         "a1d738ccfa7ae170945f210395d99dde8adb1805", "1feb126a676f6fb15a7f4adeed54f871"
     ),
 }
-
-
-class UnusableNetwork(NbnnError):
-    """A network that cannot be had or read. `--preset auto` gives the cause, and goes on without it."""
-
-    def __init__(self, model: str, cause: str, way_out: str) -> None:
-        super().__init__(model, cause, way_out)
-        self.model, self.cause, self.way_out = model, cause, way_out
-
-    def __str__(self) -> str:
-        return f"Cannot load the model {self.model!r}: {self.cause}. {self.way_out}"
-
 
 NAME_ANOTHER = "Give --deep-model the name of a DINOv2 model on huggingface.co, or a folder that holds one."
 

@@ -7,11 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.errors import missing_extra
+from nbnn_cli.core.errors import UnusableNetwork, missing_extra
 from nbnn_cli.core.network_weights import NetworkWeights
 from nbnn_cli.core.settings import require
 from nbnn_cli.network.checkpoint import Checkpoint, read_checkpoint
-from nbnn_cli.network.hub import UnusableNetwork
 from nbnn_cli.network.probe import LEAST_AGREEMENT, agreement, probe_picture
 from nbnn_cli.network.quantisation import quantised
 from nbnn_cli.network.runner import OnnxRunner

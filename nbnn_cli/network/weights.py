@@ -41,6 +41,8 @@ def float_weights(checkpoint: Checkpoint) -> NetworkWeights:
         for layer in range(architecture.layers):
             arrays |= {f"{layer}.{name}": array for name, array in _layer(checkpoint.tensors, layer).items()}
         _check_shapes(arrays, architecture)
+        if f"encoder.layer.{architecture.layers}.norm1.bias" in checkpoint.tensors:
+            raise ValueError("more layers than the config has")
     except KeyError as error:
         raise checkpoint.unusable(f"it lacks {error.args[0]}") from error
     except (ValueError, TypeError, IndexError, ZeroDivisionError) as error:
