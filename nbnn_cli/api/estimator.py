@@ -1,5 +1,6 @@
 """The scikit-learn classifier."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,12 +15,12 @@ from nbnn_cli.api.model import Model
 from nbnn_cli.api.photos import described, labelled_photos
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import UNREADABLE, clean_name
-from nbnn_cli.core.presets import DEFAULT_PRESET, Preset
+from nbnn_cli.core.presets import AUTO_PRESET, Preset
 from nbnn_cli.core.settings import LearnSettings, PhotoSettings
-from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.descriptions import report_statuses
 from nbnn_cli.inputs.python_photos import photo_list
 from nbnn_cli.model.classes import require_classes
+from nbnn_cli.model.preset_choice import settled
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.storage.container import settings_of
 
@@ -46,7 +47,7 @@ class NBNNClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        preset: str | Preset = DEFAULT_PRESET,
+        preset: str | Preset = AUTO_PRESET,
         *,
         priors: str = "equal",
         random_state: int = 0,
@@ -75,10 +76,12 @@ class NBNNClassifier(ClassifierMixin, BaseEstimator):
         require_classes(list(map(str, classes)), "y")
         preset = Preset.named(self.preset) if isinstance(self.preset, str) else self.preset
         settings = LearnSettings(priors=self.priors, seed=self.random_state or 0)
-        extractor, jobs = Extractor(preset.extract), None if self.n_jobs == -1 else self.n_jobs
+        preset, extractor = settled(preset, settings)
+        jobs = None if self.n_jobs == -1 else self.n_jobs
         training = described(photos, images, extractor, jobs, thumbnails=True)
-        origin = settings_of(PhotoSettings(), preset.extract)
+        origin = settings_of(PhotoSettings(), preset.extract) | {"preset": preset.name}
         trained = TrainedModel.fit(training, extractor.kinds, preset.index, settings, origin, Work("X", jobs))
+        trained = replace(trained, network=extractor.network_weights)
         self.classes_, self.model_ = classes, Model._of(trained, extractor, jobs)
         return self
 

@@ -123,6 +123,7 @@ def _stop(number: int, frame: FrameType | None) -> None:
 
 
 def main() -> None:
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")  # Photos already run side by side, one per job.
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As nohup sets it.

@@ -22,7 +22,7 @@ from nbnn_cli.cli.settings_options import (
     photo_options,
     seed_option,
 )
-from nbnn_cli.core.presets import DEFAULT_PRESET, PRESETS, Preset
+from nbnn_cli.core.presets import AUTO_PRESET, PRESETS, Preset
 from nbnn_cli.core.settings import (
     ExtractSettings,
     IndexSettings,
@@ -36,12 +36,18 @@ from nbnn_cli.core.settings import (
 @output_option("model")
 @click.option(
     "--preset",
-    type=click.Choice(list(PRESETS)),
-    default=DEFAULT_PRESET,
+    type=click.Choice([AUTO_PRESET, *PRESETS]),
+    default=AUTO_PRESET,
     show_default=True,
-    help="best is the strongest with no neural network, and deep uses DINOv2. The other options override it.",
+    help="deep uses DINOv2, and the others SIFT. auto is deep, or else balanced: with an option for SIFT, "
+    "or if the network cannot be had. The other options override the preset.",
 )
 @click.option("--no-thumbnails", is_flag=True, help="Keep no copies of the photos in the model.")
+@click.option(
+    "--no-network-weights",
+    is_flag=True,
+    help="Keep the network out of the model, which then needs its checkpoint wherever it is used.",
+)
 @json_option
 @report_option
 @photo_options(PhotoSettings())
@@ -50,7 +56,14 @@ from nbnn_cli.core.settings import (
 @learn_options
 @seed_option
 @jobs_option
-def train(photos: tuple[Path, ...], output: Path, preset: str, no_thumbnails: bool, **options: Any) -> None:
+def train(
+    photos: tuple[Path, ...],
+    output: Path,
+    preset: str,
+    no_thumbnails: bool,
+    no_network_weights: bool,
+    **options: Any,
+) -> None:
     """Train a model on labelled photos, and estimate its accuracy.
 
     PHOTOS are folders with a subfolder per class, or CSV lists with the columns path, label and optionally
@@ -66,4 +79,5 @@ def train(photos: tuple[Path, ...], output: Path, preset: str, no_thumbnails: bo
     chosen = Preset.named(preset, for_detection=bool(options["annotations"]), **overrides)
     settings = settings_from(PhotoSettings, options), settings_from(LearnSettings, options)
     passed = {name: options[name] for name in ("annotations", "photo_folders", "json", "report", "jobs")}
-    show_training(train(photos, output, chosen, *settings, thumbnails=not no_thumbnails, **passed), "model")
+    passed |= {"thumbnails": not no_thumbnails, "network_weights": not no_network_weights}
+    show_training(train(photos, output, chosen, *settings, **passed), "model")

@@ -1,34 +1,58 @@
 """Named settings for `nbnn train`."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from nbnn_cli.core.settings import ExtractSettings, IndexSettings, require_choice
 
-DEFAULT_PRESET = "balanced"
+AUTO_PRESET = "auto"
+"""Has the settings of `deep`, until model/preset_choice.py decides between that and `balanced`."""
 
 
 @dataclass(frozen=True)
 class Preset:
+    """How photos are described, and how they are indexed. `Preset.named` makes one."""
+
     extract: ExtractSettings
     index: IndexSettings
+    name: str = field(default="", compare=False)
+    asked: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The keyword arguments of `named`."""
 
     @staticmethod
-    def named(name: str = DEFAULT_PRESET, *, for_detection: bool = False, **overrides: Any) -> "Preset":
-        """A preset with some fields of either settings replaced. `objects` imply its form `for_detection`."""
-        require_choice("preset", name, PRESETS)
-        preset = (_FOR_DETECTION if for_detection or overrides.get("objects") else PRESETS)[name]
-        extracting = {field.name for field in fields(ExtractSettings)}
-        for key in overrides:
-            require_choice(
-                "setting", key, sorted(extracting | {field.name for field in fields(IndexSettings)})
-            )
-        return Preset(
-            replace(preset.extract, **{key: value for key, value in overrides.items() if key in extracting}),
-            replace(
-                preset.index, **{key: value for key, value in overrides.items() if key not in extracting}
-            ),
+    def named(name: str = "balanced", *, for_detection: bool = False, **overrides: Any) -> "Preset":
+        """A preset with some of its settings replaced.
+
+        Args:
+            name: "auto", "fast", "balanced", "best" or "deep". Training decides what "auto" means.
+            for_detection: Take the preset's form for finding objects. `objects` imply it.
+            overrides: Fields of `ExtractSettings` or `IndexSettings`.
+
+        Returns:
+            What `train` and `NBNNClassifier` take as `preset`.
+
+        Example:
+            >>> train("photos/", "model.h5", Preset.named("deep", deep_patches=400))
+        """
+        require_choice("preset", name, [AUTO_PRESET, *PRESETS])
+        forms = _FOR_DETECTION if for_detection or overrides.get("objects") else PRESETS
+        preset = forms["deep" if name == AUTO_PRESET else name]
+        extracting, indexing = (
+            {each.name for each in fields(kind)} for kind in (ExtractSettings, IndexSettings)
         )
+        for key in overrides:
+            require_choice("setting", key, sorted(extracting | indexing))
+        extract = {key: value for key, value in overrides.items() if key in extracting}
+        if preset.extract.by_patches and "max_side" in extract:
+            extract.setdefault("deep_patches", _patches_within(extract["max_side"]))
+        index = {key: value for key, value in overrides.items() if key in indexing}
+        asked = {"for_detection": for_detection, **overrides}
+        return Preset(replace(preset.extract, **extract), replace(preset.index, **index), name, asked)
+
+
+def _patches_within(max_side: int) -> int:
+    """Those of a 4:3 photo with that longer side. Small photos get as many, so the number has a limit."""
+    return min(max(round(0.75 * (max_side / 14) ** 2), 16), 1024)
 
 
 _COLOUR = ("sift", "color-histogram")
@@ -40,7 +64,9 @@ PRESETS = {
     "best": Preset(
         ExtractSettings(_MORE_COLOUR, step=12, cell_sizes=(3, 5, 8, 12)), IndexSettings(position=0.8)
     ),
-    "deep": Preset(ExtractSettings(("dinov2",), max_side=224), IndexSettings(class_means=True)),
+    "deep": Preset(
+        ExtractSettings(("dinov2",), max_side=224, deep_patches=256, deep_pool=2), IndexSettings()
+    ),
 }
 
 # An object is smaller than a scene, and its place says less.
@@ -49,5 +75,7 @@ _FOR_DETECTION = {
     "fast": Preset(replace(_LARGE, step=32), IndexSettings(position=0.5)),
     "balanced": Preset(replace(_LARGE, descriptors=_COLOUR, step=24), IndexSettings(position=0.5)),
     "best": Preset(replace(_LARGE, descriptors=_MORE_COLOUR, step=20), IndexSettings(position=0.5)),
-    "deep": Preset(ExtractSettings(("dinov2",), max_side=322), IndexSettings()),
+    "deep": Preset(
+        ExtractSettings(("dinov2",), max_side=322, deep_patches=900), IndexSettings(backend="exact")
+    ),
 }

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from nbnn_cli.core.errors import NbnnError, SettingsError
-from nbnn_cli.core.presets import Preset
+from nbnn_cli.core.presets import AUTO_PRESET, Preset
 from nbnn_cli.core.settings import (
     DetectSettings,
     ExtractSettings,
@@ -128,6 +128,10 @@ def _case(names: Sequence[str], values: Layer) -> Case:
     general = CaseSettings(**values["general"])
     settings = {name: kind(**values[name]) for name, kind in _TABLES.items()}
     if general.preset is not None:
+        require(
+            general.preset != AUTO_PRESET,
+            'preset = "auto" depends on the machine, and an experiment must not. Name "deep" or "balanced".',
+        )
         preset = Preset.named(general.preset, objects=settings["index"].objects)
         settings["extract"] = replace(preset.extract, **values["extract"])
         settings["index"] = replace(preset.index, **values["index"])

@@ -1,29 +1,41 @@
-"""What `--preset auto` means for one training, which depends on whether the network can be had."""
+"""What `--preset auto` means for one training: `deep`, or else `balanced`."""
+
+from dataclasses import replace
 
 from nbnn_cli.core.errors import UnusableNetwork
-from nbnn_cli.core.presets import Preset
+from nbnn_cli.core.presets import AUTO_PRESET, Preset
 from nbnn_cli.core.settings import LearnSettings
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.runtime.progress import log
 
+# The settings that choose other descriptors or shape SIFT, and the option of each.
+_MEANT_FOR_SIFT = {
+    "descriptors": "--descriptor",
+    "sampling": "--sampling",
+    "step": "--step",
+    "cell_sizes": "--cell-size",
+    "root_sift": "--[no-]root-sift",
+}
 
-def settled(preset: Preset, learn_settings: LearnSettings) -> tuple[Preset, Extractor]:
+
+def settled(preset: Preset, settings: LearnSettings = LearnSettings()) -> tuple[Preset, Extractor]:
     """The preset to train with, and its extractor. For `auto`, one line says which it is, and why."""
-    if preset.auto is None:
+    if preset.name != AUTO_PRESET:
         return preset, Extractor(preset.extract)
-    balanced, asked_by, may_fall_back = preset.auto
-    if asked_by := asked_by or ("--method paper" if learn_settings.method == "paper" else ""):
-        log.info(f"Preset: balanced, since {asked_by} was given.")
-        return balanced, Extractor(balanced.extract)
-    try:
-        extractor = Extractor(preset.extract)
-    except UnusableNetwork as error:
-        if not may_fall_back:
-            raise
-        log.warning(
-            f"Preset: balanced, which is less accurate, since {error.model} cannot be loaded: {error.cause}. "
-            f"{error.way_out}"
-        )
-        return balanced, Extractor(balanced.extract)
-    log.info(f"Preset: deep, since the network {preset.extract.deep_model} is at hand.")
-    return preset, extractor
+    options = [option for key, option in _MEANT_FOR_SIFT.items() if key in preset.asked]
+    if options or settings.method == "paper":
+        log.info(f"Preset: balanced, since {options[0] if options else '--method paper'} was given.")
+    else:
+        try:
+            extractor = Extractor(preset.extract)
+        except UnusableNetwork as error:
+            if "deep_model" in preset.asked:
+                raise
+            log.warning(
+                f"Preset: balanced, which is less accurate, since {error.model} cannot be loaded: "
+                f"{error.cause}. {error.way_out}"
+            )
+        else:
+            log.info(f"Preset: deep, since the network {preset.extract.deep_model} is at hand.")
+            return replace(preset, name="deep"), extractor
+    return settled(Preset.named("balanced", **preset.asked))

@@ -9,6 +9,7 @@ from typing import Any, Self
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.descriptors import Described, DescriptorKind, Patches
 from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.network_weights import NetworkWeights
 from nbnn_cli.core.photos import BACKGROUND, Photo, class_names
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import DetectSettings, IndexSettings, LearnSettings
@@ -64,6 +65,8 @@ class TrainedModel:
     """A small JPEG file per photo of the index, or none at all."""
     origin: Mapping[str, Any]
     """The settings by which the photos were chosen and described, as JSON values."""
+    network: NetworkWeights | None = None
+    """Without it, a network is read from its checkpoint."""
 
     @classmethod
     def fit(
@@ -147,7 +150,14 @@ class TrainedModel:
             learned.record.update(
                 duplicates=duplicates(photos), copies_grouped=any(each.copy_of for each in photos)
             )
-        return cls(index, measured, learned, thumbnails if all(thumbnails) else (), origin)
+        return cls(
+            index,
+            measured,
+            learned,
+            thumbnails if all(thumbnails) else (),
+            origin,
+            before.network if before else None,
+        )
 
     def _earlier(self, entries: Sequence[Entry], names: Mapping[str, str]) -> Earlier:
         known = self.measured.measurements if self.measured else ()
@@ -164,7 +174,7 @@ class TrainedModel:
 
     def extractor(self, deep_model: str | None = None) -> Extractor:
         """What describes photos as this model's were. `deep_model` is where its network has moved."""
-        extractor = Extractor.like(self.axes.kinds, self.index.name, deep_model)
+        extractor = Extractor.like(self.axes.kinds, self.index.name, deep_model, self.network)
         advice = "Train the model again, or give --deep-model the network that it was trained with."
         self.index.require_kinds(extractor.kinds, "This installation", advice)
         return extractor

@@ -26,6 +26,7 @@ from nbnn_cli.runtime.threads import slices, threaded_map
 from nbnn_cli.storage.chunks import Job, run_job
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
 from nbnn_cli.storage.features import FeaturesFile, append_features, put_kinds, read_kinds
+from nbnn_cli.storage.network import read_network
 from nbnn_cli.storage.photos import each_photo
 
 
@@ -110,7 +111,7 @@ def extract(
 
 def _extractor_like(path: Path) -> Extractor:
     with Reader(path, "index", "features", "model", "distances", "weights") as reader:
-        return Extractor.like(read_kinds(reader), path)
+        return Extractor.like(read_kinds(reader), path, held=read_network(reader))
 
 
 def _report_annotations(features: FeaturesFile) -> None:

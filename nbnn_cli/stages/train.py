@@ -6,13 +6,13 @@ from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.photos import BACKGROUND, UNREADABLE, class_names
-from nbnn_cli.core.presets import DEFAULT_PRESET, Preset
+from nbnn_cli.core.presets import AUTO_PRESET, Preset
 from nbnn_cli.core.settings import LearnSettings, PhotoSettings, require
-from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.albums import labelled
 from nbnn_cli.inputs.annotations.collection import annotated_album
 from nbnn_cli.inputs.annotations.detectors import EVERY_ANNOTATED_CLASS, for_training
 from nbnn_cli.model.classes import known_class, require_classes, require_priors
+from nbnn_cli.model.preset_choice import settled
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.reports.training import write_findings
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
@@ -24,13 +24,14 @@ from nbnn_cli.storage.model import write_model
 def train(
     photos: AnyPath | Sequence[AnyPath],
     output: AnyPath,
-    preset: str | Preset = DEFAULT_PRESET,
+    preset: str | Preset = AUTO_PRESET,
     photo_settings: PhotoSettings = PhotoSettings(),
     learn_settings: LearnSettings = LearnSettings(),
     *,
     annotations: AnyPath | Sequence[AnyPath] | None = None,
     photo_folders: AnyPath | Sequence[AnyPath] = (),
     thumbnails: bool = True,
+    network_weights: bool = True,
     json: AnyPath | None = None,
     report: AnyPath | None = None,
     jobs: int | None = None,
@@ -47,6 +48,7 @@ def train(
             each annotated class is one.
         photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
         thumbnails: Whether the model keeps small copies of the photos, which its explanations show.
+        network_weights: Whether the model keeps its network, and so needs no checkpoint to run.
         json: A file to write the estimated scores to, with the keys of `evaluate`.
         report: An HTML page to write, with the estimate, the suspect labels and the duplicates.
         jobs: Threads. By default, one per CPU.
@@ -63,23 +65,26 @@ def train(
     album, annotation_files, inputs = annotated_album(
         sources, marks, photo_settings, as_paths(photo_folders), jobs
     )
-    origin = settings_of(photo_settings, chosen.extract)
+    objects, origin = chosen.index.objects, settings_of(photo_settings)
     if marks:
-        origin[EVERY_ANNOTATED_CLASS] = not chosen.index.objects
-        album, objects = for_training(album, chosen.index.objects, marks)
-        chosen = replace(chosen, index=replace(chosen.index, objects=objects))
-    _check_classes(class_names(album.photos), chosen, learn_settings, listed(sources))
+        origin[EVERY_ANNOTATED_CLASS] = not objects
+        album, objects = for_training(album, objects, marks)
+    _check_classes(class_names(album.photos), objects, learn_settings, listed(sources))
     files = (photo.location(album.folder) for photo in album.photos)
     check_outputs([output, json, report], [*sources, *files, *annotation_files])
 
-    extractor, checkpoints = Extractor(chosen.extract), Checkpoints(Path(output), inputs, jobs)
+    chosen, extractor = settled(chosen, learn_settings)
+    origin |= settings_of(chosen.extract) | {"preset": chosen.name}
+    index_settings = replace(chosen.index, objects=objects)
+    checkpoints = Checkpoints(Path(output), inputs, jobs)
     described = checkpoints.describe(
         labelled(album), extractor, photo_settings.strict, thumbnails or report is not None
     )
     if all(each.photo.status == UNREADABLE for each in described):
         raise NbnnError(f"No photo in {listed(sources)} could be read. Check the files.")
     work = Work(listed(sources), jobs, checkpoints.search)
-    model = TrainedModel.fit(described, extractor.kinds, chosen.index, learn_settings, origin, work)
+    model = TrainedModel.fit(described, extractor.kinds, index_settings, learn_settings, origin, work)
+    model = replace(model, network=extractor.network_weights if network_weights else None)
     kept = model if thumbnails else replace(model, thumbnails=())
     write_model(Path(output), kept, checkpoints.inputs, str(album.folder))
     write_findings(model, json, report)
@@ -87,9 +92,11 @@ def train(
     return Path(output)
 
 
-def _check_classes(classes: Sequence[str], preset: Preset, settings: LearnSettings, source: str) -> None:
+def _check_classes(
+    classes: Sequence[str], named: Sequence[str], settings: LearnSettings, source: str
+) -> None:
     """Whatever about the classes can be refused before the long work."""
     require_classes(classes, source)
-    if objects := {known_class("--object", name, classes, source) for name in preset.index.objects}:
+    if objects := {known_class("--object", name, classes, source) for name in named}:
         classes = sorted({name if name in objects else BACKGROUND for name in classes})
     require_priors(settings.priors, classes)

@@ -19,6 +19,7 @@ from nbnn_cli.storage.axes import put_axes, read_axes
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of, writing
 from nbnn_cli.storage.distances import DistancesFile, append_distances, begin_distances
 from nbnn_cli.storage.index import put_set, read_index
+from nbnn_cli.storage.network import put_network, read_network
 from nbnn_cli.storage.photos import append_photos, append_sketches, with_sketches
 from nbnn_cli.storage.thumbnails import append_thumbnails, read_thumbnails
 from nbnn_cli.storage.weights import learned_digests, put_training, put_weights, read_weights, training_record
@@ -47,13 +48,17 @@ def write_model(path: Path, model: TrainedModel, inputs: Mapping[str, str], fold
         put_learned(writer, model.learned)
         for images in slices(model.thumbnails, _PHOTOS_AT_ONCE):
             append_thumbnails(writer, images)
+        if model.network:
+            put_network(writer, model.network)
     return path
 
 
 def opened_model(reader: Reader) -> TrainedModel:
     """A model that can decide and explain while the file is open, and reads only what that takes."""
     origin = {key: value for key, value in reader.header.settings.items() if key not in ("index", "learn")}
-    return TrainedModel(read_index(reader), None, read_learned(reader), read_thumbnails(reader), origin)
+    return TrainedModel(
+        read_index(reader), None, read_learned(reader), read_thumbnails(reader), origin, read_network(reader)
+    )
 
 
 def loaded_model(reader: Reader) -> TrainedModel:

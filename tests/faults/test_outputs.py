@@ -81,7 +81,9 @@ def test_an_output_that_is_an_input_is_refused(here, nbnn, command, link):
     assert copy.read_bytes() == Path(source).read_bytes()
 
 
-@pytest.mark.parametrize("command", ["extract photos", "train photos", "predict in/model.h5 photos"])
+@pytest.mark.parametrize(
+    "command", ["extract photos", "train photos --preset balanced", "predict in/model.h5 photos"]
+)
 def test_an_output_that_is_a_photo_in_the_folder_is_refused(here, nbnn, command):
     shutil.copytree("in/photos", "photos")
     assert "both an input and" in nbnn(*command.split(), "-o", "photos/dots/03.png", code=1).stderr

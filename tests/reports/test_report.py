@@ -36,7 +36,7 @@ def home(nbnn, tmp_path_factory):
     shutil.copy(home / "known/dots/00.png", home / "new/dots/seen.png")
     for folder in ("known", "new"):
         (home / folder / "upright").rename(home / folder / f"z{MARKUP}")
-    nbnn("train", home / "known", "--regions", "1x1+1x2", "-o", home / "model.h5")
+    nbnn("train", home / "known", "--preset", "balanced", "--regions", "1x1+1x2", "-o", home / "model.h5")
     outputs = "-o", home / "predictions.h5", "--report", home / "report.html"
     nbnn("predict", home / "model.h5", home / "new", "--labels", "folders", *outputs)
     return home
@@ -84,7 +84,17 @@ def test_names_stay_text(home, visit):
 
 @pytest.mark.parametrize("options", [[], ["--local", 3]])
 def test_a_training_photo_matches_itself_in_the_same_places(home, nbnn, visit, tmp_path, options):
-    nbnn("train", home / "known", "--regions", "1x2", *options, "-o", tmp_path / "model.h5")
+    nbnn(
+        "train",
+        home / "known",
+        "--preset",
+        "balanced",
+        "--regions",
+        "1x2",
+        *options,
+        "-o",
+        tmp_path / "model.h5",
+    )
     photo = home / "known/dots/02.png"
     nbnn("predict", tmp_path / "model.h5", photo, "--report", tmp_path / "report.html")
     pairs = visit(tmp_path / "report.html").locator("#example .side.for .pair").all()

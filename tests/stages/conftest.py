@@ -26,7 +26,7 @@ def staged(tmp_path_factory, nbnn):
             "distances features.h5 --index index.h5 --split split.csv --part test -o test.h5",
             "learn train.h5 -o weights.h5",
             "classify test.h5 --weights weights.h5 -o predictions.h5 --csv predictions.csv",
-            "train photos -o model.h5",
+            "train photos --preset balanced -o model.h5",
         ):
             nbnn(*command.split())
     return folder

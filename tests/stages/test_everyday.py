@@ -19,7 +19,7 @@ def training(run, model="model.h5"):
 def test_the_model_alone_labels_new_photos(run, rows, tmp_path):
     write_classes(tmp_path / "photos", 6)
     write_classes(tmp_path / "new", 3, seed=1)
-    assert "95% interval" in run("train photos -o model.h5").stdout
+    assert "95% interval" in run("train photos --preset balanced -o model.h5").stdout
     shutil.rmtree("photos")
     assert "Accuracy" not in run("predict model.h5 new --csv labels.csv").stdout
     assert [row["label"] for row in rows(tmp_path / "labels.csv")] == sorted(3 * CLASSES)
@@ -43,7 +43,7 @@ def test_mislabelled_and_duplicated_photos_are_listed(run, tmp_path):
     (photos / "dots/00.png").rename(photos / "across/stray.png")
     shutil.copy(photos / "upright/01.png", photos / "upright/copy.png")
     Image.open(photos / "dots/02.png").save(photos / "dots/resaved.jpg", quality=85)
-    printed = run("train photos -o model.h5").stdout
+    printed = run("train photos --preset balanced -o model.h5").stdout
     record = training(run)
     assert [(each["path"], each["looks_like"]) for each in record["suspects"]] == [
         ("across/stray.png", "dots")
@@ -61,9 +61,9 @@ def test_groups_keep_bursts_from_flattering_the_estimate(run, tmp_path):
         scene = texture("dots", random)
         for shot in range(3):
             save(tmp_path / f"photos/{'ab'[burst % 2]}/burst{burst}/{shot}.png", scene // (1 + shot))
-    run("train photos --no-group-copies -o model.h5")
+    run("train photos --preset balanced --no-group-copies -o model.h5")
     assert training(run)["estimate"]["accuracy"] == 1
-    run("train photos --no-group-copies --group-by folder -o model.h5")
+    run("train photos --preset balanced --no-group-copies --group-by folder -o model.h5")
     assert training(run)["estimate"]["accuracy"] < 0.8
 
 
@@ -72,7 +72,7 @@ def test_a_class_with_one_photo_trains_with_a_warning(run, tmp_path, others):
     write_classes(tmp_path / "photos", 5, others)
     write_classes(tmp_path / "photos", 1, ("upright",))
     write_classes(tmp_path / "new", 3, (*others, "upright"), seed=1)
-    assert "upright" in run("train photos -o model.h5").stderr
+    assert "upright" in run("train photos --preset balanced -o model.h5").stderr
     assert "Worst class     100.0%" in run("predict model.h5 new --labels folders").stdout
 
 
@@ -124,17 +124,20 @@ def test_a_file_may_be_open_in_the_callers_own_h5py(staged):
 
 
 def test_priors_change_neither_the_estimate_nor_the_suspects(run):
-    run("train @/photos --priors across=1e9,dots=1,upright=1 -o model.h5")
+    run("train @/photos --preset balanced --priors across=1e9,dots=1,upright=1 -o model.h5")
     assert training(run)["estimate"] == training(run, "@/model.h5")["estimate"]
     assert training(run)["suspects"] == []
-    assert "Did you mean 'dots'" in run("train @/photos --priors dot=1 -o model.h5", code=1).stderr
+    assert (
+        "Did you mean 'dots'"
+        in run("train @/photos --preset balanced --priors dot=1 -o model.h5", code=1).stderr
+    )
 
 
 def test_train_says_what_it_could_not_estimate(run, tmp_path):
     write_classes(tmp_path / "photos", 1)
-    assert "no estimate and no probabilities" in run("train photos -o model.h5").stdout
+    assert "no estimate and no probabilities" in run("train photos --preset balanced -o model.h5").stdout
     write_classes(tmp_path / "photos", 4, ("across", "dots"))
-    assert "leaving out upright" in run("train photos -o model.h5").stdout
+    assert "leaving out upright" in run("train photos --preset balanced -o model.h5").stdout
 
 
 def test_the_api_takes_lone_values_and_explains_mistakes(staged):
