@@ -58,3 +58,17 @@ shard_option = click.option(
 csv_option = click.option("--csv", type=PATH, metavar="FILE", help="Also write the predictions as a table.")
 json_option = click.option("--json", type=PATH, metavar="FILE", help="Write the scores as JSON.")
 report_option = click.option("--report", type=PATH, metavar="FILE.html", help="Write a self-contained page.")
+
+EXPORTS = {
+    "crop": "Cut out each object, into a subfolder per class.",
+    "masks": "Write a PNG per photo, with 1, 2, ... on its objects.",
+    "coco": "Write the objects as a COCO data set.",
+    "yolo": "Write the objects as YOLO labels.",
+    "voc": "Write the objects as Pascal VOC files.",
+}
+export_options = together(
+    *(
+        click.option(f"--{name}", type=PATH, metavar="FILE" if name == "coco" else "DIR", help=text)
+        for name, text in EXPORTS.items()
+    )
+)

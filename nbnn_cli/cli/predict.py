@@ -9,8 +9,10 @@ from typing import Any
 import click
 
 from nbnn_cli.cli.options import (
+    EXPORTS,
     PATH,
     csv_option,
+    export_options,
     given,
     jobs_option,
     json_option,
@@ -42,6 +44,7 @@ _UNLABELLED = PhotoSettings(labels="none")
 @report_option
 @photo_options(_UNLABELLED, groups=False)
 @detect_options
+@export_options
 @deep_model_option
 @index_memory_option
 @shard_option
@@ -59,7 +62,7 @@ def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **option
     from nbnn_cli.stages.predict import predict
 
     texts: list[str] = []
-    writes = output or any(options[name] for name in ("csv", "json", "report"))
+    writes = output or any(options[name] for name in ("csv", "json", "report", *EXPORTS))
 
     def sum_up(predictions: Path) -> None:
         texts.extend(_results(predictions, options["json"], every_photo=not writes))
@@ -69,6 +72,7 @@ def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **option
         "csv",
         "json",
         "report",
+        *EXPORTS,
         "annotations",
         "photo_folders",
         "deep_model",

@@ -6,7 +6,16 @@ from typing import Any
 import click
 
 from nbnn_cli.cli.files import show_predicted
-from nbnn_cli.cli.options import PATH, csv_option, json_option, output_option, report_option, settings_from
+from nbnn_cli.cli.options import (
+    EXPORTS,
+    PATH,
+    csv_option,
+    export_options,
+    json_option,
+    output_option,
+    report_option,
+    settings_from,
+)
 from nbnn_cli.cli.settings_options import detect_options, seed_option, setting
 from nbnn_cli.core.settings import STUDY_UNITS, ChannelStudySettings, DetectSettings, require
 
@@ -39,6 +48,7 @@ def classify(distances: Path, weights: Path | None, output: Path, csv: Path | No
 @output_option("detections")
 @csv_option
 @detect_options
+@export_options
 @click.option("--draw", type=PATH, metavar="DIR", help="Draw each photo's box, truth and evidence here.")
 @click.option("--draw-plain", is_flag=True, help="Also draw plain NBNN's box, as the paper's Figure 1 does.")
 @_photos_option
@@ -66,9 +76,8 @@ def detect(
     require(draw is not None or not draw_plain, "--draw-plain needs --draw DIR.")
     if draw is not None:
         check_drawing(distances, draw, photos)
-    show_predicted(
-        detect(distances, output, settings_from(DetectSettings, options), weights=weights, csv=csv)
-    )
+    settings, exports = settings_from(DetectSettings, options), {name: options[name] for name in EXPORTS}
+    show_predicted(detect(distances, output, settings, weights=weights, csv=csv, photos=photos, **exports))
     if draw is not None:
         draw_detections(output, distances, draw, plain=draw_plain, photos=photos)
 

@@ -2,9 +2,16 @@
 
 from pathlib import Path
 
+from nbnn_cli.core.photos import Album
 from nbnn_cli.core.settings import DetectSettings
-from nbnn_cli.runtime.outputs import AnyPath
+from nbnn_cli.reports.exports.targets import Exports, check_exports
+from nbnn_cli.reports.exports.writing import write_exports
+from nbnn_cli.reports.photo_finder import PhotoFinder
+from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.stages.classify import decide_all
+from nbnn_cli.storage.axes import read_axes
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.photos import read_photos
 
 
 def detect(
@@ -14,6 +21,12 @@ def detect(
     *,
     weights: AnyPath | None = None,
     csv: AnyPath | None = None,
+    crop: AnyPath | None = None,
+    masks: AnyPath | None = None,
+    coco: AnyPath | None = None,
+    yolo: AnyPath | None = None,
+    voc: AnyPath | None = None,
+    photos: AnyPath | None = None,
 ) -> Path:
     """Give each photo a class, and boxes around its objects (eq. 19), as `nbnn detect` does.
 
@@ -23,6 +36,12 @@ def detect(
         settings: How many boxes to find, and how.
         weights: A file from `learn`, or a model. Without it, this is plain NBNN.
         csv: A table to write as well.
+        crop: A folder for a picture of each object, under its class.
+        masks: A folder for a PNG per photo, in which the objects are numbered as in the CSV.
+        coco: A COCO file to write the objects to.
+        yolo: A folder for YOLO labels.
+        voc: A folder for Pascal VOC files.
+        photos: The folder of the photos, if it has moved. Crops and masks need them.
 
     Returns:
         The path of `output`.
@@ -30,4 +49,13 @@ def detect(
     Example:
         >>> detect("test.h5", "detections.h5", DetectSettings(max_objects=3), weights="weights.h5")
     """
-    return decide_all(Path(distances), Path(output), weights, csv, settings)
+    exports = Exports.of(crop=crop, masks=masks, coco=coco, yolo=yolo, voc=voc)
+    moved_to = None if photos is None else Path(photos)
+    if exports.wanted:
+        check_outputs([output, csv, coco], [distances, weights])
+        with Reader(Path(distances), "distances") as reader:
+            album = Album(PhotoFinder(reader.header, moved_to).folder, read_photos(reader))
+            check_exports(exports, album, read_axes(reader), (), distances)
+    decide_all(Path(distances), Path(output), weights, csv, settings)
+    write_exports(Path(output), exports, moved_to)
+    return Path(output)

@@ -18,6 +18,8 @@ from nbnn_cli.inputs.descriptions import (
 )
 from nbnn_cli.model.predictor import Predictor
 from nbnn_cli.model.searches import Searches
+from nbnn_cli.reports.exports.targets import Exports, check_exports
+from nbnn_cli.reports.exports.writing import write_exports
 from nbnn_cli.reports.prediction_table import write_prediction_csv
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs, scratch
 from nbnn_cli.runtime.progress import log
@@ -42,6 +44,11 @@ def predict(
     csv: AnyPath | None = None,
     json: AnyPath | None = None,
     report: AnyPath | None = None,
+    crop: AnyPath | None = None,
+    masks: AnyPath | None = None,
+    coco: AnyPath | None = None,
+    yolo: AnyPath | None = None,
+    voc: AnyPath | None = None,
     annotations: AnyPath | Sequence[AnyPath] | None = None,
     photo_folders: AnyPath | Sequence[AnyPath] = (),
     deep_model: str | None = None,
@@ -61,6 +68,11 @@ def predict(
         csv: A table of the labels to write.
         json: A file to write the scores to, with the keys of `evaluate`. The photos need true labels.
         report: An HTML page to write, which explains the labels.
+        crop: A folder for a picture of each object, under its class.
+        masks: A folder for a PNG per photo, in which the objects are numbered as in the CSV.
+        coco: A COCO file to write the objects to.
+        yolo: A folder for YOLO labels.
+        voc: A folder for Pascal VOC files.
         annotations: Folders or files with the true objects, against which boxes are scored.
         photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
         deep_model: Where the model's network is, if it has moved.
@@ -70,13 +82,16 @@ def predict(
         then: Is called with the predictions file, which without `output` exists only until it returns.
 
     Returns:
-        The first of `output`, `csv`, `report` and `json` that was given.
+        The first of `output`, `csv`, `report`, `json` and `coco` that was given.
 
     Example:
         >>> predict("model.h5", "new/", csv="labels.csv")
     """
-    named = [Path(path) for path in (output, csv, report, json) if path is not None]
-    require(bool(named) or then is not None, "Give an output, a CSV file or a report to write.")
+    exports = Exports.of(crop=crop, masks=masks, coco=coco, yolo=yolo, voc=voc)
+    named = [Path(path) for path in (output, csv, report, json, coco) if path is not None]
+    require(
+        bool(named or exports.wanted) or then is not None, "Give an output, a CSV file or a report to write."
+    )
     require(shard == WHOLE or output is not None, "--shard needs -o, since `nbnn merge` joins those files.")
     sources, marks = as_paths(photos), as_paths(annotations or ())
     home = named[0] if named else Path(tempfile.gettempdir(), "nbnn-predictions")
@@ -88,6 +103,7 @@ def predict(
         )
         files = (photo.location(album.folder) for photo in album.photos)
         check_outputs(named, [model, *sources, *files, *annotation_files])
+        check_exports(exports, album, trained.axes, annotation_files, model)
         if json is not None and not any(photo.label for photo in album.photos):
             raise NbnnError(
                 f"{listed(sources)} has no true labels, so there are no scores for --json. Give --labels "
@@ -124,7 +140,14 @@ def predict(
         rows = shard.of(len(album.photos))
         job = Job("Predicting", header, rows, batches, begin, append, content_digest(album, rows))
         finish = functools.partial(
-            _finish, predictor=predictor, csv=csv, json=json, report=report, then=then, jobs=jobs
+            _finish,
+            predictor=predictor,
+            csv=csv,
+            json=json,
+            report=report,
+            exports=exports,
+            then=then,
+            jobs=jobs,
         )
         with scratch(home) as temporary:
             run_job(job, temporary if output is None else Path(output), home, finish)
@@ -137,6 +160,7 @@ def _finish(
     csv: AnyPath | None,
     json: AnyPath | None,
     report: AnyPath | None,
+    exports: Exports,
     then: Callable[[Path], object] | None,
     jobs: int | None,
 ) -> None:
@@ -144,6 +168,7 @@ def _finish(
         report_statuses(each_photo(reader))
     if csv is not None:
         write_prediction_csv(predictions, csv)
+    write_exports(predictions, exports, jobs=jobs)
     if json is not None:
         evaluate(predictions, json=json)
     if report is not None:

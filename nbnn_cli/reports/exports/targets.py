@@ -1,0 +1,128 @@
+"""Where exported files go. Each lies within its folder, and replaces nothing but an earlier export."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Self
+
+from nbnn_cli.core.axes import Axes
+from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.photos import Album, Photo
+from nbnn_cli.inputs.folders import is_photo, stem_of
+from nbnn_cli.reports.exports.contents import SIGNATURE, yolo_legends
+from nbnn_cli.runtime.folder_names import folder_names
+from nbnn_cli.runtime.outputs import AnyPath, check_outputs, short_name
+
+SUFFIXES = {"masks": ".png", "yolo": ".txt", "voc": ".xml"}
+"""Of the exports that have one file per photo."""
+
+_LONGEST_NAME = 230
+_HEAD_BYTES = 256
+
+
+@dataclass(frozen=True)
+class Exports:
+    """What to write, by the name of its option. `coco` is a file, and the others are folders."""
+
+    crop: Path | None = None
+    masks: Path | None = None
+    coco: Path | None = None
+    yolo: Path | None = None
+    voc: Path | None = None
+
+    @classmethod
+    def of(cls, **paths: AnyPath | None) -> Self:
+        return cls(**{option: None if path is None else Path(path) for option, path in paths.items()})
+
+    @property
+    def wanted(self) -> dict[str, Path]:
+        return {each.name: path for each in fields(self) if (path := getattr(self, each.name))}
+
+
+def export_stems(photos: Sequence[Photo]) -> list[str]:
+    """Each photo's path without its extension, or with it if photos share a stem. All differ, in any case."""
+    paths = ["/".join(map(_harmless, photo.path.split("/"))) for photo in photos]
+    sharing = Counter([*(stem_of(path).casefold() for path in paths), "classes"])  # YOLO has classes.txt.
+    stems: dict[str, str] = {}
+    for path in paths:
+        stem = first = stem_of(path) if sharing[stem_of(path).casefold()] == 1 else path
+        copy = 1
+        while stem.casefold() in stems:
+            copy += 1
+            stem = f"{first}~{copy}"
+        stems[stem.casefold()] = stem
+    return list(stems.values())
+
+
+def check_exports(
+    exports: Exports, album: Album, axes: Axes, annotations: Sequence[Path], model: object
+) -> None:
+    """Refuse, before any work, exports that would replace or mingle with photos or annotations."""
+    if not exports.wanted:
+        return
+    if not (classes := axes.objects):
+        raise NbnnError(
+            f"{model} has no objects, so there is nothing for --{next(iter(exports.wanted))}. "
+            "Train with --object CLASS or --annotations."
+        )
+    stems = export_stems(album.photos)
+    photo_folders = _folders(photo.location(album.folder) for photo in album.photos)
+    annotation_folders = _folders(annotations)
+    for option, place in exports.wanted.items():
+        if option == "coco":
+            _check_coco(place)
+            continue
+        if os.path.lexists(place) and not place.is_dir():
+            raise NbnnError(f"{place} is a file. Give --{option} a folder.")
+        check_outputs([place / ".export"], [])
+        if option == "crop":
+            subfolders = {Path(stem).parent for stem in stems}
+            targets = [
+                place / name / each / "crop" for name in folder_names(classes).values() for each in subfolders
+            ]
+        else:
+            targets = [place / f"{stem}{SUFFIXES[option]}" for stem in stems]
+        for kind, taken in (("photos", photo_folders), ("annotations", annotation_folders)):
+            # Labelling tools expect their text files beside the photos.
+            if (kind == "annotations" or option in ("crop", "masks")) and taken & _folders(targets):
+                raise NbnnError(
+                    f"--{option} {place} would write among the {kind}. Give it a folder of its own."
+                )
+        if option == "yolo":  # Its text files have no room for a signature, so data.yaml signs for them all.
+            signed = _is_export(place / "data.yaml")
+            targets = [] if signed else [*targets, *(place / name for name in yolo_legends(classes))]
+        require_replaceable(targets, option)
+
+
+def require_replaceable(targets: Iterable[Path], option: str) -> None:
+    for target in targets:
+        if os.path.lexists(target) and not _is_export(target):
+            raise NbnnError(f"--{option} would replace {target}, which is no export. Give it another place.")
+
+
+def _check_coco(file: Path) -> None:
+    check_outputs([file], [])
+    if is_photo(file.name):
+        raise NbnnError(f"{file} is the name of a photo. Give --coco a name that ends in .json.")
+    if file.exists() and file.stat().st_size:
+        require_replaceable([file], "coco")
+
+
+def _is_export(file: Path) -> bool:
+    if not (file.is_file() and os.access(file, os.R_OK)):
+        return False
+    with file.open("rb") as stream:
+        return SIGNATURE.encode() in stream.read(_HEAD_BYTES)
+
+
+def _folders(files: Iterable[Path]) -> set[Path]:
+    return {folder.resolve() for folder in {file.parent for file in files}}
+
+
+def _harmless(part: str) -> str:
+    """A list may name its photos by absolute paths, or through `..`."""
+    if part in ("", ".", ".."):
+        return "_"
+    return part if len(os.fsencode(part)) <= _LONGEST_NAME else short_name(Path(part))

@@ -1,0 +1,117 @@
+"""`--crop`, `--masks`, `--coco`, `--yolo` and `--voc`: the objects of a detections file, written out."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from nbnn_cli.core.errors import counted
+from nbnn_cli.core.photos import UNREADABLE, Photo
+from nbnn_cli.core.predictions import FoundObject, Prediction
+from nbnn_cli.inputs.folders import suffix_of
+from nbnn_cli.locating.masks import MASK_SIDE, instance_mask
+from nbnn_cli.reports.exports import contents
+from nbnn_cli.reports.exports.targets import SUFFIXES, Exports, export_stems, require_replaceable
+from nbnn_cli.reports.photo_finder import PhotoFinder
+from nbnn_cli.runtime.folder_names import folder_names
+from nbnn_cli.runtime.outputs import publish, scratch, write_error, write_text
+from nbnn_cli.runtime.progress import log, progress
+from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
+from nbnn_cli.storage.axes import read_axes
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.predictions import KINDS, read_predictions
+
+_Files = list[tuple[str, Path, bytes]]
+"""The option that asks for each file, its path and its content."""
+
+
+def write_exports(
+    detections: Path, exports: Exports, photos: Path | None = None, jobs: int | None = None
+) -> None:
+    """`check_exports` must have passed. `photos` is where the photos have moved."""
+    if not exports.wanted:
+        return
+    with Reader(detections, *KINDS) as reader:
+        classes, finder = (
+            read_axes(reader).objects,
+            PhotoFinder(reader.header, photos),
+        )
+        all_objects = reader.header.settings.get("all_objects", False)
+        predictions = list(read_predictions(reader))
+    stems, class_folders = export_stems([each.photo for each in predictions]), folder_names(classes)
+    rows = [(each, stem) for each, stem in zip(predictions, stems, strict=True) if each.status != UNREADABLE]
+
+    def crop_paths(prediction: Prediction, stem: str) -> list[Path]:
+        suffix = ".jpg" if suffix_of(prediction.path) in (".jpg", ".jpeg") else ".png"
+        numbered = enumerate(prediction.listed(all_objects), 1)
+        return [
+            exports.crop / class_folders[each.label] / f"{stem}_{number}{suffix}"
+            for number, each in numbered
+            if exports.crop
+        ]
+
+    def made(row: tuple[Prediction, str]) -> tuple[_Files, list[dict[str, Any]]]:
+        photo, objects = row[0].photo, row[0].listed(all_objects)
+        held, coco = {}, []
+        if exports.masks or exports.coco:
+            numbered = instance_mask(objects, photo, finder.picture(photo, MASK_SIDE) if objects else None)
+            coco = contents.coco_annotations(objects, numbered, classes) if exports.coco else []
+            if exports.masks:
+                held["masks"] = contents.mask_image(numbered)
+        if exports.yolo:
+            held["yolo"] = contents.yolo_lines(photo, objects, classes)
+        if exports.voc:
+            held["voc"] = contents.voc_document(photo, objects)
+        files = [(key, exports.wanted[key] / f"{row[1]}{SUFFIXES[key]}", data) for key, data in held.items()]
+        return files + _crops(photo, objects, crop_paths(*row), finder), coco
+
+    require_replaceable((path for row in rows for path in crop_paths(*row)), "crop")
+    annotated = []
+    with _saving(exports) as save, progress("Exporting", len(rows)) as bar, single_threaded_blas():
+        if exports.yolo:  # First, since data.yaml signs for the other files.
+            save(
+                [("yolo", exports.yolo / name, data) for name, data in contents.yolo_legends(classes).items()]
+            )
+        for (prediction, _), (files, coco) in zip(rows, threaded_map(made, rows, jobs), strict=True):
+            save(files)
+            annotated.append((prediction.photo, coco))
+            bar.update()
+    if exports.coco:
+        write_text(exports.coco, contents.coco_document(annotated, classes))
+    finder.warn_of_missing("Made no crop, and only rough masks,")
+    count = sum(len(each.listed(all_objects)) for each, _ in rows)
+    log.info(f"Exported {counted(count, 'object')} in {counted(len(rows), 'photo')}.")
+
+
+def _crops(
+    photo: Photo, objects: Sequence[FoundObject], paths: Sequence[Path], finder: PhotoFinder
+) -> _Files:
+    picture = finder.picture(photo, max(photo.width, photo.height)) if paths else None
+    if picture is None:
+        return []
+    return [
+        ("crop", path, contents.crop_image(picture, found, as_jpeg=path.suffix == ".jpg"))
+        for path, found in zip(paths, objects, strict=True)
+    ]
+
+
+@contextlib.contextmanager
+def _saving(exports: Exports) -> Iterator[Callable[[_Files], None]]:
+    """Each file appears whole. One temporary name serves a folder, since finding one lists the folder."""
+    with contextlib.ExitStack() as stack:
+        temporaries = {
+            option: stack.enter_context(scratch(folder / "export"))
+            for option, folder in exports.wanted.items()
+            if option != "coco"
+        }
+
+        def save(files: _Files) -> None:
+            for option, path, data in files:
+                try:
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    temporaries[option].write_bytes(data)
+                    publish(temporaries[option], path)
+                except OSError as error:
+                    raise write_error(path, error) from error
+
+        yield save

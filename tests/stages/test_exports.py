@@ -1,0 +1,163 @@
+"""`--crop`, `--masks`, `--coco`, `--yolo` and `--voc`."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from pycocotools.coco import COCO
+
+from nbnn_cli.core.photos import Photo
+from nbnn_cli.core.settings import PhotoSettings
+from nbnn_cli.inputs.annotations.collection import annotated_album
+from nbnn_cli.reports.exports.targets import export_stems
+from tests.photos import write_objects
+
+AWKWARD = "../a: <b>"
+EXPORTS = (
+    "--crop {0}/crop --masks {0}/masks --coco {0}/coco.json --yolo {0}/yolo --voc {0}/voc --csv {0}/boxes.csv"
+)
+UNDOING = {3: Image.Transpose.ROTATE_180, 6: Image.Transpose.ROTATE_90}
+
+
+@pytest.fixture(scope="module")
+def run(nbnn):
+    return lambda command, code=0: nbnn(*command.split(), code=code)
+
+
+@pytest.fixture(scope="module")
+def workplace(nbnn, run, tmp_path_factory):
+    """A detector with an awkward class name, and its exports for photos of which some are turned."""
+    folder = tmp_path_factory.mktemp("exports")
+    write_objects(folder / "photos", 4, ("across", "upright"))
+    write_objects(folder / "new", 2, ("across", "upright"), seed=1)
+    shutil.move(folder / "new/masks", folder / "truth")
+    for orientation, undoing in UNDOING.items():
+        exif = Image.Exif()
+        exif[0x0112] = orientation
+        turned = Image.open(folder / "new/across/across00.png").transpose(undoing)
+        turned.save(folder / f"new/turned.{'jpg' if orientation == 6 else 'png'}", exif=exif, quality=95)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        run("train photos --annotations photos/masks --step 8 --preset fast -o model.h5")
+        nbnn("update", "model.h5", "--rename", f"upright={AWKWARD}", "-o", "model.h5")
+        run(f"predict model.h5 new --max-objects 2 {EXPORTS.format('out')}")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def inside(workplace, monkeypatch):
+    monkeypatch.chdir(workplace)
+
+
+@pytest.fixture
+def listed():
+    """Each photo's objects in the CSV, as a class and four corners."""
+    found = {}
+    with Path("out/boxes.csv").open() as stream:
+        for row in csv.DictReader(stream):
+            objects = found.setdefault(row["path"], [])
+            if row["x0"]:
+                objects.append((row["label"], *(int(row[key]) for key in ("x0", "y0", "x1", "y1"))))
+    assert found["turned.jpg"] and {each[0] for own in found.values() for each in own} == {"across", AWKWARD}
+    return found
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("export", ["coco.json", "yolo", "voc", "boxes.csv"])
+def test_boxes_are_read_back_as_the_csv_has_them(listed, export):
+    album = annotated_album([Path("new")], [Path("out", export)], PhotoSettings(labels="none")).album
+    read = {
+        photo.path: [(each.label, *map(round, each.box)) for each in photo.objects] for photo in album.photos
+    }
+    assert read == listed
+
+
+def test_pycocotools_reads_the_data_set(listed):
+    data, read = COCO("out/coco.json"), {}
+    for image in data.imgs.values():
+        assert (image["width"], image["height"]) == (192, 144)
+        read[image["file_name"]] = [
+            (
+                data.cats[each["category_id"]]["name"],
+                *each["bbox"][:2],
+                *np.add(each["bbox"][:2], each["bbox"][2:]),
+            )
+            for each in data.imgToAnns[image["id"]]
+            if each["score"] > 0
+        ]
+    assert read == listed
+
+
+def test_masks_are_upright_and_numbered_as_the_csv(listed):
+    for path, objects in listed.items():
+        name = f"{path}.png" if path.startswith("turned") else path
+        mask = np.asarray(Image.open(f"out/masks/{name}"))
+        assert mask.shape == (144, 192) and mask.max() == len(objects)
+        for _, x0, y0, x1, y1 in objects[:1]:
+            assert Image.fromarray(mask == 1).getbbox() == (x0, y0, x1, y1)
+
+
+def test_crops_hold_the_upright_pixels_and_stay_in_their_folder(listed):
+    assert sorted(path.name for path in Path("out/crop").iterdir()) == ["___a_ _b_", "across"]
+    assert len(contents("out/crop")) == sum(map(len, listed.values()))
+    upright = Image.open("new/across/across00.png")
+    for path, crop in (("turned.png", "turned.png_1.png"), ("across/across00.png", "across/across00_1.png")):
+        assert np.array_equal(Image.open(f"out/crop/across/{crop}"), upright.crop(listed[path][0][1:]))
+
+
+def test_the_stages_export_the_same_and_may_replace_earlier_exports(run):
+    run("extract new --labels none --like model.h5 -o features.h5")
+    run("distances features.h5 --index model.h5 -o distances.h5")
+    for _ in range(2):
+        run(f"detect distances.h5 --weights model.h5 -o d.h5 --max-objects 2 {EXPORTS.format('staged')}")
+    assert contents("staged") == contents("out")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--masks new", "among the photos"),
+        ("--crop new", "among the photos"),
+        ("--masks photos", "would replace"),
+        ("--coco new/turned.jpg", "both an input and an output"),
+        ("--coco photos/across/across00.png", "name of a photo"),
+        ("--coco out/coco.json --annotations out/coco.json", "both an input and an output"),
+        ("--voc out/voc --annotations out/voc", "among the annotations"),
+        ("--yolo out/yolo --annotations out/yolo", "among the annotations"),
+        ("--voc theirs", "would replace"),
+        ("--yolo theirs", "would replace"),
+        ("--coco theirs/all.json", "would replace"),
+        ("--yolo model.h5", "is a file"),
+    ],
+)
+def test_exports_replace_no_photo_and_no_annotation(nbnn, options, cause):
+    Path("theirs").mkdir(exist_ok=True)
+    for name in ("turned.jpg.xml", "turned.jpg.txt", "all.json"):
+        Path("theirs", name).write_text("drawn by someone")
+    before = contents(".")
+    assert cause in nbnn("predict", "model.h5", "new", *options.split(), code=1).stderr
+    assert contents(".") == before
+
+
+def test_a_model_with_no_objects_has_nothing_to_export(run):
+    run("train new --class across --class empty --preset fast -o plain.h5")
+    assert "nothing for --voc" in run("predict plain.h5 new --voc none", code=1).stderr
+
+
+def test_names_stay_inside_the_folder_and_distinct():
+    names = {
+        "a/1.jpg": "a/1",
+        "../up.jpg": "_/up",
+        "/root.jpg": "_/root",
+        "b.jpg": "b.jpg",
+        "B.png": "B.png",
+        "b.jpg.gif": "b.jpg~2",
+        "classes.jpg": "classes.jpg",
+    }
+    assert export_stems([Photo(path) for path in names]) == list(names.values())
