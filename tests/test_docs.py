@@ -22,7 +22,9 @@ def blocks(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/stages.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "docs/stages.md", "docs/updating.md", "docs/python.md"]
+)
 def test_the_examples_run(page, nbnn, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for photo in list(write_classes(tmp_path / "photos").rglob("*.png")):
@@ -36,7 +38,9 @@ def test_the_examples_run(page, nbnn, tmp_path, monkeypatch, capsys):
     for language, text in blocks(page):
         if language == "python":
             exec(text, {})
-            assert re.search(r"0001\.jpg dots 0\.|label='dots'", capsys.readouterr().out)
+            assert re.search(
+                r"0001\.jpg +dots +0\.|label='dots'|^1\.0$", capsys.readouterr().out, re.MULTILINE
+            )
         else:
             for line in text.splitlines():
                 nbnn(*shlex.split(line)[1:])

@@ -6,7 +6,6 @@ as its nearest. Under exact search, the result is that of searching everything a
 """
 
 import functools
-import math
 from collections import Counter
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,15 +23,20 @@ from nbnn_cli.model.searches import Searches
 from nbnn_cli.runtime.threads import slices, threaded_map
 from nbnn_cli.search.embedding import photo_sizes
 from nbnn_cli.search.exact import ExactSearch
-from nbnn_cli.search.image_to_class import Nearest, measure
+from nbnn_cli.search.image_to_class import Nearest, TunedSearch, measure
 from nbnn_cli.search.index_builder import PatchesOf
+from nbnn_cli.search.ivf import IvfSearch
 from nbnn_cli.search.reference_sets import BuiltSet
 from nbnn_cli.search.vectors import Neighbours, Vectors
 
 _LEAST_ROOM = 512 << 20
 """A model keeps each patch's distances if they fit in this many bytes, or in as many as its references."""
-_APPROXIMATE_COST = 16
-"""An approximate search of n references takes about as long as an exact one of this many times √n."""
+_MOST_CHANGE = 0.25
+"""An approximate search is run again once this share of its references has changed. That is as quick."""
+_FEW = 256
+"""More changed references than this get inverted lists of their own, if their set's search is approximate."""
+_CELLS_SCANNED = 4
+"""Of those lists. It can be low, since only the few patches whose nearest reference changes are affected."""
 
 
 @dataclass(frozen=True)
@@ -62,8 +66,8 @@ class _Change(NamedTuple):
 
     column: int
     """The set's earlier number."""
-    gained: ExactSearch | None
-    lost: ExactSearch | None
+    gained: TunedSearch | None
+    lost: TunedSearch | None
 
 
 class LeaveOneOut:
@@ -92,7 +96,7 @@ class LeaveOneOut:
         patches = {row: [self._patches_of(row, channel) for channel in channels] for row in rows}
         known = [row for row in rows if row in self._known and _same_points(self._known[row], patches[row])]
         passes: list[tuple[list[int], Nearest]] = [
-            (known, functools.partial(self._corrected, [self._known[row] for row in known])),
+            (known, functools.partial(self._corrected, known)),
             ([row for row in rows if row not in known], self._searches.nearest),
         ]
         found: dict[int, Measurement] = {}
@@ -102,12 +106,13 @@ class LeaveOneOut:
                 found.update(zip(some, measure(self._axes, nearest, *batch, self.keeps_points), strict=True))
         return [self._overlap.row(photos[row], replace(found[row], matches=()), groups[row]) for row in rows]
 
-    def _corrected(self, known: Sequence[Measurement], queries: Vectors, channel: int) -> Neighbours:
+    def _corrected(self, rows: Sequence[int], queries: Vectors, channel: int) -> Neighbours:
         """The queries' distances to each set, from those before the update. It does not say which matched."""
         if not len(queries) or self._axes.is_merged(self._axes.channels[channel]):
             return self._searches.nearest(queries, channel)
         unit = self._axes.kind_of(self._axes.channels[channel]).unit
-        before = np.rint(np.concatenate([each.points[channel].distances for each in known]) * float(unit**2))
+        before = np.concatenate([self._known[row].points[channel].distances for row in rows])
+        before = np.rint(before * float(unit**2))
         found = Neighbours.none(len(queries), len(self._axes.sets))
         for number, distances in enumerate(found.distances.T):
             search = self._searches.opened(number, channel).search
@@ -116,10 +121,10 @@ class LeaveOneOut:
                 continue
             distances[:] = before[:, change.column]
             if change.lost:
-                orphans = change.lost.nearest(queries.ungrouped(), 1).distances[:, 0] <= distances
+                orphans = change.lost.nearest(queries).distances[:, 0] <= distances
                 distances[orphans] = search.nearest(queries[orphans]).distances[:, 0]
             if change.gained:
-                np.minimum(distances, change.gained.nearest(queries, 1).distances[:, 0], out=distances)
+                np.minimum(distances, change.gained.nearest(queries).distances[:, 0], out=distances)
         return found
 
     def _still_valid(self, earlier: Earlier) -> dict[int, Measurement]:
@@ -138,26 +143,44 @@ class LeaveOneOut:
         axes, searches = self._axes, self._searches
         new_rows = np.full(len(earlier.index.photos), -1)
         new_rows[list(earlier.rows.values())] = list(earlier.rows)
-        old_sizes, old_groups = photo_sizes(earlier.index.photos), group_numbers(earlier.index.photos)
-        changes = {}
-        for (members, number), built in self._index.sets.items():
+        old_sizes = photo_sizes(earlier.index.photos)
+        no_groups = np.full(len(new_rows), searches.groups.max() + 1)  # A lost reference is in no group now.
+
+        def change_of(slot: Slot) -> _Change | None:
+            members, number = slot
             channel = axes.channels[number]
             if members not in earlier.sets or axes.by_mean(channel) or axes.is_merged(channel):
-                continue
-            old, new = earlier.index.sets[earlier.sets[members], number].references, built.references
-            gained, lost = ~np.isin(new.photo, new_rows[old.photo]), ~np.isin(new_rows[old.photo], new.photo)
-            whole = len(gained) if built.backend == "exact" else _APPROXIMATE_COST * math.sqrt(len(gained))
-            if gained.sum() + lost.sum() <= whole:
-                changes[axes.sets.index(members), number] = _Change(
-                    earlier.index.axes.sets.index(earlier.sets[members]),
-                    _search(new[gained].embedded(axes, channel, searches.sizes, searches.groups)),
-                    _search(old[lost].embedded(axes, channel, old_sizes, old_groups)),
-                )
-        return changes
+                return None
+            old, new = earlier.index.sets[earlier.sets[members], number], self._index.sets[slot]
+            owners = new_rows[old.references.photo]
+            gained = new.references[~np.isin(new.references.photo, owners)]
+            lost = old.references[~np.isin(owners, new.references.photo)]
+            changed = (
+                gained.embedded(axes, channel, searches.sizes, searches.groups),
+                lost.embedded(axes, channel, old_sizes, no_groups),
+            )
+            exact = new.backend == "exact"
+            if sum(map(len, changed)) > len(new.references.photo) * (1 if exact else _MOST_CHANGE):
+                return None
+            column = earlier.index.axes.sets.index(earlier.sets[members])
+            return _Change(column, *(_search(each, exact) for each in changed))
+
+        slots = list(self._index.sets)
+        return {
+            (axes.sets.index(members), number): change
+            for (members, number), change in zip(
+                slots, threaded_map(change_of, slots, self._jobs), strict=True
+            )
+            if change
+        }
 
 
-def _search(references: Vectors) -> ExactSearch | None:
-    return ExactSearch(references) if len(references) else None
+def _search(changed: Vectors, exact: bool) -> TunedSearch | None:
+    if not len(changed):
+        return None
+    if exact or len(changed) <= _FEW:
+        return TunedSearch(ExactSearch(changed), 0)
+    return TunedSearch(IvfSearch(changed, IvfSearch.build(changed, seed=0, jobs=1)), _CELLS_SCANNED)
 
 
 def _same_points(measurement: Measurement, patches: Sequence[Patches]) -> bool:

@@ -21,6 +21,8 @@ from nbnn_cli.search.vectors import Neighbours, State, Vectors
 
 _CELLS_PER_ROOT = 2
 """Cells for n references, as a multiple of √n."""
+_MOST_GROWTH = 1.25
+"""An update keeps the cells while the number of references is within this factor of what they suit."""
 _FLAT = 0
 
 
@@ -28,12 +30,15 @@ class IvfSearch:
     @staticmethod
     def build(references: Vectors, seed: int, jobs: int) -> State:
         centres = kmeans(references, math.ceil(_CELLS_PER_ROOT * math.sqrt(len(references))), seed, jobs)
-        return _filled(centres, references, jobs)
+        return _filled(centres, references, jobs) | {"made_for": np.array([len(references)], np.int64)}
 
     @staticmethod
-    def refilled(state: State, references: Vectors) -> State:
-        """The same cells, holding other references."""
-        return _filled(centres_from(state["centres"][1:], references), references, 1)
+    def refilled(state: State, references: Vectors) -> State | None:
+        """The same cells, holding other references. None if those are too many or too few for them."""
+        made_for = state.get("made_for", np.zeros(1))  # Format version 1 does not say.
+        if not made_for[0] / _MOST_GROWTH < len(references) < made_for[0] * _MOST_GROWTH:
+            return None
+        return _filled(centres_from(state["centres"][1:], references), references, 1) | {"made_for": made_for}
 
     def __init__(self, references: Vectors, state: State) -> None:
         count = len(state["centres"])

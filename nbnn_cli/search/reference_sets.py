@@ -16,9 +16,6 @@ from nbnn_cli.search.ivf import IvfSearch
 from nbnn_cli.search.tuning import Quality, tuned_quality
 from nbnn_cli.search.vectors import Searcher, State, Vectors
 
-_MOST_GROWTH = 1.25
-"""An update that changes a set's size by less than this factor keeps its inverted lists' centres."""
-
 
 @dataclass(frozen=True)
 class References:
@@ -99,10 +96,7 @@ def built_set(
 def _kept_state(earlier: BuiltSet, references: References, vectors: Vectors) -> State | None:
     if np.array_equal(earlier.references.vectors, references.vectors):
         return earlier.state
-    growth = len(vectors) / max(len(earlier.references.vectors), 1)
-    if earlier.backend == "ivf" and 1 / _MOST_GROWTH < growth < _MOST_GROWTH:
-        return IvfSearch.refilled(earlier.state, vectors)
-    return None
+    return IvfSearch.refilled(earlier.state, vectors) if earlier.backend == "ivf" else None
 
 
 def _thinning(searcher: Searcher, effort: int, references: Vectors, sample: Vectors) -> float:

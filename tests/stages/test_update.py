@@ -87,14 +87,20 @@ def test_a_detector_is_updated_alike(run, tmp_path):
     assert "no object left" in run("update a.h5 --remove-class across -o x.h5", code=1).stderr
 
 
-@pytest.mark.parametrize("backend", ["ivf", "hnsw"])
-def test_approximate_searches_stay_close_to_exact_ones(run, photos, tmp_path, backend):
+@pytest.mark.parametrize(("backend", "step"), [("ivf", 6), ("ivf", 3), ("hnsw", 6)])
+def test_approximate_searches_stay_close_to_exact_ones(run, photos, tmp_path, backend, step):
     divide(photos, tmp_path, lambda name: name.endswith("3.png"))
-    run(f"train photos {EXACT} --step 6 -o both.h5")
-    run(f"train a --preset fast --step 6 --backend {backend} -o a.h5")
+    run(f"train photos {EXACT} --step {step} -o both.h5")
+    run(f"train a --preset fast --step {step} --backend {backend} -o a.h5")
     run("update a.h5 b -o added.h5")
-    with h5py.File("both.h5") as exact, h5py.File("added.h5") as updated:
-        np.testing.assert_allclose(updated["distances/sums"], exact["distances/sums"], rtol=0.03)
+    run("update added.h5 -o removed.h5 " + " ".join(f"--remove {name}/03.png" for name in CLASSES))
+    sums = {}
+    for name in ("a", "both", "added", "removed"):
+        with h5py.File(f"{name}.h5") as file:
+            sums[name] = file["distances/sums"][()][[b"03" not in path for path in file["photos/path"]]]
+    np.testing.assert_allclose(sums["added"], sums["both"], rtol=0.03)
+    change = (sums["a"] - sums["both"]).mean()
+    assert (sums["a"] - sums["added"]).mean() > change / 2 < (sums["removed"] - sums["added"]).mean()
 
 
 def test_only_what_changed_is_searched(run, tmp_path, monkeypatch):
