@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import safetensors
 from numpy.typing import NDArray
@@ -19,7 +18,7 @@ from nbnn_cli.runtime.digests import DIGEST_LENGTH
 
 Tensors = dict[str, NDArray[np.float32]]
 
-_FLOATS = {"F16": np.float16, "BF16": ml_dtypes.bfloat16, "F32": np.float32, "F64": np.float64}
+_FLOATS = {"F16": np.float16, "BF16": np.uint16, "F32": np.float32, "F64": np.float64}
 
 # Tensors are hashed in this order of the parts of their names, whatever their order in the file. It is the
 # order of transformers 4.56, so that files of format version 1 have the same digests.
@@ -116,13 +115,15 @@ def _tensor_files(folder: Path) -> list[Path]:
 
 
 def _read_safetensors(file: Path) -> Tensors:
-    return {
-        name: np.frombuffer(tensor["data"], _FLOATS[tensor["dtype"]])
-        .reshape(tensor["shape"])
-        .astype(np.float32, copy=False)
-        for name, tensor in safetensors.deserialize(file.read_bytes())
-        if tensor["dtype"] in _FLOATS
-    }
+    stored = safetensors.deserialize(file.read_bytes())
+    return {name: _as_float32(tensor) for name, tensor in stored if tensor["dtype"] in _FLOATS}
+
+
+def _as_float32(tensor: dict[str, Any]) -> NDArray[np.float32]:
+    values = np.frombuffer(tensor["data"], _FLOATS[tensor["dtype"]]).reshape(tensor["shape"])
+    if tensor["dtype"] == "BF16":  # The upper half of a float32, for which NumPy has no type.
+        return (values.astype(np.uint32) << 16).view(np.float32)
+    return values.astype(np.float32, copy=False)
 
 
 def _read_pickled(file: Path) -> Tensors:

@@ -11,9 +11,9 @@ import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
 
 from nbnn_cli.core.network_weights import NetworkWeights
+from nbnn_cli.network import onnx_format
 from nbnn_cli.network.weights import Arrays
 
 _MICROSOFT = "com.microsoft"
@@ -53,7 +53,7 @@ class _Graph:
 
     def __init__(self, weights: NetworkWeights) -> None:
         self._architecture, self._weights = weights.architecture, weights.arrays
-        self._nodes: list[Any] = []
+        self._nodes: list[bytes] = []
         self._constants: Arrays = {}
 
     def layer(self, tokens: str, layer: int) -> str:
@@ -100,7 +100,7 @@ class _Graph:
         return self.node("DynamicQuantizeMatMul", tokens, matrix, step, "", bias, domain=_MICROSOFT)
 
     def _after_gelu(self, tokens: str, name: str) -> str:
-        """One step per token. Some are hundreds of times larger than the rest, who would be rounded to 0."""
+        """One step per token. Some are hundreds of times larger than the rest, which would become 0."""
         if f"{name}.step" not in self._weights:
             return self.float_product(tokens, name)
         largest = self.node("ReduceMax", tokens, [0, 2], keepdims=0)
@@ -117,11 +117,11 @@ class _Graph:
         """Bytes, matrix, the step of each, the zero point of each, and bias."""
         return self.node("MatMulIntegerToFloat", *inputs, domain=_MICROSOFT)
 
-    def node(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+    def node(self, operator: str, *inputs: Any, domain: str = "", **attributes: float) -> str:
         """An input is a name, or a constant."""
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         output = f"{operator}{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, names, [output], **attributes))
+        self._nodes.append(onnx_format.node(operator, names, output, domain, attributes))
         return output
 
     def _constant(self, value: Any) -> str:
@@ -129,29 +129,14 @@ class _Graph:
         self._constants[name] = np.asarray(value, order="C")
         return name
 
-    def model(self, ranks: dict[str, int], outputs: list[str]) -> Model:
+    def model(self, inputs: dict[str, int], outputs: list[str]) -> Model:
+        """`inputs` gives the number of axes of each. Outputs have three: photo, token and channel."""
         matrices = {name: array for name, array in self._constants.items() if array.ndim == 2}
-        graph = helper.make_graph(
+        encoded = onnx_format.model(
             self._nodes,
-            "dinov2",
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * ranks[name]) for name in ranks],
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
-            [
-                _placeholder(array, name) if name in matrices else numpy_helper.from_array(array, name)
-                for name, array in self._constants.items()
-            ],
+            [onnx_format.tensor(name, array, name in matrices) for name, array in self._constants.items()],
+            [onnx_format.float_value(name, rank) for name, rank in inputs.items()],
+            [onnx_format.float_value(name, 3) for name in outputs],
+            {"": 23, _MICROSOFT: 1},
         )
-        opsets = [helper.make_opsetid("", 23), helper.make_opsetid(_MICROSOFT, 1)]
-        return Model(
-            helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString(), matrices
-        )
-
-
-def _placeholder(array: Any, name: str) -> Any:
-    return TensorProto(
-        name=name,
-        dims=array.shape,
-        data_type=helper.np_dtype_to_tensor_dtype(array.dtype),
-        data_location=TensorProto.EXTERNAL,
-        external_data=[{"key": "location", "value": name}],
-    )
+        return Model(encoded, matrices)

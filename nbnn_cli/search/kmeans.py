@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
 
 from nbnn_cli.runtime.threads import threaded_map
@@ -19,6 +18,8 @@ _SLICE = 4096
 
 def kmeans(vectors: Vectors, count: int, seed: int, jobs: int) -> Vectors:
     """At most `count` distinct centres, rounded to the type of the vectors."""
+    import scipy.sparse  # Slow to import, and searching needs only the rest of this module.
+
     sample = vectors[np.random.default_rng(seed).permutation(len(vectors))[: count * _SAMPLES_PER_CENTRE]]
     coordinates = sample.coordinates(np.int32)
     centres = centres_from(coordinates[:count], vectors)

@@ -7,12 +7,14 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 import skimage.data
 from PIL import Image
 
 from nbnn_cli.core.errors import NbnnError, UnusableNetwork
 from nbnn_cli.network import quantisation
+from nbnn_cli.network.graph import layers_model
 from nbnn_cli.network.loading import held_network, load_network
 from nbnn_cli.network.probe import agreement
 from tests.network.checkpoints import tiny_tensors, write_checkpoint
@@ -50,6 +52,18 @@ def test_a_published_network_agrees_with_transformers(transformers, model):
     for precision, least in (("float32", 0.99999), ("int8", 0.994)):
         found = load_network(model, precision=precision).runner.tokens(photo, middle=True)
         assert min(map(agreement, found, expected)) > least
+
+
+@pytest.mark.parametrize("precision", ["int8", "float32"])
+def test_onnx_s_own_parser_reads_the_graph_back_whole(tiny, precision):
+    graph, matrices = layers_model(load_network(tiny, precision=precision).weights)
+    model = onnx.load_from_string(graph)
+    model.DiscardUnknownFields()
+    assert model.SerializeToString() == graph
+    for tensor in model.graph.initializer:
+        if tensor.name in matrices:
+            tensor.CopyFrom(onnx.numpy_helper.from_array(matrices[tensor.name], tensor.name))
+    onnx.checker.check_model(model)
 
 
 def test_no_two_neighbouring_weights_can_saturate_16_bits(tiny):
