@@ -108,6 +108,8 @@ class Catalogue:
                 self._add_one(folder, name, Format.YOLO, functools.partial(self._yolo_reader, file, config))
             elif suffix in _TABLES and box_tables.holds_true_boxes(file):
                 self._add_many(folder, name, Format.TABLE, box_tables.read_box_table(file))
+            elif suffix in _TABLES:
+                self.unknown.append(file)
             elif is_photo(name):
                 pictures.append(name)
         self._add_pictures(folder, pictures, {without_extension(each.name) for each in self.entries[first:]})
@@ -117,7 +119,7 @@ class Catalogue:
         try:
             document = json.loads(read_text(file))
         except (ValueError, RecursionError, NbnnError) as error:
-            self._add_broken(folder, name, Format.LABELME, "JSON", error)
+            self._add_broken(folder, name, Format.LABELME, _invalid(file, "JSON", error))
             return
         if coco.is_coco(document):
             photos, strays = coco.read_coco(file, document)
@@ -133,7 +135,7 @@ class Catalogue:
         try:
             root = ElementTree.fromstring(read_text(folder / name).lstrip())
         except (ElementTree.ParseError, NbnnError) as error:
-            self._add_broken(folder, name, Format.VOC, "XML", error)
+            self._add_broken(folder, name, Format.VOC, _invalid(folder / name, "XML", error))
             return
         if cvat.is_cvat(root):
             self._add_many(folder, name, Format.CVAT, cvat.read_cvat(root))
@@ -141,7 +143,8 @@ class Catalogue:
             stated = root.findtext("{*}filename", "")
             self._add_one(folder, name, Format.VOC, _ready(voc.read_voc(root)), stated)
         else:
-            self.unknown.append(folder / name)
+            misfit = f"{folder / name} is XML, but neither Pascal VOC nor CVAT's. Export it as one of those."
+            self._add_broken(folder, name, Format.VOC, NbnnError(misfit))
 
     def _add_pictures(self, folder: Path, names: Sequence[str], annotated: set[str]) -> None:
         """Tell masks from photos. `annotated` are the stems that the folder's other files name."""
@@ -185,10 +188,7 @@ class Catalogue:
             path = posixpath.normpath(posixpath.join(posixpath.dirname(name), typed_path(photo)))
             self.entries.append(Entry(file, kind, home, path, _ready(drawing)))
 
-    def _add_broken(self, folder: Path, name: str, kind: Format, language: str, error: Exception) -> None:
-        advice = f"{folder / name} is not valid {language}: {error}. Repair it, or export it again."
-        failure = error if isinstance(error, NbnnError) else NbnnError(advice)
-
+    def _add_broken(self, folder: Path, name: str, kind: Format, failure: NbnnError) -> None:
         def fail() -> Drawing:
             raise failure
 
@@ -206,6 +206,12 @@ class Catalogue:
     def _vote(self, family: tuple[Path, str]) -> int:
         self.consulted.update(self._families[family])
         return masks.background_of(family[1], self._families[family], self._mask_object)
+
+
+def _invalid(file: Path, language: str, error: Exception) -> NbnnError:
+    if isinstance(error, NbnnError):
+        return error
+    return NbnnError(f"{file} is not valid {language}: {error}. Repair it, or export it again.")
 
 
 def _ready(drawing: Drawing) -> Callable[[], Callable[[], Drawing]]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.masks import Mask
 from nbnn_cli.inputs.annotations.run_lengths import mask_of_coco
 from nbnn_cli.inputs.annotations.shapes import (
     MALFORMED,
@@ -31,7 +32,10 @@ def read_coco(path: Path, document: dict[str, Any]) -> tuple[list[tuple[str, Dra
     images: dict[str, tuple[str, Drawing]] = {}
     where = "`categories`"
     try:
-        names = {str(each["id"]): str(each["name"]) for each in document.get("categories") or ()}
+        names = {
+            str(each["id"]): str(each["name"] if each["name"] is not None else "")
+            for each in document.get("categories") or ()
+        }
         where = "`images`"
         for each in document["images"]:
             if str(each["id"]) in images:
@@ -56,6 +60,8 @@ def read_coco(path: Path, document: dict[str, Any]) -> tuple[list[tuple[str, Dra
             if names and category not in names:
                 raise ValueError(f"no category has the id {category}")
             shape = _shape(each, names.get(category, category))
+            if shape.stamp:
+                _require_size(shape.stamp.mask, drawing)
             # CVAT sets `iscrowd` on whatever was drawn with a brush. Its files have `attributes`.
             if shape.crowd and shape.stamp and (only_crowds or "attributes" in each):
                 shape, brushed = replace(shape, crowd=False), brushed + 1
@@ -85,6 +91,14 @@ def _shape(annotation: dict[str, Any], name: str) -> Shape:
         crowd=is_set(annotation.get("iscrowd")),
         difficult=is_set(annotation.get("ignore")) or is_set(attributes.get("difficult")),
     )
+
+
+def _require_size(mask: Mask, drawing: Drawing) -> None:
+    """Run lengths state their picture's size, which must be the image's if that has one."""
+    if not all(drawing.size):
+        drawing.size = [mask.width, mask.height]
+    if list(drawing.size) != [mask.width, mask.height]:
+        raise ValueError(f"its mask is {mask.width}x{mask.height}, which is not the size of its image")
 
 
 def _box(stated: object) -> tuple[float, float, float, float]:

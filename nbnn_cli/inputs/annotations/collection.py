@@ -16,6 +16,7 @@ from nbnn_cli.inputs.annotations.labels import Reading, labelled
 from nbnn_cli.inputs.annotations.matching import Fit, Matches, match
 from nbnn_cli.inputs.annotations.placing import Misfit, Placed, place
 from nbnn_cli.inputs.annotations.shapes import Drawing
+from nbnn_cli.inputs.annotations.yolo import YAML_SUFFIXES
 from nbnn_cli.inputs.folders import stem_of
 from nbnn_cli.inputs.pictures import UnreadablePhoto, size_and_orientation
 from nbnn_cli.runtime.digests import digest_of, file_digest
@@ -173,7 +174,7 @@ def _require_matches(sources: Sequence[Path], catalogue: Catalogue, matches: Mat
             raise catalogue.broken[entry]
     matched = {entry.file for rivals in matches.by_photo.values() for _, entry in rivals}
     for source in sources:
-        place = source.parent if source.suffix in (".yaml", ".yml") else source
+        place = source.parent if source.suffix in YAML_SUFFIXES else source
         if any(_within(matched, place)):
             continue
         photo = album.photos[0].path
@@ -186,9 +187,10 @@ def _require_matches(sources: Sequence[Path], catalogue: Catalogue, matches: Mat
                 f"photos have names such as {photo}. An annotation needs its photo's name, as "
                 f"{stem_of(photo)}.xml has."
             )
-        unknown = next(_within(catalogue.unknown, place), None)
-        held = f"{unknown} is in a format that is not known" if unknown else f"{source} has no annotation"
-        raise NbnnError(f"{held}{'' if unknown else ' for any photo'}. --annotations takes {FORMATS}.")
+        held = f"{source} has no annotation for any photo"
+        if unknown := next(_within(catalogue.unknown, place), None):
+            held = f"{unknown} is in a format that is not known"
+        raise NbnnError(f"{held}. --annotations takes {FORMATS}.")
 
 
 def _within(files: Iterable[Path], place: Path) -> Iterator[Path]:
@@ -238,10 +240,9 @@ def _report_contents(photos: Sequence[Photo], arealess: int, sources: Sequence[P
     shares = defaultdict(list)
     for photo in photos:
         if photo.objects:
-            covered = sum(each.mask.area if each.mask else area_of(each.box) for each in photo.objects)
-            largest = max(each.mask.area if each.mask else area_of(each.box) for each in photo.objects)
-            tiled = all(each.mask for each in photo.objects)  # Boxes overlap, so their sum says little.
-            shares[photo.label].append((covered if tiled else largest) / (photo.width * photo.height))
+            masked = sum(each.mask.area for each in photo.objects if each.mask)
+            boxed = [area_of(each.box) for each in photo.objects if not each.mask]  # These may overlap.
+            shares[photo.label].append(max([masked, *boxed]) / (photo.width * photo.height))
     advice = "Check their units, and for masks, --mask-object."
     if not shares:
         log.warning(f"The annotations in {listed(sources)} cover none of any photo. {advice}")

@@ -7,7 +7,7 @@ from pathlib import Path
 from nbnn_cli.core.errors import NbnnError, counted, listed, suggestion
 from nbnn_cli.core.photos import Album, class_names, clean_name
 from nbnn_cli.core.settings import PhotoSettings
-from nbnn_cli.inputs.albums import folder_label
+from nbnn_cli.inputs.albums import folder_label, warn_of_lookalikes
 from nbnn_cli.inputs.annotations.collection import AnnotatedAlbum, annotate
 from nbnn_cli.model.object_classes import UNNAMED, annotated_classes, for_objects, shared_out, spelt_as
 from nbnn_cli.runtime.progress import log
@@ -29,6 +29,7 @@ def for_training(
     if not (objects or held):
         raise NbnnError(f"The annotations in {listed(sources)} hold no object. Check them, or --mask-object.")
     wanted = {*objects, *held}
+    warn_of_lookalikes(sorted(wanted))
     photos = shared_out(for_objects(album.photos, wanted), wanted - set(held))
     for name in sorted(set(objects) - {*held, *class_names(photos), *annotated_classes(photos)}):
         known = sorted({*stated, *class_names(photos)})

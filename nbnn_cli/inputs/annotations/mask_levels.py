@@ -33,38 +33,54 @@ def colour_of(value: int) -> str:
     return f"#{value - _COLOURED:06x}" if value >= _COLOURED else str(value)
 
 
+def values_in(values: NDArray[Any]) -> list[int]:
+    return np.unique(_runs(values)[0]).tolist()
+
+
 def sharpened(values: NDArray[Any], lossy: bool) -> NDArray[Any]:
     """The mask with each pixel at a level. `values` are as `packed` gives them, or instance numbers."""
-    present = np.unique(values)
+    run_values, lengths = _runs(values)
+    present, run_ranks = np.unique(run_values, return_inverse=True)
     if len(present) <= 2 and not lossy:
         return values
-    ranks = np.searchsorted(present, values).astype(np.float32)
+
+    def per_pixel(by_value: NDArray[Any]) -> NDArray[Any]:
+        return np.repeat(by_value[run_ranks], lengths).reshape(values.shape)
+
+    ranks = per_pixel(np.arange(len(present), dtype=np.float32))
     lowest, highest = cv2.erode(ranks, _NEIGHBOURS), cv2.dilate(ranks, _NEIGHBOURS)
     flat = lowest == highest
-    areas = np.bincount(ranks[flat].astype(np.intp), minlength=len(present))
+    flat_in_runs = np.add.reduceat(flat.ravel(), np.cumsum(lengths) - lengths, dtype=np.int32)
+    areas = np.bincount(run_ranks, flat_in_runs, len(present))
     is_picture = not np.any((present > WHITE) & (present < _COLOURED)) and present[-1] > 2 * _NOISE
     if not lossy and not (is_picture and (areas == 0).sum() > (areas > 0).sum()):
         # Resizing leaves a fringe of the numbers that lie between an object's and the background's.
         fringe = (lowest < ranks) & (ranks < highest) & (cv2.dilate(flat.view(np.uint8), _NEIGHBOURS) == 0)
         return _filled(values, fringe)
 
-    colours, rank_of = _unpacked(present), ranks.astype(np.intp)
+    colours = _unpacked(present)
     brightness = colours.max(axis=1)
-    if ((brightness > _NOISE) & (brightness < 256 - _NOISE))[rank_of].mean() > 0.4 and flat.mean() < 0.5:
+    if flat.mean() < 0.5 and per_pixel((brightness > _NOISE) & (brightness < 256 - _NOISE)).mean() > 0.4:
         raise NotAMask
     levels = _levels(colours, areas)
     gaps = np.abs(colours[:, None] - levels).max(axis=2)
-    nearest = packed(levels)[gaps.argmin(axis=1)][rank_of]
+    nearest = per_pixel(packed(levels)[gaps.argmin(axis=1)])
     if len(levels) <= 2:
         return nearest
     # Half way between two levels may lie a third, so only pixels within an area keep their value.
-    settled = np.where((gaps.min(axis=1) <= _NOISE)[rank_of], gaps.argmin(axis=1)[rank_of], -1)
-    as_image = settled.astype(np.float32)
-    inner = (cv2.erode(as_image, _NEIGHBOURS) == cv2.dilate(as_image, _NEIGHBOURS)) & (settled >= 0)
+    level = per_pixel(np.where(gaps.min(axis=1) <= _NOISE, gaps.argmin(axis=1), -1).astype(np.float32))
+    inner = (cv2.erode(level, _NEIGHBOURS) == cv2.dilate(level, _NEIGHBOURS)) & (level >= 0)
     return _filled(nearest, ~inner)
 
 
-def _levels(colours: NDArray[np.int32], areas: NDArray[np.intp]) -> NDArray[np.int32]:
+def _runs(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The value and length of each run, row by row. A mask has far fewer runs than pixels."""
+    pixels = values.ravel()
+    starts = np.flatnonzero(np.concatenate([[True], pixels[1:] != pixels[:-1]]))
+    return pixels[starts], np.diff(starts, append=len(pixels))
+
+
+def _levels(colours: NDArray[np.int32], areas: NDArray[Any]) -> NDArray[np.int32]:
     """The colours that fill the largest areas and differ by more than noise, of shape (levels, 3)."""
     if not areas.any():
         return np.array([[BLACK] * 3, [WHITE] * 3], np.int32)

@@ -12,7 +12,15 @@ from PIL import Image
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.masks import Mask
-from nbnn_cli.inputs.annotations.mask_levels import BLACK, WHITE, NotAMask, colour_of, packed, sharpened
+from nbnn_cli.inputs.annotations.mask_levels import (
+    BLACK,
+    WHITE,
+    NotAMask,
+    colour_of,
+    packed,
+    sharpened,
+    values_in,
+)
 from nbnn_cli.inputs.annotations.shapes import Drawing, Stamp, stamped
 from nbnn_cli.inputs.pictures import UnreadablePhoto, upright_image
 from nbnn_cli.runtime.progress import log
@@ -36,7 +44,7 @@ def read_mask(path: Path, background: int, mask_object: str = "auto") -> Drawing
             f"{path} has the name of a mask, but is neither black and white nor numbered. "
             "Give --annotations a folder without other pictures."
         ) from None
-    present = np.unique(values).tolist()
+    present = values_in(values)
     if on_clear_layer:
         background = BLACK
     elif mask_object == "black" and len(present) <= 2:
@@ -68,10 +76,10 @@ def background_of(family: str, paths: Sequence[Path], mask_object: str) -> int:
     for path in paths[:: -(-len(paths) // _VOTERS)]:
         with contextlib.suppress(UnreadablePhoto, NotAMask):  # Reported if a photo needs it.
             values, on_clear_layer = _load(path)
-            if not on_clear_layer and len(present := np.unique(values)) > 1:
+            if not on_clear_layer and len(present := values_in(values)) > 1:
                 votes.update(_border_shares(values))
                 voters += 1
-                seen.update(present.tolist())
+                seen.update(present)
     if not voters:
         return BLACK
     value, share = votes.most_common(1)[0]
@@ -103,9 +111,8 @@ def _values(image: Image.Image) -> NDArray[Any]:
     """As `packed` gives them. Instance numbers of 16 bits stay as they are."""
     if image.mode.startswith(("L", "I", "F")) and len(image.getbands()) == 1:
         values = np.nan_to_num(np.asarray(image))
-        if values.max() == 65535 and not np.any(
-            (values > 0) & (values < _SMALL_NUMBERS) & (values % 257 > 0)
-        ):
+        # Instance numbers with 65535 for "void" are few. A soft edge has hundreds of values.
+        if values.max() == 65535 and len(values_in(values)) > _SMALL_NUMBERS:
             return (values // 257).astype(np.uint8)
         if image.mode == "F" and values.max() <= 1:
             return np.rint(values.clip(0) * WHITE).astype(np.uint8)

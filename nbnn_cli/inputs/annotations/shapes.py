@@ -19,6 +19,7 @@ MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, Overfl
 """What taking a document apart raises if it is not built as its format says."""
 
 _ELLIPSE_CORNERS = 64
+_LARGEST = 1e9
 
 
 class Stamp(NamedTuple):
@@ -83,8 +84,8 @@ def finite_numbers(values: Iterable[Any]) -> list[float]:
             raise ValueError(
                 "a number is missing" if value in (None, "") else f"{str(value)[:40]!r} is not a number"
             ) from None
-    if not all(map(math.isfinite, numbers)):
-        raise ValueError("a number is not finite")
+    if not all(abs(number) < _LARGEST for number in numbers):
+        raise ValueError("a number is not finite, or far too large")
     return numbers
 
 

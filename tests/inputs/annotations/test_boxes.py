@@ -188,6 +188,7 @@ BAD_OBJECTS = [
     ("all.json", coco([DOG, CAT], [{"bbox": [1, 2, 3]}]), r"annotations\[0\].*bbox"),
     ("all.json", coco([DOG, CAT], [{"bbox": [1, 2, 3, float("nan")]}]), "not finite"),
     ("all.json", coco([DOG, CAT], [{"segmentation": BRUSH | {"counts": "1"}}]), "do not add up"),
+    ("all.json", coco([DOG, CAT], [{"segmentation": BRUSH | {"size": [100, 80]}}]), "its mask is 80x100"),
     ("1.txt", "\n0 30 40 40 40\n" + yolo([CAT]), "line 2.*fractions"),
     ("1.txt", "5 0.5 0.5 0.1 0.1\n" + yolo([CAT]), "classes.txt has no class 5"),
     ("all.csv", table([CAT]) + '1.jpg,100,80,dog,1,1,"1,234",9\n', "line 3.*decimals or thousands"),
@@ -209,7 +210,7 @@ def test_one_bad_object_is_skipped_or_mended_aloud_and_stops_only_a_strict_run(
     ("name", "text", "cause"),
     [
         ("1.xml", voc([CAT])[:-5], "not valid XML"),
-        ("1.xml", "<svg/>", "format that is not known"),
+        ("1.xml", "<svg/>", "neither Pascal VOC"),
         ("all.json", coco([CAT])[:-5], "not valid JSON"),
         ("all.json", json.dumps({"images": [{"id": 1}]}), "not valid COCO.*file_name"),
         ("all.json", json.dumps([{"image": "1.jpg"}]), "format that is not known"),

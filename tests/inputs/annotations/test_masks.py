@@ -63,6 +63,7 @@ MASKS = {
     "a colour map": (painted((68, 1, 84), (253, 231, 36)), [FIRST]),
     "soft": (soft(painted(0, 255)), [FIRST]),
     "very soft": (soft(painted(0, 255), 4), [FIRST]),
+    "soft in 16 bits": (Image.fromarray(np.asarray(soft(painted(0, 255), 2)) * np.uint16(257)), [FIRST]),
     "soft grey": (soft(painted(0, 100), 2), [FIRST]),
     "soft on grey": (soft(painted(128, 255), 2), [FIRST]),
     "soft colours": (soft(painted(BLACK, BLUE, RED)), [FIRST, SECOND]),
