@@ -27,7 +27,7 @@ def run(nbnn, tmp_path, monkeypatch):
 
 
 def write_set(folder, scenes, form="voc", seed=0):
-    """`folder/images/0.png` and so on, with annotations in `folder/labels`. A scene lists textures and boxes."""
+    """`folder/images/0.png` and so on, annotated in `folder/labels`. A scene lists textures and boxes."""
     random, folder = np.random.default_rng(seed), Path(folder)
     (folder / "labels").mkdir(parents=True)
     for number, objects in enumerate(scenes):
@@ -60,10 +60,21 @@ def test_a_flat_folder_trains_and_counts_its_background_aloud(run, form, places)
     write_set("set", [ACROSS] * 3 + [[]] * 2, form)
     if form == "masks":
         Path("set/labels").rename("set/masks")
-    said = run(
-        f"train {places.replace('labels', 'masks' if form == 'masks' else 'labels')} --object across {SIFT} -o m.h5"
-    )
+        places = places.replace("labels", "masks")
+    said = run(f"train {places} --object across {SIFT} -o m.h5")
     assert "2 photos with no annotated object for background" in said.stderr
+    assert held("m.h5") == [("across", ACROSS)] * 3 + [("background", [])] * 2
+
+
+def test_a_coco_file_among_the_photos_gives_only_the_classes_that_it_uses(run):
+    write_set("set", [ACROSS] * 3 + [[]] * 2)
+    document = {
+        "categories": [{"id": 0, "name": "all"}, {"id": 1, "name": "across"}],
+        "images": [{"id": n, "file_name": f"{n}.png"} for n in range(5)],
+        "annotations": [{"image_id": n, "category_id": 1, "bbox": [4, 8, 64, 80]} for n in range(3)],
+    }
+    Path("set/images/_annotations.coco.json").write_text(json.dumps(document))
+    run(f"train set/images --annotations set/images/_annotations.coco.json {SIFT} -o m.h5")
     assert held("m.h5") == [("across", ACROSS)] * 3 + [("background", [])] * 2
 
 
