@@ -78,7 +78,7 @@ def _object_weights(
         candidate = beta - threshold * spread
         weights = WindowWeights(alpha[None], candidate[None, None], np.ones((1, 1)), np.ones(1))
         fits = [
-            best_overlap(box, photo.boxes)
+            best_overlap(box, [each.box for each in photo.objects_of(name)])
             for photo, found in photos
             if photo.label == name
             for _, box in best_boxes(object_evidence(found, axes, weights, 0, True), photo, DetectSettings())
@@ -109,7 +109,7 @@ def _tile_means(
 ) -> NDArray[np.float64]:
     """A row per tile with points: their mean distances, and last their share in the object's boxes."""
     xy = measurement.points[channels[0]].xy
-    boxes = np.array(photo.boxes if photo.label == name else ()).reshape(-1, 4)
+    boxes = np.array([each.box for each in photo.objects_of(name)]).reshape(-1, 4)
     within = (xy[:, None] >= boxes[:, :2]) & (xy[:, None] < boxes[:, 2:])
     inside = np.any(within[:, :, 0] & within[:, :, 1], axis=1)
     rows = np.column_stack([*(measurement.points[channel].distances for channel in channels), inside])
