@@ -16,6 +16,8 @@ from nbnn_cli.core.settings import DEEP_PATCHES, ExtractSettings
 from nbnn_cli.features.canvas import Canvas
 from nbnn_cli.network.loading import Network
 
+_POOL_SHARPNESS = 30.0
+
 
 def grid_of(width: int, height: int, patches: int) -> tuple[int, int]:
     """The columns and rows of about that many patches, in about the photo's proportions."""
@@ -23,6 +25,17 @@ def grid_of(width: int, height: int, patches: int) -> tuple[int, int]:
     few = max(1, round(math.sqrt(patches * short / long)))
     many = few if short == long else max(few, round(patches / few))
     return (many, few) if width >= height else (few, many)
+
+
+def _pooled(squares: NDArray[np.float32]) -> NDArray[np.float32]:
+    """One vector per square of tokens, from the shape (rows, pool, columns, pool, dimensions).
+
+    The tokens that are least like the rest of the photo count most. A plain mean would dilute small objects.
+    """
+    tokens = unit_rows(squares)
+    likeness = np.einsum("rpcqd,d->rpcq", tokens, unit_rows(squares.sum(axis=(0, 1, 2, 3))))
+    weights = np.exp(-_POOL_SHARPNESS * (likeness - likeness.min(axis=(1, 3), keepdims=True)))
+    return np.einsum("rpcq,rpcqd->rcd", weights, tokens)
 
 
 class Dinov2:
@@ -58,7 +71,7 @@ class Dinov2:
         rows, columns = (side // (self._runner.patch_size * pool) for side in pixels.shape[:2])
         # The patch tokens come last: some models have register tokens after the class token.
         squares = tokens[-rows * columns * pool**2 :].reshape(rows, pool, columns, pool, -1)
-        vectors = unit_rows(squares.sum(axis=(1, 3)).reshape(rows * columns, -1))
+        vectors = unit_rows((_pooled(squares) if pool > 1 else squares).reshape(rows * columns, -1))
         patch = np.array([canvas.width / columns, canvas.height / rows])
         xy = (np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1).reshape(-1, 2) + 0.5) * patch
         local, whole = self.kinds

@@ -46,6 +46,12 @@ class Examples:
         sizes = np.bincount(self.truth)
         return len(self.truth) / np.count_nonzero(sizes) / sizes[self.truth]
 
+    @property
+    def scorable(self) -> NDArray[np.bool_]:
+        """Whether each photo's class has examples outside the photo's group."""
+        classes_of_groups = np.unique([self.truth, self.groups], axis=1)[0]
+        return np.bincount(classes_of_groups)[self.truth] > 1
+
     def energies(self, weights: Weights) -> NDArray[np.float64]:
         """(photos, classes), with each object's best windows counted in."""
         energy = energies(self.distances, weights)

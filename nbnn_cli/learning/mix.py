@@ -14,6 +14,14 @@ from nbnn_cli.learning.hinge import HingeProblem, HingeSolver
 
 NEGLIGIBLE = 1e-9
 
+COST = 1 / 16
+"""Of one photo's hinge loss, against the penalty on the weights: more photos move them further. It is fixed,
+because held-out photos are too few to choose it. Their choice varies by a factor of 256 between splits."""
+
+# A few weights that all classes share need no more photos than these, nor more photos × classes.
+_SAMPLE_PHOTOS = 2000
+_SAMPLE_ENERGIES = 500_000
+
 _RIVALS = 3
 """A photo's loss adds up this many of the classes that come nearest to its own. With the paper's one, the
 best answer to a photo that cannot be got right is a tie between all classes."""
@@ -38,6 +46,12 @@ class Direction(NamedTuple):
     """The standard deviation that a term adds to the energy free of charge. The hinge's margin is 1."""
     least_spread: float = NEGLIGIBLE
     """A term that varies less is scaled as if it varied this much, so that noise is not magnified."""
+
+
+def sampled_rows(examples: Examples, seed: int) -> NDArray[np.intp]:
+    """Enough rows to learn shared weights from, which keeps the program small."""
+    enough = min(_SAMPLE_PHOTOS, _SAMPLE_ENERGIES // len(examples.axes.classes))
+    return np.sort(np.random.default_rng(seed).permutation(len(examples.truth))[:enough])
 
 
 class Mix:

@@ -16,19 +16,13 @@ from nbnn_cli.core.weights import Weights, mean_weights
 from nbnn_cli.learning.calibration import Fit, calibrated
 from nbnn_cli.learning.directions import DistanceDirections
 from nbnn_cli.learning.examples import Examples, Windows
-from nbnn_cli.learning.mix import Mix
+from nbnn_cli.learning.mix import COST, Mix, sampled_rows
 from nbnn_cli.runtime.progress import progress
 from nbnn_cli.scoring.folds import stratified_folds
-
-_COST = 1 / 16
-"""Of one photo's hinge loss, against the penalty on the weights: more photos move them further. It is fixed,
-because held-out photos are too few to choose it. Their choice jumps by a factor of 256 between splits."""
 
 # The simplex slows down steeply with the number of weights, so each of these sorts has a limit.
 _MOST_CROSS_WEIGHTS = 550
 _MOST_CLASS_WEIGHTS = 1000
-_MOST_ENERGIES = 500_000
-"""The few weights that all classes share need no more photos × classes than this. A sample saves memory."""
 
 Rows = NDArray[np.intp]
 
@@ -51,7 +45,7 @@ def shrunk_weights(
             learned.append(_weights(windowed[taught], settings))
             held_out[scored] = windowed[scored].energies(learned[-1])
             bar.update()
-    return calibrated(Fit(mean_weights(learned), held_out, _COST), examples, settings.priors)
+    return calibrated(Fit(mean_weights(learned), held_out, COST), examples, settings.priors)
 
 
 def _weights(examples: Examples, settings: LearnSettings) -> Weights:
@@ -61,8 +55,7 @@ def _weights(examples: Examples, settings: LearnSettings) -> Weights:
         crossed = classes * len(axes.sets) * kinds <= _MOST_CROSS_WEIGHTS
         mix = Mix(directions.shared() + directions.per_class(crossed), examples)
     else:
-        rows = np.random.default_rng(settings.seed).permutation(len(examples.truth))
-        rows = rows[: _MOST_ENERGIES // classes]
+        rows = sampled_rows(examples, settings.seed)
         mix = Mix(directions.shared(rows), examples[rows])
     with mix.solver(settings.time_limit) as solver:
-        return mix.weights(solver.solve(_COST * mix.examples.balance)[1])
+        return mix.weights(solver.solve(COST * mix.examples.balance)[1])

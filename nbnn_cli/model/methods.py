@@ -6,15 +6,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nbnn_cli.core.distances import Measurement
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.settings import DetectSettings, LearnSettings
 from nbnn_cli.core.weights import Weights
+from nbnn_cli.learning.calibration import Fit
 from nbnn_cli.learning.energy import diagonal_weights, energies, plain_weights, set_weights
 from nbnn_cli.learning.examples import Examples
 from nbnn_cli.learning.hinge import hinge_loss
 from nbnn_cli.learning.paper import as_parts, paper_weights
+from nbnn_cli.learning.probes import probe_weights, suits_probes
 from nbnn_cli.learning.shrunk import shrunk_weights
 from nbnn_cli.locating.point_model import learned_windows
 from nbnn_cli.model.audit import estimate, suspects
@@ -32,8 +35,34 @@ def learned_weights(
     examples: Examples, photos: Sequence[Photo], measurements: Sequence[Measurement], settings: LearnSettings
 ) -> tuple[Weights, Record]:
     """`photos` are those of the examples. Only detection needs their `measurements`, for the points."""
-    method = _as_in_paper if settings.method == "paper" else _shrunk
-    return method(examples, photos, measurements, settings)
+    if settings.method == "paper":
+        return _as_in_paper(examples, photos, measurements, settings)
+    fit, rows = default_fit(examples, photos, measurements, settings)
+    if not len(rows):
+        return fit.weights, {"cost": fit.cost}
+    examples, photos = examples[rows], [photos[row] for row in rows]
+    return fit.weights, _progress(examples, photos, measurements, fit.weights) | {
+        "cost": fit.cost,
+        "estimate": estimate(examples, fit),
+        "suspects": suspects(photos, examples, fit),
+    }
+
+
+def default_fit(
+    examples: Examples, photos: Sequence[Photo], measurements: Sequence[Measurement], settings: LearnSettings
+) -> tuple[Fit, NDArray[np.intp]]:
+    """The fit of the learner that suits the examples, and the rows that its held-out energies belong to."""
+    if suits_probes(examples):
+        return probe_weights(examples, settings), np.flatnonzero(examples.scorable)
+    axes, rows = examples.axes, np.arange(len(examples.truth))
+    pairs = list(zip(photos, measurements, strict=True)) if axes.objects else []
+    if examples.released:
+        from nbnn_cli.learning.released import released_weights
+
+        windows = learned_windows(axes, pairs, rows, _RELEASED_THRESHOLDS) if pairs else None
+        return released_weights(replace(examples, windows=windows), settings), rows
+    windows_from = functools.partial(learned_windows, axes, pairs, thresholds=_THRESHOLDS_PER_FOLD)
+    return shrunk_weights(examples, settings, windows_from if pairs else None), rows
 
 
 def _as_in_paper(
@@ -51,26 +80,6 @@ def _as_in_paper(
     # In detection, the loss that was minimised is that of the parts, and the accuracy that of the photos.
     record["before"]["hinge_loss"], record["after"]["hinge_loss"] = losses
     return weights, record | {"objective": objective}
-
-
-def _shrunk(
-    examples: Examples, photos: Sequence[Photo], measurements: Sequence[Measurement], settings: LearnSettings
-) -> tuple[Weights, Record]:
-    axes = examples.axes
-    pairs = list(zip(photos, measurements, strict=True)) if axes.objects else []
-    if examples.released:
-        from nbnn_cli.learning.released import released_weights
-
-        windows = learned_windows(axes, pairs, range(len(pairs)), _RELEASED_THRESHOLDS) if pairs else None
-        fit = released_weights(replace(examples, windows=windows), settings)
-    else:
-        windows_from = functools.partial(learned_windows, axes, pairs, thresholds=_THRESHOLDS_PER_FOLD)
-        fit = shrunk_weights(examples, settings, windows_from if pairs else None)
-    return fit.weights, _progress(examples, photos, measurements, fit.weights) | {
-        "cost": fit.cost,
-        "estimate": estimate(examples, fit),
-        "suspects": suspects(photos, examples, fit),
-    }
 
 
 def _progress(

@@ -30,7 +30,7 @@ def learn_from(source: Measured, settings: LearnSettings, name: object) -> Learn
     """Learn from leave-one-out distances, or from those of photos that were not indexed."""
     from nbnn_cli.model.methods import learned_weights  # Slow to import, and `predict` does without.
 
-    axes, rows = source.axes, learnable_rows(source, name)
+    axes, rows = source.axes, learnable_rows(source, name, also_alone=settings.method != "paper")
     photos = [source.photos[row] for row in rows]
     examples = examples_of(source, rows, corrected=settings.method != "paper")
     if not np.isfinite(examples.distances.sums).all():
@@ -41,17 +41,20 @@ def learn_from(source: Measured, settings: LearnSettings, name: object) -> Learn
         measurements = [source.measurements[row] for row in rows if axes.objects]
         weights, record = learned_weights(examples, photos, measurements, settings)
     elif source.indexed.any():
-        if settings.priors != LearnSettings.priors:
-            log.warning("--priors is ignored, since nothing could be calibrated.")
         weights, record = plain_weights(axes), {}
     else:
         raise too_few_classes(name)
+    if weights.temperature is None and settings.priors != LearnSettings.priors:
+        log.warning("--priors is ignored, since nothing could be calibrated.")
     record |= {"method": settings.method, "photos": len(photos)}
     return Learned(weights, settings, frozenset(photo.digest for photo in photos), record)
 
 
-def learnable_rows(source: Measured, name: object) -> list[int]:
-    """Those with descriptors and a label whose class the index holds beyond the photo's own group."""
+def learnable_rows(source: Measured, name: object, also_alone: bool = False) -> list[int]:
+    """Those with descriptors and a label whose class the index holds beyond the photo's own group.
+
+    A photo that is alone in its class has no distance to it, but can teach a probe, if `also_alone`.
+    """
     axes, photos = source.axes, source.photos
     rows = [row for row, photo in enumerate(photos) if photo.label and photo.status == OK]
     if not rows:
@@ -67,6 +70,13 @@ def learnable_rows(source: Measured, name: object) -> list[int]:
     if bare and not source.indexed.any():  # Or `index` has already named them.
         paths = listed((photos[row].path for row in sorted(bare)), 3)
         log.warning(f"Left out {counted(len(bare), 'object photo')} with no annotation: {paths}.")
+    if (
+        also_alone
+        and source.distances.pooled is not None
+        and not axes.objects
+        and {photos[row].label for row in rows} == set(axes.classes)
+    ):
+        return rows
     rows = [row for row in rows if source.left_out[row] < 1 and row not in bare]
     measured = {axes.class_of(photo.label) for photo in photos if photo.status == OK}
     untaught = set(axes.classes) - {axes.class_of(photos[row].label) for row in rows}

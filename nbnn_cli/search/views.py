@@ -19,8 +19,10 @@ from numpy.typing import NDArray
 from nbnn_cli.core.axes import TELLING, Axes, View
 from nbnn_cli.core.descriptors import Patches, unit_rows
 
-_RUNNER_UP, _USUAL, _RARE, _UNLIKE_THE_REST = 5.0, 5.0, 2.5, 3.0
+_RUNNER_UP, _USUAL, _RARE, _UNLIKE_THE_REST = 3.5, 3.5, 2.0, 3.0
 """a, b, c and d, as chosen on the tuning photos."""
+_ALONE = 0.5
+"""With no other photo of its class, an object cannot be told from any other oddity, so weigh less."""
 
 
 def pooled_views(
@@ -44,11 +46,12 @@ def weighed_tokens(
     kind = axes.kind_of(axes.channels[view.channel])
     tokens, weights = kind.unit_vectors(patches.vectors), np.ones(len(patches), np.float32)
     if view.pooling == TELLING and len(patches) and len(axes.sets) > 1:
-        # Only a photo that is alone in its class finds that class empty. The class would explain it fully.
-        ranked = np.sort(np.where(distances < kind.farthest(axes.position) - 1e-3, distances, 0), axis=1)
+        # A photo that is alone in its class finds that class empty, though it would explain the photo fully.
+        empty = distances > kind.farthest(axes.position) - 1e-3
+        ranked = np.sort(np.where(empty, 0, distances), axis=1)
         best, others = ranked[:, 0], ranked[:, 1:]
         logs = _RUNNER_UP * (others[:, 0] - best) + _USUAL * (others.mean(axis=1) - best) + _RARE * best
         logs -= _UNLIKE_THE_REST * np.einsum("pd,d->p", tokens, unit_rows(tokens.sum(axis=0)))
-        weights = np.exp(logs - logs.max())
+        weights = np.exp((logs - logs.max()) * (_ALONE if empty.any() else 1))
     length = np.linalg.norm(np.einsum("p,pd->d", weights, tokens))
     return tokens, weights / (length or np.float32(1))

@@ -1,0 +1,135 @@
+"""The default learner for a network's tokens: linear probes on a photo's views, mixed by the linear program.
+
+    E(i, c) = -Σ_k w_k · probe_k(i, c)
+
+Each probe is a ridge regression from some of the views (`search/views.py`) to the classes. Its leave-one-out
+scores have a closed form, so the program sees how each probe does on photos that it has not learned from. It
+starts from a mix that suits most photos, and moves weight to the probes that do better on these. Descriptors
+of other kinds, such as SIFT, join as the shared terms of `directions.py`.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.axes import CLASS_TOKEN, MEAN, TELLING
+from nbnn_cli.core.distances import Distances
+from nbnn_cli.core.settings import LearnSettings
+from nbnn_cli.core.weights import Weights
+from nbnn_cli.learning.calibration import Fit, calibrated
+from nbnn_cli.learning.directions import DistanceDirections
+from nbnn_cli.learning.examples import Examples
+from nbnn_cli.learning.mix import COST, Direction, Mix, sampled_rows
+from nbnn_cli.learning.ridge import ridge
+from nbnn_cli.scoring.folds import stratified_folds
+
+
+class _Probe(NamedTuple):
+    views: dict[str, float]
+    """The scale of each pooling among its inputs."""
+    share: float
+    """Of the mix from which the program starts."""
+
+
+_PROBES = (
+    _Probe({CLASS_TOKEN: 1.15, TELLING: 1.0}, 0.85),
+    _Probe({CLASS_TOKEN: 1.15, MEAN: 1.0}, 0.15),  # The usual linear probe.
+    _Probe({CLASS_TOKEN: 1.0}, 0.0),
+    _Probe({TELLING: 1.0}, 0.0),
+)
+# As `Direction` defines them, but in units of a probe's score: about 1 for the right class and 0 for others.
+_FLOOR = 5.0
+_MIX_FREEDOM = 1.0
+_PROBE_FREEDOM = 4.0
+_OTHER_KINDS_FREEDOM = 0.5
+
+
+def suits_probes(examples: Examples) -> bool:
+    """A probe knows only the classes that it has examples of, and locates nothing."""
+    axes = examples.axes
+    return (
+        examples.distances.pooled is not None
+        and not axes.objects
+        and len(set(examples.truth)) == len(axes.classes)
+    )
+
+
+def probe_weights(examples: Examples, settings: LearnSettings) -> Fit:
+    """Only `scorable` examples get held-out energies. If there are none, nothing is calibrated."""
+    rows, scored = np.arange(len(examples.truth)), np.flatnonzero(examples.scorable)
+    held_out = np.empty((len(rows), len(examples.axes.classes)))
+    # With more folds than a class has photos, a fold would take from some classes only, and favour the rest.
+    folds = int(np.clip(np.bincount(examples.truth).max(), 2, settings.folds))
+    fold_of = stratified_folds(examples.truth[scored], examples.groups[scored], folds, settings.seed)
+    for fold in np.unique(fold_of):
+        left_out = scored[fold_of == fold]
+        weights = _weights(examples[np.setdiff1d(rows, left_out)], settings)
+        held_out[left_out] = examples[left_out].energies(weights)
+    fit = Fit(_weights(examples, settings), held_out[scored], COST)
+    return calibrated(fit, examples[scored], settings.priors, every_class=True) if len(scored) else fit
+
+
+def _weights(examples: Examples, settings: LearnSettings) -> Weights:
+    rows = sampled_rows(examples, settings.seed)
+    probes = [probe for probe in _PROBES if any(view.pooling in probe.views for view in examples.axes.views)]
+    slopes, scores = zip(*(_fitted(examples, probe, rows) for probe in probes), strict=True)
+    start = np.array([probe.share for probe in probes]) / sum(probe.share for probe in probes)
+
+    def direction(mixes: NDArray[np.float64], freedom: float, **options: Any) -> Direction:
+        """A term for each row of `mixes`, which holds a weight per probe."""
+        return Direction(
+            -np.stack(scores, axis=2) @ mixes.T,
+            lambda w: {"probe": -np.tensordot(w[0] @ mixes, slopes, 1)},
+            freedom,
+            least_spread=1,
+            **options,
+        )
+
+    directions = [
+        direction(start[None], _MIX_FREEDOM, non_negative=True, start=_FLOOR),
+        direction(np.eye(len(probes)) - start, _PROBE_FREEDOM),
+        *_other_kinds(examples, rows),
+    ]
+    mix = Mix(directions, examples[rows])
+    with mix.solver(settings.time_limit) as solver:
+        return mix.weights(solver.solve(COST * mix.examples.balance * examples.scorable[rows])[1])
+
+
+def _fitted(examples: Examples, probe: _Probe, rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The slopes, of shape (classes, views, dimensions), and the leave-one-out scores of some rows."""
+    axes, pooled = examples.axes, examples.distances.pooled
+    assert pooled is not None
+    poolings = np.array([view.pooling for view in axes.views])
+    # The regions of a photo share their pooling's scale, by their sizes.
+    sizes = examples.distances.counts.mean(axis=0)[[view.channel for view in axes.views]]
+    shares = sizes / np.maximum((poolings[:, None] == poolings) @ sizes, 1)
+    scales = np.array([probe.views.get(pooling, 0) for pooling in poolings]) * np.sqrt(shares)
+    used = np.flatnonzero(scales)
+    inputs = (pooled[:, used] * scales[used, None]).reshape(len(pooled), -1)
+    classes = len(axes.classes)
+    found, scores = ridge(
+        inputs, np.eye(classes)[examples.truth] - 1 / classes, examples.balance, examples.groups
+    )
+    # A new photo resembles a few examples of its class less than it would many, so small classes get a gain.
+    gains = 1 + 1 / np.maximum(np.bincount(examples.truth, minlength=classes), 1)
+    gains /= gains.mean()
+    slopes = np.zeros((classes, *pooled.shape[1:]))
+    slopes[:, used] = (found * gains).T.reshape(classes, len(used), -1) * scales[used, None]
+    return slopes, scores[rows] * gains
+
+
+def _other_kinds(examples: Examples, rows: NDArray[Any]) -> list[Direction]:
+    """The distances in channels that have no views. They get no weight until they prove useful."""
+    others = ~np.isin(range(len(examples.axes.channels)), [view.channel for view in examples.axes.views])
+    if not others.any():
+        return []
+    # Whatever must say nothing is made an empty channel.
+    heard = others & examples.scorable[:, None]
+    distances = Distances(examples.distances.sums * heard[:, None], examples.distances.counts * heard)
+    shared = DistanceDirections(replace(examples, distances=distances)).shared(rows)
+    return [
+        direction._replace(start=0.0, freedom=min(direction.freedom, _OTHER_KINDS_FREEDOM))
+        for direction in shared
+    ]
