@@ -1,4 +1,4 @@
-"""The scan as blocked matrix products: for descriptors finer than bytes, and for machines without the kernel.
+"""The scan as blocked matrix products: for very long descriptors, and for machines without the kernel.
 
 It gives the kernel's results bit for bit, ties included.
 """

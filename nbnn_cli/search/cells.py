@@ -17,11 +17,7 @@ class Cells:
         self.count = count
         self._layout = _layout(references)
         dimensions, dtype, _ = self._layout
-        fast = (
-            dtype.itemsize == 1
-            and dimensions <= native.MAX_DIMENSIONS
-            and native.active_path() != native.BLAS
-        )
+        fast = dimensions * dtype.itemsize <= native.MAX_BYTES and native.active_path() != native.BLAS
         scanner = native.NativeCells if fast else BlasCells
         self._scanner = scanner(
             references, np.argsort(cell_of, kind="stable"), np.bincount(cell_of, minlength=count)

@@ -16,12 +16,14 @@ from nbnn_cli.runtime.progress import log
 from nbnn_cli.search.vectors import NOT_FOUND, Neighbours, Vectors
 
 BLAS = "blas"
-MAX_DIMENSIONS = 4096
-"""MAX_QUADS in kernel.h. It also keeps every distance between bytes below NOT_FOUND."""
+MAX_BYTES = 4096
+"""Of one vector: MAX_QUADS in kernel.h. It also keeps every distance between bytes below NOT_FOUND."""
 
 _PATHS = ("avx512", "avx512bw", "avx2", "neon")
 _BLOCK = 16
 _QUAD = 4
+_INTERFACE = 2
+_WIDE, _NARROW, _SHORTS = range(3)
 
 Problem = dict[str, Any]
 """The fields of `Search` in kernel.h: integers, arrays and None."""
@@ -31,7 +33,7 @@ class Search(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_int64) for name in ("quads", "cells", "queries", "probes", "k")),
         *((name, ctypes.c_void_p) for name in ("blocks", "cell_starts", "norms", "places", "groups", "rows")),
-        ("narrow", ctypes.c_int64),
+        ("mode", ctypes.c_int64),
         ("signed_norms", ctypes.c_void_p),
         *((f"query_{name}", ctypes.c_void_p) for name in ("bytes", "places", "groups", "cells")),
         *((name, ctypes.c_void_p) for name in ("distances", "matches")),
@@ -46,7 +48,7 @@ def _library() -> ctypes.CDLL | None:
         return None
     library = ctypes.CDLL(spec.origin)
     with contextlib.suppress(ValueError):
-        if ctypes.c_int64.in_dll(library, "nbnn_search_size").value == ctypes.sizeof(Search):
+        if ctypes.c_int64.in_dll(library, "nbnn_interface").value == _INTERFACE:
             return library
     log.warning(f"{spec.origin} was built from older sources, so searches are slow. Install nbnn again.")
     return None
@@ -79,7 +81,7 @@ def _run_in_process(problem: Problem) -> None:
 
 
 class NativeCells:
-    """Byte references in cells, scanned by the kernel. The tests pass a `run` that emulates another CPU."""
+    """References in cells, scanned by the kernel. The tests pass a `run` that emulates another CPU."""
 
     def __init__(
         self,
@@ -123,7 +125,7 @@ class NativeCells:
             "places": None if references.places is None else in_slots(_as_pairs(references.places), 0),
             "groups": in_slots(references.groups, 0),
             "rows": in_slots(np.arange(len(references)), -1),
-            "narrow": int(narrow),
+            "mode": _SHORTS if values.itemsize == 2 else _NARROW if narrow else _WIDE,
         }
 
     def scan(self, queries: Vectors, cells: NDArray[np.int32], k: int) -> Neighbours:
@@ -146,7 +148,7 @@ class NativeCells:
 
 
 def _as_quads(values: NDArray[Any]) -> NDArray[np.int32]:
-    if spare := -values.shape[1] % _QUAD:
+    if spare := -values.shape[1] % (_QUAD // values.itemsize):
         values = np.pad(values, ((0, 0), (0, spare)))
     return np.ascontiguousarray(values).view(np.int32)
 

@@ -160,7 +160,7 @@ def scanner(request, built):
 @example(Case(references=2100, k=11))
 @example(Case(references=1024, k=32, reference_values="duplicates"))
 @example(Case(reference_values="barely narrow", query_values="barely narrow"))
-@example(Case(dimensions=native.MAX_DIMENSIONS, reference_values="extreme", query_values="extreme", k=100))
+@example(Case(dimensions=native.MAX_BYTES, reference_values="extreme", query_values="extreme", k=100))
 def test_bytes_match_brute_force(scanner, case):
     case.check(scanner)
 
@@ -177,19 +177,21 @@ def signed(values, query_values=None, **fields):
 @example(signed("barely narrow signed", k=100))
 @example(signed("spikes", k=100))
 @example(signed("spikes", "barely narrow signed", k=100))
-@example(signed("extreme signed", dimensions=native.MAX_DIMENSIONS, k=100))
+@example(signed("extreme signed", dimensions=native.MAX_BYTES, k=100))
 def test_signed_bytes_match_brute_force(scanner, case):
     case.check(scanner)
 
 
+@settings(max_examples=25)
 @given(cases(st.just("signed")))
 @example(Case(references=2100, queries=600, reference_values="signed", query_values="signed", k=2))
-def test_signed_values_match_brute_force(case):
-    case.check(BlasCells)
+@example(signed("signed", dimensions=native.MAX_BYTES // 2, farthest_place=5120, k=100))
+def test_shorts_match_brute_force(scanner, case):
+    case.check(scanner)
 
 
 def test_descriptors_too_long_for_the_kernel_are_searched_too():
-    case, random = Case(dimensions=native.MAX_DIMENSIONS + 1), np.random.default_rng(0)
+    case, random = Case(dimensions=native.MAX_BYTES + 1), np.random.default_rng(0)
     references, queries = (case.vectors(random, count, "any", 0) for count in (40, 5))
     assert_same(ExactSearch(references).nearest(queries, 2), brute_force(queries, references, 2))
 

@@ -16,18 +16,29 @@ OPERATION Vector add_products(Vector sums, Vector unsigned_bytes, Vector signed_
 #endif
 }
 
-OPERATION int32_t dots_start(const int32_t *excess, int narrow) { return (void)narrow, -excess[0] - excess[1]; }
+OPERATION Vector add_short_products(Vector sums, Vector a, Vector b) {
+#ifdef NBNN_EMULATE_AVX512
+    return add(sums, _mm512_madd_epi16(a, b));
+#else
+    __asm__ volatile("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    return sums;
+#endif
+}
 
-OPERATION Vector dots_step(Vector sums, Vector references, Vector quad, int narrow) {
-    if (narrow)
+OPERATION int32_t dots_start(const int32_t *excess, Mode mode) { return (void)mode, -excess[0] - excess[1]; }
+
+OPERATION Vector dots_step(Vector sums, Vector references, Vector quad, Mode mode) {
+    if (mode == SHORTS)
+        return add_short_products(sums, references, quad);
+    if (mode == NARROW)
         return add_products(sums, references, quad);
     const Vector half = _mm512_and_si512(_mm512_srli_epi16(quad, 1), _mm512_set1_epi8(0x7f));
     sums = add_products(sums, references, _mm512_and_si512(quad, _mm512_set1_epi8(1)));
     return add_products(add_products(sums, references, half), references, half);
 }
 
-OPERATION Vector dots_finish(Vector sums, int narrow) {
-    return (void)narrow, _mm512_sub_epi32(_mm512_setzero_si512(), add(sums, sums));
+OPERATION Vector dots_finish(Vector sums, Mode mode) {
+    return (void)mode, _mm512_sub_epi32(_mm512_setzero_si512(), add(sums, sums));
 }
 
 #include "scan.h"

@@ -37,7 +37,7 @@ static Scan *scan_for(const char *path) {
     return NULL;
 }
 
-const int64_t nbnn_search_size = sizeof(Search);
+const int64_t nbnn_interface = 2;
 
 int nbnn_supports(const char *path) { return scan_for(path) != NULL; }
 
@@ -85,21 +85,35 @@ static int measure_signed(const Search *search, Query *queries) {
     return narrow;
 }
 
-/* Make `search` one that the scan can run, and return whether it is narrow. Signed descriptors that cannot
- * take the fast path become unsigned ones in `shifted`: adding 128 to both sides changes no distance. */
-static int prepare(Search *search, Query *queries, uint8_t *shifted, int has_signed_path) {
+static void measure_shorts(const Search *search, Query *queries) {
+    const int16_t *values = (const int16_t *)search->query_bytes;
+    for (int64_t query = 0; query < search->queries; query++) {
+        int32_t norm = 0;
+        for (int64_t at = 0; at < 2 * search->quads; at++, values++)
+            norm += *values * *values;
+        queries[query] = (Query){{0, 0}, norm};
+    }
+}
+
+/* Make `search` one that the scan can run, and return in which mode. Signed bytes that cannot take the fast
+ * path become unsigned ones in `shifted`: adding 128 to both sides changes no distance. */
+static Mode prepare(Search *search, Query *queries, uint8_t *shifted, int has_signed_path) {
+    if (search->mode == SHORTS) {
+        measure_shorts(search, queries);
+        return SHORTS;
+    }
     if (search->signed_norms) {
-        if (has_signed_path && search->narrow && measure_signed(search, queries)) {
+        if (has_signed_path && search->mode == NARROW && measure_signed(search, queries)) {
             search->norms = search->signed_norms;
-            return 1;
+            return NARROW;
         }
         const uint8_t *bytes = search->query_bytes;
         for (int64_t at = 0, size = search->queries * search->quads * QUAD; at < size; at++)
             shifted[at] = bytes[at] ^ 0x80;
         search->query_bytes = shifted;
-        search->narrow = 0;
+        search->mode = WIDE;
     }
-    return measure_unsigned(search, search->query_bytes, queries) && search->narrow;
+    return measure_unsigned(search, search->query_bytes, queries) && search->mode == NARROW ? NARROW : WIDE;
 }
 
 /* A counting sort: afterwards the queries of a cell are listed[ends[cell - 1] .. ends[cell]). */
@@ -118,7 +132,8 @@ int nbnn_search(const char *path, const Search *asked) {
     Search prepared = *asked, *search = &prepared;
     Scan *scan = scan_for(path);
     Query *queries = malloc(sizeof *queries * (size_t)(search->queries + 1));
-    uint8_t *shifted = malloc(search->signed_norms ? (size_t)(search->queries * search->quads * QUAD + 1) : 1);
+    const int64_t shifted_bytes = search->signed_norms ? search->queries * search->quads * QUAD : 0;
+    uint8_t *shifted = malloc((size_t)shifted_bytes + 1);
     int32_t *listed = malloc(sizeof *listed * (size_t)(search->queries * search->probes + 1));
     int64_t *ends = calloc((size_t)search->cells + 1, sizeof *ends);
     void *scratch = aligned_alloc(ROW_BYTES, SCRATCH_BYTES);
@@ -129,7 +144,7 @@ int nbnn_search(const char *path, const Search *asked) {
             search->distances[at] = NOT_FOUND;
             search->matches[at] = -1;
         }
-        const int narrow = prepare(search, queries, shifted, strcmp(path, "neon") != 0);
+        const Mode mode = prepare(search, queries, shifted, strcmp(path, "neon") != 0);
         list_by_cell(search, ends, listed);
         const int64_t fitting = STRIP_BYTES / (search->quads * ROW_BYTES) / 2 * 2; /* Whole spans */
         const int64_t strip = fitting < STRIP ? fitting : STRIP;
@@ -137,7 +152,7 @@ int nbnn_search(const char *path, const Search *asked) {
             const int64_t end = search->cell_starts[cell + 1];
             for (int64_t first = search->cell_starts[cell]; first < end; first += strip)
                 scan(search, queries, listed + start, ends[cell] - start, first,
-                     end - first < strip ? end - first : strip, narrow, scratch);
+                     end - first < strip ? end - first : strip, mode, scratch);
         }
     }
     free(queries);

@@ -14,6 +14,9 @@ enum { MAX_QUADS = 1024, STRIP = 64, SCRATCH_BYTES = 128 * 1024 };
 /* The distance of a result that was not found, and the norm of the padding in a cell's last block. */
 enum { NOT_FOUND = 1 << 30 };
 
+/* How quads are multiplied: as any bytes, as bytes that allow the fast path, or as two int16 each. */
+typedef enum { WIDE, NARROW, SHORTS } Mode;
+
 typedef struct {
     int64_t quads, cells, queries, probes, k;
 
@@ -23,7 +26,7 @@ typedef struct {
     const int32_t *places;      /* [block][BLOCK]: x and y as two int16. NULL for no position term */
     const int32_t *groups;      /* [block][BLOCK]: a query skips the references of its own group */
     const int32_t *rows;        /* [block][BLOCK]: what to report as the match */
-    int64_t narrow;             /* Whether every reference meets the bounds that dispatch.c gives */
+    int64_t mode;               /* NARROW if every reference meets the bounds that dispatch.c gives */
 
     /* NULL for unsigned descriptors. Of signed ones, `blocks` and `norms` are those of the values plus 128,
      * these are the squared norms of the values themselves, and `query_bytes` are signed. */
@@ -47,15 +50,15 @@ typedef struct {
 /* Scan a strip of blocks for the listed queries.
  * `scratch` has SCRATCH_BYTES, all initialised, and starts on a cache line. */
 typedef void Scan(const Search *search, const Query *queries, const int32_t *listed, int64_t count,
-                  int64_t first, int64_t blocks, int narrow, void *scratch);
+                  int64_t first, int64_t blocks, Mode mode, void *scratch);
 
 Scan nbnn_scan_avx2, nbnn_scan_avx512, nbnn_scan_avx512bw, nbnn_scan_neon;
 
 /* Whether this build has the path of that name, and this CPU can run it. */
 int nbnn_supports(const char *path);
 
-/* By this, the caller knows a library that was built from other sources. */
-extern const int64_t nbnn_search_size;
+/* Raised whenever the meaning of `Search` changes, so that the caller knows a stale build. */
+extern const int64_t nbnn_interface;
 
 /* Fill `distances` and `matches`. Returns 0, or 1 if memory ran out or the path is not supported. */
 int nbnn_search(const char *path, const Search *search);

@@ -37,20 +37,25 @@ OPERATION Vector hide_equal(Vector keys, Vector a, Vector b) {
     return vbslq_s32(vceqq_s32(a, b), broadcast(INT32_MAX), keys);
 }
 
-OPERATION Vector squared_gap(Vector a, Vector b) {
-    const int16x8_t gap = vsubq_s16(vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b));
-    return vpaddq_s32(vmull_s16(vget_low_s16(gap), vget_low_s16(gap)), vmull_high_s16(gap, gap));
+OPERATION Vector pair_products(int16x8_t a, int16x8_t b) {
+    return vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
 }
 
-OPERATION int32_t dots_start(const int32_t *excess, int narrow) { return (void)narrow, -excess[0] - excess[1]; }
+OPERATION Vector squared_gap(Vector a, Vector b) {
+    const int16x8_t gap = vsubq_s16(vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b));
+    return pair_products(gap, gap);
+}
 
-OPERATION Vector dots_step(Vector sums, Vector references, Vector quad, int narrow) {
-    (void)narrow;
+OPERATION int32_t dots_start(const int32_t *excess, Mode mode) { return (void)mode, -excess[0] - excess[1]; }
+
+OPERATION Vector dots_step(Vector sums, Vector references, Vector quad, Mode mode) {
+    if (mode == SHORTS)
+        return add(sums, pair_products(vreinterpretq_s16_s32(references), vreinterpretq_s16_s32(quad)));
     return vreinterpretq_s32_u32(
         vdotq_u32(vreinterpretq_u32_s32(sums), vreinterpretq_u8_s32(references), vreinterpretq_u8_s32(quad)));
 }
 
-OPERATION Vector dots_finish(Vector sums, int narrow) { return (void)narrow, vmulq_n_s32(sums, -2); }
+OPERATION Vector dots_finish(Vector sums, Mode mode) { return (void)mode, vmulq_n_s32(sums, -2); }
 
 #include "scan.h"
 #endif

@@ -10,9 +10,9 @@
  *
  * The including file defines SCAN, TARGET, TILE, SPAN, the type Vector of LANES 32-bit lanes, and:
  *   load, broadcast, add, minimum
- *   dots_start(excess, narrow)    the lane with which a query's sums start
- *   dots_step(sums, references, quad, narrow)
- *   dots_finish(sums, narrow)     -2 (q.r - excess)
+ *   dots_start(excess, mode)    the lane with which a query's sums start
+ *   dots_step(sums, references, quad, mode)
+ *   dots_finish(sums, mode)     -2 (q.r - excess)
  *   squared_gap(a, b)             dx^2 + dy^2 of pairs of int16
  *   below(a, b)                   one bit per lane where a < b
  *   count_below(counts, a, b)     counts + 1 where a < b
@@ -41,7 +41,7 @@ typedef struct {
 
 /* The sums of `span` blocks that start at `row`, which is `done` blocks into the strip. */
 INLINE void multiply(const uint8_t *row, int64_t quads, Tile *tile, int64_t done, const int span,
-                     const int narrow) {
+                     const Mode mode) {
     const int vectors = span * VECTORS;
     Vector sums[TILE][SPAN * VECTORS];
     UNROLLED for (int t = 0; t < TILE; t++)
@@ -55,7 +55,7 @@ INLINE void multiply(const uint8_t *row, int64_t quads, Tile *tile, int64_t done
         UNROLLED for (int t = 0; t < TILE; t++) {
             const Vector quad = broadcast(tile->quads[t][at]);
             UNROLLED for (int v = 0; v < vectors; v++)
-                sums[t][v] = dots_step(sums[t][v], references[v], quad, narrow);
+                sums[t][v] = dots_step(sums[t][v], references[v], quad, mode);
         }
         row += ROW_BYTES;
     } while (++at < quads);
@@ -65,32 +65,44 @@ INLINE void multiply(const uint8_t *row, int64_t quads, Tile *tile, int64_t done
             store(tile->keys[t] + done * BLOCK + v * LANES, sums[t][v]);
 }
 
+typedef void Multiply(const uint8_t *row, int64_t quads, Tile *tile, int64_t done);
+
 /* Functions of their own, because anything else in them costs the sums their registers. */
 APART void multiply_narrow_span(const uint8_t *row, int64_t quads, Tile *tile, int64_t done) {
-    multiply(row, quads, tile, done, SPAN, 1);
+    multiply(row, quads, tile, done, SPAN, NARROW);
 }
 
 APART void multiply_narrow(const uint8_t *row, int64_t quads, Tile *tile, int64_t done) {
-    multiply(row, quads, tile, done, 1, 1);
+    multiply(row, quads, tile, done, 1, NARROW);
 }
 
 APART void multiply_wide(const uint8_t *row, int64_t quads, Tile *tile, int64_t done) {
-    multiply(row, quads, tile, done, 1, 0);
+    multiply(row, quads, tile, done, 1, WIDE);
 }
 
-INLINE void multiply_strip(const Search *search, Tile *tile, int64_t first, int64_t blocks, int narrow) {
+APART void multiply_shorts_span(const uint8_t *row, int64_t quads, Tile *tile, int64_t done) {
+    multiply(row, quads, tile, done, SPAN, SHORTS);
+}
+
+APART void multiply_shorts(const uint8_t *row, int64_t quads, Tile *tile, int64_t done) {
+    multiply(row, quads, tile, done, 1, SHORTS);
+}
+
+INLINE void multiply_strip(const Search *search, Tile *tile, int64_t first, int64_t blocks, Mode mode) {
     const int64_t quads = search->quads, block_bytes = quads * ROW_BYTES;
     const uint8_t *strip = search->blocks + first * block_bytes;
     int64_t done = 0;
-    for (; narrow && done + SPAN <= blocks; done += SPAN)
-        multiply_narrow_span(strip + done * block_bytes, quads, tile, done);
+    Multiply *span = mode == NARROW ? multiply_narrow_span : multiply_shorts_span;
+    Multiply *one = mode == NARROW ? multiply_narrow : mode == SHORTS ? multiply_shorts : multiply_wide;
+    for (; mode != WIDE && done + SPAN <= blocks; done += SPAN)
+        span(strip + done * block_bytes, quads, tile, done);
     for (; done < blocks; done++)
-        (narrow ? multiply_narrow : multiply_wide)(strip + done * block_bytes, quads, tile, done);
+        one(strip + done * block_bytes, quads, tile, done);
 }
 
 /* Turn a query's sums into keys, and return whether any is below `limit`. */
 INLINE unsigned finish_keys(const Search *search, int64_t query, const Strip *strip, int32_t limit,
-                            const int narrow, const int placed) {
+                            const Mode mode, const int placed) {
     int32_t *keys = strip->keys;
     const int32_t *norms = search->norms + strip->first_slot;
     const int32_t *places = placed ? search->places + strip->first_slot : NULL;
@@ -99,7 +111,7 @@ INLINE unsigned finish_keys(const Search *search, int64_t query, const Strip *st
     UNROLLED for (int v = 0; v < VECTORS; v++) least[v] = broadcast(INT32_MAX);
     for (int64_t at = 0, end = strip->blocks * BLOCK; at < end;)
         UNROLLED for (int v = 0; v < VECTORS; v++, at += LANES) {
-            Vector key = add(dots_finish(load(keys + at), narrow), load(norms + at));
+            Vector key = add(dots_finish(load(keys + at), mode), load(norms + at));
             if (placed)
                 key = add(key, squared_gap(load(places + at), place));
             store(keys + at, key);
@@ -131,7 +143,7 @@ INLINE void prefetch_query(const Search *search, const Query *queries, int64_t q
 }
 
 TARGET void SCAN(const Search *search, const Query *queries, const int32_t *listed, int64_t count,
-                 int64_t first, int64_t blocks, int narrow, void *scratch) {
+                 int64_t first, int64_t blocks, Mode mode, void *scratch) {
     _Static_assert(sizeof(Tile) <= SCRATCH_BYTES, "the scratch holds a tile");
     Tile *tile = scratch;
     for (int64_t start = 0; start < count; start += TILE) {
@@ -139,12 +151,12 @@ TARGET void SCAN(const Search *search, const Query *queries, const int32_t *list
         const int rest = count - start < TILE ? (int)(count - start) : TILE;
         for (int t = 0; t < rest; t++) {
             copy_query(search, listed[start + t], tile, t);
-            tile->starts[t] = dots_start(queries[listed[start + t]].excess, narrow);
+            tile->starts[t] = dots_start(queries[listed[start + t]].excess, mode);
         }
         for (int64_t next = start + TILE; next < start + 2 * TILE && next < count; next++)
             prefetch_query(search, queries, listed[next]);
 
-        multiply_strip(search, tile, first, blocks, narrow);
+        multiply_strip(search, tile, first, blocks, mode);
 
         Strip strips[TILE];
         unsigned improved = 0;
@@ -153,12 +165,12 @@ TARGET void SCAN(const Search *search, const Query *queries, const int32_t *list
             strips[t] = (Strip){tile->keys[t], blocks, first * BLOCK, queries[query].offset};
             const int32_t limit = search->distances[(query + 1) * search->k - 1] - strips[t].offset;
             /* Constant arguments make copies of the loop with no test in them. */
-            if (!narrow)
-                improved |= finish_keys(search, query, strips + t, limit, 0, search->places != NULL) << t;
+            if (mode != NARROW) /* The sums of shorts are finished as those of wide bytes. */
+                improved |= finish_keys(search, query, strips + t, limit, WIDE, search->places != NULL) << t;
             else if (search->places)
-                improved |= finish_keys(search, query, strips + t, limit, 1, 1) << t;
+                improved |= finish_keys(search, query, strips + t, limit, NARROW, 1) << t;
             else
-                improved |= finish_keys(search, query, strips + t, limit, 1, 0) << t;
+                improved |= finish_keys(search, query, strips + t, limit, NARROW, 0) << t;
         }
         for (; improved; improved &= improved - 1)
             select_nearest(search, listed[start + __builtin_ctz(improved)], strips + __builtin_ctz(improved));

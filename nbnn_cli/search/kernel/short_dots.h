@@ -6,16 +6,27 @@
  * The including file defines MM(name), the intrinsic of that name for its Vector. */
 
 /* A narrow lane holds two sums, which `madd` joins at the end. */
-OPERATION int32_t dots_start(const int32_t *excess, int narrow) {
+OPERATION int32_t dots_start(const int32_t *excess, Mode mode) {
     const uint32_t first = (uint16_t)-excess[0], last = (uint16_t)-excess[1];
-    return narrow ? (int32_t)(first | last << 16) : -excess[0] - excess[1];
+    return mode == NARROW ? (int32_t)(first | last << 16) : -excess[0] - excess[1];
 }
 
-OPERATION Vector dots_step(Vector sums, Vector references, Vector quad, int narrow) {
-    if (narrow) {
+OPERATION Vector dots_step(Vector sums, Vector references, Vector quad, Mode mode) {
+    if (mode == SHORTS) {
+#ifdef NBNN_EMULATE_AVX512
+        return add(sums, MM(madd_epi16)(references, quad));
+#else /* Given intrinsics, GCC does all the products first and runs out of registers. */
+        Vector products;
+        __asm__ volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
+                         : "+v"(sums), "=&v"(products)
+                         : "v"(references), "v"(quad));
+        return sums;
+#endif
+    }
+    if (mode == NARROW) {
 #ifdef NBNN_EMULATE_AVX512
         return MM(add_epi16)(sums, MM(maddubs_epi16)(references, quad));
-#else /* Given intrinsics, GCC does all the products first and runs out of registers. */
+#else
         Vector products;
         __asm__ volatile("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0"
                          : "+v"(sums), "=&v"(products)
@@ -29,6 +40,6 @@ OPERATION Vector dots_step(Vector sums, Vector references, Vector quad, int narr
     return add(sums, add(even, odd));
 }
 
-OPERATION Vector dots_finish(Vector sums, int narrow) {
-    return narrow ? MM(madd_epi16)(sums, MM(set1_epi16)(-2)) : MM(mullo_epi32)(sums, broadcast(-2));
+OPERATION Vector dots_finish(Vector sums, Mode mode) {
+    return mode == NARROW ? MM(madd_epi16)(sums, MM(set1_epi16)(-2)) : MM(mullo_epi32)(sums, broadcast(-2));
 }
