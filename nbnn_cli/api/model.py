@@ -12,12 +12,13 @@ from nbnn_cli.api.photos import described, in_batches, labelled_photos
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import OK, Photo
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.core.settings import DetectSettings, PhotoSettings, require
+from nbnn_cli.core.settings import AnswerSettings, DetectSettings, PhotoSettings, require
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.descriptions import describe
 from nbnn_cli.inputs.pictures import PhotoSource
 from nbnn_cli.inputs.python_photos import name_of, photo_list, source_of
 from nbnn_cli.inputs.updates import changes_of, find_added
+from nbnn_cli.model.answers import answered, settled
 from nbnn_cli.model.explanations import Explanation
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.model.trained import TrainedModel, Work
@@ -69,20 +70,27 @@ class Model:
         """Sorted, as are each prediction's `probabilities` and `energies`."""
         return list(self._trained.axes.classes)
 
-    def predict(self, images: Any) -> list[Prediction]:
+    def predict(
+        self, images: Any, *, reject: float | None = None, min_probability: float | None = None
+    ) -> list[Prediction]:
         """Label photos.
 
         Args:
             images: One photo or several.
+            reject: The share of known photos to lose, so that strangers get the status "unknown" and no
+                label. For a model of one class, 0.05 by default. Each prediction has a `novelty` anyway.
+            min_probability: A photo whose label is less likely gets the status "unsure" and no label.
 
         Returns:
             A prediction for each, in their order. An unreadable photo has that status, and no label.
         """
         searches, every = self._searches, photo_list(images)
+        weights = self._trained.learned.weights
+        answers = settled(AnswerSettings(reject, min_probability), self._trained.axes, weights, "The model")
 
         def work(photos: Sequence[Photo], sources: Sequence[PhotoSource]) -> list[Prediction]:
             batch = [each[:2] for each in describe(photos, sources, self._extractor, sketches=False)]
-            return self._trained.decide(batch, searches, self._settings)
+            return answered(self._trained.decide(batch, searches, self._settings), weights, answers)
 
         photos = [Photo(name_of(image)) for image in every]
         return in_batches(work, photos, every, searches.photos_per_batch, self._jobs)

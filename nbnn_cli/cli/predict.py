@@ -22,6 +22,8 @@ from nbnn_cli.cli.options import (
     shard_option,
 )
 from nbnn_cli.cli.settings_options import (
+    ANSWER_OPTIONS,
+    answer_options,
     deep_model_option,
     detect_options,
     index_memory_option,
@@ -42,6 +44,7 @@ _UNLABELLED = PhotoSettings(labels="none")
 @csv_option
 @json_option
 @report_option
+@answer_options
 @photo_options(_UNLABELLED, groups=False)
 @detect_options
 @export_options
@@ -62,7 +65,7 @@ def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **option
     from nbnn_cli.stages.predict import predict
 
     texts: list[str] = []
-    writes = output or any(options[name] for name in ("csv", "json", "report", *EXPORTS))
+    writes = output or any(options[name] for name in ("csv", "json", "report", "sort", *EXPORTS))
 
     def sum_up(predictions: Path) -> None:
         texts.extend(_results(predictions, options["json"], every_photo=not writes))
@@ -73,6 +76,7 @@ def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **option
         "json",
         "report",
         *EXPORTS,
+        *ANSWER_OPTIONS,
         "annotations",
         "photo_folders",
         "deep_model",

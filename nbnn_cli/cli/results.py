@@ -16,7 +16,7 @@ from nbnn_cli.cli.options import (
     report_option,
     settings_from,
 )
-from nbnn_cli.cli.settings_options import detect_options, seed_option, setting
+from nbnn_cli.cli.settings_options import ANSWER_OPTIONS, answer_options, detect_options, seed_option, setting
 from nbnn_cli.core.settings import STUDY_UNITS, ChannelStudySettings, DetectSettings, require
 
 _weights_option = click.option("--weights", type=PATH, help="Weights or a model.  [default: plain NBNN]")
@@ -30,7 +30,9 @@ _photos_option = click.option(
 @_weights_option
 @output_option("predictions")
 @csv_option
-def classify(distances: Path, weights: Path | None, output: Path, csv: Path | None) -> None:
+@answer_options
+@_photos_option
+def classify(distances: Path, output: Path, **options: Any) -> None:
     """Give each photo the class with the lowest energy.
 
     \b
@@ -39,7 +41,7 @@ def classify(distances: Path, weights: Path | None, output: Path, csv: Path | No
     """
     from nbnn_cli.stages.classify import classify
 
-    show_predicted(classify(distances, output, weights=weights, csv=csv))
+    show_predicted(classify(distances, output, **options))
 
 
 @click.command()
@@ -47,6 +49,7 @@ def classify(distances: Path, weights: Path | None, output: Path, csv: Path | No
 @_weights_option
 @output_option("detections")
 @csv_option
+@answer_options
 @detect_options
 @export_options
 @click.option("--draw", type=PATH, metavar="DIR", help="Draw each photo's box, truth and evidence here.")
@@ -76,8 +79,9 @@ def detect(
     require(draw is not None or not draw_plain, "--draw-plain needs --draw DIR.")
     if draw is not None:
         check_drawing(distances, draw, photos)
-    settings, exports = settings_from(DetectSettings, options), {name: options[name] for name in EXPORTS}
-    show_predicted(detect(distances, output, settings, weights=weights, csv=csv, photos=photos, **exports))
+    passed = {name: options[name] for name in (*EXPORTS, *ANSWER_OPTIONS)}
+    settings = settings_from(DetectSettings, options)
+    show_predicted(detect(distances, output, settings, weights=weights, csv=csv, photos=photos, **passed))
     if draw is not None:
         draw_detections(output, distances, draw, plain=draw_plain, photos=photos)
 

@@ -245,6 +245,19 @@ detect_options = together(
     ),
 )
 
+answer_options = together(
+    click.option(
+        "--reject",
+        type=float,
+        metavar="RATE",
+        help="Give no label to photos that resemble no class, at the cost of this share of the others.",
+    ),
+    click.option("--min-probability", type=float, metavar="P", help="Give no label that is less likely."),
+    click.option("--top", type=int, default=1, metavar="K", help="List the K likeliest classes."),
+    click.option("--sort", type=PATH, metavar="DIR", help="Copy each photo to DIR/LABEL/."),
+)
+ANSWER_OPTIONS = ("reject", "min_probability", "top", "sort")
+
 seed_option = click.option("--seed", type=int, metavar="S", help="Of every random choice.  [default: 0]")
 
 index_memory_option = click.option(

@@ -67,7 +67,8 @@ def train(
     """Train a model on labelled photos, and estimate its accuracy.
 
     PHOTOS are folders with a subfolder per class, or CSV lists with the columns path, label and optionally
-    group. With --annotations, flat folders do too, and the model also gives boxes.
+    group. With --annotations, flat folders do too, and the model also gives boxes. One class, or one flat
+    folder, makes a model that finds what is unlike those photos, such as defects.
 
     \b
     Example:

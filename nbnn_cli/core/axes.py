@@ -69,6 +69,16 @@ class Axes:
         return len(self.views), max((kind.dimensions for kind in kinds), default=0)
 
     @property
+    def one_class(self) -> bool:
+        """Then there is nothing to choose between, and the model finds what is unlike its photos."""
+        return len(self.sets) == 1
+
+    @property
+    def keeps_points(self) -> bool:
+        """Whether deciding takes each patch's distances, and not only their sums."""
+        return bool(self.objects) or self.one_class
+
+    @property
     def channel_names(self) -> list[str]:
         return [channel.name for channel in self.channels]
 
@@ -86,7 +96,12 @@ class Axes:
         return self.sets.index(ReferenceSet(label, part))
 
     def class_of(self, label: str) -> str:
-        """The class as which a label counts: in detection, every one that is no object is background."""
+        """The class as which a label counts: in detection, every one that is no object is background.
+
+        To a model of one class, "good" is that class, as in the folders of MVTec AD.
+        """
+        if self.one_class and label.casefold() == "good":
+            return self.classes[0]
         return BACKGROUND if label and self.objects and label not in self.objects else label
 
     def difference(self, other: "Axes") -> tuple[str, str] | None:

@@ -6,7 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.photos import Box, Photo
+from nbnn_cli.core.photos import NO_DESCRIPTORS, UNREADABLE, Box, Photo
+
+UNKNOWN = "unknown"
+UNSURE = "unsure"
+
+UNLABELLED_FOLDERS = {UNKNOWN: "_unknown", UNSURE: "_unsure", UNREADABLE: "_unreadable"}
+"""Where --sort puts the photos that get no label, by their status."""
+
+MAP_SIDE = 64
 
 
 class Detection(NamedTuple):
@@ -46,11 +54,11 @@ class Prediction:
     label: str
     """Empty unless the status is "ok"."""
     probability: float | None
-    """Of the label. None unless the weights were calibrated."""
+    """Of the likeliest class. None unless the weights were calibrated."""
     status: str = field(init=False)
-    """One of "ok", "unreadable" and "no-descriptors"."""
+    """One of "ok", "unknown" (it resembles no class), "unsure", "unreadable" and "no-descriptors"."""
     energies: NDArray[np.float64]
-    """Of every class, in sorted order. Zeros if there is no label."""
+    """Of every class, in sorted order. Zeros if the photo has no descriptors."""
     boxes: tuple[Detection, ...] = ()
     """The objects of the predicted class, best first."""
     windows: tuple[Detection, ...] = ()
@@ -61,9 +69,20 @@ class Prediction:
     probabilities: NDArray[np.float64] | None = None
     """Of every class, in sorted order. None unless there is a `probability`."""
 
+    novelty: float | None = None
+    """Higher is stranger: in standard deviations above the held-out training photos. None if the photo has no
+    descriptors, for plain NBNN, and for a model of format version 1."""
+    novelty_map: NDArray[np.float16] | None = None
+    """For a model of one class, (MAP_SIDE, MAP_SIDE), stretched over the photo: the novelty of each place."""
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "path", self.photo.path)
         object.__setattr__(self, "status", self.photo.status)
+
+    @property
+    def measured(self) -> bool:
+        """Whether the photo had descriptors, even if its label was then withheld."""
+        return self.status not in (UNREADABLE, NO_DESCRIPTORS)
 
     def listed(self, all_objects: bool) -> list[FoundObject]:
         """The objects that have a row in the CSV, in its order, with or without --all-objects."""

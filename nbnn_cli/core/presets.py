@@ -20,12 +20,15 @@ class Preset:
     """The keyword arguments of `named`."""
 
     @staticmethod
-    def named(name: str = "balanced", *, for_detection: bool = False, **overrides: Any) -> "Preset":
+    def named(
+        name: str = "balanced", *, for_detection: bool = False, one_class: bool = False, **overrides: Any
+    ) -> "Preset":
         """A preset with some of its settings replaced.
 
         Args:
             name: "auto", "fast", "balanced", "best" or "deep". Training decides what "auto" means.
             for_detection: Take the preset's form for finding objects. `objects` imply it.
+            one_class: Take its form for finding flaws. Training on one class does so by itself.
             overrides: Fields of `ExtractSettings` or `IndexSettings`.
 
         Returns:
@@ -36,6 +39,7 @@ class Preset:
         """
         require_choice("preset", name, [AUTO_PRESET, *PRESETS])
         forms = _FOR_DETECTION if for_detection or overrides.get("objects") else PRESETS
+        forms = forms | _FOR_ONE_CLASS if one_class else forms
         preset = forms["deep" if name == AUTO_PRESET else name]
         extracting, indexing = (
             {each.name for each in fields(kind)} for kind in (ExtractSettings, IndexSettings)
@@ -46,8 +50,14 @@ class Preset:
         if preset.extract.by_patches and "max_side" in extract:
             extract.setdefault("deep_patches", _patches_within(extract["max_side"]))
         index = {key: value for key, value in overrides.items() if key in indexing}
-        asked = {"for_detection": for_detection, **overrides}
+        asked = {"for_detection": for_detection, "one_class": one_class, **overrides}
         return Preset(replace(preset.extract, **extract), replace(preset.index, **index), name, asked)
+
+    def for_one_class(self) -> "Preset":
+        """Its form for finding flaws. One that was made or changed by hand stays as it is."""
+        if not self.name or self != Preset.named(self.name, **self.asked):
+            return self
+        return Preset.named(self.name, **self.asked | {"one_class": True})
 
 
 def _patches_within(max_side: int) -> int:
@@ -67,6 +77,14 @@ PRESETS = {
     "deep": Preset(
         ExtractSettings(("dinov2",), max_side=224, deep_patches=256, deep_pool=2), IndexSettings()
     ),
+}
+
+# A flaw is small, and often one of texture.
+_FOR_ONE_CLASS = {
+    "deep": Preset(
+        ExtractSettings(("dinov2",), max_side=392, deep_patches=784, deep_texture=True),
+        IndexSettings(backend="exact"),
+    )
 }
 
 # An object is smaller than a scene, and its place says less.

@@ -211,6 +211,24 @@ class DetectSettings:
 
 
 @dataclass(frozen=True)
+class AnswerSettings:
+    """When a photo gets no label, and how many runners-up are listed."""
+
+    reject: float | None = None
+    """The share of photos of known classes that may be taken for strangers."""
+    min_probability: float | None = None
+    top: int = 1
+
+    def __post_init__(self) -> None:
+        for flag, share in (("--reject", self.reject), ("--min-probability", self.min_probability)):
+            require(
+                share is None or 0 <= share <= 1,
+                f"{flag} must be between 0 and 1, such as 0.05 for 5%, not {share or 0:g}.",
+            )
+        require(self.top >= 1, f"--top must be at least 1, not {self.top}.")
+
+
+@dataclass(frozen=True)
 class ChannelStudySettings:
     """How `nbnn subsets` searches."""
 

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from nbnn_cli.core.novelty import Novelty
+
 
 @dataclass(frozen=True)
 class WindowWeights:
@@ -42,6 +44,8 @@ class Weights:
     temperature: float | None = None
     """Probabilities are the softmax of -energy / temperature. None if the weights are not calibrated."""
     window: WindowWeights | None = None
+    novelty: Novelty | None = None
+    """None for plain NBNN, and in format version 1."""
     probe: NDArray[np.float64] | None = None
     """(classes, views, dimensions): its dot product with a photo's pooled tokens adds to the energy."""
 

@@ -10,6 +10,7 @@ from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.albums import labelled, warn_of_lookalikes
 from nbnn_cli.inputs.annotations.collection import AnnotatedAlbum, annotated_album
 from nbnn_cli.inputs.annotations.detectors import EVERY_ANNOTATED_CLASS, for_training
+from nbnn_cli.inputs.training_folders import as_one_class, as_sorted
 from nbnn_cli.model.changes import Changes
 from nbnn_cli.model.trained import TrainedModel
 
@@ -49,6 +50,9 @@ def find_added(
         objects = [names[name] for name in model.axes.objects if name in names]
         named = () if model.origin.get(EVERY_ANNOTATED_CLASS) else objects
         album, _ = for_training(album, named, annotations, held=objects)
+    album = as_sorted(album, list(names.values()))
+    if model.axes.one_class and names:
+        album = as_one_class(album, sources, *names.values())
     if not (labels := class_names(album.photos)):
         raise NbnnError(
             f"{listed(sources)} has no labelled photo. Give the folder above the classes' folders, or a CSV "

@@ -12,6 +12,7 @@ from nbnn_cli.core.settings import DetectSettings
 from nbnn_cli.core.weights import Weights
 from nbnn_cli.learning.energy import energies, probabilities
 from nbnn_cli.locating.evidence import best_boxes, object_evidence
+from nbnn_cli.model.answers import with_novelty
 
 _NO_WINDOW = Detection(0, 0, 0, 0, 0)
 
@@ -47,7 +48,7 @@ def decide(
         name: tuple(Detection(float(absent - value), *box) for value, box in found)
         for name, found in lowered.items()
     }
-    return Prediction(
+    prediction = Prediction(
         photo,
         axes.classes[winner],
         None if chances is None else float(chances[winner]),
@@ -57,3 +58,4 @@ def decide(
         seen,
         probabilities=chances,
     )
+    return with_novelty(prediction, measurement, axes, weights.novelty)

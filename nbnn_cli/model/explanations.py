@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from nbnn_cli.core.axes import OBJECT, Axes
 from nbnn_cli.core.distances import Measurement
 from nbnn_cli.core.photos import BACKGROUND
-from nbnn_cli.core.predictions import Prediction
+from nbnn_cli.core.predictions import UNKNOWN, Prediction
 from nbnn_cli.core.weights import Weights
 from nbnn_cli.locating.evidence import class_evidence, object_evidence, patch_channels
+from nbnn_cli.locating.flaws import patch_novelty
 from nbnn_cli.model.searches import Searches
 
 _MATCHES_FOR = 4
@@ -40,7 +41,7 @@ class Explanation:
 
     prediction: Prediction
     label: str
-    """The predicted class. For a detector, the object."""
+    """The likeliest class. For a detector, the object. For a model of one class, "unknown"."""
     rival: str
     """The true class if that is known and differs, or else the runner-up. For a detector, the background."""
     xy: NDArray[np.float32]
@@ -68,7 +69,10 @@ def explanation_of(
 ) -> Explanation:
     """The measurement must have points and matches."""
     axes = searches.index.axes
-    if weights.window:
+    if axes.one_class and weights.novelty:
+        evidence = patch_novelty(found, axes, weights.novelty)
+        names, own, others = (UNKNOWN, axes.classes[0]), [0], []
+    elif weights.window:
         number = shown_object(prediction, axes)
         evidence = object_evidence(found, axes, weights.window, number, weights.normalised)[0]
         name = axes.objects[number]
@@ -76,20 +80,20 @@ def explanation_of(
         others = [number for number, each in enumerate(axes.sets) if each.part != OBJECT]
     else:
         ranked = [axes.classes[number] for number in np.argsort(prediction.energies, kind="stable")]
-        rival = next(
-            name for name in (prediction.photo.label, *ranked) if name in ranked and name != prediction.label
-        )
-        names = prediction.label, rival
+        rival = next(name for name in (prediction.photo.label, *ranked) if name in ranked[1:])
+        names = ranked[0], rival
         evidence = class_evidence(found, axes, weights, *map(axes.classes.index, names))
         own, others = ([axes.set_number(name)] for name in names)
 
     channels, votes = patch_channels(axes), (evidence.values, -evidence.values)
+    if axes.one_class:  # The oddest patches are shown, also where none is odd.
+        votes = (evidence.values - evidence.values.min(initial=0) + 1,) * 2
     if not channels:  # Only whole photos were compared, so each side shows its nearest.
         channels, votes = [0], (np.ones(found.counts[0]),) * 2
     apart = _APART * max(prediction.photo.width, prediction.photo.height)
     picks = (
         _strongest(found, channels, own, votes[0], _MATCHES_FOR, apart),
-        _strongest(found, channels, others, votes[1], _MATCHES_AGAINST, apart),
+        _strongest(found, channels, others, votes[1], _MATCHES_AGAINST, apart) if others else [],
     )
     matches = tuple(
         _match(name, pick, searches) for name, some in zip(names, picks, strict=True) for pick in some

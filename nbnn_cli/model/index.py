@@ -98,7 +98,10 @@ def plan_index(
     """The axes of an index of these photos, and the photos that it can take, by their position."""
     require_choice("backend", settings.backend, [AUTO, *BACKENDS])
     usable = _usable(photos)
-    axes = _axes(class_names(usable.values()), tuple(kinds), settings, source)
+    classes = class_names(usable.values())
+    if settings.objects or not classes or classes != class_names(photos):
+        require_classes(classes, source)  # One class will do, unless others were meant and have been lost.
+    axes = _axes(classes, tuple(kinds), settings, source)
     taken = _annotated(usable, axes, source)
     require_sizes(list(taken.values()), axes, source)
     return axes, {row: replace(photo, label=axes.class_of(photo.label)) for row, photo in taken.items()}
@@ -151,7 +154,6 @@ def _axes(
     classes: Sequence[str], kinds: tuple[DescriptorKind, ...], settings: IndexSettings, source: object
 ) -> Axes:
     objects = {known_class("--object", name, classes, source) for name in settings.objects}
-    require_classes(classes, source)
     sets = [ReferenceSet(name) for name in classes]
     if objects:
         require(not all(kind.whole_image for kind in kinds), "--object needs a descriptor of patches.")

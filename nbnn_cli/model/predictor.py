@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from nbnn_cli.core.descriptors import Described
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.core.settings import DetectSettings
+from nbnn_cli.core.settings import AnswerSettings, DetectSettings
 from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.model.answers import answered
 from nbnn_cli.model.explanations import Explanation
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.model.trained import TrainedModel
@@ -21,9 +22,11 @@ class Predictor:
     extractor: Extractor
     searches: Searches
     settings: DetectSettings
+    answers: AnswerSettings
 
     def predict(self, batch: Sequence[tuple[Photo, Described]]) -> list[Prediction]:
-        return self.model.decide(batch, self.searches, self.settings)
+        decided = self.model.decide(batch, self.searches, self.settings)
+        return answered(decided, self.model.learned.weights, self.answers)
 
     def explain(self, prediction: Prediction, described: Described) -> Explanation:
         return self.model.explain(prediction, described, self.searches)

@@ -77,7 +77,7 @@ class Searches:
             [photo for photo, _ in batch],
             [by_channel(axes, *each) for each in batch],
             np.full(len(batch), NO_GROUP) if groups is None else groups,
-            keep_points or bool(axes.objects),
+            keep_points or axes.keeps_points,
         )
 
     def nearest(self, queries: Vectors, channel: int) -> Neighbours:

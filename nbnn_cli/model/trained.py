@@ -22,9 +22,11 @@ from nbnn_cli.model.explanations import Explanation, explanation_of
 from nbnn_cli.model.index import Index, built_sets, plan_index, slots_of
 from nbnn_cli.model.leave_one_out import Earlier, LeaveOneOut
 from nbnn_cli.model.measured import Measured, MeasuredPhoto
+from nbnn_cli.model.novelty import learn_with_novelty
 from nbnn_cli.model.object_classes import annotated_classes
+from nbnn_cli.model.one_class import with_all_patches
 from nbnn_cli.model.searches import Searches
-from nbnn_cli.model.teaching import Learned, learn_from
+from nbnn_cli.model.teaching import Learned
 from nbnn_cli.runtime.progress import progress
 from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.search.embedding import in_region
@@ -93,6 +95,8 @@ class TrainedModel:
         )
         if self.axes.objects and not objects:
             raise NbnnError(f"{self.index.name} would have no object left to find. Train a new model.")
+        if self.axes.one_class and len(labels) > 1 and self._is_thinned():
+            entries = with_all_patches(entries, self.index, self.thumbnails, self.extractor(), work.jobs)
         settings = self.learned.settings
         priors = priors or kept_priors(settings.priors, self.axes.classes, names, [*labels, BACKGROUND])
         index_settings, settings = (
@@ -126,7 +130,8 @@ class TrainedModel:
         ]
         if index_settings.group_copies is not False:
             photos = group_copies(list(map(_sketched, photos, thumbnails)))
-        earlier = before._earlier(entries, names or {}) if before else None
+        # One class keeps another subset of its patches each time, so no earlier distance holds.
+        earlier = before._earlier(entries, names or {}) if before and not axes.one_class else None
 
         def patches_of(row: int, number: int) -> Patches:
             photo, held_row, given = entries[row]
@@ -146,7 +151,7 @@ class TrainedModel:
             searches = Searches(index, math.inf, work.jobs)
             rows = work.runner(index, LeaveOneOut(searches, patches_of, earlier, work.jobs).batches)
             measured = Measured.of(index, rows)
-            learned = learn_from(measured, learn_settings, work.name)
+            learned = learn_with_novelty(measured, learn_settings, work.name)
             learned.record.update(
                 duplicates=duplicates(photos), copies_grouped=any(each.copy_of for each in photos)
             )
@@ -158,6 +163,11 @@ class TrainedModel:
             origin,
             before.network if before else None,
         )
+
+    def _is_thinned(self) -> bool:
+        """Whether patches have been dropped. An update measures only those that are left."""
+        held = sum(each.references for each in self.index.summaries.values())
+        return self.measured is None or held < self.measured.distances.counts.sum()
 
     def _earlier(self, entries: Sequence[Entry], names: Mapping[str, str]) -> Earlier:
         known = self.measured.measurements if self.measured else ()

@@ -36,7 +36,9 @@ def draw_detections(
     with Reader(detections, "detections") as decided, Reader(distances, "distances") as measured:
         source, weights = DistancesFile(measured), read_weights(decided)
         axes, predictions = source.axes, list(read_predictions(decided))
-        if [each.photo for each in predictions] != source.photos:
+        if [(each.path, each.photo.digest) for each in predictions] != [
+            (each.path, each.digest) for each in source.photos
+        ]:
             raise NbnnError(f"{detections} was not made from {distances}. Give the distances that it was.")
         finder, unlearned = PhotoFinder(decided.header, photos), plain_weights(axes)
         rows = [row for row, photo in enumerate(source.photos) if photo.status != UNREADABLE]
@@ -49,7 +51,9 @@ def draw_detections(
             prediction = predictions[row]
             photo, found, number = prediction.photo, source.measurement(row), shown_object(prediction, axes)
             evidence = object_evidence(found, axes, weights.window, number, weights.normalised)[0]
-            baseline = decide(photo, found, axes, unlearned, DetectSettings(), False) if plain else None
+            baseline = (
+                decide(source.photos[row], found, axes, unlearned, DetectSettings(), False) if plain else None
+            )
             return drawn_detection(finder.picture(photo, PANEL_SIDE), prediction, axes, evidence, baseline)
 
         with progress("Drawing", len(rows)) as bar, single_threaded_blas():

@@ -51,7 +51,7 @@ def drawn_detection(
 
 
 def _verdict(prediction: Prediction, axes: Axes) -> str:
-    parts = [f"Predicted: {prediction.label or 'nothing, for lack of descriptors'}"]
+    parts = [f"Predicted: {prediction.label or f'nothing ({prediction.status})'}"]
     if prediction.probability is not None:
         parts.append(f"probability {prediction.probability:.0%}")
     if prediction.boxes:

@@ -99,10 +99,12 @@ class Exhibit:
 
 
 def heat_uri(evidence: Evidence, photo: Photo) -> str | None:
-    if not len(evidence.values):
-        return None
+    return layer_uri(heat_layer(evidence, photo.width, photo.height)) if len(evidence.values) else None
+
+
+def layer_uri(layer: Image.Image) -> str:
     stream = io.BytesIO()
-    heat_layer(evidence, photo.width, photo.height).save(stream, "PNG")
+    layer.save(stream, "PNG")
     return image_uri(stream.getvalue(), "image/png")
 
 

@@ -1,13 +1,15 @@
 """Which photos a report lists where, and which of them get a picture. A photo is its row in the file."""
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from nbnn_cli.core.axes import Axes
-from nbnn_cli.core.predictions import Prediction
+from nbnn_cli.core.novelty import USUAL_RATE, Novelty
+from nbnn_cli.core.predictions import UNSURE, Prediction
 from nbnn_cli.reports.outlines import true_overlap
 from nbnn_cli.scoring.box_metrics import HIT
 from nbnn_cli.scoring.localisation import true_class
@@ -16,20 +18,32 @@ GALLERY_SIZE = 12
 
 
 class Galleries:
-    def __init__(self, predictions: Sequence[Prediction], axes: Axes) -> None:
+    def __init__(
+        self, predictions: Sequence[Prediction], axes: Axes, novelty: Novelty | None, reject: float | None
+    ) -> None:
         self.predictions, self.axes = predictions, axes
+        self.rejecting, self.rate = reject is not None, USUAL_RATE if reject is None else reject
+        threshold = novelty.threshold(self.rate) if novelty else math.inf
+        self.threshold = threshold if threshold < math.inf else None
         self.truth = [true_class(each, axes) for each in predictions]
         self.overlaps = [true_overlap(each, axes) for each in predictions]
         self.gaps = [float(np.ptp(np.sort(each.energies)[:2])) for each in predictions]
         """By how much energy the label beat the runner-up."""
-        self.undecided = [row for row, each in enumerate(predictions) if not each.label]
+        self.undecided = [row for row, each in enumerate(predictions) if not each.measured]
+        self.unsure = [row for row, each in enumerate(predictions) if each.status == UNSURE]
+        by_novelty = sorted(range(len(predictions)), key=lambda row: -(predictions[row].novelty or 0))
+        self.strange = [each.novelty is not None and each.novelty > threshold for each in predictions]
+        self.strangers = [row for row in by_novelty if self.strange[row]]
 
         self.surest = sorted(
             (row for row, each in enumerate(predictions) if each.label),
-            key=lambda row: (-(predictions[row].probability or 0), -self.gaps[row]),
+            key=lambda row: (self.strange[row], -(predictions[row].probability or 0), -self.gaps[row]),
         )
-        self.least_certain = self.surest[::-1][:GALLERY_SIZE]
+        if axes.one_class:
+            self.surest.sort(key=lambda row: predictions[row].novelty or 0)
+        self.least_certain = [row for row in self.surest[::-1] if not self.strange[row]][:GALLERY_SIZE]
         self.wrong = [row for row in self.surest if self.truth[row] not in ("", predictions[row].label)]
+        self.lost = [row for row in self.strangers if self.rejecting and self.truth[row] in axes.classes]
         self.boxed = [row for row in self.surest if predictions[row].boxes]
         misses = [(fit, row) for row in self.surest if (fit := self.overlaps[row]) is not None and fit < HIT]
         self.misplaced = [row for _, row in sorted(misses)]
@@ -37,21 +51,28 @@ class Galleries:
         cells = defaultdict(list)
         for row in self.surest:
             cells[self.truth[row], predictions[row].label].append(row)
+        for row in self.strangers if self.rejecting else ():
+            if self.truth[row] not in ("", *axes.classes):  # Rightly rejected.
+                cells[self.truth[row], self.truth[row]].append(row)
         self.cells = dict(sorted(cells.items(), key=lambda cell: (-len(cell[1]), cell[0])))
         """By true and predicted class, the fullest first. The true class is empty where it is not known."""
 
     @property
     def example(self) -> list[int]:
         """The photo that opens the page, if any: a typical success, since the surest are often odd."""
-        flawed, rows = {*self.wrong, *self.misplaced}, self.boxed or self.surest
-        rows = [row for row in rows if row not in flawed] or rows
+        flawed, rows = {*self.wrong, *self.misplaced, *self.strangers}, self.boxed or self.surest
+        if self.axes.one_class and self.strangers:
+            flawed, rows = set(self.lost), self.strangers
+        rows = [row for row in rows if row not in flawed] or rows or self.strangers or self.unsure
         return rows[len(rows) // 2 :][:1]
 
     def pictured(self, most: int) -> list[int]:
         """The galleries are filled first. Then the cells get a picture each, then a second, and so on."""
-        galleries = (self.example, self.wrong, self.least_certain, self.boxed, self.misplaced)
-        wanted = itertools.chain(*(rows[:GALLERY_SIZE] for rows in galleries), self._across_cells())
-        return list(dict.fromkeys(wanted))[:most]
+        galleries = [self.example, self.strangers, self.wrong, self.least_certain, self.boxed, self.misplaced]
+        galleries += [self.lost, self.unsure]
+        shown = dict.fromkeys(itertools.chain(*(rows[:GALLERY_SIZE] for rows in galleries)))
+        others = itertools.chain(self.strangers if self.axes.one_class else (), self._across_cells())
+        return list(shown | dict.fromkeys(others))[: max(most, len(shown))]
 
     def _across_cells(self) -> Iterator[int]:
         # With more cells than pictures, the mistakes are the ones to see.

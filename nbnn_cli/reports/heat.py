@@ -13,13 +13,26 @@ _CELLS = 64
 _LEVELS = 15
 """Of each colour. Few levels make a small PNG."""
 _MOST_OPAQUE = 0.8
+_FAINTEST = 0.35
+"""Novelty below this share of the full colour's is not shown, or every photo would look flawed."""
 
 
 def heat_layer(evidence: Evidence, width: int, height: int) -> Image.Image:
     """A small palette image, to be stretched over the photo. Its strongest evidence gets the full colour."""
     field = evidence_field(evidence, width, height)
-    peak = np.abs(field).max() or 1
-    layer = Image.fromarray((np.rint(field / peak * _LEVELS) + _LEVELS).astype(np.uint8))
+    return _layer(field / (np.abs(field).max() or 1))
+
+
+def flaw_layer(novelty_map: NDArray[np.float16], threshold: float | None) -> Image.Image:
+    """The same for a map of novelty. Only what reaches the threshold can get the full colour."""
+    field = novelty_map.astype(np.float64)
+    field -= (usual := np.median(field))
+    full = max(field.max(), 0 if threshold is None else threshold - usual) or 1
+    return _layer(np.clip((field / full - _FAINTEST) / (1 - _FAINTEST), 0, 1))
+
+
+def _layer(shares: NDArray[np.float64]) -> Image.Image:
+    layer = Image.fromarray((np.rint(shares * _LEVELS) + _LEVELS).astype(np.uint8))
     colours = [
         (*ImageColor.getrgb(FOR if level > 0 else AGAINST), round(255 * _MOST_OPAQUE * abs(level) / _LEVELS))
         for level in range(-_LEVELS, _LEVELS + 1)

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+from nbnn_cli.core.predictions import UNKNOWN
 from nbnn_cli.inputs.descriptions import describe_pictures
 from nbnn_cli.model.predictor import Predictor
-from nbnn_cli.reports.exhibits import PICTURE_SIDE, Exhibit, ShownExplanation
+from nbnn_cli.reports.exhibits import PICTURE_SIDE, Exhibit, ShownExplanation, layer_uri
 from nbnn_cli.reports.galleries import Galleries
+from nbnn_cli.reports.heat import flaw_layer
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.reports.predictions import write_predictions_page
 from nbnn_cli.runtime.outputs import check_outputs
@@ -13,7 +15,7 @@ from nbnn_cli.runtime.progress import progress
 from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
-from nbnn_cli.storage.predictions import KINDS, read_predictions
+from nbnn_cli.storage.predictions import KINDS, answer_settings, read_predictions
 from nbnn_cli.storage.weights import read_weights
 
 MOST_PICTURES = 200
@@ -31,9 +33,9 @@ def write_report(
     """`photos` is where the photos have moved. With a `predictor`, each photo that is shown is explained."""
     with Reader(predictions, *KINDS) as reader:
         axes, weights, predicted = read_axes(reader), read_weights(reader), list(read_predictions(reader))
-        finder = PhotoFinder(reader.header, photos)
+        finder, reject = PhotoFinder(reader.header, photos), answer_settings(reader).reject
     check_outputs([report], [predictions, *(each.photo.location(finder.folder) for each in predicted)])
-    galleries = Galleries(predicted, axes)
+    galleries = Galleries(predicted, axes, weights.novelty, reject)
     side = max(PICTURE_SIDE, predictor.extractor.max_side if predictor else 0)
 
     def exhibit(row: int) -> Exhibit:
@@ -42,6 +44,9 @@ def write_report(
         if predictor and picture:
             [(_, described)] = describe_pictures([predicted[row].photo], [picture], predictor.extractor)
             explanation = ShownExplanation.of(predictor.explain(predicted[row], described), predictor.model)
+        if picture and (cells := predicted[row].novelty_map) is not None:
+            sides = explanation.sides if explanation else [(UNKNOWN, []), (axes.classes[0], [])]
+            explanation = ShownExplanation(layer_uri(flaw_layer(cells, galleries.threshold)), sides)
         return Exhibit.of(predicted[row].photo, picture, explanation)
 
     rows = galleries.pictured(MOST_EXPLAINED if predictor else MOST_PICTURES)

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from nbnn_cli.core.predictions import Detection
+from nbnn_cli.reports.answers import answer_cells, answer_columns
 from nbnn_cli.runtime.csv_files import write_csv
 from nbnn_cli.runtime.outputs import AnyPath
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
-from nbnn_cli.storage.predictions import KINDS, read_predictions
+from nbnn_cli.storage.predictions import KINDS, answer_settings, read_predictions
 
 
 def write_prediction_csv(predictions: Path, csv: AnyPath) -> Path:
@@ -20,12 +21,14 @@ def write_prediction_csv(predictions: Path, csv: AnyPath) -> Path:
 def prediction_rows(predictions: Path) -> Iterator[list[Any]]:
     """The header, and then a row for each box, or for each photo that has none."""
     with Reader(predictions, *KINDS) as reader:
-        box_columns = Detection._fields if read_axes(reader).objects else ()
-        yield ["path", "label", "probability", "status", *box_columns]
+        axes, answers = read_axes(reader), answer_settings(reader)
+        box_columns = Detection._fields if axes.objects else ()
+        yield ["path", "label", "probability", "status", *box_columns, *answer_columns(answers)]
         for each in read_predictions(reader):
             probability = None if each.probability is None else round(each.probability, 6)
             row = [each.path, each.label, probability, each.status]
+            last = answer_cells(each, axes.classes, answers)
             for found in each.boxes:
-                yield [*row, round(found.score, 6), *map(int, found.box)]
+                yield [*row, round(found.score, 6), *map(int, found.box), *last]
             if not each.boxes:
-                yield [*row, *[None] * len(box_columns)]
+                yield [*row, *[None] * len(box_columns), *last]

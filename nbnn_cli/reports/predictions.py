@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from nbnn_cli.core.errors import counted, listed
+from nbnn_cli.core.novelty import Novelty
 from nbnn_cli.core.weights import Weights
+from nbnn_cli.model.answers import shortfall
 from nbnn_cli.reports import heat
 from nbnn_cli.reports.channel_weights import weight_table
 from nbnn_cli.reports.exhibits import Exhibit
@@ -32,7 +34,9 @@ def write_predictions_page(
 ) -> Path:
     """`exhibits` are the photos that have a picture, and `estimate` the scores expected at training."""
     predictions, axes = galleries.predictions, galleries.axes
-    evaluation = Evaluation.of(predictions, axes) if any(galleries.truth) else None
+    evaluation = (
+        Evaluation.of(predictions, axes, rejecting=galleries.rejecting) if any(galleries.truth) else None
+    )
     confusions = [cell for cell in galleries.cells if cell[0] not in ("", cell[1])][:_MOST_CONFUSIONS]
     has_matrix = evaluation is not None and len(evaluation.scores.classes) <= _MOST_CLASSES_IN_MATRIX
     cells = [cell for cell in galleries.cells if has_matrix or cell[0] in ("", cell[1]) or cell in confusions]
@@ -44,13 +48,13 @@ def write_predictions_page(
         weights=weights,
         galleries=galleries,
         exhibits=exhibits,
-        explained=any(each.explanation for each in exhibits.values()),
+        explained=sum(each.explanation is not None for each in exhibits.values()),
         outlines={row: outlines(predictions[row], axes) for row in exhibits},
         evaluation=evaluation,
         mean_interval=mean_class_interval(evaluation.scores) if evaluation else None,
         estimate=estimate,
         counts=evaluation.scores.counts if evaluation else {},
-        warnings=_warnings(galleries, exhibits, evaluation),
+        warnings=_warnings(galleries, exhibits, evaluation, weights.novelty),
         has_matrix=has_matrix,
         confusions=confusions,
         cell_numbers={cell: number for number, cell in enumerate(cells)},
@@ -73,16 +77,21 @@ def mean_class_interval(scores: Scores) -> tuple[float, float]:
 
 
 def _warnings(
-    galleries: Galleries, exhibits: Mapping[int, Exhibit], evaluation: Evaluation | None
+    galleries: Galleries,
+    exhibits: Mapping[int, Exhibit],
+    evaluation: Evaluation | None,
+    novelty: Novelty | None,
 ) -> list[str]:
     warnings = []
     if seen := sum(each.seen_in_training for each in galleries.predictions):
         effect = "flatters the scores" if evaluation else "makes the model surer than it is of new photos"
         warnings.append(f"{counted(seen, 'photo')} served in training, which {effect}.")
-    if evaluation and evaluation.unknown_classes:
+    if evaluation and evaluation.unknown_classes and not galleries.rejecting:
         warnings.append(
             f"The model lacks {listed(evaluation.unknown_classes)}: those photos count as errors."
         )
+    if novelty and galleries.rejecting and (caveat := shortfall(novelty.independent, galleries.rate)):
+        warnings.append(caveat)
     if missing := sum(each.uri is None for each in exhibits.values()):
         warnings.append(
             f"Placeholders stand for {counted(missing, 'photo')} that had gone or changed when this page was "

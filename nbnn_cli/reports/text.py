@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from nbnn_cli.core.errors import listed
+from nbnn_cli.core.errors import counted, listed
+from nbnn_cli.core.novelty import USUAL_RATE
+from nbnn_cli.model.answers import shortfall
 from nbnn_cli.scoring.metrics import wilson_interval
 
 _MOST_CLASSES_IN_MATRIX = 20
@@ -28,7 +30,7 @@ def table(rows: Sequence[Sequence[object]], left: int = 1) -> str:
 
 def scores_text(scores: Mapping[str, Any]) -> str:
     """From the JSON of `evaluate`."""
-    parts = [_rates(scores), _per_class(scores), _confusion(scores)]
+    parts = [_rates(scores), _novelty(scores), _per_class(scores), _confusion(scores)]
     if "corloc" in scores:
         parts.append(_boxes(scores))
     return "\n\n".join(filter(None, parts))
@@ -79,6 +81,8 @@ def update_text(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
 
 def estimate_sentence(record: Mapping[str, Any]) -> str:
     """The accuracy to expect, in plain words, or why there is no such figure."""
+    if "one_class" in record:
+        return _one_class_text(record)
     if (estimate := record.get("estimate")) is None:
         if "before" in record:
             return f"--method {record['method']} gives no estimate. Score the model on photos kept aside."
@@ -91,6 +95,17 @@ def estimate_sentence(record: Mapping[str, Any]) -> str:
     if missing := [name for name in estimate["classes"] if name not in estimate["per_class"]]:
         sentence += f", leaving out {_printable(listed(missing))} (too few photos), which will score lower"
     return f"{sentence}."
+
+
+def _one_class_text(record: Mapping[str, Any]) -> str:
+    lines = [
+        f"This is a model of one class, '{_printable(record['one_class'])}', from "
+        f"{counted(record['photos'], 'photo')}. It finds what is unlike them, such as defects.",
+        "If you meant several classes, put each in its own subfolder, and train on the folder above them.",
+        shortfall(record["independent_photos"], USUAL_RATE)
+        or f"Expect about {USUAL_RATE:.0%} of new photos like these to be rejected: --reject sets that.",
+    ]
+    return "\n".join(lines)
 
 
 def _printable(value: object) -> str:
@@ -114,6 +129,16 @@ def _rates(scores: Mapping[str, Any]) -> str:
             f"Worst class     {scores['min_class_accuracy']:6.1%}  ({_printable(worst)})",
         ]
     )
+
+
+def _novelty(scores: Mapping[str, Any]) -> str:
+    lines = {
+        "false_reject_rate": "False rejects   {:6.1%}  (known photos that were rejected)",
+        "false_accept_rate": "False accepts   {:6.1%}  (photos of other classes that were not)",
+        "novelty_auroc": "Novelty AUROC   {:6.3f}",
+        "pixel_auroc": "Pixel AUROC     {:6.3f}",
+    }
+    return "\n".join(line.format(scores[key]) for key, line in lines.items() if scores.get(key) is not None)
 
 
 def _per_class(scores: Mapping[str, Any]) -> str:

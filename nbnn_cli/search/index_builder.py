@@ -10,6 +10,7 @@ from nbnn_cli.core.descriptors import Patches
 from nbnn_cli.core.photos import Photo, group_numbers
 from nbnn_cli.core.settings import IndexSettings
 from nbnn_cli.search.backends import MEAN, chosen_backend
+from nbnn_cli.search.covering import covering_rows
 from nbnn_cli.search.embedding import embedded_photos, photo_sizes
 from nbnn_cli.search.reference_sets import BuiltSet, References, built_set
 from nbnn_cli.search.vectors import Vectors
@@ -52,7 +53,11 @@ class IndexBuilder:
         # A descriptor of the whole photo shows both the object and its surroundings.
         if members.part != WHOLE_PHOTOS and not kind.whole_image:
             parts = [patches[patches.on_object == (members.part == OBJECT)] for patches in parts]
-        return References.of(kind, rows, parts)
+        references = References.of(kind, rows, parts)
+        if self._axes.one_class and not kind.whole_image:
+            vectors = references.embedded(self._axes, channel, self._sizes, self._groups)
+            return references[covering_rows(vectors, references.photo)]
+        return references
 
     def _sample(self, number: int) -> Vectors:
         """Queries like those to come: from photos of all classes, each kept from its own group."""

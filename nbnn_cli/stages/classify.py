@@ -5,11 +5,13 @@ from pathlib import Path
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.core.settings import DetectSettings
+from nbnn_cli.core.settings import AnswerSettings, DetectSettings
 from nbnn_cli.core.weights import Weights
 from nbnn_cli.learning.energy import plain_weights
+from nbnn_cli.model.answers import answered, settled
 from nbnn_cli.model.decisions import decide
 from nbnn_cli.reports.prediction_table import write_prediction_csv
+from nbnn_cli.reports.sorted_folder import check_sorting, sort_photos
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import slices
@@ -17,14 +19,23 @@ from nbnn_cli.storage.axes import put_axes, read_axes
 from nbnn_cli.storage.container import Header, Reader, settings_of, writing
 from nbnn_cli.storage.distances import DistancesFile
 from nbnn_cli.storage.model import read_learned
-from nbnn_cli.storage.predictions import append_predictions, kind_for
+from nbnn_cli.storage.predictions import append_predictions, kind_for, stored_answers
 from nbnn_cli.storage.weights import put_weights
 
 _PHOTOS_PER_BATCH = 256
 
 
 def classify(
-    distances: AnyPath, output: AnyPath, *, weights: AnyPath | None = None, csv: AnyPath | None = None
+    distances: AnyPath,
+    output: AnyPath,
+    *,
+    weights: AnyPath | None = None,
+    csv: AnyPath | None = None,
+    reject: float | None = None,
+    min_probability: float | None = None,
+    top: int = 1,
+    sort: AnyPath | None = None,
+    photos: AnyPath | None = None,
 ) -> Path:
     """Give each photo the class with the lowest energy (eq. 12), as `nbnn classify` does.
 
@@ -33,6 +44,11 @@ def classify(
         output: The predictions file to write.
         weights: A file from `learn`, or a model. Without it, this is plain NBNN (eq. 4).
         csv: A table to write as well.
+        reject: The share of known photos to lose, so that strangers get the status "unknown" and no label.
+        min_probability: A photo whose label is less likely gets the status "unsure" and no label.
+        top: How many of the likeliest classes the table lists.
+        sort: A folder to copy the photos into, with a subfolder per label.
+        photos: The folder of the photos to sort, if it has moved.
 
     Returns:
         The path of `output`.
@@ -40,7 +56,8 @@ def classify(
     Example:
         >>> classify("test.h5", "predictions.h5", weights="weights.h5", csv="labels.csv")
     """
-    return decide_all(Path(distances), Path(output), weights, csv, None)
+    answers = AnswerSettings(reject, min_probability, top)
+    return decide_all(Path(distances), Path(output), weights, csv, None, answers, sort, photos)
 
 
 def decide_all(
@@ -49,6 +66,9 @@ def decide_all(
     weights_path: AnyPath | None,
     csv: AnyPath | None,
     settings: DetectSettings | None,
+    answers: AnswerSettings,
+    sort: AnyPath | None,
+    photos: AnyPath | None,
 ) -> Path:
     """With `settings`, objects are located too."""
     check_outputs([output, csv], [distances, weights_path])
@@ -60,7 +80,19 @@ def decide_all(
         if axes.objects and not settings:
             raise NbnnError(f"{distances} was measured against an index with --object. Use `nbnn detect`.")
         weights, learned, inputs = _weights_for(axes, reader, weights_path)
-        stored = settings_of(settings) if settings else {}
+        if weights_path is None and (
+            axes.one_class or (answers.reject, answers.min_probability) != (None, None)
+        ):
+            raise NbnnError(
+                f"Plain NBNN cannot say when a photo of {distances} should get no label. Give --weights, "
+                "from `nbnn learn`."
+            )
+        if answers.reject is not None and axes.views and reader.header.format_version == 1:
+            raise NbnnError(f"{distances} has format version 1. For --reject, run `nbnn distances` again.")
+        answers = settled(answers, axes, weights, weights_path)
+        if sort is not None:
+            check_sorting(Path(sort), axes.classes)
+        stored = (settings_of(settings) if settings else {}) | stored_answers(answers)
         # Shards of distances give shards of predictions, so the job is named by theirs.
         inputs["distances"] = reader.header.job if reader.header.shard.total > 1 else reader.digest
         header = Header(kind_for(axes), stored, inputs, reader.header.folder, reader.header.shard)
@@ -75,10 +107,12 @@ def decide_all(
             put_weights(writer, weights)
             append_predictions(writer, axes, [])
             for rows in slices(range(len(source.photos)), _PHOTOS_PER_BATCH):
-                append_predictions(writer, axes, [predicted(row) for row in rows])
+                append_predictions(writer, axes, answered([predicted(row) for row in rows], weights, answers))
                 bar.update(len(rows))
     if csv is not None:
         write_prediction_csv(output, csv)
+    if sort is not None:
+        sort_photos(output, Path(sort), None if photos is None else Path(photos))
     return output
 
 

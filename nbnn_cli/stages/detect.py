@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nbnn_cli.core.photos import Album
-from nbnn_cli.core.settings import DetectSettings
+from nbnn_cli.core.settings import AnswerSettings, DetectSettings
 from nbnn_cli.reports.exports.targets import Exports, check_exports
 from nbnn_cli.reports.exports.writing import write_exports
 from nbnn_cli.reports.photo_finder import PhotoFinder
@@ -26,6 +26,10 @@ def detect(
     coco: AnyPath | None = None,
     yolo: AnyPath | None = None,
     voc: AnyPath | None = None,
+    reject: float | None = None,
+    min_probability: float | None = None,
+    top: int = 1,
+    sort: AnyPath | None = None,
     photos: AnyPath | None = None,
 ) -> Path:
     """Give each photo a class, and boxes around its objects (eq. 19), as `nbnn detect` does.
@@ -41,7 +45,11 @@ def detect(
         coco: A COCO file to write the objects to.
         yolo: A folder for YOLO labels.
         voc: A folder for Pascal VOC files.
-        photos: The folder of the photos, if it has moved. Crops and masks need them.
+        reject: The share of known photos to lose, so that strangers get the status "unknown" and no label.
+        min_probability: A photo whose label is less likely gets the status "unsure" and no label.
+        top: How many of the likeliest classes the table lists.
+        sort: A folder to copy the photos into, with a subfolder per label.
+        photos: The folder of the photos, if it has moved. Crops, masks and sorting need them.
 
     Returns:
         The path of `output`.
@@ -49,6 +57,7 @@ def detect(
     Example:
         >>> detect("test.h5", "detections.h5", DetectSettings(max_objects=3), weights="weights.h5")
     """
+    answers = AnswerSettings(reject, min_probability, top)
     exports = Exports.of(crop=crop, masks=masks, coco=coco, yolo=yolo, voc=voc)
     moved_to = None if photos is None else Path(photos)
     if exports.wanted:
@@ -56,6 +65,6 @@ def detect(
         with Reader(Path(distances), "distances") as reader:
             album = Album(PhotoFinder(reader.header, moved_to).folder, read_photos(reader))
             check_exports(exports, album, read_axes(reader), (), distances)
-    decide_all(Path(distances), Path(output), weights, csv, settings)
+    decide_all(Path(distances), Path(output), weights, csv, settings, answers, sort, photos)
     write_exports(Path(output), exports, moved_to)
     return Path(output)

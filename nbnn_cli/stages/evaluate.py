@@ -11,7 +11,7 @@ from nbnn_cli.runtime.progress import log
 from nbnn_cli.scoring.evaluation import Evaluation
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
-from nbnn_cli.storage.predictions import KINDS, read_predictions
+from nbnn_cli.storage.predictions import KINDS, answer_settings, read_predictions
 
 
 def evaluate(
@@ -43,14 +43,15 @@ def evaluate(
             )
         axes, predicted = read_axes(reader), list(read_predictions(reader))
         masks = score_masks(predicted, reader.header, None if photos is None else Path(photos))
+        rejecting = answer_settings(reader).reject is not None
     if not any(each.photo.label for each in predicted):
         raise NbnnError(
             f"{predictions} has no true labels to score against. Give photos in class folders, and to "
             "`nbnn predict` also --labels folders."
         )
-    evaluation = Evaluation.of(predicted, axes, masks)
+    evaluation = Evaluation.of(predicted, axes, masks, rejecting)
     scores = evaluation.as_json()
-    _warn(scores)
+    _warn(scores, rejecting)
     objects = (
         each.photo for each in predicted if each.photo.label in axes.objects and each.status != UNREADABLE
     )
@@ -67,14 +68,17 @@ def evaluate(
     return scores
 
 
-def _warn(scores: dict[str, Any]) -> None:
+def _warn(scores: dict[str, Any], rejecting: bool) -> None:
     if scores["seen_in_training"]:
         log.warning(
             f"{counted(scores['seen_in_training'], 'photo')} served in training, which flatters the scores."
         )
     if scores["no_prediction"]:
         log.warning(f"Counted {counted(scores['no_prediction'], 'photo')} with no prediction as errors.")
-    if scores["unknown_classes"]:
-        log.warning(f"The model lacks {listed(scores['unknown_classes'])}: those photos count as errors.")
+    if scores["unknown_classes"] and not rejecting:
+        log.warning(
+            f"The model lacks {listed(scores['unknown_classes'])}: those photos count as errors. With "
+            "--reject, those that are rejected count as right."
+        )
     if scores["unlabelled"]:
         log.warning(f"Left out {counted(scores['unlabelled'], 'photo')} with no true label.")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nbnn_cli.core.settings import LearnSettings
-from nbnn_cli.model.teaching import learn_from
+from nbnn_cli.model.novelty import learn_with_novelty
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.storage.axes import put_axes
@@ -30,7 +30,7 @@ def learn(distances: AnyPath, output: AnyPath, settings: LearnSettings = LearnSe
     with Reader(Path(distances), "distances") as reader, single_threaded_blas():
         reader.require_whole()
         measured = DistancesFile(reader).measured(on_demand=True)
-        learned = learn_from(measured, settings, distances)
+        learned = learn_with_novelty(measured, settings, distances)
         inputs = {"distances": reader.digest, "index": reader.header.inputs["index"]}
     with writing(Path(output), Header("weights", settings_of(settings), inputs)) as writer:
         put_axes(writer, measured.axes)

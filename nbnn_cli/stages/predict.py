@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.core.settings import WHOLE, DetectSettings, PhotoSettings, Shard, require
+from nbnn_cli.core.settings import WHOLE, AnswerSettings, DetectSettings, PhotoSettings, Shard, require
 from nbnn_cli.inputs.albums import find_photos
 from nbnn_cli.inputs.annotations.detectors import for_scoring
 from nbnn_cli.inputs.descriptions import (
@@ -16,11 +16,14 @@ from nbnn_cli.inputs.descriptions import (
     listing_digest,
     report_statuses,
 )
+from nbnn_cli.model.answers import settled
 from nbnn_cli.model.predictor import Predictor
 from nbnn_cli.model.searches import Searches
+from nbnn_cli.reports.answers import report_strangers
 from nbnn_cli.reports.exports.targets import Exports, check_exports
 from nbnn_cli.reports.exports.writing import write_exports
 from nbnn_cli.reports.prediction_table import write_prediction_csv
+from nbnn_cli.reports.sorted_folder import check_sorting, sort_photos
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs, scratch
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import slices, threaded_map
@@ -30,7 +33,7 @@ from nbnn_cli.storage.chunks import Job, run_job
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
 from nbnn_cli.storage.model import opened_model
 from nbnn_cli.storage.photos import each_photo
-from nbnn_cli.storage.predictions import append_predictions, kind_for
+from nbnn_cli.storage.predictions import append_predictions, kind_for, stored_answers
 from nbnn_cli.storage.weights import put_weights
 
 
@@ -49,6 +52,10 @@ def predict(
     coco: AnyPath | None = None,
     yolo: AnyPath | None = None,
     voc: AnyPath | None = None,
+    reject: float | None = None,
+    min_probability: float | None = None,
+    top: int = 1,
+    sort: AnyPath | None = None,
     annotations: AnyPath | Sequence[AnyPath] | None = None,
     photo_folders: AnyPath | Sequence[AnyPath] = (),
     deep_model: str | None = None,
@@ -73,6 +80,10 @@ def predict(
         coco: A COCO file to write the objects to.
         yolo: A folder for YOLO labels.
         voc: A folder for Pascal VOC files.
+        reject: The share of known photos to lose, so that strangers get the status "unknown" and no label.
+        min_probability: A photo whose label is less likely gets the status "unsure" and no label.
+        top: How many of the likeliest classes the table lists.
+        sort: A folder to copy the photos into, with a subfolder per label.
         annotations: Folders or files with the true objects, against which boxes are scored.
         photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
         deep_model: Where the model's network is, if it has moved.
@@ -90,9 +101,11 @@ def predict(
     exports = Exports.of(crop=crop, masks=masks, coco=coco, yolo=yolo, voc=voc)
     named = [Path(path) for path in (output, csv, report, json, coco) if path is not None]
     require(
-        bool(named or exports.wanted) or then is not None, "Give an output, a CSV file or a report to write."
+        bool(named or exports.wanted or sort) or then is not None,
+        "Give an output, a CSV file or a report to write.",
     )
     require(shard == WHOLE or output is not None, "--shard needs -o, since `nbnn merge` joins those files.")
+    answers = AnswerSettings(reject, min_probability, top)
     sources, marks = as_paths(photos), as_paths(annotations or ())
     home = named[0] if named else Path(tempfile.gettempdir(), "nbnn-predictions")
     with Reader(Path(model), "model") as reader:
@@ -113,8 +126,15 @@ def predict(
             log.warning(
                 "No photo has a true label to score. That takes --labels folders, and class subfolders."
             )
+        answers = settled(answers, trained.axes, trained.learned.weights, model)
+        if sort is not None:
+            check_sorting(Path(sort), trained.axes.classes)
         predictor = Predictor(
-            trained, trained.extractor(deep_model), Searches(trained.index, index_memory, jobs), settings
+            trained,
+            trained.extractor(deep_model),
+            Searches(trained.index, index_memory, jobs),
+            settings,
+            answers,
         )
 
         def predict_rows(rows: Sequence[int]) -> list[Prediction]:
@@ -135,7 +155,11 @@ def predict(
 
         inputs |= {"model": reader.digest, "photos": listing_digest(album)}
         header = Header(
-            kind_for(trained.axes), settings_of(photo_settings, settings), inputs, str(album.folder), shard
+            kind_for(trained.axes),
+            settings_of(photo_settings, settings) | stored_answers(answers),
+            inputs,
+            str(album.folder),
+            shard,
         )
         rows = shard.of(len(album.photos))
         job = Job("Predicting", header, rows, batches, begin, append, content_digest(album, rows))
@@ -146,6 +170,7 @@ def predict(
             json=json,
             report=report,
             exports=exports,
+            sort=sort,
             then=then,
             jobs=jobs,
         )
@@ -161,11 +186,13 @@ def _finish(
     json: AnyPath | None,
     report: AnyPath | None,
     exports: Exports,
+    sort: AnyPath | None,
     then: Callable[[Path], object] | None,
     jobs: int | None,
 ) -> None:
     with Reader(predictions) as reader:
         report_statuses(each_photo(reader))
+        report_strangers(reader)
     if csv is not None:
         write_prediction_csv(predictions, csv)
     write_exports(predictions, exports, jobs=jobs)
@@ -175,5 +202,7 @@ def _finish(
         from nbnn_cli.reports.prediction_report import write_report
 
         write_report(predictions, Path(report), predictor=predictor, jobs=jobs)
+    if sort is not None:
+        sort_photos(predictions, Path(sort))
     if then:
         then(predictions)

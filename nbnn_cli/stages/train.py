@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, listed
-from nbnn_cli.core.photos import BACKGROUND, UNREADABLE, class_names
+from nbnn_cli.core.photos import BACKGROUND, UNREADABLE, Album, class_names
 from nbnn_cli.core.presets import AUTO_PRESET, Preset
 from nbnn_cli.core.settings import LearnSettings, PhotoSettings, require
 from nbnn_cli.inputs.albums import labelled
 from nbnn_cli.inputs.annotations.collection import annotated_album
 from nbnn_cli.inputs.annotations.detectors import EVERY_ANNOTATED_CLASS, for_training
+from nbnn_cli.inputs.training_folders import as_one_class, as_sorted
 from nbnn_cli.model.classes import known_class, require_classes, require_priors
 from nbnn_cli.model.preset_choice import settled
 from nbnn_cli.model.trained import TrainedModel, Work
@@ -39,7 +40,8 @@ def train(
     """Train a model on labelled photos, as `nbnn train` does. An interrupted call goes on where it stopped.
 
     Args:
-        photos: Folders with a subfolder per class, or CSV lists with the columns `path` and `label`.
+        photos: Folders with a subfolder per class, or CSV lists with the columns `path` and `label`. One
+            class, or one flat folder, gives a model that finds what is unlike those photos.
         output: The model file to write.
         preset: A preset's name, or `Preset.named(name, **settings)` to change some of its settings.
         photo_settings: Which photos to take, and how they are grouped.
@@ -69,7 +71,13 @@ def train(
     if marks:
         origin[EVERY_ANNOTATED_CLASS] = not objects
         album, objects = for_training(album, objects, marks)
-    _check_classes(class_names(album.photos), objects, learn_settings, listed(sources))
+    else:
+        album = as_one_class(as_sorted(album, photo_settings.classes), sources)
+    classes = class_names(album.photos)
+    if len(classes) == 1 and not objects and _means_one_class(album, sources):
+        chosen = chosen.for_one_class()
+    else:
+        _check_classes(classes, objects, learn_settings, listed(sources))
     files = (photo.location(album.folder) for photo in album.photos)
     check_outputs([output, json, report], [*sources, *files, *annotation_files])
 
@@ -90,6 +98,11 @@ def train(
     write_findings(model, json, report)
     checkpoints.remove()
     return Path(output)
+
+
+def _means_one_class(album: Album, sources: Sequence[Path]) -> bool:
+    """Loose photos beside a single subfolder are more likely a second class that lacks its folder."""
+    return all(photo.label for photo in album.photos) or not any(source.is_dir() for source in sources)
 
 
 def _check_classes(

@@ -48,7 +48,7 @@ def append_distances(writer: Writer, axes: Axes, batch: Sequence[MeasuredPhoto])
         np.empty(0, bool),
         np.empty((0, sets), np.float32),
     )
-    for number in range(channels) if axes.objects or any(each.points for each in measurements) else ():
+    for number in range(channels) if axes.keeps_points or any(each.points for each in measurements) else ():
         parts = [each.points[number] for each in measurements]
         columns = {
             name: np.concatenate([getattr(part, name) for part in [none, *parts]]) for name in _COLUMNS

@@ -20,6 +20,7 @@ from nbnn_cli.storage.container import Header, Reader, Writer, settings_of, writ
 from nbnn_cli.storage.distances import DistancesFile, append_distances, begin_distances
 from nbnn_cli.storage.index import put_set, read_index
 from nbnn_cli.storage.network import put_network, read_network
+from nbnn_cli.storage.novelty import novelty_shapes
 from nbnn_cli.storage.photos import append_photos, append_sketches, with_sketches
 from nbnn_cli.storage.thumbnails import append_thumbnails, read_thumbnails
 from nbnn_cli.storage.weights import learned_digests, put_training, put_weights, read_weights, training_record
@@ -105,6 +106,8 @@ def _misfit(weights: Weights, axes: Axes) -> str | None:
         }
     elif objects:
         return "they have no part for finding objects"
+    if weights.novelty:
+        expected |= novelty_shapes(weights.novelty, axes)
     for name, shape in expected.items():
         array = operator.attrgetter(name)(weights)
         if array.shape != shape:

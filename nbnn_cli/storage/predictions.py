@@ -4,12 +4,15 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
-from nbnn_cli.core.predictions import Detection, FoundObject, Prediction
+from nbnn_cli.core.predictions import MAP_SIDE, Detection, FoundObject, Prediction
+from nbnn_cli.core.settings import AnswerSettings
 from nbnn_cli.learning.energy import probabilities
 from nbnn_cli.scoring.metrics import NO_PREDICTION
 from nbnn_cli.storage.axes import read_axes
@@ -34,7 +37,12 @@ def append_predictions(writer: Writer, axes: Axes, batch: Sequence[Prediction]) 
         "probability": np.array([each.probability for each in batch], float),  # None becomes NaN.
         "energies": np.array([each.energies for each in batch]).reshape(-1, len(axes.classes)),
         "seen_in_training": np.array([each.seen_in_training for each in batch], bool),
+        "novelty": np.array([each.novelty for each in batch], float),
     }
+    if axes.one_class:
+        blank = np.zeros((MAP_SIDE, MAP_SIDE), np.float16)
+        maps = [blank if each.novelty_map is None else each.novelty_map for each in batch]
+        columns["novelty_map"] = np.array(maps, np.float16).reshape(-1, MAP_SIDE, MAP_SIDE)
     if axes.objects:
         columns["windows"] = np.array([each.windows for each in batch]).reshape(
             -1, len(axes.objects), _FIELDS
@@ -63,6 +71,7 @@ def read_predictions(reader: Reader) -> Iterator[Prediction]:
             boxes = [
                 _detections(scored[first:last]) for first, last in itertools.pairwise(offsets - offsets[0])
             ]
+        novelties = _novelties(reader, rows, len(numbers))
         for row, photo in enumerate(photos[rows]):
             rated = not math.isnan(chances[row])
             label = "" if numbers[row] == NO_PREDICTION else axes.classes[numbers[row]]
@@ -76,7 +85,32 @@ def read_predictions(reader: Reader) -> Iterator[Prediction]:
                 bool(seen[row]),
                 _window_objects(label, boxes[row], dict(zip(axes.objects, windows[row], strict=True))),
                 probabilities=probabilities(energies[row], temperature) if rated else None,
+                **novelties[row],
             )
+
+
+def _novelties(reader: Reader, rows: slice, count: int) -> list[dict[str, Any]]:
+    """Each prediction's fields about novelty, where it has them."""
+    if not reader.has("predictions/novelty"):
+        return [{}] * count
+    has_maps = reader.has("predictions/novelty_map")
+    maps = reader.array("predictions/novelty_map", rows) if has_maps else [None] * count
+    return [
+        {} if math.isnan(value) else {"novelty": value, "novelty_map": cells}
+        for value, cells in zip(reader.array("predictions/novelty", rows).tolist(), maps, strict=True)
+    ]
+
+
+def stored_answers(settings: AnswerSettings) -> dict[str, Any]:
+    """For a header's settings: those that were given."""
+    return {name: value for name, value in asdict(settings).items() if value != getattr(AnswerSettings, name)}
+
+
+def answer_settings(reader: Reader) -> AnswerSettings:
+    stored = reader.header.settings
+    return AnswerSettings(
+        **{each.name: stored[each.name] for each in fields(AnswerSettings) if each.name in stored}
+    )
 
 
 def predicted_counts(reader: Reader) -> dict[str, int]:

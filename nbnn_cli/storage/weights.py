@@ -6,6 +6,7 @@ from typing import Any
 
 from nbnn_cli.core.weights import Weights, WindowWeights
 from nbnn_cli.storage.container import Reader, Writer
+from nbnn_cli.storage.novelty import put_novelty, read_novelty
 
 _ARRAYS = ("alpha", "beta", "bias")
 _WINDOW_ARRAYS = tuple(array.name for array in fields(WindowWeights))
@@ -19,6 +20,8 @@ def put_weights(writer: Writer, weights: Weights) -> None:
     for name in _WINDOW_ARRAYS if weights.window else ():
         writer.put(f"weights/window/{name}", getattr(weights.window, name))
     writer.put_json("weights", "form", {"normalised": weights.normalised, "temperature": weights.temperature})
+    if weights.novelty:
+        put_novelty(writer, weights.novelty)
 
 
 def read_weights(reader: Reader) -> Weights:
@@ -27,7 +30,15 @@ def read_weights(reader: Reader) -> Weights:
         window = WindowWeights(*(reader.array(f"weights/window/{name}") for name in _WINDOW_ARRAYS))
     alpha, beta, bias = (reader.array(f"weights/{name}") for name in _ARRAYS)
     probe = reader.array("weights/probe") if reader.has("weights/probe") else None
-    return Weights(alpha, beta, bias, **reader.json("weights", "form"), window=window, probe=probe)
+    return Weights(
+        alpha,
+        beta,
+        bias,
+        **reader.json("weights", "form"),
+        window=window,
+        probe=probe,
+        novelty=read_novelty(reader),
+    )
 
 
 def put_training(writer: Writer, digests: Iterable[str], record: dict[str, Any]) -> None:

@@ -113,10 +113,6 @@ def test_subsets_finds_the_channel_that_pays(run, tmp_path):
     [
         ("", "extract nowhere", "no folder or file nowhere"),
         ("", "extract empty", "empty holds no photos"),
-        ("extract @/photos --class dots -o f.h5", "split f.h5 --train 2", "only the class 'dots'"),
-        ("extract @/photos --class dots -o f.h5", "index f.h5", "only the class 'dots'"),
-        ("", "train @/photos --class dots", "only the class 'dots'"),
-        ("", "train @/photos/dots", "no labelled photo"),
         ("", "split @/features.h5 --train 8 --test 8", "10 usable photos, too few for 8 train + 8 test"),
         ("", "split @/features.h5 --train 2 --against-rest dot", "Did you mean 'dots'?"),
         ("", "index @/features.h5 --split @/split.csv --part tune", "has no part 'tune'"),

@@ -15,8 +15,15 @@ DOCS = Path(__file__).resolve().parents[2] / "docs"
 PAGE = (DOCS / "formats.md").read_text("utf-8")
 NAMED = set(re.findall(r"`([^`\n]+)`", PAGE))
 READING, ENERGIES, DIGEST = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
-WITH_A_NETWORK = {"distances/pooled", "weights/probe"}
-"""The samples are made without one."""
+WITH_A_NETWORK = {
+    "predictions/novelty_map",
+    "novelty/tokens/class_tokens",
+    "novelty/tokens/coefficients",
+    "novelty/tokens/means",
+    "distances/pooled",
+    "weights/probe",
+}
+"""The samples are made without one, and none has a single class."""
 
 
 @pytest.fixture
