@@ -33,51 +33,72 @@ def colour_of(value: int) -> str:
     return f"#{value - _COLOURED:06x}" if value >= _COLOURED else str(value)
 
 
+class _Values:
+    """A mask's distinct values, and where they lie. It works on runs, which are far fewer than pixels."""
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        pixels, self._shape = values.ravel(), values.shape
+        self._starts = np.flatnonzero(np.concatenate([[True], pixels[1:] != pixels[:-1]]))
+        self._lengths = np.diff(self._starts, append=len(pixels))
+        self.present, self._ranks = np.unique(pixels[self._starts], return_inverse=True)
+
+    def per_pixel(self, by_value: NDArray[Any]) -> NDArray[Any]:
+        return np.repeat(by_value[self._ranks], self._lengths).reshape(self._shape)
+
+    def count(self, pixels: NDArray[np.bool_]) -> NDArray[Any]:
+        """How many of the chosen pixels each value has."""
+        return np.bincount(self._ranks, np.add.reduceat(pixels.ravel(), self._starts, dtype=np.int32))
+
+
 def values_in(values: NDArray[Any]) -> list[int]:
-    return np.unique(_runs(values)[0]).tolist()
+    return _Values(values).present.tolist()
 
 
 def sharpened(values: NDArray[Any], lossy: bool) -> NDArray[Any]:
     """The mask with each pixel at a level. `values` are as `packed` gives them, or instance numbers."""
-    run_values, lengths = _runs(values)
-    present, run_ranks = np.unique(run_values, return_inverse=True)
+    found = _Values(values)
+    present = found.present
     if len(present) <= 2 and not lossy:
         return values
-
-    def per_pixel(by_value: NDArray[Any]) -> NDArray[Any]:
-        return np.repeat(by_value[run_ranks], lengths).reshape(values.shape)
-
-    ranks = per_pixel(np.arange(len(present), dtype=np.float32))
-    lowest, highest = cv2.erode(ranks, _NEIGHBOURS), cv2.dilate(ranks, _NEIGHBOURS)
-    flat = lowest == highest
-    flat_in_runs = np.add.reduceat(flat.ravel(), np.cumsum(lengths) - lengths, dtype=np.int32)
-    areas = np.bincount(run_ranks, flat_in_runs, len(present))
+    ranks = found.per_pixel(np.arange(len(present), dtype=np.float32))
+    flat = _is_flat(ranks)
+    areas = found.count(flat)
     is_picture = not np.any((present > WHITE) & (present < _COLOURED)) and present[-1] > 2 * _NOISE
-    if not lossy and not (is_picture and (areas == 0).sum() > (areas > 0).sum()):
-        # Resizing leaves a fringe of the numbers that lie between an object's and the background's.
-        fringe = (lowest < ranks) & (ranks < highest) & (cv2.dilate(flat.view(np.uint8), _NEIGHBOURS) == 0)
-        return _filled(values, fringe)
+    if lossy or (is_picture and (areas == 0).sum() > (areas > 0).sum()):
+        return _nearest_levels(found, areas, flat.mean())
+    return _filled(values, _fringes(found, ranks, flat))
 
-    colours = _unpacked(present)
-    brightness = colours.max(axis=1)
-    if flat.mean() < 0.5 and per_pixel((brightness > _NOISE) & (brightness < 256 - _NOISE)).mean() > 0.4:
+
+def _fringes(found: _Values, ranks: NDArray[np.float32], flat: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Where resizing has left the numbers that lie between an object's and the background's."""
+    lowest, highest = cv2.erode(ranks, _NEIGHBOURS), cv2.dilate(ranks, _NEIGHBOURS)
+    between = (lowest < ranks) & (ranks < highest) & (cv2.dilate(flat.view(np.uint8), _NEIGHBOURS) == 0)
+    # A wider fringe is known by its number, which fills no area and always lies near a higher one.
+    totals, near_higher = (
+        found.count(np.ones_like(flat)),
+        found.count(ranks < cv2.dilate(highest, _NEIGHBOURS)),
+    )
+    return between | found.per_pixel((found.count(flat) < 0.1 * totals) & (near_higher > 0.8 * totals))
+
+
+def _nearest_levels(found: _Values, areas: NDArray[Any], flat_share: float) -> NDArray[Any]:
+    colours = _unpacked(found.present)
+    mid_tones = (colours.max(axis=1) > _NOISE) & (colours.max(axis=1) <= WHITE - _NOISE)
+    if flat_share < 0.5 and found.per_pixel(mid_tones).mean() > 0.4:
         raise NotAMask
     levels = _levels(colours, areas)
     gaps = np.abs(colours[:, None] - levels).max(axis=2)
-    nearest = per_pixel(packed(levels)[gaps.argmin(axis=1)])
+    nearest = found.per_pixel(packed(levels)[gaps.argmin(axis=1)])
     if len(levels) <= 2:
         return nearest
     # Half way between two levels may lie a third, so only pixels within an area keep their value.
-    level = per_pixel(np.where(gaps.min(axis=1) <= _NOISE, gaps.argmin(axis=1), -1).astype(np.float32))
-    inner = (cv2.erode(level, _NEIGHBOURS) == cv2.dilate(level, _NEIGHBOURS)) & (level >= 0)
-    return _filled(nearest, ~inner)
+    level = found.per_pixel(np.where(gaps.min(axis=1) <= _NOISE, gaps.argmin(axis=1), -1).astype(np.float32))
+    return _filled(nearest, ~_is_flat(level) | (level < 0))
 
 
-def _runs(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """The value and length of each run, row by row. A mask has far fewer runs than pixels."""
-    pixels = values.ravel()
-    starts = np.flatnonzero(np.concatenate([[True], pixels[1:] != pixels[:-1]]))
-    return pixels[starts], np.diff(starts, append=len(pixels))
+def _is_flat(image: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Which pixels equal all their eight neighbours."""
+    return cv2.erode(image, _NEIGHBOURS) == cv2.dilate(image, _NEIGHBOURS)
 
 
 def _levels(colours: NDArray[np.int32], areas: NDArray[Any]) -> NDArray[np.int32]:

@@ -68,6 +68,10 @@ MASKS = {
     "soft on grey": (soft(painted(128, 255), 2), [FIRST]),
     "soft colours": (soft(painted(BLACK, BLUE, RED)), [FIRST, SECOND]),
     "soft greys": (soft(painted(0, 127, 255)), [FIRST, SECOND]),
+    "a resized number": (
+        painted(0, 2).resize((50, 40)).resize((100, 80), Image.Resampling.BILINEAR),
+        [FIRST],
+    ),
     "soft numbers": (soft(painted(0, 1, 3), 0.6), [FIRST, SECOND]),
 }
 
