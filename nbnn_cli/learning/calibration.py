@@ -24,16 +24,13 @@ class Fit(NamedTuple):
     """Of a photo's hinge loss, against the penalty on the weights."""
 
 
-def calibrated(fit: Fit, examples: Examples, priors: str, every_class: bool = False) -> Fit:
-    """With the temperature that suits the held-out energies, and the biases shifted by the priors.
-
-    Classes without examples are left out of the temperature, unless `every_class` has been learned.
-    """
+def calibrated(fit: Fit, examples: Examples, priors: str, temperature: float | None = None) -> Fit:
+    """Set the temperature, by default to suit the held-out energies, and shift the biases by the priors."""
     classes = examples.axes.classes
-    counts = np.bincount(examples.truth, minlength=len(classes))
-    rivals, sizes = np.flatnonzero(counts + every_class), np.maximum(counts, 1)
-    truth = np.searchsorted(rivals, examples.truth)
-    temperature = fitted_temperature(fit.held_out[:, rivals], truth, examples.balance)
+    sizes = np.maximum(np.bincount(examples.truth, minlength=len(classes)), 1)
+    if temperature is None:
+        taught, truth = np.unique(examples.truth, return_inverse=True)
+        temperature = fitted_temperature(fit.held_out[:, taught], truth, examples.balance)
     bias = fit.weights.bias - temperature * np.log(class_priors(priors, classes, sizes) * len(classes))
     return fit._replace(weights=replace(fit.weights, bias=bias, temperature=temperature))
 

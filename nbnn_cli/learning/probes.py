@@ -18,7 +18,7 @@ from nbnn_cli.core.axes import CLASS_TOKEN, MEAN, TELLING
 from nbnn_cli.core.distances import Distances
 from nbnn_cli.core.settings import LearnSettings
 from nbnn_cli.core.weights import Weights
-from nbnn_cli.learning.calibration import Fit, calibrated
+from nbnn_cli.learning.calibration import Fit, calibrated, fitted_temperature
 from nbnn_cli.learning.directions import DistanceDirections
 from nbnn_cli.learning.examples import Examples
 from nbnn_cli.learning.mix import COST, Direction, Mix, sampled_rows
@@ -42,8 +42,12 @@ _PROBES = (
 # As `Direction` defines them, but in units of a probe's score: about 1 for the right class and 0 for others.
 _FLOOR = 5.0
 _MIX_FREEDOM = 1.0
+"""Small, so that the folds and the model have energies of one scale, and can share a temperature."""
 _PROBE_FREEDOM = 4.0
 _OTHER_KINDS_FREEDOM = 0.5
+
+_USUAL_TEMPERATURE = 0.4
+_USUAL_COUNTS_AS_ERRORS = 3
 
 
 def suits_probes(examples: Examples) -> bool:
@@ -68,7 +72,17 @@ def probe_weights(examples: Examples, settings: LearnSettings) -> Fit:
         weights = _weights(examples[np.setdiff1d(rows, left_out)], settings)
         held_out[left_out] = examples[left_out].energies(weights)
     fit = Fit(_weights(examples, settings), held_out[scored], COST)
-    return calibrated(fit, examples[scored], settings.priors, every_class=True) if len(scored) else fit
+    if not len(scored):
+        return fit
+    return calibrated(fit, examples[scored], settings.priors, _temperature(fit.held_out, examples[scored]))
+
+
+def _temperature(held_out: NDArray[np.float64], examples: Examples) -> float:
+    """Only errors say what the temperature is, and a good model makes few. So the usual one has a say too."""
+    fitted = fitted_temperature(held_out, examples.truth, examples.balance)
+    errors = np.count_nonzero(held_out.argmin(axis=1) != examples.truth) + 0.5
+    trust = errors / (errors + _USUAL_COUNTS_AS_ERRORS)
+    return float(fitted**trust * _USUAL_TEMPERATURE ** (1 - trust))
 
 
 def _weights(examples: Examples, settings: LearnSettings) -> Weights:
