@@ -1,7 +1,6 @@
 """The energy, by which every command decides."""
 
 import numpy as np
-import scipy.special
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import OBJECT, SURROUNDINGS, WHOLE_PHOTOS, Axes
@@ -29,7 +28,9 @@ def energies(distances: Distances, weights: Weights) -> NDArray[np.float64]:
 
 
 def probabilities(energy: NDArray[np.float64], temperature: float) -> NDArray[np.float64]:
-    return scipy.special.softmax(-energy / temperature, axis=-1)
+    """The softmax of -energy / temperature. Importing SciPy's would delay every `predict`."""
+    odds = np.exp((energy.min(axis=-1, keepdims=True) - energy) / temperature)
+    return odds / odds.sum(axis=-1, keepdims=True)
 
 
 def plain_weights(axes: Axes) -> Weights:
