@@ -32,7 +32,7 @@ SETS = {"graz02": "Graz-02", "flowers": "Flowers", "scenes": "Scenes", "caltech1
 SIZES = (2, 5, 10)
 SEEDS = range(5)
 COSTS = (1000, 100, 10, 1, 0.1)
-"""The probe's C. Few photos often tie, and a tie goes to the first: the weakest penalty did best in tuning."""
+"""The probe's C. Few photos often tie, and a tie goes to the first, which did best in tuning."""
 
 
 class Recorder:
