@@ -19,6 +19,9 @@ so distances do not depend on the order in which BLAS adds."""
 
 _UNITS = {"uint8": BYTE_UNIT, "int8": SIGNED_BYTE_UNIT, "float16": FLOAT_STEPS}
 
+READING = 2
+"""The reading of deep and transparent photos that new descriptors get: see inputs/tones.py."""
+
 NETWORK_ORIGIN = ("deep_model", "revision", "weights", "weights_reordered")
 """The keys of a recipe that say which network made it. They may differ where the network is the same."""
 
@@ -37,6 +40,8 @@ class DescriptorKind:
     """One descriptor per photo, to which regions and position do not apply."""
     recipe: dict[str, Any] = field(default_factory=dict)
     """The settings that shape it, as JSON values. Imported descriptors have {"sampling": "imported"}."""
+    reading: int = 1
+    """How deep and transparent photos became RGB. It need agree only for the photos that it affects."""
 
     @property
     def unit(self) -> int:

@@ -67,6 +67,10 @@ class Photo:
     """A tiny grey picture, by which near copies are found. Only features and models keep it."""
     copy_of: str = ""
     """Shared by near copies once they have been grouped: the least of their digests."""
+    grey: bool = False
+    """Whether it has no colour."""
+    retoned: bool = False
+    """Whether the two readings of deep and transparent photos give it different pixels."""
 
     @property
     def boxes(self) -> tuple[Box, ...]:
@@ -108,6 +112,7 @@ class Picture:
     height: int
     """The full size, in which points and boxes are stated."""
     digest: str
+    retoned: bool = False
 
 
 def area_of(box: Box) -> float:

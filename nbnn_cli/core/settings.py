@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nbnn_cli.core.errors import SettingsError, suggestion
+from nbnn_cli.core.limits import MAX_NUMBER
 
 LABEL_SOURCES = ("folders", "none")
 ANNOTATION_FRAMES = ("auto", "upright", "stored")
@@ -39,6 +40,15 @@ def _as_tuples(settings: object, *names: str) -> None:
     for name in names:
         value = getattr(settings, name)
         object.__setattr__(settings, name, (value,) if isinstance(value, str | int) else tuple(value))
+
+
+def _require_modest(settings: object) -> None:
+    """Counts and lengths must fit the integers of the libraries below. A seed may be any size."""
+    for name, value in vars(settings).items():
+        for number in value if isinstance(value, tuple) else [value]:
+            if isinstance(number, int) and name != "seed":
+                option = name.replace("cell_sizes", "cell_size").replace("_", "-")
+                require(number <= MAX_NUMBER, f"--{option} must be at most {MAX_NUMBER:,}, not {number}.")
 
 
 def require_choice(name: str, value: str, choices: Collection[str]) -> None:
@@ -93,6 +103,7 @@ class ExtractSettings:
 
     def __post_init__(self) -> None:
         _as_tuples(self, "descriptors", "cell_sizes")
+        _require_modest(self)
         require(bool(self.descriptors), "Name at least one descriptor.")
         require_choice("sampling", self.sampling, SAMPLINGS)
         require(self.step >= 1, f"--step must be at least 1, not {self.step}.")
@@ -188,6 +199,7 @@ class LearnSettings:
     """Seconds that one linear program may take."""
 
     def __post_init__(self) -> None:
+        _require_modest(self)
         require_choice("method", self.method, LEARN_METHODS)
         require(self.folds >= 2, f"--folds must be at least 2, not {self.folds}.")
         require(self.seed >= 0, "--seed must not be negative.")
@@ -206,6 +218,7 @@ class DetectSettings:
     search: str = "auto"
 
     def __post_init__(self) -> None:
+        _require_modest(self)
         require(self.max_objects >= 1, f"--max-objects must be at least 1, not {self.max_objects}.")
         require_choice("window search", self.search, WINDOW_SEARCHES)
 
@@ -240,6 +253,7 @@ class ChannelStudySettings:
     max_size: int | None = None
 
     def __post_init__(self) -> None:
+        _require_modest(self)
         require_choice("unit", self.by, STUDY_UNITS)
         require(self.max_size is None or self.max_size >= 1, "--max-size must be at least 1.")
 

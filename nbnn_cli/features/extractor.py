@@ -2,11 +2,12 @@
 
 import pkgutil
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Self
 
-from nbnn_cli.core.descriptors import NETWORK_ORIGIN, Described, DescriptorKind
+from nbnn_cli.core.descriptors import NETWORK_ORIGIN, READING, Described, DescriptorKind
 from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.limits import MAX_NETWORK_PATCHES, MAX_PATCHES, MAX_WORKING_PIXELS
 from nbnn_cli.core.network_weights import NetworkWeights
 from nbnn_cli.core.photos import Picture
 from nbnn_cli.core.settings import NETWORK, ExtractSettings, require_choice
@@ -16,11 +17,15 @@ from nbnn_cli.features.registry import DESCRIBERS
 if TYPE_CHECKING:
     from nbnn_cli.network.loading import Network
 
+_TOKEN_PIXELS = 14 * 14
+
 
 class Extractor:
     """Kinds share the shrunk photo, the points and common planes. Several threads may use one extractor."""
 
-    def __init__(self, *settings: ExtractSettings, network: "Network | None" = None) -> None:
+    def __init__(
+        self, *settings: ExtractSettings, network: "Network | None" = None, reading: int = READING
+    ) -> None:
         """`network` stands in for the one that the settings name."""
         self._describers: list[tuple[int | None, Describer]] = []
         for each in settings:
@@ -33,7 +38,10 @@ class Extractor:
                     self._describers.append((side, describer(name, each, network)))
                 else:
                     self._describers.append((each.max_side, describer(name, each)))
-        self.kinds = [kind for _, describer in self._describers for kind in describer.kinds]
+        self._settings, self.reading = settings, reading
+        self.kinds = [
+            replace(kind, reading=reading) for _, describer in self._describers for kind in describer.kinds
+        ]
         self.max_side = max(each.max_side for each in settings)
         self.network_weights = network.weights if network else None
         """For a model to hold, and to give to `like`."""
@@ -63,7 +71,31 @@ class Extractor:
             settings[name] = ExtractSettings((name,), **recipe)
             if name == NETWORK and network is None:
                 network = _network_like(kind, settings[name], deep_model, held)
-        return cls(*settings.values(), network=network)
+        return cls(*settings.values(), network=network, reading=min(kind.reading for kind in kinds))
+
+    def require_manageable(self, picture: Picture, name: str) -> None:
+        """Refuse a photo that would take too much time or memory with these settings."""
+        for each in self._settings:
+            shrinking = min(1, each.max_side / max(picture.width, picture.height))
+            pixels = picture.width * picture.height * shrinking**2
+            in_patches = set(each.descriptors) - {NETWORK, "global-color-histogram"}
+            points = pixels / each.step**2 * len(set(each.cell_sizes)) if each.sampling == "dense" else 0
+            tokens = pixels / _TOKEN_PIXELS if NETWORK in each.descriptors and not each.by_patches else 0
+            for count, most, what, way_out in (
+                (tokens, MAX_NETWORK_PATCHES, "patches for the network", "a smaller --max-side"),
+                (
+                    points * bool(in_patches),
+                    MAX_PATCHES,
+                    "patches",
+                    "a larger --step or a smaller --max-side",
+                ),
+                (pixels * bool(in_patches), MAX_WORKING_PIXELS, "pixels to describe", "a smaller --max-side"),
+            ):
+                if count > most:
+                    raise NbnnError(
+                        f"{name} would have about {count:,.0f} {what}, and the limit is {most:,}. Shrink the "
+                        f"photo, or train or extract with {way_out}."
+                    )
 
     def describe(self, pictures: Sequence[Picture]) -> list[Described]:
         sides = {side for side, _ in self._describers}

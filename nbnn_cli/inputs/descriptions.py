@@ -27,6 +27,7 @@ PHOTOS_PER_BATCH = 8
 
 _THUMBNAIL_SIDE = 320
 _THUMBNAIL_QUALITY = 80
+_FAINTEST_COLOUR = 3
 _WAITING_BYTES = 1 << 23
 """Decoded pictures are described together, which a GPU needs, until they take this much."""
 
@@ -60,7 +61,8 @@ def describe(
     waiting: dict[int, Picture] = {}
     for number, source in enumerate(sources):
         try:
-            picture = read_picture(source, extractor.max_side)
+            picture = read_picture(source, extractor.max_side, extractor.reading)
+            extractor.require_manageable(picture, photos[number].path or "A photo")
             if picture.digest in held and not photos[number].objects:
                 found[number] = TrainingPhoto(replace(photos[number], digest=picture.digest), {})
             else:
@@ -94,10 +96,21 @@ def describe_pictures(
     for photo, picture, described in zip(photos, pictures, extractor.describe(pictures), strict=True):
         status = OK if any(map(len, described.values())) else NO_DESCRIPTORS
         known = replace(
-            photo, status=status, width=picture.width, height=picture.height, digest=picture.digest
+            photo,
+            status=status,
+            width=picture.width,
+            height=picture.height,
+            digest=picture.digest,
+            grey=_is_grey(picture),
+            retoned=picture.retoned,
         )
         results.append((known, {kind: marked(known, patches) for kind, patches in described.items()}))
     return results
+
+
+def _is_grey(picture: Picture) -> bool:
+    step = max(picture.pixels.shape) // 32 + 1
+    return bool(np.ptp(picture.pixels[::step, ::step], axis=2).max() <= _FAINTEST_COLOUR)
 
 
 def listing_digest(album: Album) -> str:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from nbnn_cli.core.descriptors import READING
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import Photo, Picture
 from nbnn_cli.inputs.pictures import UnreadablePhoto, read_picture
@@ -18,10 +19,10 @@ class PhotoFinder:
         self.folder = moved_to or Path(header.folder)
         self._missing: list[str] = []
 
-    def picture(self, photo: Photo, max_side: int) -> Picture | None:
+    def picture(self, photo: Photo, max_side: int, reading: int = READING) -> Picture | None:
         """None if the file is gone, or has another size and so is another photo."""
         try:
-            picture = read_picture(photo.location(self.folder), max_side)
+            picture = read_picture(photo.location(self.folder), max_side, reading)
         except UnreadablePhoto:
             picture = None
         if picture and (not photo.width or (photo.width, photo.height) == (picture.width, picture.height)):

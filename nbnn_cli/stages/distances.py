@@ -1,15 +1,18 @@
 """`nbnn distances`: each photo's distance to each reference set (eq. 11)."""
 
+import contextlib
 import functools
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nbnn_cli.core.errors import counted, listed
+from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import Photo, joint_groups
 from nbnn_cli.core.settings import WHOLE, Shard
+from nbnn_cli.inputs.image_files import UnreadablePhoto
+from nbnn_cli.inputs.pictures import read_picture
 from nbnn_cli.inputs.splits import chosen_part
-from nbnn_cli.model.index import require_sizes
+from nbnn_cli.model.index import Index, require_sizes
 from nbnn_cli.model.measured import MeasuredPhoto, Overlap
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
@@ -70,6 +73,8 @@ def distances(
         chosen = [(row, replace(photo, copy_of=copies.get(photo.digest, ""))) for row, photo in chosen]
         require_sizes([photo for _, photo in chosen], axes, features)
 
+        _require_same_reading(source, [photo for _, photo in chosen], references)
+
         index_groups, groups = joint_groups(references.photos, source.photos)
         _warn_of_shared_groups([photo for _, photo in chosen], references.photos, index)
         searches, overlap = (
@@ -98,6 +103,30 @@ def distances(
         )
         begin = functools.partial(begin_distances, axes=axes, thinning=references.thinning())
         return run_job(Job("Searching", header, shard.of(len(chosen)), batches, begin, append), Path(output))
+
+
+def _require_same_reading(source: FeaturesFile, photos: Sequence[Photo], index: Index) -> None:
+    """Refuse the deep or transparent photos that were turned into RGB otherwise than the index's would be."""
+    readings = {kind.name: kind.reading for kind in source.kinds}
+    if all(readings[kind.name] == kind.reading for kind in index.axes.kinds):
+        return
+    header = source.reader.header
+    if affected := [
+        photo.path
+        for photo in photos
+        if photo.retoned or (header.format_version == 1 and _is_retoned(photo.location(Path(header.folder))))
+    ]:
+        raise NbnnError(
+            f"{source.reader.path} and {index.name} differ in how 16-bit and transparent photos were read, "
+            f"which affects {listed(affected, 3)}. Run `nbnn extract` with --like {index.name}."
+        )
+
+
+def _is_retoned(file: Path) -> bool:
+    """Format version 1 does not say, so the photo is asked, if it is still there."""
+    with contextlib.suppress(UnreadablePhoto):
+        return file.suffix.lower() not in (".jpg", ".jpeg") and read_picture(file, 0).retoned
+    return False
 
 
 def _warn_of_shared_groups(photos: Sequence[Photo], indexed: Sequence[Photo], index: AnyPath) -> None:

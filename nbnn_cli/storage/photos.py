@@ -20,6 +20,8 @@ def append_photos(writer: Writer, photos: Sequence[Photo]) -> None:
     for column in _TEXT_COLUMNS:
         writer.append_strings(f"photos/{column}", (getattr(photo, column) for photo in photos))
     writer.append_strings("photos/copy_of", (photo.copy_of for photo in photos))
+    for flag in ("grey", "retoned"):
+        writer.append(f"photos/{flag}", np.array([getattr(photo, flag) for photo in photos], bool))
     sizes = np.array([(photo.width, photo.height) for photo in photos], np.int32)
     writer.append("photos/size", sizes.reshape(-1, 2))
     _append_objects(writer, "photos/boxes", [photo.objects for photo in photos])
@@ -76,6 +78,12 @@ def _photos_in(reader: Reader, some: slice) -> list[Photo]:
         )
         for path, label, group, file, status, digest, copy_of, (width, height) in rows
     ]
+    if reader.has("photos/grey"):
+        flags = (reader.array(f"photos/{flag}", some).tolist() for flag in ("grey", "retoned"))
+        photos = [
+            replace(photo, grey=grey, retoned=retoned) if grey or retoned else photo
+            for photo, grey, retoned in zip(photos, *flags, strict=True)
+        ]
     if reader.has("photos/crowds"):
         objects = _read_objects(reader, "photos/boxes", some, photos)
         crowds = _read_objects(reader, "photos/crowds", some, photos)
