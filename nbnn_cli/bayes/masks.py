@@ -53,7 +53,7 @@ def write_masks(
     inputs = {photo.location(album.folder).resolve() for photo in album.photos} | {model_path.resolve()}
     targets = {photo.path: _targets(folder, photo) for photo in album.photos}
     for pair in targets.values():
-        check_outputs(pair, inputs & {target.resolve() for target in pair})
+        check_outputs(pair, inputs & {target.resolve() for target in pair}, pictures=True)
 
     def work(photo: Photo) -> Masked | None:
         try:

@@ -24,6 +24,12 @@ from nbnn_cli.core.errors import NbnnError, SettingsError
 from nbnn_cli.core.version import VERSION
 from nbnn_cli.runtime.outputs import remove_unfinished
 
+_LESS_MEMORY = {
+    "--jobs": "fewer --jobs",
+    "--index-memory": "a smaller --index-memory",
+    "--step": "a larger --step",
+}
+
 
 class _Program(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -37,7 +43,11 @@ class _Program(click.Group):
         except NbnnError as error:
             raise click.ClickException(str(error)) from error
         except MemoryError as error:
-            raise click.ClickException("Out of memory. Try a larger --step or fewer --jobs.") from error
+            command = self.commands[ctx.invoked_subcommand or ""]
+            flags = {flag for option in command.params for flag in option.opts}
+            ways = [way for flag, way in _LESS_MEMORY.items() if flag in flags]
+            advice = ", or ".join([*ways, "less input", "a machine with more memory"])
+            raise click.ClickException(f"Out of memory. Try {advice}.") from error
 
 
 class _Log(logging.Handler):

@@ -2,9 +2,12 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Sequence
 from pathlib import Path
 
+from nbnn_cli.core.errors import NbnnError, listed
+from nbnn_cli.core.limits import MAX_FOLDER_DEPTH
 from nbnn_cli.inputs.text import read_error
 from nbnn_cli.runtime.progress import log
 
@@ -35,34 +38,53 @@ def typed_path(text: str) -> str:
     return posixpath.normpath(text.strip().replace("\\", "/"))
 
 
-def walk(folder: Path, skip: Sequence[Path] = ()) -> Iterator[str]:
-    """The relative path of each visible file below a folder, through symlinks, in a fixed order.
+def walk(folder: Path, skip: Sequence[Path] = ()) -> list[str]:
+    """The relative path of each visible file below a folder, in a fixed order.
 
-    Subfolders in `skip` are not entered. A broken link counts as a file, so that it gets reported.
+    Subfolders in `skip` are not entered. A broken link counts as a file, so that it gets reported. Links are
+    followed last, and only to folders that are not listed yet, so circles and webs of links add nothing. But
+    a link directly in the folder names a class, and is followed unless it leads up.
     """
-    place = folder.resolve()
-    barred = {str(path) for path in (place, *place.parents, *(path.resolve() for path in skip))}
-    try:
-        yield from _walk(str(place), "", barred)
-    except OSError as error:
-        raise read_error(folder, error) from error
+    top = folder.resolve()
+    barred = {str(path) for path in (top, *top.parents, *(path.resolve() for path in skip))}
+    files, seen, repeats = [], set(barred), []
+    waiting = deque([(str(top), "", False)])
+    while waiting:
+        place, prefix, linked = waiting.popleft()
+        depth = prefix.count("/")
+        if depth and (place in barred or (linked and place in seen and depth > 1)):
+            repeats += [prefix] * (place not in barred)
+            continue
+        if depth > MAX_FOLDER_DEPTH:
+            raise NbnnError(f"{folder} has folders more than {MAX_FOLDER_DEPTH} deep. Give one further down.")
+        seen.add(place)
+        try:
+            entries = _visible(place)
+        except OSError as error:
+            if not depth:
+                raise read_error(folder, error) from error
+            log.warning(f"Skipped the folder {place}: {error.strerror}.")
+            continue
+        for name, is_folder, is_link in entries:
+            if not is_folder:
+                files.append(prefix + name)
+            else:
+                below = os.path.realpath(Path(place, name)), f"{prefix}{name}/", is_link
+                (waiting.append if is_link else waiting.appendleft)(below)
+    if repeats:
+        log.warning(f"Skipped links in {folder} to folders that are listed already: {listed(repeats, 3)}.")
+    return sorted(files, key=lambda file: file.split("/"))
 
 
-def _walk(folder: str, prefix: str, barred: set[str]) -> Iterator[str]:
-    """`barred` holds the folders on the way here too, since a link to one of them is a loop."""
+def _visible(folder: str) -> list[tuple[str, bool, bool]]:
+    """Each entry's name, whether it is a folder, and whether it is a link."""
     with os.scandir(folder) as listing:
-        visible = (entry for entry in listing if entry.name[0] != "." and entry.name.lower() not in _CLUTTER)
-        entries = sorted(
-            (entry.name, is_folder) for entry in visible if (is_folder := _kind(entry)) is not None
+        shown = (entry for entry in listing if entry.name[0] != "." and entry.name.lower() not in _CLUTTER)
+        return sorted(
+            (entry.name, is_folder, entry.is_symlink())
+            for entry in shown
+            if (is_folder := _kind(entry)) is not None
         )
-    for name, is_folder in entries:
-        if not is_folder:
-            yield prefix + name
-        elif (place := os.path.realpath(Path(folder, name))) not in barred:
-            try:
-                yield from _walk(place, f"{prefix}{name}/", barred | {place})
-            except OSError as error:
-                log.warning(f"Skipped the folder {place}: {error.strerror}.")
 
 
 def _kind(entry: os.DirEntry[str]) -> bool | None:

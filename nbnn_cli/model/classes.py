@@ -10,13 +10,11 @@ from nbnn_cli.core.settings import require
 from nbnn_cli.learning.priors import class_priors
 
 
-def require_classes(classes: Sequence[str], source: object) -> None:
+def require_classes(classes: Sequence[str], source: object, advice: str = "") -> None:
     if len(classes) < 2:
         held = f"only the class {classes[0]!r}" if classes else "no labelled photo with descriptors"
-        raise NbnnError(
-            f"{source} has {held}, and at least two classes are needed. Put each class in its own subfolder, "
-            "or give a CSV list with the columns path and label."
-        )
+        advice = advice or f"Give it labelled photos of {'another class' if classes else 'each class'}."
+        raise NbnnError(f"{source} has {held}, and at least two classes are needed. {advice}")
 
 
 def known_class(option: str, name: str, classes: Sequence[str], source: object) -> str:

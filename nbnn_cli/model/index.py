@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from nbnn_cli.core.axes import OBJECT, SURROUNDINGS, Axes, ReferenceSet
 from nbnn_cli.core.descriptors import DescriptorKind, Patches
 from nbnn_cli.core.errors import NbnnError, counted, listed
+from nbnn_cli.core.limits import MAX_CHANNELS
 from nbnn_cli.core.photos import BACKGROUND, OK, Photo, class_names
 from nbnn_cli.core.settings import IndexSettings, require, require_choice
 from nbnn_cli.model.classes import known_class, require_classes
@@ -99,12 +100,25 @@ def plan_index(
     require_choice("backend", settings.backend, [AUTO, *BACKENDS])
     usable = _usable(photos)
     classes = class_names(usable.values())
-    if settings.objects or not classes or classes != class_names(photos):
-        require_classes(classes, source)  # One class will do, unless others were meant and have been lost.
+    if lost := sorted(set(class_names(photos)) - set(classes)):
+        require_classes(classes, source, f"The photos of {listed(lost)} are unreadable, blank or tiny.")
+    elif settings.objects or not classes:  # Otherwise one class will do.
+        require_classes(classes, source)
+    require_few_channels(kinds, settings)
     axes = _axes(classes, tuple(kinds), settings, source)
     taken = _annotated(usable, axes, source)
     require_sizes(list(taken.values()), axes, source)
     return axes, {row: replace(photo, label=axes.class_of(photo.label)) for row, photo in taken.items()}
+
+
+def require_few_channels(kinds: Sequence[DescriptorKind], settings: IndexSettings) -> None:
+    regions = sum(columns * rows for columns, rows in settings.grids)
+    channels = sum(1 if kind.whole_image else regions for kind in kinds)
+    require(
+        channels <= MAX_CHANNELS,
+        f"--regions {settings.regions} would make {channels:,} channels, and the limit is {MAX_CHANNELS}. "
+        "Use coarser grids, or --position.",
+    )
 
 
 def slots_of(axes: Axes) -> list[Slot]:

@@ -1,6 +1,5 @@
 """An index, ready to be searched. As much of it as fits stays in memory, and the rest is reread."""
 
-import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from nbnn_cli.core.errors import damaged
 from nbnn_cli.core.photos import Photo, group_numbers
 from nbnn_cli.core.settings import require
 from nbnn_cli.model.index import Index, Slot
+from nbnn_cli.runtime.memory import MEGABYTE, usable_memory
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import threaded_map
 from nbnn_cli.search.backends import backend_class
@@ -20,7 +20,6 @@ from nbnn_cli.search.embedding import photo_sizes
 from nbnn_cli.search.image_to_class import TunedSearch, by_channel, measure, nearest_per_set
 from nbnn_cli.search.vectors import NO_GROUP, Neighbours, Vectors
 
-_MEGABYTE = 1 << 20
 _QUERIES_PER_BATCH = 16_000
 """Enough for the queries of each inverted list to fill the kernel's tiles."""
 _REREADING_FACTOR = 8
@@ -50,7 +49,7 @@ class Searches:
         self.index = index
         self.sizes = photo_sizes(index.photos)
         self.groups = group_numbers(index.photos) if groups is None else groups
-        budget = _usable_memory() / 2 if memory is None else memory * _MEGABYTE
+        budget = usable_memory() / 2 if memory is None else memory * MEGABYTE
         summaries = index.summaries.values()
         fitting = np.cumsum([summary.bytes for summary in summaries]) <= budget
         resident = list(index.summaries)[: fitting.sum()]
@@ -102,12 +101,3 @@ class Searches:
             sets = set_of_photo[references.photo]
         search = TunedSearch(searcher, built.quality.effort, sets)
         return OpenSet(search, references.photo, references.xy, references.scale)
-
-
-def _usable_memory() -> float:
-    """In bytes. SLURM states a job's share of the node in one of two ways."""
-    if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE", 0)):
-        return megabytes * _MEGABYTE
-    if megabytes := int(os.environ.get("SLURM_MEM_PER_CPU", 0)):
-        return megabytes * _MEGABYTE * int(os.environ.get("SLURM_CPUS_ON_NODE", 1))
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if os.name == "posix" else float("inf")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nbnn_cli.core.errors import counted
+from nbnn_cli.model.shortcuts import shortcuts
 from nbnn_cli.model.trained import TrainedModel
 from nbnn_cli.reports.text import estimate_sentence
 from nbnn_cli.runtime.outputs import AnyPath, write_json
@@ -19,6 +20,9 @@ _MOST_CONFUSIONS = 15
 
 
 def write_findings(model: TrainedModel, json: AnyPath | None, report: AnyPath | None) -> None:
+    """Warn of shortcuts, and write the files that are asked for."""
+    for warning in shortcuts(model.index.photos, model.axes.kinds):
+        log.warning(warning)
     estimate = model.learned.record.get("estimate")
     if json is not None:
         if estimate is None:

@@ -4,7 +4,9 @@ import contextlib
 import errno
 import glob
 import json
+import mimetypes
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -18,6 +20,14 @@ from nbnn_cli.core.errors import NbnnError
 # A temporary file of another host counts as abandoned once nothing has been written to it for this long.
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
+_NETWORK_FILES = ("model.safetensors", "config.json")
+
+# JPEG, PNG, GIF, TIFF and most raw formats, WebP, and the boxes of HEIC, AVIF, JPEG 2000 and videos.
+_PICTURE_START = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|II[*+U]\0|IIRO|MM\0[*+]|FUJIFILM|RIFF....WEBP|\0\0..(ftyp|jP  )",
+    re.DOTALL,
+)
+
 AnyPath = str | os.PathLike[str]
 """What the public functions take."""
 
@@ -28,8 +38,13 @@ def as_paths(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
 
 
-def check_outputs(outputs: Iterable[AnyPath | None], inputs: Iterable[AnyPath | None]) -> None:
-    """Refuse, before any work, outputs that cannot be written or would replace an input or each other."""
+def check_outputs(
+    outputs: Iterable[AnyPath | None], inputs: Iterable[AnyPath | None], pictures: bool = False
+) -> None:
+    """Refuse, before any work, outputs that cannot be written, or would replace a photo or an input.
+
+    With `pictures`, the outputs are images themselves, and the caller answers for those that they replace.
+    """
     targets = [Path(path) for path in outputs if path is not None]
     for target in targets:
         try:
@@ -45,6 +60,25 @@ def check_outputs(outputs: Iterable[AnyPath | None], inputs: Iterable[AnyPath | 
         for target in existing:
             if source is not None and os.access(source, os.F_OK) and target.samefile(source):
                 raise NbnnError(f"{target} is both an input and an output. Give the output another name.")
+    for target in existing:
+        if target.name in _NETWORK_FILES and target.with_name(_NETWORK_FILES[0]).exists():
+            raise NbnnError(f"{target} is part of a network. Give the output another name.")
+        if not pictures and _is_picture(target):
+            raise NbnnError(
+                f"{target} is a photo or a video, and this output would replace it. Was the output's own "
+                "name left out? Give it a name of its own."
+            )
+
+
+def _is_picture(file: Path) -> bool:
+    """By its name or its first bytes. Camera files that nbnn cannot read count too."""
+    for name in (file.name, file.resolve().name):
+        kind = mimetypes.guess_type(f"file{Path(name).suffix}")[0] or ""
+        if kind.startswith(("image/", "video/")):
+            return True
+    with contextlib.suppress(OSError), file.open("rb") as stream:
+        return _PICTURE_START.match(stream.read(16)) is not None
+    return False
 
 
 def _require_writable(target: Path) -> None:

@@ -10,6 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from nbnn_cli.core.settings import require
 
+_MOST_THREADS = 512
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -18,7 +20,7 @@ def thread_count(jobs: int | None) -> int:
     """`jobs`, or the CPUs that this process may use, which under SLURM is not the node's count."""
     if jobs is not None:
         require(jobs >= 1, f"--jobs must be at least 1, not {jobs}.")
-        return jobs
+        return min(jobs, _MOST_THREADS)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -13,6 +13,7 @@ from nbnn_cli.inputs.annotations.collection import annotated_album
 from nbnn_cli.inputs.annotations.detectors import EVERY_ANNOTATED_CLASS, for_training
 from nbnn_cli.inputs.training_folders import as_one_class, as_sorted
 from nbnn_cli.model.classes import known_class, require_classes, require_priors
+from nbnn_cli.model.index import require_few_channels
 from nbnn_cli.model.preset_choice import settled
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.reports.training import write_findings
@@ -77,6 +78,7 @@ def train(
     if len(classes) == 1 and not objects and _means_one_class(album, sources):
         chosen = chosen.for_one_class()
     else:
+        require_classes(classes, listed(sources), "" if marks else _how_to_label(sources))
         _check_classes(classes, objects, learn_settings, listed(sources))
     files = (photo.location(album.folder) for photo in album.photos)
     check_outputs([output, json, report], [*sources, *files, *annotation_files])
@@ -84,6 +86,7 @@ def train(
     chosen, extractor = settled(chosen, learn_settings)
     origin |= settings_of(chosen.extract) | {"preset": chosen.name}
     index_settings = replace(chosen.index, objects=objects)
+    require_few_channels(extractor.kinds, index_settings)
     checkpoints = Checkpoints(Path(output), inputs, jobs)
     described = checkpoints.describe(
         labelled(album), extractor, photo_settings.strict, thumbnails or report is not None
@@ -105,11 +108,16 @@ def _means_one_class(album: Album, sources: Sequence[Path]) -> bool:
     return all(photo.label for photo in album.photos) or not any(source.is_dir() for source in sources)
 
 
+def _how_to_label(sources: Sequence[Path]) -> str:
+    if any(source.is_dir() for source in sources):
+        return "Put each class in its own subfolder."
+    return "Give a CSV list whose column `label` names each photo's class, or a folder of class folders."
+
+
 def _check_classes(
     classes: Sequence[str], named: Sequence[str], settings: LearnSettings, source: str
 ) -> None:
     """Whatever about the classes can be refused before the long work."""
-    require_classes(classes, source)
     if objects := {known_class("--object", name, classes, source) for name in named}:
         classes = sorted({name if name in objects else BACKGROUND for name in classes})
     require_priors(settings.priors, classes)

@@ -5,6 +5,7 @@ from collections.abc import Container, Generator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.descriptions import (
@@ -20,6 +21,7 @@ from nbnn_cli.model.index import Index
 from nbnn_cli.model.measured import MeasuredPhoto
 from nbnn_cli.model.trained import Batches
 from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.runtime.memory import MEGABYTE, usable_memory
 from nbnn_cli.runtime.threads import slices, threaded_map
 from nbnn_cli.storage.chunks import Job, remove_chunks, run_in_memory
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
@@ -27,6 +29,10 @@ from nbnn_cli.storage.distances import DistancesFile, append_distances, begin_di
 from nbnn_cli.storage.features import FeaturesFile, append_features, put_kinds
 from nbnn_cli.storage.photos import with_sketches
 from nbnn_cli.storage.thumbnails import append_thumbnails, read_thumbnails
+
+_COPIES_IN_MEMORY = 3
+"""Of each descriptor: as its photo's, as a reference, and packed for the search."""
+_PHOTOS_TO_JUDGE_BY = 32
 
 
 class Checkpoints:
@@ -56,7 +62,13 @@ class Checkpoints:
         def batches(some: range) -> Generator[list[TrainingPhoto], None, None]:
             # A few photos are still shared among all threads.
             size = max(1, min(PHOTOS_PER_BATCH, len(some) // PHOTOS_PER_BATCH))
-            yield from threaded_map(describe_some, slices(some, size), self._jobs)
+            done = taken = 0
+            for batch in threaded_map(describe_some, slices(some, size), self._jobs):
+                done += len(batch)
+                taken += sum(patches.vectors.nbytes for each in batch for patches in each.described.values())
+                if done >= min(_PHOTOS_TO_JUDGE_BY, len(some)):
+                    _require_room(taken / done * len(rows), album)
+                yield batch
 
         def append(writer: Writer, batch: Sequence[TrainingPhoto]) -> None:
             append_features(writer, kinds, [each[:2] for each in batch])
@@ -91,6 +103,15 @@ class Checkpoints:
     def remove(self) -> None:
         """Call this once the model is written."""
         remove_chunks(self._folders, self._model)
+
+
+def _require_room(size: float, album: Album) -> None:
+    if _COPIES_IN_MEMORY * size > usable_memory():
+        raise NbnnError(
+            f"A model of the {len(album.photos):,} photos in {album.folder} would take about "
+            f"{_COPIES_IN_MEMORY * size / MEGABYTE:,.0f} MB of memory, and there are "
+            f"{usable_memory() / MEGABYTE:,.0f}. Give fewer photos, or run the stages, which work from files."
+        )
 
 
 def _read_described(chunk: Reader) -> list[TrainingPhoto]:

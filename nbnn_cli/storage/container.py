@@ -32,6 +32,9 @@ _CHUNK_ROWS = 1024
 _LEAST_CHUNK_BYTES = 1 << 13
 _BLOCK_BYTES = 1 << 20
 
+_WRITING_FLAG = 11
+"""The byte of an HDF5 file that says whether a program has it open for writing."""
+
 _MADE_BY = {
     "features": "extract",
     "index": "index",
@@ -360,14 +363,19 @@ class Reader:
 def open_hdf5(path: Path) -> h5py.File:
     """Open any HDF5 file to read. Files never change in place, so it takes no lock, which NFS may refuse."""
     try:
-        with path.open("rb"):
-            pass
+        with path.open("rb") as stream:
+            start = stream.read(_WRITING_FLAG + 1)
     except OSError as error:
         raise NbnnError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     try:
         # With the default driver, HDF5 refuses a file that the caller's own code has open with a lock.
         return h5py.File(path, "r", driver="stdio", locking=False, rdcc_nbytes=4 * _CHUNK_BYTES)
     except (OSError, RuntimeError, KeyError, ValueError) as error:
+        if h5py.is_hdf5(path) and start[_WRITING_FLAG:] in (b"\1", b"\5"):
+            raise NbnnError(
+                f"{path} is open for writing in another program. Close it there. If that one crashed, "
+                "`h5clear -s` frees the file."
+            ) from error
         if h5py.is_hdf5(path):
             raise damaged(path) from error
         raise NbnnError(f"{path} is not an HDF5 file. Give a .h5 file that nbnn wrote.") from error

@@ -1,3 +1,4 @@
+import itertools
 import os
 import sys
 import unicodedata
@@ -113,3 +114,21 @@ def test_sources_without_photos_are_explained(saved, tmp_path):
     ]:
         with pytest.raises(NbnnError, match=cause):
             find_photos([source], PhotoSettings())
+
+
+def test_folders_that_all_link_to_each_other_keep_their_own_photos(saved, tmp_path, caplog):
+    names = [f"class{number:02}" for number in range(20)]
+    for name in names:
+        saved(f"photos/{name}/1.jpg")
+    for name, other in itertools.permutations(names, 2):
+        (tmp_path / "photos" / name / other).symlink_to(f"../{other}")
+    assert labels(find_photos([tmp_path / "photos"], PhotoSettings())) == {f"{n}/1.jpg": n for n in names}
+    assert "listed already" in caplog.text
+
+
+def test_folders_past_the_depth_limit_are_refused(saved, tmp_path):
+    saved("photos/" + "a/" * 100 + "1.jpg")
+    assert len(find_photos([tmp_path / "photos"], PhotoSettings()).photos) == 1
+    saved("photos/" + "a/" * 101 + "1.jpg")
+    with pytest.raises(NbnnError, match="more than 100 deep"):
+        find_photos([tmp_path / "photos"], PhotoSettings())
