@@ -1,18 +1,20 @@
 """What each point says for one class against another, and the boxes that follow from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
+from nbnn_cli.core.descriptors import Patches
 from nbnn_cli.core.distances import Measurement
 from nbnn_cli.core.photos import Box, Photo
 from nbnn_cli.core.settings import DetectSettings
 from nbnn_cli.core.weights import Weights, WindowWeights
 from nbnn_cli.locating.windows import Window, best_window
+from nbnn_cli.search.views import weighed_tokens
 
 _WEAKEST_FURTHER_BOX = 0.15
 """A box after the first needs this share of the first one's evidence."""
@@ -45,11 +47,29 @@ def object_evidence(
 
 
 def class_evidence(
-    measurement: Measurement, axes: Axes, weights: Weights, winner: int, rival: int
+    measurement: Measurement,
+    patches: Sequence[Patches],
+    axes: Axes,
+    weights: Weights,
+    winner: int,
+    rival: int,
 ) -> Evidence:
-    """Each point's share of the energy by which one class beats another."""
+    """Each point's share of the energy by which one class beats another. `patches` are those of each channel.
+
+    The biases, and the descriptors of the whole photo, make up the rest of that energy.
+    """
     alpha, beta = (each[rival] - each[winner] for each in (weights.alpha, weights.beta))
-    return _linear(measurement, axes, alpha, beta, weights.normalised)
+    evidence = _linear(measurement, axes, alpha, beta, weights.normalised)
+    if weights.probe is None:
+        return evidence
+    # A view is a weighted sum of tokens, so a probe's score of it is the same sum of their scores.
+    shares = {channel: np.zeros(len(patches[channel])) for channel in patch_channels(axes)}
+    for view, slopes in zip(axes.views, weights.probe[rival] - weights.probe[winner], strict=True):
+        if view.channel in shares:
+            distances = measurement.points[view.channel].distances
+            tokens, token_weights = weighed_tokens(axes, view, patches[view.channel], distances)
+            shares[view.channel] += token_weights * (tokens @ slopes)
+    return replace(evidence, values=evidence.values + np.concatenate([np.empty(0), *shares.values()]))
 
 
 def _linear(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import OBJECT, Axes
+from nbnn_cli.core.descriptors import Described
 from nbnn_cli.core.distances import Measurement
 from nbnn_cli.core.photos import BACKGROUND
 from nbnn_cli.core.predictions import UNKNOWN, Prediction
@@ -15,6 +16,7 @@ from nbnn_cli.core.weights import Weights
 from nbnn_cli.locating.evidence import class_evidence, object_evidence, patch_channels
 from nbnn_cli.locating.flaws import patch_novelty
 from nbnn_cli.model.searches import Searches
+from nbnn_cli.search.image_to_class import by_channel
 
 _MATCHES_FOR = 4
 _MATCHES_AGAINST = 2
@@ -52,6 +54,9 @@ class Explanation:
     """(patches,): positive for `label`, and negative for `rival`."""
     matches: tuple[Match, ...]
     """The strongest patches for `label`, and then those for `rival`."""
+    lead: float | None = None
+    """For a classifier, the energy by which `label` beats `rival`. It is the sum of `evidence` and of what
+    has no place in the photo: the biases, and descriptors of the whole photo."""
 
 
 class _Pick(NamedTuple):
@@ -65,10 +70,10 @@ class _Pick(NamedTuple):
 
 
 def explanation_of(
-    prediction: Prediction, found: Measurement, weights: Weights, searches: Searches
+    prediction: Prediction, described: Described, found: Measurement, weights: Weights, searches: Searches
 ) -> Explanation:
     """The measurement must have points and matches."""
-    axes = searches.index.axes
+    axes, lead = searches.index.axes, None
     if axes.one_class and weights.novelty:
         evidence = patch_novelty(found, axes, weights.novelty)
         names, own, others = (UNKNOWN, axes.classes[0]), [0], []
@@ -82,7 +87,10 @@ def explanation_of(
         ranked = [axes.classes[number] for number in np.argsort(prediction.energies, kind="stable")]
         rival = next(name for name in (prediction.photo.label, *ranked) if name in ranked[1:])
         names = ranked[0], rival
-        evidence = class_evidence(found, axes, weights, *map(axes.classes.index, names))
+        winner, loser = map(axes.classes.index, names)
+        patches = by_channel(axes, prediction.photo, described)
+        evidence = class_evidence(found, patches, axes, weights, winner, loser)
+        lead = float(prediction.energies[loser] - prediction.energies[winner])
         own, others = ([axes.set_number(name)] for name in names)
 
     channels, votes = patch_channels(axes), (evidence.values, -evidence.values)
@@ -98,7 +106,7 @@ def explanation_of(
     matches = tuple(
         _match(name, pick, searches) for name, some in zip(names, picks, strict=True) for pick in some
     )
-    return Explanation(prediction, *names, evidence.xy, evidence.scale, evidence.values, matches)
+    return Explanation(prediction, *names, evidence.xy, evidence.scale, evidence.values, matches, lead)
 
 
 def shown_object(prediction: Prediction, axes: Axes) -> int:

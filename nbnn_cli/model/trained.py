@@ -201,7 +201,7 @@ class TrainedModel:
     def explain(self, prediction: Prediction, described: Described, searches: Searches) -> Explanation:
         """Why a photo got its label: its patches are searched again, and this time the matches are kept."""
         [found] = searches.measure([(prediction.photo, described)], keep_points=True)
-        return explanation_of(prediction, found, self.learned.weights, searches)
+        return explanation_of(prediction, described, found, self.learned.weights, searches)
 
     @functools.cached_property
     def _digests(self) -> set[str]:

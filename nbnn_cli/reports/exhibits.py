@@ -62,6 +62,8 @@ class ShownExplanation:
     """None if no channel has points."""
     sides: list[tuple[str, list[Pair]]]
     """The class that positive evidence speaks for, and then its rival."""
+    share: float | None = None
+    """Of a classifier's lead over the rival, the part that the heat map shows."""
 
     @classmethod
     def of(cls, explanation: Explanation, model: TrainedModel) -> Self:
@@ -70,7 +72,8 @@ class ShownExplanation:
             (name, [_pair(match, photo, model) for match in explanation.matches if match.label == name])
             for name in (explanation.label, explanation.rival)
         ]
-        return cls(heat_uri(Evidence(explanation.xy, explanation.scale, explanation.evidence), photo), sides)
+        heat = heat_uri(Evidence(explanation.xy, explanation.scale, explanation.evidence), photo)
+        return cls(heat, sides, explanation.evidence.sum() / explanation.lead if explanation.lead else None)
 
 
 def _pair(match: Match, photo: Photo, model: TrainedModel) -> Pair:

@@ -86,6 +86,8 @@ def estimate_sentence(record: Mapping[str, Any]) -> str:
     if (estimate := record.get("estimate")) is None:
         if "before" in record:
             return f"--method {record['method']} gives no estimate. Score the model on photos kept aside."
+        if "cost" in record:
+            return "Each class has one photo, so there is no estimate, and there are no probabilities."
         return "Too few photos to learn from: this is plain NBNN, with no estimate and no probabilities."
     low, high = estimate["accuracy_interval"]
     sentence = (
