@@ -120,7 +120,7 @@ def _fitted(examples: Examples, probe: _Probe, rows: NDArray[Any]) -> tuple[NDAr
     sizes = examples.distances.counts.mean(axis=0)[[view.channel for view in axes.views]]
     shares = sizes / np.maximum((poolings[:, None] == poolings) @ sizes, 1)
     scales = np.array([probe.views.get(pooling, 0) for pooling in poolings]) * np.sqrt(shares)
-    used = np.flatnonzero(scales)
+    used = np.flatnonzero(np.isin(poolings, list(probe.views)))
     inputs = (pooled[:, used] * scales[used, None]).reshape(len(pooled), -1)
     classes = len(axes.classes)
     found, scores = ridge(

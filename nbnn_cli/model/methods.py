@@ -51,7 +51,10 @@ def learned_weights(
 def default_fit(
     examples: Examples, photos: Sequence[Photo], measurements: Sequence[Measurement], settings: LearnSettings
 ) -> tuple[Fit, NDArray[np.intp]]:
-    """The fit of the learner that suits the examples, and the rows that its held-out energies belong to."""
+    """The fit of the learner that suits the examples, and the rows that its held-out energies belong to.
+
+    Without `photos` and `measurements`, a detector learns no windows.
+    """
     if suits_probes(examples):
         return probe_weights(examples, settings), np.flatnonzero(examples.scorable)
     axes, rows = examples.axes, np.arange(len(examples.truth))

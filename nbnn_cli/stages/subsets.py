@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from nbnn_cli.core.settings import ChannelStudySettings, LearnSettings
-from nbnn_cli.learning.shrunk import shrunk_weights
+from nbnn_cli.model.methods import default_fit
 from nbnn_cli.model.teaching import examples_of, learnable_rows, too_few_classes
 from nbnn_cli.reports.subsets import Wording, study_text, write_study_page
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs, write_json
@@ -41,13 +41,12 @@ def channel_subsets(
     if settings.by == "descriptor":
         units = [channel.descriptor for channel in axes.channels]
     features = list(dict.fromkeys(units))
+    learn_settings = LearnSettings(folds=settings.folds, seed=settings.seed)
 
     def score(subset: Subset) -> Scores:
         channels = tuple(number for number, unit in enumerate(units) if features.index(unit) in subset)
-        fit = shrunk_weights(
-            examples.in_channels(channels), LearnSettings(folds=settings.folds, seed=settings.seed)
-        )
-        return Scores.from_numbers(axes.classes, examples.truth, fit.held_out.argmin(axis=1))
+        fit, rows = default_fit(examples.in_channels(channels), (), (), learn_settings)
+        return Scores.from_numbers(axes.classes, examples.truth[rows], fit.held_out.argmin(axis=1))
 
     with single_threaded_blas():
         study = study_subsets(features, score, settings.exhaustive_limit, settings.max_size)
