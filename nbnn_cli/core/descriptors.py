@@ -44,9 +44,14 @@ class DescriptorKind:
     """How deep and transparent photos became RGB. It need agree only for the photos that it affects."""
 
     @property
+    def searched_as(self) -> str:
+        """`dtype`, or "int8" for imported floats that an index rounds to bytes. The index's kind decides."""
+        return self.recipe.get("searched_as", self.dtype)
+
+    @property
     def unit(self) -> int:
         """The length of a descriptor of norm 1 in the integers that searches work on."""
-        return _UNITS[self.dtype]
+        return _UNITS[self.searched_as]
 
     def unit_vectors(self, stored: NDArray[Any]) -> NDArray[np.float32]:
         """Stored descriptors as floats of about norm 1."""
@@ -65,7 +70,7 @@ class DescriptorKind:
         )
         ignored = NETWORK_ORIGIN if _same_network(ours, theirs) else set(NETWORK_ORIGIN) - {"weights"}
         for key in ours | theirs:
-            if key not in ignored and ours.get(key) != theirs.get(key):
+            if key not in (*ignored, "searched_as") and ours.get(key) != theirs.get(key):
                 name = key.replace("_", " ")
                 return f"{self.name} with {name} {ours.get(key)}", f"{name} {theirs.get(key)}"
         return None

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
-from nbnn_cli.core.descriptors import Channel, DescriptorKind, Patches
+from nbnn_cli.core.descriptors import Channel, DescriptorKind, Patches, stored_vectors
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.search.vectors import Vectors
 
@@ -42,7 +42,11 @@ def embedded(
 ) -> Vectors:
     """Stored descriptors as a search takes them. `sizes` and `groups` are those of each one's photo."""
     kind = axes.kind_of(channel)
-    values = (stored.astype(np.float32) * kind.unit).astype(np.int16) if kind.dtype == "float16" else stored
+    values = stored
+    if kind.searched_as == "float16":
+        values = (stored.astype(np.float32) * kind.unit).astype(np.int16)
+    elif kind.dtype == "float16":
+        values = stored_vectors(stored.astype(np.float32), kind.searched_as)
     places = None
     if axes.position and not kind.whole_image:
         from_centre = np.clip(xy / sizes, 0, 1) - 0.5

@@ -40,7 +40,7 @@ class IndexBuilder:
         channel, references = self._axes.channels[number], self._references(members, number)
         if self._axes.by_mean(channel):
             return BuiltSet(references, MEAN, {})
-        settings, dtype = self._settings, self._axes.kind_of(channel).dtype
+        settings, dtype = self._settings, self._axes.kind_of(channel).searched_as
         vectors = references.embedded(self._axes, channel, self._sizes, self._groups)
         backend = chosen_backend(settings.backend, len(vectors), dtype, settings.recall)
         return built_set(references, vectors, backend, self._samples[number], settings, jobs, earlier)

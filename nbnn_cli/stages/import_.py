@@ -30,9 +30,12 @@ from nbnn_cli.storage.container import Header, settings_of, writing
 from nbnn_cli.storage.features import append_features, put_kinds
 from nbnn_cli.storage.hloc import hloc_images, read_hloc
 
+_MOST_ROUNDED = 1024
+"""Dimensions. Longer descriptors have entries too small for bytes."""
+
 
 class _NotBytes(Exception):
-    """A kind that began with byte values has others further on."""
+    """A kind that began with byte values has others further on, or one of floats is unfit for bytes."""
 
 
 def import_features(
@@ -57,7 +60,7 @@ def import_features(
         try:
             _write(output, header, kinds, items, jobs)
         except _NotBytes as error:
-            kinds = [replace(kind, dtype="float16") if kind.name in error.args else kind for kind in kinds]
+            kinds = [_widened(kind) if kind.name in error.args else kind for kind in kinds]
         else:
             return output
 
@@ -105,13 +108,25 @@ def _guess_kinds(items: Sequence[Item]) -> list[DescriptorKind]:
     for item in items:
         for name, entry in item.entries.items():
             if name not in kinds and len(vectors := entry.read().vectors):
-                dtype = "uint8" if _are_bytes(vectors) else "float16"
-                kinds[name] = DescriptorKind(name, vectors.shape[1], dtype, recipe={"sampling": "imported"})
+                kind = DescriptorKind(name, vectors.shape[1], "uint8", recipe={"sampling": "imported"})
+                kinds[name] = kind if _are_bytes(vectors) else _widened(kind)
     return [kinds[name] for name in sorted(kinds)]
+
+
+def _widened(kind: DescriptorKind) -> DescriptorKind:
+    """The next kind to try: after bytes, floats that are searched as bytes, and then plain floats."""
+    rounded = {"searched_as": "int8"} if kind.dtype == "uint8" and kind.dimensions <= _MOST_ROUNDED else {}
+    return replace(kind, dtype="float16", recipe={"sampling": "imported", **rounded})
 
 
 def _are_bytes(vectors: NDArray[Any]) -> bool:
     return bool(vectors.min() >= 0 and vectors.max() <= 255 and (vectors == np.rint(vectors)).all())
+
+
+def _are_spread_out(unit_vectors: NDArray[Any]) -> bool:
+    """Whether no two neighbouring entries hold half the length, as the kernel's fast path needs."""
+    pairs = np.add.reduceat(unit_vectors**2, np.arange(0, unit_vectors.shape[1], 2), axis=1)
+    return bool(pairs.max() < 0.5**2)
 
 
 def _write(
@@ -171,8 +186,11 @@ def _patches(kind: DescriptorKind, imported: Imported, entry: Entry) -> Patches:
         )
     if kind.dtype == "uint8" and not _are_bytes(imported.vectors):
         raise _NotBytes(kind.name)
+    vectors = unit_rows(imported.vectors)
+    if kind.searched_as == "int8" and not _are_spread_out(vectors):
+        raise _NotBytes(kind.name)
     return Patches.at(
-        stored_vectors(unit_rows(imported.vectors), kind.dtype),
+        stored_vectors(vectors, kind.dtype),
         np.zeros((count, 2)) if imported.xy is None else imported.xy,
         np.zeros(count) if imported.scale is None else imported.scale,
     )

@@ -163,3 +163,22 @@ def test_a_failure_is_explained_and_writes_nothing(nbnn, tmp_path, files, cause)
 def test_an_input_is_never_overwritten(nbnn, tmp_path):
     save(tmp_path / "1.npz")
     assert "both an input and an output" in nbnn("import", tmp_path, "-o", tmp_path / "1.npz", code=1).stderr
+
+
+@pytest.mark.parametrize(("spike", "searched_as"), [(0, "int8"), (30, "float16")])
+def test_signed_descriptors_are_searched_as_bytes_where_those_fit(
+    imported, nbnn, tmp_path, spike, searched_as
+):
+    vectors = np.random.default_rng(0).standard_normal((3, 40, 256))
+    vectors[1, -1, 7] += spike
+    for name, rows in zip(("known/a/1", "known/b/1", "new/1"), vectors, strict=True):
+        save(tmp_path / f"{name}.npz", rows)
+    (known, _), (new, _) = imported(tmp_path / "known"), imported(tmp_path / "new")
+    assert (known.kinds[0].searched_as, new.kinds[0].searched_as) == (searched_as, "int8")
+
+    nbnn("index", known.reader.path, "-o", tmp_path / "index.h5")
+    nbnn("distances", new.reader.path, "--index", tmp_path / "index.h5", "-o", tmp_path / "distances.h5")
+    units = unit_rows(vectors)
+    expected = (2 - 2 * (units[:2] @ units[2].T).max(axis=1)).sum(axis=1)
+    with h5py.File(tmp_path / "distances.h5") as file:
+        assert file["distances/sums"][0, :, 0] == pytest.approx(expected, rel=0.005)
