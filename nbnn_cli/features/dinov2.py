@@ -87,10 +87,9 @@ class Dinov2:
         step = self._runner.patch_size * self._pool
         if self._patches:
             columns, rows = grid_of(canvas.width, canvas.height, round(self._patches / self._pool**2))
-            size = columns * step, rows * step
-            return np.asarray(
-                Image.fromarray(canvas.rgb).resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
-            )
+            photo, size = Image.fromarray(canvas.rgb), (columns * step, rows * step)
+            # Averaging by a whole factor first halves the time.
+            return np.asarray(photo.resize(size, Image.Resampling.BICUBIC, reducing_gap=1))
         import cv2
 
         width, height = (max(1, round(side / step)) * step for side in (canvas.width, canvas.height))

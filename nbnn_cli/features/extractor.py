@@ -117,10 +117,11 @@ def _loaded(settings: ExtractSettings, model: str | None = None, revision: str =
 def _network_like(
     kind: DescriptorKind, settings: ExtractSettings, deep_model: str | None, held: NetworkWeights | None
 ) -> "Network":
-    from nbnn_cli.network.loading import held_network, wants_torch
+    from nbnn_cli.network.devices import named_device
+    from nbnn_cli.network.loading import held_network
 
     if deep_model:
         return _loaded(settings, deep_model)
-    if held is None or wants_torch(settings.deep_precision or "float32"):
+    if held is None or named_device(settings.deep_precision or "float32"):
         return _loaded(settings, revision=kind.recipe["revision"])
     return held_network(held, {key: value for key, value in kind.recipe.items() if key in NETWORK_ORIGIN})

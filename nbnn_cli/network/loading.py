@@ -1,6 +1,5 @@
 """A network ready to run: from its checkpoint, or from the weights that a model file holds."""
 
-import os
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -11,6 +10,7 @@ from nbnn_cli.core.errors import UnusableNetwork, missing_extra
 from nbnn_cli.core.network_weights import NetworkWeights
 from nbnn_cli.core.settings import require
 from nbnn_cli.network.checkpoint import Checkpoint, read_checkpoint
+from nbnn_cli.network.devices import installed_gpu, named_device
 from nbnn_cli.network.probe import LEAST_AGREEMENT, agreement, probe_picture
 from nbnn_cli.network.quantisation import quantised
 from nbnn_cli.network.runner import OnnxRunner
@@ -43,12 +43,13 @@ class Network:
 def load_network(model: str, revision: str = "", precision: str | None = None) -> Network:
     """With no `precision`, 8 bits wherever they can be had and agree with float32."""
     checkpoint = read_checkpoint(model, revision)
+    device = named_device(precision) or (installed_gpu() if precision == "float32" else None)
     if not is_covered(checkpoint.config):
         require(precision != "int8", f"{model} runs only in float32. Leave out --deep-precision.")
-        return _on_torch(checkpoint, None)
+        return _on_torch(checkpoint, None, device or installed_gpu() or "cpu")
     weights = float_weights(checkpoint)
-    if wants_torch(precision):
-        return _on_torch(checkpoint, weights)
+    if device:
+        return _on_torch(checkpoint, weights, device)
     exact = Network(OnnxRunner(weights), "float32", _origin(checkpoint), weights)
     if precision == "float32":
         return exact
@@ -77,18 +78,13 @@ def held_network(weights: NetworkWeights, origin: dict[str, Any]) -> Network:
     return Network(runner, "int8", origin, weights)
 
 
-def wants_torch(precision: str | None) -> bool:
-    """NBNN_DEVICE names a device of PyTorch's, such as "cuda". 8-bit weights always run on the CPU."""
-    return bool(os.environ.get("NBNN_DEVICE")) and precision != "int8"
-
-
-def _on_torch(checkpoint: Checkpoint, weights: NetworkWeights | None) -> Network:
+def _on_torch(checkpoint: Checkpoint, weights: NetworkWeights | None, device: str) -> Network:
     try:
         from nbnn_cli.network.torch_runner import TorchRunner
     except ImportError as error:
-        feature = "NBNN_DEVICE" if weights else f"The architecture of {checkpoint.model}"
+        feature = f"Running on {device}" if weights else f"The architecture of {checkpoint.model}"
         raise missing_extra(feature, "deep") from error
-    runner = TorchRunner(checkpoint, os.environ.get("NBNN_DEVICE") or "cpu")
+    runner = TorchRunner(checkpoint, device)
     return Network(runner, "float32", _origin(checkpoint, runner.parameter_digest), weights)
 
 

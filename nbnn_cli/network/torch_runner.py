@@ -33,7 +33,7 @@ class TorchRunner:
             self._network = network.to(device).eval()
         except (AssertionError, ImportError, RuntimeError) as error:
             cause = str(error).partition("\n")[0].rstrip(".")
-            raise NbnnError(f"NBNN_DEVICE={device} cannot run here: {cause}. Unset it.") from error
+            raise NbnnError(f"PyTorch cannot run on {device!r}: {cause}. Set NBNN_DEVICE=cpu.") from error
         self._device = device
         self._turn = threading.Lock()
 

@@ -146,5 +146,15 @@ def test_a_device_runs_float32_on_torch_and_leaves_its_threads_alone(transformer
     np.testing.assert_allclose(tokens, on_graph.runner.tokens(pixels(5, 3)), atol=2e-4)
 
     monkeypatch.setenv("NBNN_DEVICE", "abacus")
-    with pytest.raises(NbnnError, match="NBNN_DEVICE=abacus cannot run here"):
+    with pytest.raises(NbnnError, match="cannot run on 'abacus'"):
         load_network(tiny)
+
+
+def test_only_float32_takes_a_gpu_unasked(transformers, tiny, monkeypatch):
+    """PyTorch's CPU stands in for the GPU."""
+    import torch
+
+    monkeypatch.setattr("nbnn_cli.network.devices.version", lambda name: "2.7.0")
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("cpu"))
+    runners = [type(load_network(tiny, precision=each).runner).__name__ for each in (None, "int8", "float32")]
+    assert runners == ["OnnxRunner", "OnnxRunner", "TorchRunner"]
