@@ -21,6 +21,8 @@ distances features.h5 --index index.h5 --split split.csv --part test -o test.h5
 learn train.h5 -o weights.h5
 classify test.h5 --weights weights.h5 -o predictions.h5 --csv predictions.csv
 evaluate predictions.h5 --json scores.json --report report.html
+train photos --preset deep -o model.h5
+predict model.h5 photos --csv labels.csv
 """
 
 
@@ -61,3 +63,4 @@ def test_the_stages_run(home, tmp_path, source, compiler):
     for line in STAGES.strip().splitlines():
         run(nbnn, *line.split(), folder=tmp_path)
     assert json.loads((tmp_path / "scores.json").read_text())["accuracy"] == 1
+    assert sum(file.stat().st_size for file in (home / "venv").rglob("*") if file.is_file()) < 1e9
