@@ -30,7 +30,7 @@ $(VENV)/.installed-%: pyproject.toml | $(VENV)/.installed
 
 setup: $(VENV)/.installed ## Install the toolkit
 
-setup-deep: setup $(VENV)/.installed-deep ## Also install PyTorch, for DINOv2
+setup-deep: setup $(VENV)/.installed-deep ## Also install PyTorch, for a GPU and for networks that ONNX Runtime does not run
 
 demo: setup ## Train and score on sample photos, or on yours with DATA=folder
 	$(PYTHON) scripts/demo.py $(DEMO_DATA) --out "$(OUT)/demo"
@@ -62,8 +62,9 @@ scale: setup ## Compare the time and memory of 20,000 photos with those of 2,000
 # faiss bundles an OpenBLAS that falls back to slow code on x86 CPUs newer than itself.
 BLAS_CORE ?= $(if $(filter x86_64,$(shell uname -m)),Haswell)
 
-bench: setup $(VENV)/.installed-bench ## Time the search and SIFT against their peers, into docs/performance.md
-	OPENBLAS_CORETYPE=$(BLAS_CORE) $(PYTHON) -m scripts.bench --data $(call quoted,$(DATA_DIR)) --out "$(OUT)/bench" --docs
+bench: setup $(VENV)/.installed-bench ## Time nbnn beside its peers, into docs/performance.md. ONLY=network picks a section
+	OPENBLAS_CORETYPE=$(BLAS_CORE) $(PYTHON) -m scripts.bench --data $(call quoted,$(DATA_DIR)) --out "$(OUT)/bench" --docs \
+		$(if $(ONLY),--only $(ONLY))
 
 docs: setup ## Generate docs/commands.md from the commands' help
 	$(PYTHON) -m scripts.command_reference

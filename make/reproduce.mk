@@ -27,7 +27,7 @@ defaults: ## The stages with their default settings
 learner: ## The default learner against plain NBNN and the paper's
 backends: ## Approximate against exact search
 caltech102: ## All 102 Caltech classes
-deep: setup-deep ## The DINOv2 rows
+deep: ## The DINOv2 rows
 
 $(filter-out skin,$(TABLES)) detection deep: setup
 	$(EXPERIMENT) configs/$@.toml
@@ -46,10 +46,7 @@ reproduce: setup ## Run every table but the DINOv2 rows, and write the results
 	for table in $(TABLES) results; do $(MAKE) --no-print-directory -o setup $$table || exit; done
 
 reproduce-quick: setup ## Run every config in miniature, under OUT/quick
-	for config in configs/*.toml; do \
-		if [ $$config != configs/deep.toml ] || $(PYTHON) -c 'import importlib.util as u; exit(not u.find_spec("torch"))'; \
-		then $(EXPERIMENT) --quick $$config || exit; fi; \
-	done
+	for config in configs/*.toml; do $(EXPERIMENT) --quick $$config || exit; done
 	$(MAKE) --no-print-directory -o setup skin OUT=$(call quoted,$(OUT)/quick)
 	$(PYTHON) -m scripts.results $(call quoted,$(OUT)/quick) --page $(call quoted,$(OUT)/quick/results.md)
 

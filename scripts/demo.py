@@ -1,4 +1,4 @@
-"""Run every stage on real photographs, then `train` and `predict`, and end with a report."""
+"""Run the paper's stages on real photographs, and then `train` and `predict` with their defaults."""
 
 import argparse
 import csv
@@ -107,6 +107,7 @@ def demo(data: Path | None, out: Path) -> Path:
     )
     split, report = out / "split.csv", out / "report.html"
 
+    print("\nFirst the paper's method on SIFT, one stage at a time:")
     nbnn("extract", source, *describing, "-o", features)
     nbnn("split", features, "--train", 0.5, "-o", split)
     nbnn("index", features, "--split", split, "--part", "train", *placing, "-o", index)
@@ -127,8 +128,8 @@ def demo(data: Path | None, out: Path) -> Path:
     nbnn("classify", out / "test.h5", "--weights", weights, "-o", predictions)
     nbnn("evaluate", predictions, "--json", out / "scores.json")
 
-    print("\nThe same in two commands, with a report that explains the labels:")
-    nbnn("train", part_list(source, split, "train"), *describing, *placing, "-o", model)
+    print("\nNow the default, on the same photos: two commands, and a report that explains the labels:")
+    nbnn("train", part_list(source, split, "train"), "-o", model)
     nbnn("predict", model, part_list(source, split, "test"), "--csv", out / "labels.csv", "--report", report)
     return report
 

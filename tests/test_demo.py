@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from nbnn_cli.stages.info import info
 from scripts import demo
 from tests.photos import write_classes
 
@@ -14,6 +15,7 @@ def test_the_samples_are_told_apart_and_reported(tmp_path, capsys):
     commands = " ".join(line.split()[2] for line in lines if line.startswith("$ nbnn"))
     assert commands == "extract split index distances distances learn classify evaluate train predict"
     assert lines[-1].endswith(str(tmp_path / "report.html"))
+    assert info(tmp_path / "model.h5")["settings"]["preset"] == "deep"
     assert 'class="heat"' in (tmp_path / "report.html").read_text()
     scores = json.loads((tmp_path / "scores.json").read_text())
     assert scores["accuracy"] >= 0.85 and scores["seen_in_training"] == 0

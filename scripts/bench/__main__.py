@@ -13,6 +13,8 @@ from scripts.bench import results
 from scripts.bench.workbench import Workbench
 
 SECTIONS = {
+    "network": "network:whole_commands",
+    "tokens": "tokens:measure",
     "exact": "exact:measure",
     "approximate": "approximate:measure",
     "crossovers": "crossovers:measure",
@@ -26,7 +28,7 @@ SECTIONS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m scripts.bench", description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder that holds caltech101/")
+    parser.add_argument("--data", type=Path, required=True, help="the folder of data sets")
     parser.add_argument("--out", type=Path, required=True, help="gets results.json, results.md and the plot")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="sections to run")
     parser.add_argument("--threads", type=int, help="for every contestant (default: all CPUs)")
@@ -35,8 +37,9 @@ def main() -> None:
     options = parser.parse_args()
     if options.tiny and options.docs:
         parser.error("--tiny figures mean nothing: drop --docs")
-    if not (options.data / "caltech101").is_dir():
-        parser.error(f"{options.data} has no caltech101 folder")
+    for name in ("caltech101", "graz02") if {"network", "tokens"} & {*options.only} else ("caltech101",):
+        if not (options.data / name).is_dir():
+            parser.error(f"{options.data} has no {name} folder")
 
     options.out.mkdir(parents=True, exist_ok=True)
     bench = Workbench(options.data.resolve(), options.out, thread_count(options.threads), options.tiny)

@@ -35,7 +35,7 @@ class Shell:
     """Runs commands in a scratch folder."""
 
     def __init__(self, bench: Workbench, folder: Path) -> None:
-        self._bench, self._folder = bench, folder
+        self._bench, self.folder = bench, folder
 
     def python(self, *arguments: str) -> Cost:
         threads = dict.fromkeys(
@@ -43,7 +43,7 @@ class Shell:
         )
         command = [sys.executable, "-c", _STOPWATCH, sys.executable, *arguments]
         done = subprocess.run(
-            command, cwd=self._folder, env=os.environ | threads, capture_output=True, text=True
+            command, cwd=self.folder, env=os.environ | threads, capture_output=True, text=True
         )
         if done.returncode:
             raise SystemExit(f"{' '.join(arguments)} failed:\n{done.stderr}")
@@ -51,17 +51,21 @@ class Shell:
         return Cost(cpu if self._bench.threads == 1 else wall, peak / _RSS_PER_MEGABYTE, output)
 
     def nbnn(self, line: str) -> Cost:
-        threaded = line.startswith(("extract", "index", "distances"))
+        threaded = line.startswith(("extract", "index", "distances", "train", "update", "predict"))
         return self.python(
             "-m", "nbnn_cli", *line.split(), *(["--jobs", str(self._bench.threads)] if threaded else [])
         )
 
     def extract(self, name: str, labels: Sequence[str], some: slice, options: str = "") -> Cost:
         """List some photos of each class in NAME.csv, and describe them in NAME.h5."""
-        with (self._folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
-            rows = [(photo, label) for label in labels for photo in self._bench.photos(label)[some]]
-            csv.writer(file).writerows([("path", "label"), *rows])
+        self.write_list(
+            name, [(photo, label) for label in labels for photo in self._bench.photos(label)[some]]
+        )
         return self.nbnn(f"extract {name}.csv -o {name}.h5 {options}")
+
+    def write_list(self, name: str, rows: Sequence[tuple[Path, str]]) -> None:
+        with (self.folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([("path", "label"), *rows])
 
     def classify(self, options: str) -> tuple[dict[str, float], float]:
         """Plain NBNN from train.h5 and test.h5: each command's seconds, and the accuracy in percent."""
@@ -72,11 +76,11 @@ class Shell:
             "evaluate predictions.h5 --json scores.json",
         )
         seconds = {line.split()[0]: self.nbnn(line).seconds for line in lines}
-        return seconds, 100 * json.loads((self._folder / "scores.json").read_text("utf-8"))["accuracy"]
+        return seconds, 100 * json.loads((self.folder / "scores.json").read_text("utf-8"))["accuracy"]
 
 
 @contextlib.contextmanager
-def _shell(bench: Workbench) -> Iterator[Shell]:
+def open_shell(bench: Workbench) -> Iterator[Shell]:
     with tempfile.TemporaryDirectory(dir=bench.out.resolve()) as folder:
         yield Shell(bench, Path(folder))
 
@@ -84,7 +88,7 @@ def _shell(bench: Workbench) -> Iterator[Shell]:
 def many_classes(bench: Workbench) -> Section:
     labels = sorted(folder.name for folder in (bench.data / "caltech101").glob("*/"))
     labels = labels[: bench.size(len(labels))]
-    with _shell(bench) as shell:
+    with open_shell(bench) as shell:
         shell.extract("train", labels, slice(15), "--step 16")
         shell.extract("test", labels, slice(15, 20), "--step 16")
         runs = {
@@ -115,7 +119,7 @@ def many_classes(bench: Workbench) -> Section:
 
 def photos_to_scores(bench: Workbench) -> Section:
     count = bench.size(30)
-    with _shell(bench) as shell:
+    with open_shell(bench) as shell:
         extraction = shell.extract("train", CALTECH_5, slice(count)).seconds
         extraction += shell.extract("test", CALTECH_5, slice(count, 2 * count)).seconds
         runs = {"nbnn": shell.classify(""), "nbnn, `--backend exact`": shell.classify("--backend exact")}
@@ -139,7 +143,7 @@ def photos_to_scores(bench: Workbench) -> Section:
 def ten_times_the_photos(bench: Workbench) -> Section:
     train, few = bench.size(20), bench.size(10)
     costs = {}
-    with _shell(bench) as shell:
+    with open_shell(bench) as shell:
         shell.extract("train", CALTECH_5, slice(train))
         shell.nbnn("index train.h5 -o index.h5")
         for count in (few, 10 * few):

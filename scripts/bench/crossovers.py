@@ -12,7 +12,7 @@ from scripts.bench.workbench import Workbench, kernel_paths, on_path
 
 _SIZES = (1000, 2000, 4000, 8000, 16_000)
 _RECALL = 0.9
-_QUERIES = {"sift": 16_000, "opponent-sift": 16_000, "dinov2": 6000}
+_QUERIES = {"sift": 16_000, "opponent-sift": 16_000, "dinov2, bytes": 5000}
 _GRAPH_QUERIES = 1000
 
 
@@ -32,12 +32,12 @@ def measure(bench: Workbench) -> Section:
 
 
 def _times(bench: Workbench, references: Vectors, queries: Vectors) -> Row:
-    dtype = "uint8" if references.values.itemsize == 1 else "float16"
+    dtype = references.values.dtype.name
     row: Row = {"`auto` takes": chosen_backend("auto", len(references), dtype, _RECALL)}
     for name in BACKENDS:
         backend = backend_class(name)
         state = backend.build(references, 0, bench.threads)
-        paths = kernel_paths() if dtype == "uint8" and name != "hnsw" else [native.BLAS]
+        paths = kernel_paths() if name != "hnsw" else [native.BLAS]
         for path in paths:
             with on_path(path):
                 search = backend(references, state)

@@ -12,16 +12,18 @@ from scripts.bench.results import Row, Section, Target
 from scripts.bench.workbench import Workbench, on_path
 
 _CHECKED = 100
+_REFERENCES = {"sift": 100_000, "opponent-sift": 30_000, "dinov2, bytes": 30_000, "dinov2, float16": 30_000}
 
 
 def measure(bench: Workbench) -> Section:
     rows, targets = [], []
-    for descriptor, count in (("sift", 100_000), ("opponent-sift", 30_000)):
+    for descriptor, count in _REFERENCES.items():
         references = bench.references(bench.size(count), descriptor)
         times = _seconds_per_query(bench, references, bench.queries(bench.size(2000), descriptor))
         for name, seconds in times.items():
             row: Row = {
                 "Search": name,
+                "Descriptor": descriptor,
                 "Dimensions": references.values.shape[1],
                 "References": len(references),
             }

@@ -26,6 +26,10 @@ from nbnn_cli.search.vectors import Neighbours, Searcher, Vectors
 CALTECH_5 = ("BACKGROUND_Google", "Faces", "Motorbikes", "airplanes", "car_side")
 _QUERY_PHOTOS = 20
 _PHOTOS_AT_ONCE = 5
+_SETTINGS = {
+    "dinov2, bytes": ExtractSettings(("dinov2",), deep_patches=256),
+    "dinov2, float16": ExtractSettings(("dinov2",)),
+}
 
 Value = TypeVar("Value")
 
@@ -97,13 +101,14 @@ def on_path(path: str) -> Iterator[None]:
 @functools.cache
 def _described(photos: Sequence[Path], count: int, descriptor: str, threads: int) -> Vectors:
     """Up to `count` descriptors in random order. Repeats and zeros, which break graphs, are left out."""
-    extractor = Extractor(ExtractSettings((descriptor,)))
+    extractor = Extractor(_SETTINGS.get(descriptor) or ExtractSettings((descriptor,)))
     kind = extractor.kinds[0]
+    dtype = kind.dtype.replace("float16", "int16")
 
     def describe(some: Sequence[Path]) -> list[bytes]:
         described = extractor.describe([read_picture(photo, extractor.max_side) for photo in some])
-        stored = np.concatenate([each[descriptor].vectors for each in described])
-        values = stored if kind.dtype == "uint8" else (stored.astype(np.float32) * kind.unit).astype(np.int16)
+        stored = np.concatenate([each[kind.name].vectors for each in described])
+        values = (stored.astype(np.float32) * kind.unit).astype(dtype) if dtype == "int16" else stored
         return [row.tobytes() for row in values[values.any(axis=1)]]
 
     distinct: dict[bytes, None] = {}
@@ -112,7 +117,7 @@ def _described(photos: Sequence[Path], count: int, descriptor: str, threads: int
             distinct |= dict.fromkeys(rows)
             if len(distinct) >= count:
                 break
-    values = np.frombuffer(b"".join(distinct), np.uint8 if kind.dtype == "uint8" else np.int16)
+    values = np.frombuffer(b"".join(distinct), dtype)
     values = np.random.default_rng(0).permutation(values.reshape(-1, kind.dimensions))[:count]
     return Vectors(values, np.zeros(len(values), np.int32))
 

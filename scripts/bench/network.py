@@ -1,0 +1,119 @@
+"""`train` and `predict` with their defaults, beside a linear probe on the same network."""
+
+import itertools
+import json
+import os
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+from nbnn_cli.core.settings import ExtractSettings
+from nbnn_cli.network.hub import locate
+from nbnn_cli.search import native
+from scripts.bench.commands import Cost, Shell, open_shell
+from scripts.bench.results import Row, Section, Target
+from scripts.bench.workbench import Workbench
+from scripts.parts import photos_by_class
+
+_HERE = Path(__file__).parent
+_ADDED = 10
+
+
+class Costs(NamedTuple):
+    train: Cost
+    predict: Cost
+    predict_one: Cost
+    accuracy: float
+
+
+def whole_commands(bench: Workbench) -> Section:
+    few, many = (12, 16) if bench.tiny else (100, 300)
+    known, new = (_in_turn(bench, part) for part in ("tune", "report"))
+    lists = {
+        "few": known[:few],
+        "many": known[:many],
+        "added": known[many : many + _ADDED],
+        "all": known[: many + _ADDED],
+        "new": new[:many],
+        "one": new[:1],
+    }
+    locate(ExtractSettings.deep_model)
+    locate(ExtractSettings.deep_model, "main")
+    # Nobody's time is to include a call to the hub.
+    with open_shell(bench) as shell, mock.patch.dict(os.environ, HF_HUB_OFFLINE="1"):
+        for name, rows in lists.items():
+            shell.write_list(name, rows)
+        shell.python(str(_HERE / "export_onnx.py"))  # This also brings PyTorch's files into memory.
+        ours, theirs = _nbnn(shell, ""), _probe(shell, "probe_on_torch.py")
+        runs = {
+            "nbnn": ours,
+            "nbnn, `--deep-precision float32`": _nbnn(shell, "--deep-precision float32"),
+            "Probe on transformers and PyTorch": theirs,
+            "Probe on ONNX Runtime, float32": _probe(shell, "probe_on_onnx.py"),
+        }
+        shell.nbnn("train many.csv -o many.h5")
+        larger = shell.nbnn("predict many.h5 new.csv --csv labels.csv")
+        update = _best_of_three(lambda: shell.nbnn("update many.h5 added.csv -o updated.h5"))
+        anew = shell.nbnn("train all.csv -o all.h5")
+
+    rows: list[Row] = [
+        {
+            "Program": name,
+            f"Train on {few}, s": each.train.seconds,
+            f"Predict {many}, s": each.predict.seconds,
+            "Predict 1, s": each.predict_one.seconds,
+            "Peak memory of predicting, MB": each.predict.megabytes,
+            "Accuracy, %": 100 * each.accuracy,
+        }
+        for name, each in runs.items()
+    ]
+    speedups = [slow.seconds / fast.seconds for slow, fast in zip(theirs[:3], ours[:3], strict=True)]
+    targets = [
+        Target("`train` against the probe on PyTorch", speedups[0], 2),
+        Target("`predict` against the probe on PyTorch", speedups[1], 3 if _has_vnni() else 2),
+        Target("`predict` of one photo against the probe on PyTorch", speedups[2], 5),
+        Target(
+            f"Memory of `predict` with a model of {many} photos", larger.megabytes, 500, " MB", at_most=True
+        ),
+        Target(f"`update` with {_ADDED} photos against training anew", anew.seconds / update.seconds, 5),
+    ]
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("onnxruntime", "torch", "transformers"))
+    note = (
+        f"Photos of 640 by 480 pixels from Graz-02's four classes, with {libraries}. With a model of {many} "
+        f"photos, `predict` took {larger.seconds:.1f} s. Adding {_ADDED} to that model took "
+        f"{update.seconds:.1f} s, and training on all {many + _ADDED} took {anew.seconds:.1f} s."
+    )
+    return Section(note, rows, targets)
+
+
+def _in_turn(bench: Workbench, part: str) -> list[tuple[Path, str]]:
+    """The photos with their labels, one class after another."""
+    classes = photos_by_class(bench.data, "graz02", part)
+    columns = ([(photo, label) for photo in photos] for label, photos in classes.items())
+    return [row for turn in itertools.zip_longest(*columns) for row in turn if row]
+
+
+def _nbnn(shell: Shell, options: str) -> Costs:
+    return Costs(
+        shell.nbnn(f"train few.csv -o model.h5 --preset deep {options}"),
+        shell.nbnn("predict model.h5 new.csv --csv labels.csv --json scores.json"),
+        _best_of_three(lambda: shell.nbnn("predict model.h5 one.csv --csv labels.csv")),
+        json.loads((shell.folder / "scores.json").read_text("utf-8"))["accuracy"],
+    )
+
+
+def _probe(shell: Shell, script: str) -> Costs:
+    program = str(_HERE / script)
+    train, predict = shell.python(program, "train", "few.csv"), shell.python(program, "predict", "new.csv")
+    one = _best_of_three(lambda: shell.python(program, "predict", "one.csv"))
+    return Costs(train, predict, one, float(predict.output))
+
+
+def _best_of_three(run: Callable[[], Cost]) -> Cost:
+    return min(run() for _ in range(3))
+
+
+def _has_vnni() -> bool:
+    return "avx512" in native.available_paths()
