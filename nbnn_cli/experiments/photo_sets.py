@@ -10,7 +10,7 @@ from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album, class_names
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.albums import find_photos
-from nbnn_cli.inputs.annotations.collection import annotation_files
+from nbnn_cli.inputs.annotations.collection import used_annotations
 from nbnn_cli.inputs.descriptions import content_digest, listing_digest
 from nbnn_cli.runtime.csv_files import write_csv
 from nbnn_cli.runtime.digests import digest_of
@@ -55,7 +55,7 @@ def photo_set(choice: PhotoChoice) -> PhotoSet:
     source = choice.annotations.resolve() if choice.annotations else None
     whole = find_photos([choice.source], choice.settings, [source] if source else [])
     album = _sample(whole, choice)
-    _, files, marks = annotation_files(album, [source] if source else [], choice.settings)
+    files, marks = used_annotations(album, [source] if source else [], choice.settings)
     digest = digest_of([listing_digest(album), content_digest(album, range(len(album.photos))), marks])
     return PhotoSet(album, source, tuple(files), len(album.photos) < len(whole.photos), digest)
 

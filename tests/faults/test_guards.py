@@ -49,7 +49,7 @@ def test_an_output_does_not_replace_an_annotation_or_a_network(here, nbnn):
         "fast",
         "-o",
     ]
-    for name in ("across00.png",):
+    for name in ("across00.png", "unused.json"):
         assert "both an input and an output" in nbnn(*train, f"scenes/masks/{name}", code=1).stderr
     for name in ("model.safetensors", "config.json"):
         Path("out", name).touch()

@@ -62,6 +62,8 @@ class Entry:
 class Catalogue:
     def __init__(self, sources: Sequence[Path], album: Album, mask_object: str) -> None:
         self.entries: list[Entry] = []
+        self.files: set[Path] = set()
+        """Those that are annotations, even of no photo."""
         self.other_photos: list[Path] = []
         """Photos that lie among the annotations, and are not in the album."""
         self.faults: list[str] = []
@@ -179,11 +181,13 @@ class Catalogue:
         stated: str = "",
     ) -> None:
         stated = stated and posixpath.join(posixpath.dirname(name), posixpath.basename(typed_path(stated)))
+        self.files.add(folder / name)
         self.entries.append(Entry(folder / name, kind, _home(folder), stem_of(name), prepare, stated))
 
     def _add_many(self, folder: Path, name: str, kind: Format, photos: Iterable[tuple[str, Drawing]]) -> None:
         self._seen.add(folder.resolve() / name)
         home, file = _home(folder), folder / name
+        self.files.add(file)
         for photo, drawing in photos:
             path = posixpath.normpath(posixpath.join(posixpath.dirname(name), typed_path(photo)))
             self.entries.append(Entry(file, kind, home, path, _ready(drawing)))

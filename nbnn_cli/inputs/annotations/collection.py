@@ -22,7 +22,8 @@ from nbnn_cli.inputs.annotations.labels import Reading, labelled
 from nbnn_cli.inputs.annotations.matching import Fit, Matches, match
 from nbnn_cli.inputs.annotations.placing import Misfit, Placed, place
 from nbnn_cli.inputs.annotations.shapes import Drawing
-from nbnn_cli.inputs.pictures import UnreadablePhoto, size_and_orientation
+from nbnn_cli.inputs.image_files import UnreadablePhoto
+from nbnn_cli.inputs.pictures import size_and_orientation
 from nbnn_cli.runtime.digests import digest_of, file_digest
 from nbnn_cli.runtime.threads import threaded_map
 from nbnn_cli.scoring.box_metrics import overlaps
@@ -34,9 +35,9 @@ _Reader = tuple[Entry, Callable[[], Drawing]]
 class AnnotatedAlbum(NamedTuple):
     album: Album
     files: list[Path]
-    """Every annotation file on which the photos' objects depend."""
+    """Every annotation file, also those of other photos. No output may replace one."""
     inputs: dict[str, str]
-    """Their entry among a header's inputs."""
+    """The annotations' entry among a header's inputs."""
 
 
 def annotated_album(
@@ -67,15 +68,19 @@ def annotate(
     report_unmatched(matches, album)
     photos = labelled([outcome.reading for outcome in outcomes])
     report_contents(photos, sum(outcome.arealess for outcome in outcomes), sources)
-    return _with_files(Album(album.folder, photos), catalogue, readers)
+    every_file = sorted(catalogue.files | catalogue.consulted)
+    return AnnotatedAlbum(Album(album.folder, photos), every_file, _inputs(_used_files(catalogue, readers)))
 
 
-def annotation_files(album: Album, sources: Sequence[Path], settings: PhotoSettings) -> AnnotatedAlbum:
-    """Only the files that `annotate` would read, which is quicker. The album stays as it is."""
+def used_annotations(
+    album: Album, sources: Sequence[Path], settings: PhotoSettings
+) -> tuple[list[Path], dict[str, str]]:
+    """The files on which `annotate`'s result depends, and their entry among a header's inputs."""
     if not sources:
-        return AnnotatedAlbum(album, [], {})
+        return [], {}
     catalogue, _, readers = _open(album, sources, settings)
-    return _with_files(album, catalogue, readers)
+    files = _used_files(catalogue, readers)
+    return files, _inputs(files)
 
 
 def _open(
@@ -91,9 +96,12 @@ def _open(
     return catalogue, matches, readers
 
 
-def _with_files(album: Album, catalogue: Catalogue, readers: dict[str, list[_Reader]]) -> AnnotatedAlbum:
-    files = sorted({entry.file for chosen in readers.values() for entry, _ in chosen} | catalogue.consulted)
-    return AnnotatedAlbum(album, files, {"annotations": digest_of(list(map(file_digest, files)))})
+def _used_files(catalogue: Catalogue, readers: dict[str, list[_Reader]]) -> list[Path]:
+    return sorted({entry.file for chosen in readers.values() for entry, _ in chosen} | catalogue.consulted)
+
+
+def _inputs(files: Sequence[Path]) -> dict[str, str]:
+    return {"annotations": digest_of(list(map(file_digest, files)))}
 
 
 def _chosen(path: str, rivals: Sequence[tuple[Fit, Entry]]) -> list[Entry]:

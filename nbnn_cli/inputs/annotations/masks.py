@@ -22,7 +22,8 @@ from nbnn_cli.inputs.annotations.mask_levels import (
     values_in,
 )
 from nbnn_cli.inputs.annotations.shapes import Drawing, Stamp, stamped
-from nbnn_cli.inputs.pictures import UnreadablePhoto, upright_image
+from nbnn_cli.inputs.image_files import UnreadablePhoto
+from nbnn_cli.inputs.pictures import upright_image
 from nbnn_cli.runtime.progress import log
 
 _LOSSY = ("JPEG", "MPO", "AVIF", "HEIF")

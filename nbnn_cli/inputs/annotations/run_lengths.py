@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from pycocotools import mask as coco_masks
 
+from nbnn_cli.core.limits import MAX_PIXELS
 from nbnn_cli.core.masks import Mask
 from nbnn_cli.inputs.annotations.shapes import Polygon
-from nbnn_cli.inputs.pictures import MAX_PIXELS
 
 
 def mask_of_runs(runs: Iterable[Any], width: int, height: int) -> Mask:
