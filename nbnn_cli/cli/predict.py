@@ -65,7 +65,7 @@ def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **option
     from nbnn_cli.stages.predict import predict
 
     texts: list[str] = []
-    writes = output or any(options[name] for name in ("csv", "json", "report", "sort", *EXPORTS))
+    writes = output or any(options[name] for name in ("csv", "json", "report", "sort", "draw", *EXPORTS))
 
     def sum_up(predictions: Path) -> None:
         texts.extend(_results(predictions, options["json"], every_photo=not writes))
@@ -75,6 +75,7 @@ def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **option
         "csv",
         "json",
         "report",
+        "draw",
         *EXPORTS,
         *ANSWER_OPTIONS,
         "annotations",

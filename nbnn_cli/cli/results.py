@@ -17,7 +17,7 @@ from nbnn_cli.cli.options import (
     settings_from,
 )
 from nbnn_cli.cli.settings_options import ANSWER_OPTIONS, answer_options, detect_options, seed_option, setting
-from nbnn_cli.core.settings import STUDY_UNITS, ChannelStudySettings, DetectSettings, require
+from nbnn_cli.core.settings import STUDY_UNITS, ChannelStudySettings, DetectSettings
 
 _weights_option = click.option("--weights", type=PATH, help="Weights or a model.  [default: plain NBNN]")
 _photos_option = click.option(
@@ -52,7 +52,6 @@ def classify(distances: Path, output: Path, **options: Any) -> None:
 @answer_options
 @detect_options
 @export_options
-@click.option("--draw", type=PATH, metavar="DIR", help="Draw each photo's box, truth and evidence here.")
 @click.option("--draw-plain", is_flag=True, help="Also draw plain NBNN's box, as the paper's Figure 1 does.")
 @_photos_option
 def detect(
@@ -60,12 +59,10 @@ def detect(
     weights: Path | None,
     output: Path,
     csv: Path | None,
-    draw: Path | None,
-    draw_plain: bool,
     photos: Path | None,
     **options: Any,
 ) -> None:
-    """Give each photo a class, and a box around its object.
+    """Give each photo a class, and boxes around its objects.
 
     The distances must come from an index with --object.
 
@@ -73,17 +70,11 @@ def detect(
     Example:
       nbnn detect test.h5 --weights weights.h5 -o detections.h5 --csv boxes.csv --draw drawn/
     """
-    from nbnn_cli.reports.drawing_files import check_drawing, draw_detections
     from nbnn_cli.stages.detect import detect
 
-    require(draw is not None or not draw_plain, "--draw-plain needs --draw DIR.")
-    if draw is not None:
-        check_drawing(distances, draw, photos)
-    passed = {name: options[name] for name in (*EXPORTS, *ANSWER_OPTIONS)}
+    passed = {name: options[name] for name in ("draw", "draw_plain", *EXPORTS, *ANSWER_OPTIONS)}
     settings = settings_from(DetectSettings, options)
     show_predicted(detect(distances, output, settings, weights=weights, csv=csv, photos=photos, **passed))
-    if draw is not None:
-        draw_detections(output, distances, draw, plain=draw_plain, photos=photos)
 
 
 @click.command()

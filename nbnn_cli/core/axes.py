@@ -18,7 +18,10 @@ TELLING = "telling patches"
 
 
 class ReferenceSet(NamedTuple):
-    """The training descriptors of a class, or for detection (§3) those on or around its object."""
+    """The training descriptors of a class, or for detection (§3) those on or around its object.
+
+    An object's photos that have no annotation form a third set, of whole photos.
+    """
 
     label: str
     part: str = WHOLE_PHOTOS
@@ -77,6 +80,15 @@ class Axes:
     def keeps_points(self) -> bool:
         """Whether deciding takes each patch's distances, and not only their sums."""
         return bool(self.objects) or self.one_class
+
+    @functools.cached_property
+    def token_channel(self) -> int | None:
+        """In an index with objects, the channel that detectors work on: a network's patches of whole photos.
+
+        With None, objects are found by the paper's windows.
+        """
+        tokens = (view.channel for view in self.views if view.pooling == MEAN and self.objects)
+        return next((number for number in tokens if not self.channels[number].is_region), None)
 
     @property
     def channel_names(self) -> list[str]:

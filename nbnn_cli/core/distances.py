@@ -17,6 +17,8 @@ class Points:
     on_object: NDArray[np.bool_]
     distances: NDArray[np.float32]
     """(points, sets): τ, the distance to the nearest reference of each set."""
+    vectors: NDArray[Any] | None = None
+    """(points, dimensions): the descriptors, in `Axes.token_channel` only. Format version 1 has none."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What is said about one photo."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -95,3 +96,13 @@ class Prediction:
             f"{name}={getattr(self, name)!r}" for name in ("path", "label", "probability", "status", "boxes")
         )
         return f"Prediction({', '.join(shown)})"
+
+
+def window_objects(
+    label: str, boxes: Sequence[Detection], windows: Mapping[str, Detection]
+) -> tuple[FoundObject, ...]:
+    """The candidates that the paper's windows give: the label's boxes, and each other class's best."""
+    found = [FoundObject(label, each.score, each.box, counted=True) for each in boxes]
+    others = {name: each for name, each in windows.items() if label and name != label}
+    found += [FoundObject(name, each.score, each.box, counted=False) for name, each in others.items()]
+    return tuple(sorted(found, key=lambda each: -each.score))

@@ -216,6 +216,8 @@ class DetectSettings:
 
     max_objects: int = 1
     search: str = "auto"
+    all_objects: bool = False
+    """List every object of every class. A `max_objects` above 1 still limits them."""
 
     def __post_init__(self) -> None:
         _require_modest(self)

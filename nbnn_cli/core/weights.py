@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from nbnn_cli.core.detector import Detector
 from nbnn_cli.core.novelty import Novelty
 
 
@@ -48,6 +49,8 @@ class Weights:
     """None for plain NBNN, and in format version 1."""
     probe: NDArray[np.float64] | None = None
     """(classes, views, dimensions): its dot product with a photo's pooled tokens adds to the energy."""
+    detectors: tuple[Detector, ...] = ()
+    """One per object class, or none. They take the place of α, β and the window."""
 
 
 Part = TypeVar("Part", Weights, WindowWeights)

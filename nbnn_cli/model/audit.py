@@ -26,18 +26,23 @@ def estimate(examples: Examples, fit: Fit) -> dict[str, Any]:
 
 
 def suspects(photos: Sequence[Photo], examples: Examples, fit: Fit) -> list[dict[str, Any]]:
-    """The photos that look mislabelled, the likeliest first.
+    return suspects_among(photos, examples.axes.classes, examples.truth, _chances(fit))
+
+
+def suspects_among(
+    photos: Sequence[Photo], classes: Sequence[str], truth: NDArray[Any], chances: NDArray[np.float64]
+) -> list[dict[str, Any]]:
+    """The photos that look mislabelled, the likeliest first, from each one's held-out class probabilities.
 
     The learner gives all classes equal room, so a small class wins many photos of a large one, whose labels
     are right. Hence the odds of a smaller class are cut by the ratio of the sizes. And a class can accuse a
     photo only if most of the other photos that it wins are its own.
     """
-    classes, truth, rows = examples.axes.classes, examples.truth, np.arange(len(photos))
+    rows = np.arange(len(photos))
     sizes = np.bincount(truth, minlength=len(classes))
-    chances = _chances(fit)
     winners = chances.argmax(axis=1)
     won, rightly = (np.bincount(each, minlength=len(classes)) for each in (winners, truth[winners == truth]))
-    chances *= np.minimum(np.maximum(sizes, 1) / sizes[truth, None], 1)
+    chances = chances * np.minimum(np.maximum(sizes, 1) / sizes[truth, None], 1)
     chances /= chances.sum(axis=1, keepdims=True)
     own, other = chances[rows, truth], chances[rows, winners]
     accused = (other > np.maximum(0.5, _SUSPECT_ODDS * own)) & (2 * rightly > won - 1)[winners]

@@ -1,20 +1,24 @@
 """From a photo's distances to its label, and for detection its boxes (eq. 12, 19 and 20)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.distances import Distances, Measurement
 from nbnn_cli.core.photos import BACKGROUND, OK, Box, Photo
-from nbnn_cli.core.predictions import Detection, Prediction
+from nbnn_cli.core.predictions import Detection, Prediction, window_objects
 from nbnn_cli.core.settings import DetectSettings
 from nbnn_cli.core.weights import Weights
 from nbnn_cli.learning.energy import energies, probabilities
 from nbnn_cli.locating.evidence import best_boxes, object_evidence
 from nbnn_cli.model.answers import with_novelty
+from nbnn_cli.model.detection import detected, grid_of, without_token_sums
 
 _NO_WINDOW = Detection(0, 0, 0, 0, 0)
+_MOST_WINDOWS = 20
+"""Per photo, with --all-objects."""
 
 
 def decide(
@@ -23,6 +27,19 @@ def decide(
     if photo.status != OK:
         windows = (_NO_WINDOW,) * len(axes.objects)
         return Prediction(photo, "", None, np.zeros(len(axes.classes)), (), windows, seen)
+    if weights.detectors:
+        prediction = detected(grid_of(photo, measurement, axes), axes, weights, settings)
+        measurement = without_token_sums(measurement, axes)
+    else:
+        prediction = _by_distances(photo, measurement, axes, weights, settings)
+    return with_novelty(replace(prediction, seen_in_training=seen), measurement, axes, weights.novelty)
+
+
+def _by_distances(
+    photo: Photo, measurement: Measurement, axes: Axes, weights: Weights, settings: DetectSettings
+) -> Prediction:
+    if settings.all_objects and settings.max_objects == 1:
+        settings = replace(settings, max_objects=_MOST_WINDOWS)
     energy = energies(Distances.of([measurement]), weights)[0]
     lowered: dict[str, Sequence[tuple[float, Box]]] = {}
     for number, name in enumerate(axes.objects):
@@ -48,14 +65,15 @@ def decide(
         name: tuple(Detection(float(absent - value), *box) for value, box in found)
         for name, found in lowered.items()
     }
-    prediction = Prediction(
+    label = axes.classes[winner]
+    windows = {name: found[0] if found else _NO_WINDOW for name, found in scored.items()}
+    return Prediction(
         photo,
-        axes.classes[winner],
+        label,
         None if chances is None else float(chances[winner]),
         energy,
-        scored.get(axes.classes[winner], ()),
-        tuple(found[0] if found else _NO_WINDOW for found in scored.values()),
-        seen,
+        scored.get(label, ()),
+        tuple(windows.values()),
+        objects=window_objects(label, scored.get(label, ()), windows),
         probabilities=chances,
     )
-    return with_novelty(prediction, measurement, axes, weights.novelty)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.axes import OBJECT, Axes
+from nbnn_cli.core.axes import OBJECT, SURROUNDINGS, Axes
 from nbnn_cli.core.descriptors import Described
 from nbnn_cli.core.distances import Measurement
 from nbnn_cli.core.photos import BACKGROUND
@@ -15,6 +15,7 @@ from nbnn_cli.core.predictions import UNKNOWN, Prediction
 from nbnn_cli.core.weights import Weights
 from nbnn_cli.locating.evidence import class_evidence, object_evidence, patch_channels
 from nbnn_cli.locating.flaws import patch_novelty
+from nbnn_cli.model.detection import cover_evidence
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.search.image_to_class import by_channel
 
@@ -77,6 +78,12 @@ def explanation_of(
     if axes.one_class and weights.novelty:
         evidence = patch_novelty(found, axes, weights.novelty)
         names, own, others = (UNKNOWN, axes.classes[0]), [0], []
+    elif weights.detectors:
+        number = shown_object(prediction, axes)
+        evidence = cover_evidence(prediction.photo, found, axes, weights.detectors[number])
+        names = axes.objects[number], BACKGROUND
+        on = [each.label == names[0] and each.part != SURROUNDINGS for each in axes.sets]
+        own, others = ([number for number, each in enumerate(on) if each == side] for side in (True, False))
     elif weights.window:
         number = shown_object(prediction, axes)
         evidence = object_evidence(found, axes, weights.window, number, weights.normalised)[0]
@@ -96,6 +103,8 @@ def explanation_of(
     channels, votes = patch_channels(axes), (evidence.values, -evidence.values)
     if axes.one_class:  # The oddest patches are shown, also where none is odd.
         votes = (evidence.values - evidence.values.min(initial=0) + 1,) * 2
+    if weights.detectors and axes.token_channel is not None:
+        channels = [axes.token_channel]
     if not channels:  # Only whole photos were compared, so each side shows its nearest.
         channels, votes = [0], (np.ones(found.counts[0]),) * 2
     apart = _APART * max(prediction.photo.width, prediction.photo.height)

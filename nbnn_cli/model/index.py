@@ -13,7 +13,7 @@ from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.limits import MAX_CHANNELS
 from nbnn_cli.core.photos import BACKGROUND, OK, Photo, class_names
 from nbnn_cli.core.settings import IndexSettings, require, require_choice
-from nbnn_cli.model.classes import known_class, require_classes
+from nbnn_cli.model.classes import known_class, require_classes, require_windows
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import thread_count, threaded_map
 from nbnn_cli.search.backends import AUTO, BACKENDS
@@ -66,7 +66,7 @@ class Index:
     def patches(self, row: int, channel: int) -> Patches:
         """An indexed photo's patches, put together again from the references."""
         label, kind = self.photos[row].label, self.axes.kind_of(self.axes.channels[channel])
-        if label not in self.axes.objects:
+        if label not in self.axes.objects or not self.photos[row].objects:
             return self._patches_in(self.slot(self.axes.set_number(label), channel), row)
         on, around = (self._patches_in((ReferenceSet(label, part), channel), row) for part in _PARTS)
         both = on if kind.whole_image else Patches.joined([on, around])
@@ -102,11 +102,11 @@ def plan_index(
     classes = class_names(usable.values())
     if lost := sorted(set(class_names(photos)) - set(classes)):
         require_classes(classes, source, f"The photos of {listed(lost)} are unreadable, blank or tiny.")
-    elif settings.objects or not classes:  # Otherwise one class will do.
+    elif not classes:  # Otherwise one class will do.
         require_classes(classes, source)
     require_few_channels(kinds, settings)
-    axes = _axes(classes, tuple(kinds), settings, source)
-    taken = _annotated(usable, axes, source)
+    axes = _axes(list(usable.values()), tuple(kinds), settings, source)
+    taken = usable if axes.token_channel is not None else _annotated(usable, axes, source)
     require_sizes(list(taken.values()), axes, source)
     return axes, {row: replace(photo, label=axes.class_of(photo.label)) for row, photo in taken.items()}
 
@@ -165,26 +165,27 @@ def _usable(photos: Sequence[Photo]) -> dict[int, Photo]:
 
 
 def _axes(
-    classes: Sequence[str], kinds: tuple[DescriptorKind, ...], settings: IndexSettings, source: object
+    photos: Sequence[Photo], kinds: tuple[DescriptorKind, ...], settings: IndexSettings, source: object
 ) -> Axes:
+    classes = class_names(photos)
     objects = {known_class("--object", name, classes, source) for name in settings.objects}
     sets = [ReferenceSet(name) for name in classes]
     if objects:
         require(not all(kind.whole_image for kind in kinds), "--object needs a descriptor of patches.")
         sets = [ReferenceSet(name, part) for name in objects for part in _PARTS]
-        sets += [ReferenceSet(BACKGROUND)] if set(classes) - objects else []
+        sets += [ReferenceSet(BACKGROUND)] if set(classes) - objects or len(objects) == 1 else []
     channels = channels_of(kinds, settings.grids)
-    return Axes(tuple(sorted(sets)), channels, kinds, settings.position, settings.local, settings.class_means)
+    axes = Axes(tuple(sorted(sets)), channels, kinds, settings.position, settings.local, settings.class_means)
+    if axes.token_channel is None:
+        return axes
+    bare = {ReferenceSet(photo.label) for photo in photos if photo.label in objects and not photo.objects}
+    return replace(axes, sets=tuple(sorted([*sets, *bare])))
 
 
 def _annotated(photos: dict[int, Photo], axes: Axes, source: object) -> dict[int, Photo]:
     """The photos, less those of an object class that have no annotation."""
+    require_windows(list(photos.values()), axes.objects, source)
     kept = {row: photo for row, photo in photos.items() if photo.boxes or photo.label not in axes.objects}
-    if lacking := sorted(set(axes.objects) - set(class_names(kept.values()))):
-        raise NbnnError(
-            f"No training photo of {listed(lacking)} in {source} has an annotated object. Extract with "
-            "--annotations, and if its masks count as empty, set --mask-object."
-        )
     if bare := [photo.path for row, photo in photos.items() if row not in kept]:
         log.warning(f"Left out {counted(len(bare), 'object photo')} with no annotation: {listed(bare, 3)}.")
     return kept

@@ -11,6 +11,7 @@ from nbnn_cli.core.settings import LearnSettings
 from nbnn_cli.learning.energy import plain_weights
 from nbnn_cli.learning.examples import Examples, as_if_new
 from nbnn_cli.learning.novelty import fit_flaws, fit_strangers
+from nbnn_cli.model.detection import without_token_sums
 from nbnn_cli.model.measured import Measured
 from nbnn_cli.model.teaching import Learned, learn_from
 
@@ -19,6 +20,8 @@ def learn_with_novelty(source: Measured, settings: LearnSettings, name: object) 
     """Learn the weights, and their novelty. One class has nothing to be weighed against."""
     if not source.axes.one_class:
         learned = learn_from(source, settings, name)
+        if learned.weights.detectors:
+            source = replace(source, distances=without_token_sums(source.distances, source.axes))
         return replace(learned, weights=replace(learned.weights, novelty=_novelty(source, name)))
     novelty, [label] = _novelty(source, name), source.axes.classes
     digests = [

@@ -1,7 +1,8 @@
 """An index, ready to be searched. As much of it as fits stays in memory, and the rest is reread."""
 
+import copy
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +48,7 @@ class Searches:
         """
         require(memory is None or memory >= 0, "--index-memory must not be negative.")
         self.index = index
+        self._skipped: int | None = None
         self.sizes = photo_sizes(index.photos)
         self.groups = group_numbers(index.photos) if groups is None else groups
         budget = usable_memory() / 2 if memory is None else memory * MEGABYTE
@@ -79,8 +81,16 @@ class Searches:
             keep_points or axes.keeps_points,
         )
 
+    def for_detectors(self) -> Self:
+        """The same, except that no token finds a reference. Detectors need none, which saves time."""
+        searches = copy.copy(self)
+        searches._skipped = self.index.axes.token_channel
+        return searches
+
     def nearest(self, queries: Vectors, channel: int) -> Neighbours:
         """The nearest reference in each set of a channel: arrays of shape (queries, sets)."""
+        if channel == self._skipped:
+            return Neighbours.none(len(queries), len(self.index.axes.sets))
         return nearest_per_set(self.index.axes, lambda *slot: self.opened(*slot).search, queries, channel)
 
     def opened(self, number: int, channel: int) -> OpenSet:

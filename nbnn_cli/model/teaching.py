@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.errors import NbnnError, counted, damaged, listed
 from nbnn_cli.core.photos import OK, group_numbers
 from nbnn_cli.core.settings import LearnSettings
 from nbnn_cli.core.weights import Weights
 from nbnn_cli.learning.energy import plain_weights
 from nbnn_cli.learning.examples import Examples, as_if_new
+from nbnn_cli.model.classes import require_windows
+from nbnn_cli.model.detection import grid_of
 from nbnn_cli.model.measured import Measured
 from nbnn_cli.runtime.progress import log
 
@@ -29,6 +32,11 @@ class Learned:
 def learn_from(source: Measured, settings: LearnSettings, name: object) -> Learned:
     """Learn from leave-one-out distances, or from those of photos that were not indexed."""
     from nbnn_cli.model.methods import learned_weights  # Slow to import, and `predict` does without.
+
+    if learns_detectors(source.axes, settings) and not source.released:
+        return _with_detectors(source, settings, name)
+    if source.axes.token_channel is not None and source.indexed.any():  # Or `index` has already checked.
+        require_windows(source.photos, source.axes.objects, name)
 
     axes, rows = source.axes, learnable_rows(source, name, also_alone=settings.method != "paper")
     photos = [source.photos[row] for row in rows]
@@ -48,6 +56,23 @@ def learn_from(source: Measured, settings: LearnSettings, name: object) -> Learn
         log.warning("--priors is ignored, since nothing could be calibrated.")
     record |= {"method": settings.method, "photos": len(photos)}
     return Learned(weights, settings, frozenset(photo.digest for photo in photos), record)
+
+
+def learns_detectors(axes: Axes, settings: LearnSettings) -> bool:
+    return axes.token_channel is not None and settings.method != "paper"
+
+
+def _with_detectors(source: Measured, settings: LearnSettings, name: object) -> Learned:
+    from nbnn_cli.model.detector_teaching import learned_detectors  # `predict` does without.
+
+    grids = [
+        grid_of(photo, source.measurements[row], source.axes)
+        for row, photo in enumerate(source.photos)
+        if photo.status == OK and source.axes.class_of(photo.label) in source.axes.classes
+    ]
+    weights, record = learned_detectors(grids, source.axes, settings, name)
+    record |= {"method": settings.method, "photos": len(grids)}
+    return Learned(weights, settings, frozenset(grid.photo.digest for grid in grids), record)
 
 
 def learnable_rows(source: Measured, name: object, also_alone: bool = False) -> list[int]:

@@ -14,10 +14,12 @@ from nbnn_cli.core.photos import BACKGROUND, Photo, class_names
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import DetectSettings, IndexSettings, LearnSettings
 from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.locating.grids import Grid
 from nbnn_cli.model.changes import Changes, Entry, TrainingPhoto, kept_priors, merged
 from nbnn_cli.model.classes import require_priors
 from nbnn_cli.model.copies import duplicates, group_copies
 from nbnn_cli.model.decisions import decide
+from nbnn_cli.model.detection import detected
 from nbnn_cli.model.explanations import Explanation, explanation_of
 from nbnn_cli.model.index import Index, built_sets, plan_index, slots_of
 from nbnn_cli.model.leave_one_out import Earlier, LeaveOneOut
@@ -26,7 +28,7 @@ from nbnn_cli.model.novelty import learn_with_novelty
 from nbnn_cli.model.object_classes import annotated_classes
 from nbnn_cli.model.one_class import with_all_patches
 from nbnn_cli.model.searches import Searches
-from nbnn_cli.model.teaching import Learned
+from nbnn_cli.model.teaching import Learned, learns_detectors
 from nbnn_cli.runtime.progress import progress
 from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.search.embedding import in_region
@@ -61,7 +63,7 @@ class Work:
 class TrainedModel:
     index: Index
     measured: Measured | None
-    """The leave-one-out distances that the weights came from. Format version 1 did not keep them."""
+    """The leave-one-out distances that the weights came from. Detectors and format version 1 have none."""
     learned: Learned
     thumbnails: Sequence[bytes]
     """A small JPEG file per photo of the index, or none at all."""
@@ -148,8 +150,10 @@ class TrainedModel:
                 built_sets(builder, slots_of(axes), earlier.built_sets() if earlier else {}, work.jobs)
             )
             index = Index.of(work.name, axes, index_settings, photos, sets)
-            searches = Searches(index, math.inf, work.jobs)
-            rows = work.runner(index, LeaveOneOut(searches, patches_of, earlier, work.jobs).batches)
+            searches, runner = Searches(index, math.inf, work.jobs), work.runner
+            if detects := learns_detectors(axes, learn_settings):
+                searches, runner = searches.for_detectors(), run_in_memory
+            rows = runner(index, LeaveOneOut(searches, patches_of, earlier, work.jobs).batches)
             measured = Measured.of(index, rows)
             learned = learn_with_novelty(measured, learn_settings, work.name)
             learned.record.update(
@@ -157,7 +161,7 @@ class TrainedModel:
             )
         return cls(
             index,
-            measured,
+            None if detects else measured,
             learned,
             thumbnails if all(thumbnails) else (),
             origin,
@@ -193,10 +197,19 @@ class TrainedModel:
         self, batch: Sequence[tuple[Photo, Described]], searches: Searches, settings: DetectSettings
     ) -> list[Prediction]:
         """Label described photos. `searches` is this model's index, opened once for all batches."""
+        if self.learned.weights.detectors:
+            searches = searches.for_detectors()
         return [
             decide(photo, found, self.axes, self.learned.weights, settings, photo.digest in self._digests)
             for (photo, _), found in zip(batch, searches.measure(batch), strict=True)
         ]
+
+    def detected_in(self, row: int) -> Prediction:
+        """What the model's detectors find in one of its own photos."""
+        assert self.axes.token_channel is not None
+        patches = self.index.patches(row, self.axes.token_channel)
+        grid = Grid.of(self.index.photos[row], patches.vectors, patches.xy)
+        return detected(grid, self.axes, self.learned.weights, DetectSettings(all_objects=True))
 
     def explain(self, prediction: Prediction, described: Described, searches: Searches) -> Explanation:
         """Why a photo got its label: its patches are searched again, and this time the matches are kept."""

@@ -1,27 +1,32 @@
-"""`nbnn detect --draw`: a picture of each photo's boxes and evidence."""
+"""`--draw`: a picture of what was found in each photo."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from nbnn_cli.core.errors import NbnnError, counted
-from nbnn_cli.core.photos import UNREADABLE, Photo
+from nbnn_cli.core.photos import UNREADABLE, Album, Photo, Picture
+from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import DetectSettings
+from nbnn_cli.inputs.descriptions import describe_pictures
 from nbnn_cli.learning.energy import plain_weights
-from nbnn_cli.locating.evidence import object_evidence
+from nbnn_cli.locating.evidence import Evidence, object_evidence
 from nbnn_cli.model.decisions import decide
-from nbnn_cli.reports.drawn import PANEL_SIDE, drawn_detection
-from nbnn_cli.reports.outlines import shown_object
+from nbnn_cli.model.explanations import shown_object
+from nbnn_cli.model.predictor import Predictor
+from nbnn_cli.reports.drawn import PANEL_SIDE, SHEET_SIDE, drawn_objects, drawn_window
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.runtime.outputs import replacing, short_name
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
+from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.distances import DistancesFile
 from nbnn_cli.storage.photos import read_photos
-from nbnn_cli.storage.predictions import read_predictions
+from nbnn_cli.storage.predictions import KINDS, lists_all_objects, read_predictions
 from nbnn_cli.storage.weights import read_weights
 
 _SIGNATURE = b"Drawn by nbnn detect"
@@ -32,48 +37,84 @@ _LONGEST_NAME = 240
 def draw_detections(
     detections: Path, distances: Path, folder: Path, plain: bool = False, photos: Path | None = None
 ) -> Path:
-    """Draw into `folder`. `plain` adds plain NBNN's box, and `photos` is where the photos have moved."""
+    """Draw what `detect` found. `plain` adds plain NBNN's box. `photos` is where the photos have moved."""
     with Reader(detections, "detections") as decided, Reader(distances, "distances") as measured:
         source, weights = DistancesFile(measured), read_weights(decided)
-        axes, predictions = source.axes, list(read_predictions(decided))
-        if [(each.path, each.photo.digest) for each in predictions] != [
-            (each.path, each.digest) for each in source.photos
-        ]:
+        named = [[(each.path, each.digest) for each in read_photos(file)] for file in (decided, measured)]
+        if named[0] != named[1]:
             raise NbnnError(f"{detections} was not made from {distances}. Give the distances that it was.")
-        finder, unlearned = PhotoFinder(decided.header, photos), plain_weights(axes)
-        rows = [row for row, photo in enumerate(source.photos) if photo.status != UNREADABLE]
-        targets = drawing_paths([source.photos[row] for row in rows], folder)
-        inputs = [detections, distances, *(photo.location(finder.folder) for photo in source.photos)]
-        _check_targets(targets, inputs)
+        axes, unlearned = source.axes, plain_weights(source.axes)
 
-        def drawn(row: int) -> Image.Image:
+        def evidence(row: int, prediction: Prediction, _: Picture | None) -> Evidence:
             assert weights.window is not None
-            prediction = predictions[row]
-            photo, found, number = prediction.photo, source.measurement(row), shown_object(prediction, axes)
-            evidence = object_evidence(found, axes, weights.window, number, weights.normalised)[0]
-            baseline = (
-                decide(source.photos[row], found, axes, unlearned, DetectSettings(), False) if plain else None
-            )
-            return drawn_detection(finder.picture(photo, PANEL_SIDE), prediction, axes, evidence, baseline)
+            found, number = source.measurement(row), shown_object(prediction, axes)
+            return object_evidence(found, axes, weights.window, number, weights.normalised)[0]
 
-        with progress("Drawing", len(rows)) as bar, single_threaded_blas():
-            for target, image in zip(targets, threaded_map(drawn, rows, None), strict=True):
-                with replacing(target) as temporary:
-                    image.save(temporary, "JPEG", quality=85, subsampling=0, comment=_SIGNATURE)
-                bar.update()
-    finder.warn_of_missing()
-    log.info(f"Drew {counted(len(rows), 'photo')} into {folder}.")
+        def baseline(row: int) -> Prediction:
+            return decide(
+                source.photos[row], source.measurement(row), axes, unlearned, DetectSettings(), False
+            )
+
+        _draw(
+            decided, folder, PhotoFinder(decided.header, photos), evidence, baseline if plain else None, None
+        )
     return folder
 
 
-def check_drawing(distances: Path, folder: Path, photos: Path | None) -> None:
-    """What can be refused before `detect` writes anything."""
-    with Reader(distances, "distances") as measured:
-        finder, known = PhotoFinder(measured.header, photos), read_photos(measured)
+def draw_predictions(predictions: Path, folder: Path, predictor: Predictor, jobs: int | None) -> None:
+    """Draw what `predict` found. The evidence of a window takes describing and searching its photo again."""
+
+    def evidence(_: int, prediction: Prediction, picture: Picture | None) -> Evidence:
+        if picture is None:
+            return Evidence(np.empty((0, 2), np.float32), np.empty(0, np.float32), np.empty(0))
+        [(_photo, described)] = describe_pictures([prediction.photo], [picture], predictor.extractor)
+        explanation = predictor.explain(prediction, described)
+        return Evidence(explanation.xy, explanation.scale, explanation.evidence)
+
+    with Reader(predictions, *KINDS) as decided:
+        _draw(decided, folder, PhotoFinder(decided.header, None), evidence, None, jobs)
+
+
+def _draw(
+    decided: Reader,
+    folder: Path,
+    finder: PhotoFinder,
+    evidence_of: Callable[[int, Prediction, Picture | None], Evidence],
+    plain_of: Callable[[int], Prediction] | None,
+    jobs: int | None,
+) -> None:
+    """A detector's objects are painted on their photo. A window stands beside its evidence."""
+    axes, predictions, every = read_axes(decided), list(read_predictions(decided)), lists_all_objects(decided)
+    by_windows = read_weights(decided).window is not None
+    rows = [row for row, each in enumerate(predictions) if each.status != UNREADABLE]
+    targets = drawing_paths([predictions[row].photo for row in rows], folder)
+    _check_targets(targets, [decided.path, *(each.photo.location(finder.folder) for each in predictions)])
+
+    def drawn(row: int) -> Image.Image:
+        prediction, plain = predictions[row], plain_of(row) if plain_of else None
+        picture = finder.picture(prediction.photo, PANEL_SIDE if by_windows else SHEET_SIDE)
+        if by_windows:
+            return drawn_window(picture, prediction, axes, evidence_of(row, prediction, picture), plain)
+        return drawn_objects(picture, prediction, axes, every, plain)
+
+    with progress("Drawing", len(rows)) as bar, single_threaded_blas():
+        for target, image in zip(targets, threaded_map(drawn, rows, jobs), strict=True):
+            with replacing(target) as temporary:
+                image.save(temporary, "JPEG", quality=85, subsampling=0, comment=_SIGNATURE)
+            bar.update()
+    finder.warn_of_missing()
+    log.info(f"Drew {counted(len(rows), 'photo')} into {folder}.")
+
+
+def check_drawing(album: Album, folder: Path, inputs: Sequence[Path]) -> None:
+    """What can be refused before anything is written. `inputs` are the other files that are read."""
     if folder.exists() and not folder.is_dir():
         raise NbnnError(f"{folder} is a file. Give --draw a folder.")
-    targets, files = drawing_paths(known, folder), [photo.location(finder.folder) for photo in known]
-    _check_targets(targets, [distances, *files])
+    targets, files = (
+        drawing_paths(album.photos, folder),
+        [photo.location(album.folder) for photo in album.photos],
+    )
+    _check_targets(targets, [*inputs, *files])
     if {target.parent.resolve() for target in targets} & {file.parent.resolve() for file in files}:
         raise NbnnError(f"Drawings in {folder} would be taken for photos. Give --draw a folder of its own.")
 

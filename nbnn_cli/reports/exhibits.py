@@ -10,14 +10,18 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from nbnn_cli.core.photos import Photo, Picture
+from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.locating.evidence import Evidence
 from nbnn_cli.model.explanations import Explanation, Match
 from nbnn_cli.model.trained import TrainedModel
 from nbnn_cli.reports.heat import heat_layer
+from nbnn_cli.reports.outlines import TRUTH, Outline
 from nbnn_cli.reports.page import image_uri
+from nbnn_cli.reports.painting import painted_objects
 
 PICTURE_SIDE = 320
 
+_PAINTED_SIDE = 400
 _CROP_SIDE = 96
 _CONTEXT = 2
 """A patch is shown within a square this many times as wide, since alone it is hard to recognise."""
@@ -109,6 +113,16 @@ def layer_uri(layer: Image.Image) -> str:
     stream = io.BytesIO()
     layer.save(stream, "PNG")
     return image_uri(stream.getvalue(), "image/png")
+
+
+def painted_uri(thumbnail: bytes, prediction: Prediction, name: str) -> str:
+    """A training photo with the objects of one class that were found in it, or else the best guess."""
+    photo, own = prediction.photo, [each for each in prediction.objects if each.label == name]
+    with Image.open(io.BytesIO(thumbnail), formats=["JPEG"]) as image:
+        picture = Picture(np.asarray(image.convert("RGB")), photo.width, photo.height, photo.digest)
+    true = [Outline(each.box, TRUTH) for each in photo.objects_of(name)]
+    found = [each for each in own if each.counted] or own[:1]
+    return _jpeg(painted_objects(picture, photo, found, true, _PAINTED_SIDE), _PAINTED_SIDE)
 
 
 def _crop_uri(thumbnail: bytes, photo: Photo, view: Square) -> str:

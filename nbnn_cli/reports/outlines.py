@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.photos import Box
 from nbnn_cli.core.predictions import Prediction
+from nbnn_cli.model.explanations import shown_object
 from nbnn_cli.scoring.box_metrics import best_overlap
+from nbnn_cli.scoring.localisation import true_class
 
 
 class Pen(NamedTuple):
@@ -17,7 +17,7 @@ class Pen(NamedTuple):
 
 TRUTH = Pen("true box", "#2bea72")
 FOUND = Pen("found", "#ff2d95")
-REJECTED = Pen("best window, rejected", "#ffffff")
+REJECTED = Pen("best guess, rejected", "#ffffff")
 PLAIN = Pen("plain NBNN", "#ffe600")
 
 
@@ -26,30 +26,24 @@ class Outline(NamedTuple):
     pen: Pen
 
 
-def shown_object(prediction: Prediction, axes: Axes) -> int:
-    """The object whose evidence is drawn: the predicted one, or the true one, or the nearest miss."""
-    for name in (prediction.label, prediction.photo.label):
-        if name in axes.objects:
-            return axes.objects.index(name)
-    return int(np.argmax([window.score for window in prediction.windows]))
-
-
-def outlines(prediction: Prediction, axes: Axes, plain: Prediction | None = None) -> list[Outline]:
+def outlines(
+    prediction: Prediction, axes: Axes, plain: Prediction | None = None, all_objects: bool = False
+) -> list[Outline]:
     """In drawing order. `plain` is what plain NBNN says of the same photo."""
     if not axes.objects:
         return []
     number = shown_object(prediction, axes)
-    drawn = [Outline(box, TRUTH) for box in prediction.photo.boxes if prediction.photo.label in axes.objects]
+    drawn = [Outline(each.box, TRUTH) for each in prediction.photo.objects if each.label in axes.objects]
     if plain:
         drawn.append(Outline(plain.windows[number].box, PLAIN))
-    found = [Outline(each.box, FOUND) for each in prediction.boxes]
+    found = [Outline(each.box, FOUND) for each in prediction.listed(all_objects)]
     drawn += found or [Outline(prediction.windows[number].box, REJECTED)]
     return [each for each in drawn if each.box[2] > each.box[0]]
 
 
 def true_overlap(prediction: Prediction, axes: Axes) -> float | None:
-    """What CorLoc judges: the IoU of the true class's best window. None unless the object is annotated."""
-    photo = prediction.photo
-    if not photo.boxes or photo.label not in axes.objects:
+    """What CorLoc judges: the IoU of the true class's best box. None unless the object is annotated."""
+    name = true_class(prediction, axes)
+    if name not in axes.objects or not (true := prediction.photo.objects_of(name)):
         return None
-    return best_overlap(prediction.windows[axes.objects.index(photo.label)].box, photo.boxes)
+    return best_overlap(prediction.windows[axes.objects.index(name)].box, [each.box for each in true])

@@ -16,7 +16,7 @@ from nbnn_cli.runtime.progress import progress
 from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
-from nbnn_cli.storage.predictions import KINDS, answer_settings, read_predictions
+from nbnn_cli.storage.predictions import KINDS, answer_settings, lists_all_objects, read_predictions
 from nbnn_cli.storage.weights import read_weights
 
 MOST_PICTURES = 200
@@ -35,6 +35,7 @@ def write_report(
     with Reader(predictions, *KINDS) as reader:
         axes, weights, predicted = read_axes(reader), read_weights(reader), list(read_predictions(reader))
         finder, reject = PhotoFinder(reader.header, photos), answer_settings(reader).reject
+        all_objects = lists_all_objects(reader)
     check_outputs([report], [predictions, *(each.photo.location(finder.folder) for each in predicted)])
     galleries = Galleries(predicted, axes, weights.novelty, reject)
     side = max(PICTURE_SIDE, predictor.extractor.max_side if predictor else 0)
@@ -60,4 +61,4 @@ def write_report(
             bar.update()
     finder.warn_of_missing()
     estimate = predictor.model.learned.record.get("estimate") if predictor else None
-    return write_predictions_page(report, galleries, exhibits, weights, estimate)
+    return write_predictions_page(report, galleries, exhibits, weights, estimate, all_objects)

@@ -31,6 +31,7 @@ def write_predictions_page(
     exhibits: Mapping[int, Exhibit],
     weights: Weights,
     estimate: Mapping[str, Any] | None = None,
+    all_objects: bool = False,
 ) -> Path:
     """`exhibits` are the photos that have a picture, and `estimate` the scores expected at training."""
     predictions, axes = galleries.predictions, galleries.axes
@@ -49,7 +50,7 @@ def write_predictions_page(
         galleries=galleries,
         exhibits=exhibits,
         explained=sum(each.explanation is not None for each in exhibits.values()),
-        outlines={row: outlines(predictions[row], axes) for row in exhibits},
+        outlines={row: outlines(predictions[row], axes, all_objects=all_objects) for row in exhibits},
         evaluation=evaluation,
         mean_interval=mean_class_interval(evaluation.scores) if evaluation else None,
         estimate=estimate,
@@ -58,7 +59,7 @@ def write_predictions_page(
         has_matrix=has_matrix,
         confusions=confusions,
         cell_numbers={cell: number for number, cell in enumerate(cells)},
-        weight_table=weight_table(axes, weights),
+        weight_table=None if weights.detectors else weight_table(axes, weights),
         gallery_size=GALLERY_SIZE,
         names_per_cell=int(np.clip(_MOST_NAMES // max(len(cells), 1), 3, 500)),
         pens=(FOUND, TRUTH, REJECTED),

@@ -43,6 +43,8 @@ def training_text(record: Mapping[str, Any], with_losses: bool = True) -> str:
     parts = [estimate_sentence(record)]
     if "estimate" in record:
         parts += [_rates(record["estimate"]), _per_class(record["estimate"])]
+        if record["estimate"].get("per_object"):
+            parts.append(_boxes(record["estimate"]))
     if "before" in record and (with_losses or "estimate" not in record):
         rows = [
             [title, f"{record[key]['hinge_loss']:.4f}", f"{record[key]['accuracy']:.1%}"]
@@ -86,6 +88,8 @@ def estimate_sentence(record: Mapping[str, Any]) -> str:
     if (estimate := record.get("estimate")) is None:
         if "before" in record:
             return f"--method {record['method']} gives no estimate. Score the model on photos kept aside."
+        if "detectors" in record:
+            return "Each object has one photo, so there is no estimate."
         if "cost" in record:
             return "Each class has one photo, so there is no estimate, and there are no probabilities."
         return "Too few photos to learn from: this is plain NBNN, with no estimate and no probabilities."
@@ -96,7 +100,27 @@ def estimate_sentence(record: Mapping[str, Any]) -> str:
     )
     if missing := [name for name in estimate["classes"] if name not in estimate["per_class"]]:
         sentence += f", leaving out {_printable(listed(missing))} (too few photos), which will score lower"
-    return f"{sentence}."
+    return "\n".join([f"{sentence}.", *_box_sentences(record)])
+
+
+def _box_sentences(record: Mapping[str, Any]) -> list[str]:
+    """A right label says nothing of the box, so a model with objects says what to expect of those too."""
+    estimate, taught, lines = record["estimate"], record.get("detectors", {}), []
+    if any(not each["without"] for each in taught.values()) and len(taught) == 1:
+        lines.append("That says only how often the object is noticed, since no photo was without it.")
+    if estimate.get("corloc") is not None:
+        photos = estimate["annotated_photos"]
+        low, high = wilson_interval(round(estimate["corloc"] * photos), photos)
+        lines.append(
+            f"Expect the best box to fit the object in about {estimate['corloc']:.0%} of its photos "
+            f"(likely between {low:.0%} and {high:.0%})."
+        )
+    if guessed := [name for name, each in taught.items() if not each["annotated"]]:
+        lines.append(
+            f"Without annotations, the boxes of {_printable(listed(guessed))} cannot be estimated. "
+            "`nbnn train --report` shows what was taken for the object."
+        )
+    return lines
 
 
 def _one_class_text(record: Mapping[str, Any]) -> str:

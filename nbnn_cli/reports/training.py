@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nbnn_cli.core.errors import counted
+from nbnn_cli.locating.discovery import spread
 from nbnn_cli.model.shortcuts import shortcuts
 from nbnn_cli.model.trained import TrainedModel
 from nbnn_cli.reports.text import estimate_sentence
@@ -50,12 +51,14 @@ def _write_page(path: Path, model: TrainedModel, estimate: dict[str, Any] | None
         model=model,
         sentence=estimate_sentence(record),
         scores=scores,
+        estimate=estimate,
         counts=scores.counts if scores else {},
         mean_interval=mean_class_interval(scores) if scores else None,
         confusions=_confusions(scores) if scores else [],
         suspects=suspects,
         duplicates=record.get("duplicates", []),
         examples=examples,
+        objects=_objects_seen(model),
         labels={photo.path: photo.label for photo in photos},
         uri=lambda name: image_uri(model.thumbnails[rows[name]]) if model.thumbnails else None,
         most_shown=_MOST_SHOWN,
@@ -63,6 +66,24 @@ def _write_page(path: Path, model: TrainedModel, estimate: dict[str, Any] | None
         counted=counted,
         interval=wilson_interval,
     )
+
+
+def _objects_seen(model: TrainedModel) -> dict[str, list[tuple[str, str]]]:
+    """For each detector, some of its photos with what it finds in them: their paths and pictures."""
+    if not (model.learned.weights.detectors and model.thumbnails):
+        return {}
+    from nbnn_cli.reports.exhibits import painted_uri
+
+    seen = {}
+    for name in model.axes.objects:
+        photos = model.index.photos
+        rows = [row for row, photo in enumerate(photos) if photo.label == name or photo.objects_of(name)]
+        most = max(_EXAMPLES, _MOST_SHOWN // len(model.axes.objects))
+        seen[name] = [
+            (photos[row].path, painted_uri(model.thumbnails[row], model.detected_in(row), name))
+            for row in spread(np.array(rows), most).tolist()
+        ]
+    return seen
 
 
 def _scores(estimate: dict[str, Any]) -> Scores:

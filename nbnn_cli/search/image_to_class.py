@@ -1,7 +1,7 @@
 """Image-to-class distances (eq. 11): each descriptor's least distance to each reference set, summed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -84,6 +84,8 @@ def _measurement(
     points = [
         Points(part.xy, part.scale, part.on_object, each) for part, each in zip(patches, scaled, strict=True)
     ]
+    if (number := axes.token_channel) is not None:
+        points[number] = replace(points[number], vectors=patches[number].vectors)
     return Measurement(np.stack(sums, axis=1), counts, points, [nearest.rows for nearest in found], pooled)
 
 

@@ -49,6 +49,8 @@ class IndexBuilder:
         channel = self._axes.channels[number]
         kind, merged = self._axes.kind_of(channel), self._axes.is_merged(channel)
         rows = [row for row, photo in enumerate(self._photos) if merged or photo.label == members.label]
+        if members.label in self._axes.objects:
+            rows = [row for row in rows if bool(self._photos[row].objects) == (members.part != WHOLE_PHOTOS)]
         parts = [self._patches_of(row, number) for row in rows]
         # A descriptor of the whole photo shows both the object and its surroundings.
         if members.part != WHOLE_PHOTOS and not kind.whole_image:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from nbnn_cli.core.axes import Axes
-from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.axes import Axes, ReferenceSet
+from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import AnswerSettings, DetectSettings
 from nbnn_cli.core.weights import Weights
@@ -121,6 +121,10 @@ def _weights_for(
 ) -> tuple[Weights, frozenset[str], dict[str, str]]:
     """The weights, the digests of the photos that taught them, and their entry among the inputs."""
     if path is None:
+        if bare := [name for name in axes.objects if ReferenceSet(name) in axes.sets]:
+            log.warning(
+                f"Plain NBNN ignores the photos of {listed(bare)} with no annotation. Give --weights."
+            )
         return plain_weights(axes), frozenset(), {}
     with Reader(Path(path), "weights", "model") as reader:
         if difference := read_axes(reader).difference(axes):

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from nbnn_cli.core.photos import Album
-from nbnn_cli.core.settings import AnswerSettings, DetectSettings
+from nbnn_cli.core.settings import AnswerSettings, DetectSettings, require
+from nbnn_cli.reports.drawing_files import check_drawing, draw_detections
 from nbnn_cli.reports.exports.targets import Exports, check_exports
 from nbnn_cli.reports.exports.writing import write_exports
 from nbnn_cli.reports.photo_finder import PhotoFinder
@@ -21,6 +22,8 @@ def detect(
     *,
     weights: AnyPath | None = None,
     csv: AnyPath | None = None,
+    draw: AnyPath | None = None,
+    draw_plain: bool = False,
     crop: AnyPath | None = None,
     masks: AnyPath | None = None,
     coco: AnyPath | None = None,
@@ -40,6 +43,8 @@ def detect(
         settings: How many boxes to find, and how.
         weights: A file from `learn`, or a model. Without it, this is plain NBNN.
         csv: A table to write as well.
+        draw: A folder for a picture of what was found in each photo.
+        draw_plain: Whether those pictures also show plain NBNN's box.
         crop: A folder for a picture of each object, under its class.
         masks: A folder for a PNG per photo, in which the objects are numbered as in the CSV.
         coco: A COCO file to write the objects to.
@@ -49,7 +54,7 @@ def detect(
         min_probability: A photo whose label is less likely gets the status "unsure" and no label.
         top: How many of the likeliest classes the table lists.
         sort: A folder to copy the photos into, with a subfolder per label.
-        photos: The folder of the photos, if it has moved. Crops, masks and sorting need them.
+        photos: The folder of the photos, if it has moved. Drawings, crops, masks and sorting need them.
 
     Returns:
         The path of `output`.
@@ -60,11 +65,16 @@ def detect(
     answers = AnswerSettings(reject, min_probability, top)
     exports = Exports.of(crop=crop, masks=masks, coco=coco, yolo=yolo, voc=voc)
     moved_to = None if photos is None else Path(photos)
-    if exports.wanted:
+    require(draw is not None or not draw_plain, "--draw-plain needs --draw DIR.")
+    if exports.wanted or draw is not None:
         check_outputs([output, csv, coco], [distances, weights])
         with Reader(Path(distances), "distances") as reader:
             album = Album(PhotoFinder(reader.header, moved_to).folder, read_photos(reader))
             check_exports(exports, album, read_axes(reader), (), distances)
+        if draw is not None:
+            check_drawing(album, Path(draw), [Path(distances)])
     decide_all(Path(distances), Path(output), weights, csv, settings, answers, sort, photos)
     write_exports(Path(output), exports, moved_to)
+    if draw is not None:
+        draw_detections(Path(output), Path(distances), Path(draw), draw_plain, moved_to)
     return Path(output)

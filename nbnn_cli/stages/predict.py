@@ -20,6 +20,7 @@ from nbnn_cli.model.answers import settled
 from nbnn_cli.model.predictor import Predictor
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.reports.answers import report_strangers
+from nbnn_cli.reports.drawing_files import check_drawing, draw_predictions
 from nbnn_cli.reports.exports.targets import Exports, check_exports
 from nbnn_cli.reports.exports.writing import write_exports
 from nbnn_cli.reports.prediction_table import write_prediction_csv
@@ -47,6 +48,7 @@ def predict(
     csv: AnyPath | None = None,
     json: AnyPath | None = None,
     report: AnyPath | None = None,
+    draw: AnyPath | None = None,
     crop: AnyPath | None = None,
     masks: AnyPath | None = None,
     coco: AnyPath | None = None,
@@ -75,6 +77,7 @@ def predict(
         csv: A table of the labels to write.
         json: A file to write the scores to, with the keys of `evaluate`. The photos need true labels.
         report: An HTML page to write, which explains the labels.
+        draw: A folder for a picture of what was found in each photo.
         crop: A folder for a picture of each object, under its class.
         masks: A folder for a PNG per photo, in which the objects are numbered as in the CSV.
         coco: A COCO file to write the objects to.
@@ -101,7 +104,7 @@ def predict(
     exports = Exports.of(crop=crop, masks=masks, coco=coco, yolo=yolo, voc=voc)
     named = [Path(path) for path in (output, csv, report, json, coco) if path is not None]
     require(
-        bool(named or exports.wanted or sort) or then is not None,
+        bool(named or exports.wanted or sort or draw) or then is not None,
         "Give an output, a CSV file or a report to write.",
     )
     require(shard == WHOLE or output is not None, "--shard needs -o, since `nbnn merge` joins those files.")
@@ -117,6 +120,14 @@ def predict(
         files = (photo.location(album.folder) for photo in album.photos)
         check_outputs(named, [model, *sources, *files, *annotation_files])
         check_exports(exports, album, trained.axes, annotation_files, model)
+        for flag, given in (("--all-objects", settings.all_objects), ("--draw", draw is not None)):
+            require(
+                bool(trained.axes.objects) or not given,
+                f"{model} has no objects, so there is nothing for {flag}. Train with --object CLASS or "
+                "--annotations.",
+            )
+        if draw is not None:
+            check_drawing(album, Path(draw), [Path(model), *annotation_files])
         if json is not None and not any(photo.label for photo in album.photos):
             raise NbnnError(
                 f"{listed(sources)} has no true labels, so there are no scores for --json. Give --labels "
@@ -169,6 +180,7 @@ def predict(
             csv=csv,
             json=json,
             report=report,
+            draw=draw,
             exports=exports,
             sort=sort,
             then=then,
@@ -185,6 +197,7 @@ def _finish(
     csv: AnyPath | None,
     json: AnyPath | None,
     report: AnyPath | None,
+    draw: AnyPath | None,
     exports: Exports,
     sort: AnyPath | None,
     then: Callable[[Path], object] | None,
@@ -196,6 +209,8 @@ def _finish(
     if csv is not None:
         write_prediction_csv(predictions, csv)
     write_exports(predictions, exports, jobs=jobs)
+    if draw is not None:
+        draw_predictions(predictions, Path(draw), predictor, jobs)
     if json is not None:
         evaluate(predictions, json=json)
     if report is not None:

@@ -7,12 +7,12 @@ from pathlib import Path
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.photos import BACKGROUND, UNREADABLE, Album, class_names
 from nbnn_cli.core.presets import AUTO_PRESET, Preset
-from nbnn_cli.core.settings import LearnSettings, PhotoSettings, require
+from nbnn_cli.core.settings import LearnSettings, PhotoSettings
 from nbnn_cli.inputs.albums import labelled
 from nbnn_cli.inputs.annotations.collection import annotated_album
 from nbnn_cli.inputs.annotations.detectors import EVERY_ANNOTATED_CLASS, for_training
 from nbnn_cli.inputs.training_folders import as_one_class, as_sorted
-from nbnn_cli.model.classes import known_class, require_classes, require_priors
+from nbnn_cli.model.classes import known_class, require_classes, require_priors, require_windows
 from nbnn_cli.model.index import require_few_channels
 from nbnn_cli.model.preset_choice import settled
 from nbnn_cli.model.trained import TrainedModel, Work
@@ -64,7 +64,6 @@ def train(
     """
     sources, marks = as_paths(photos), as_paths(annotations or ())
     chosen = Preset.named(preset, for_detection=bool(marks)) if isinstance(preset, str) else preset
-    require(bool(marks) or not chosen.index.objects, "--object needs --annotations.")
     album, annotation_files, inputs = annotated_album(
         sources, marks, photo_settings, as_paths(photo_folders), jobs
     )
@@ -73,17 +72,22 @@ def train(
         origin[EVERY_ANNOTATED_CLASS] = not objects
         album, objects = for_training(album, objects, marks)
     else:
-        album = as_one_class(as_sorted(album, photo_settings.classes), sources)
+        album = as_one_class(
+            as_sorted(album, photo_settings.classes), sources, objects[0] if len(objects) == 1 else ""
+        )
     classes = class_names(album.photos)
     if len(classes) == 1 and not objects and _means_one_class(album, sources):
         chosen = chosen.for_one_class()
     else:
-        require_classes(classes, listed(sources), "" if marks else _how_to_label(sources))
+        if len(classes) != 1 or not objects:  # A detector can do without photos of anything else.
+            require_classes(classes, listed(sources), "" if marks else _how_to_label(sources))
         _check_classes(classes, objects, learn_settings, listed(sources))
     files = (photo.location(album.folder) for photo in album.photos)
     check_outputs([output, json, report], [*sources, *files, *annotation_files])
 
     chosen, extractor = settled(chosen, learn_settings)
+    if not any("deep_model" in kind.recipe for kind in extractor.kinds) or learn_settings.method == "paper":
+        require_windows(album.photos, objects, listed(sources))
     origin |= settings_of(chosen.extract) | {"preset": chosen.name}
     index_settings = replace(chosen.index, objects=objects)
     require_few_channels(extractor.kinds, index_settings)
@@ -120,4 +124,5 @@ def _check_classes(
     """Whatever about the classes can be refused before the long work."""
     if objects := {known_class("--object", name, classes, source) for name in named}:
         classes = sorted({name if name in objects else BACKGROUND for name in classes})
+        classes = classes if len(classes) > 1 else sorted([*classes, BACKGROUND])
     require_priors(settings.priors, classes)

@@ -5,13 +5,13 @@ A model file holds the same about its own photos.
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
+from nbnn_cli.core.descriptors import Patches
 from nbnn_cli.core.distances import Distances, Measurement, Points
 from nbnn_cli.model.measured import Measured, MeasuredPhoto
 from nbnn_cli.storage.axes import put_axes, read_axes
@@ -19,7 +19,7 @@ from nbnn_cli.storage.container import Reader, Writer
 from nbnn_cli.storage.on_demand import RowsOnDemand
 from nbnn_cli.storage.photos import append_photos, read_photos
 
-_COLUMNS = tuple(column.name for column in fields(Points))
+_COLUMNS = ("xy", "scale", "on_object", "distances")
 
 
 def begin_distances(writer: Writer, axes: Axes, thinning: NDArray[np.float64]) -> None:
@@ -53,6 +53,10 @@ def append_distances(writer: Writer, axes: Axes, batch: Sequence[MeasuredPhoto])
         columns = {
             name: np.concatenate([getattr(part, name) for part in [none, *parts]]) for name in _COLUMNS
         }
+        if number == axes.token_channel:
+            no_tokens = Patches.none(axes.kind_of(axes.channels[number])).vectors
+            tokens = (part.vectors for part in parts if part.vectors is not None)
+            columns["vectors"] = np.concatenate([no_tokens, *tokens])
         writer.append_table(f"points/{number}", [len(part.xy) for part in parts], columns)
 
 
@@ -87,10 +91,12 @@ class DistancesFile:
         return Measured(self.axes, self.thinning, *rows, distances, self.reader.header.format_version == 1)
 
     def _points(self, row: int, read: Callable[[str, slice], NDArray[Any]]) -> list[Points]:
-        return [
-            Points(*(read(f"points/{channel}/{name}", slice(*offsets[row : row + 2])) for name in _COLUMNS))
-            for channel, offsets in enumerate(self._offsets)
-        ]
+        points = []
+        for channel, offsets in enumerate(self._offsets):
+            has_tokens = channel == self.axes.token_channel and self.reader.header.format_version > 1
+            names, rows = [*_COLUMNS, "vectors"] if has_tokens else _COLUMNS, slice(*offsets[row : row + 2])
+            points.append(Points(*(read(f"points/{channel}/{name}", rows) for name in names)))
+        return points
 
     @functools.cached_property
     def _offsets(self) -> list[NDArray[Any]]:

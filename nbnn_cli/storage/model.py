@@ -17,6 +17,7 @@ from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.threads import slices
 from nbnn_cli.storage.axes import put_axes, read_axes
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of, writing
+from nbnn_cli.storage.detectors import detectors_fit
 from nbnn_cli.storage.distances import DistancesFile, append_distances, begin_distances
 from nbnn_cli.storage.index import put_set, read_index
 from nbnn_cli.storage.network import put_network, read_network
@@ -104,6 +105,9 @@ def _misfit(weights: Weights, axes: Axes) -> str | None:
             "window.gain": (objects, thresholds),
             "window.power": (objects,),
         }
+    elif weights.detectors:
+        if not detectors_fit(weights.detectors, axes):
+            return "their detectors have other shapes, or hold values that are not numbers"
     elif objects:
         return "they have no part for finding objects"
     if weights.novelty:

@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
-from nbnn_cli.core.predictions import MAP_SIDE, Detection, FoundObject, Prediction
+from nbnn_cli.core.predictions import MAP_SIDE, Detection, Prediction, window_objects
 from nbnn_cli.core.settings import AnswerSettings
 from nbnn_cli.learning.energy import probabilities
 from nbnn_cli.scoring.metrics import NO_PREDICTION
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader, Writer
+from nbnn_cli.storage.detectors import append_objects, read_objects
 from nbnn_cli.storage.photos import append_photos, read_photos
 
 KINDS = ("predictions", "detections")
@@ -49,6 +50,7 @@ def append_predictions(writer: Writer, axes: Axes, batch: Sequence[Prediction]) 
         )
         boxes = np.array([box for each in batch for box in each.boxes]).reshape(-1, _FIELDS)
         writer.append_table("predictions/boxes", [len(each.boxes) for each in batch], {"scored": boxes})
+        append_objects(writer, axes.classes, [each.objects for each in batch])
     for name, column in columns.items():
         writer.append(f"predictions/{name}", column)
 
@@ -72,6 +74,7 @@ def read_predictions(reader: Reader) -> Iterator[Prediction]:
                 _detections(scored[first:last]) for first, last in itertools.pairwise(offsets - offsets[0])
             ]
         novelties = _novelties(reader, rows, len(numbers))
+        objects = read_objects(reader, axes.classes, rows)
         for row, photo in enumerate(photos[rows]):
             rated = not math.isnan(chances[row])
             label = "" if numbers[row] == NO_PREDICTION else axes.classes[numbers[row]]
@@ -83,7 +86,9 @@ def read_predictions(reader: Reader) -> Iterator[Prediction]:
                 boxes[row],
                 windows[row],
                 bool(seen[row]),
-                _window_objects(label, boxes[row], dict(zip(axes.objects, windows[row], strict=True))),
+                objects[row]
+                if objects
+                else window_objects(label, boxes[row], dict(zip(axes.objects, windows[row], strict=True))),
                 probabilities=probabilities(energies[row], temperature) if rated else None,
                 **novelties[row],
             )
@@ -119,14 +124,9 @@ def predicted_counts(reader: Reader) -> dict[str, int]:
     return dict(Counter(classes[number] for number in numbers[numbers != NO_PREDICTION]).most_common())
 
 
-def _window_objects(
-    label: str, boxes: Sequence[Detection], windows: dict[str, Detection]
-) -> tuple[FoundObject, ...]:
-    """The candidates in a file that has only windows: the label's boxes, and each other class's best."""
-    found = [FoundObject(label, each.score, each.box, counted=True) for each in boxes]
-    others = {name: each for name, each in windows.items() if label and name != label}
-    found += [FoundObject(name, each.score, each.box, counted=False) for name, each in others.items()]
-    return tuple(sorted(found, key=lambda each: -each.score))
+def lists_all_objects(reader: Reader) -> bool:
+    """Whether the file was made with --all-objects."""
+    return reader.header.settings.get("all_objects", False)
 
 
 def _detections(rows: Iterable[NDArray[np.float64]]) -> tuple[Detection, ...]:

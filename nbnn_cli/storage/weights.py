@@ -6,6 +6,7 @@ from typing import Any
 
 from nbnn_cli.core.weights import Weights, WindowWeights
 from nbnn_cli.storage.container import Reader, Writer
+from nbnn_cli.storage.detectors import put_detectors, read_detectors
 from nbnn_cli.storage.novelty import put_novelty, read_novelty
 
 _ARRAYS = ("alpha", "beta", "bias")
@@ -19,6 +20,7 @@ def put_weights(writer: Writer, weights: Weights) -> None:
         writer.put("weights/probe", weights.probe)
     for name in _WINDOW_ARRAYS if weights.window else ():
         writer.put(f"weights/window/{name}", getattr(weights.window, name))
+    put_detectors(writer, weights.detectors)
     writer.put_json("weights", "form", {"normalised": weights.normalised, "temperature": weights.temperature})
     if weights.novelty:
         put_novelty(writer, weights.novelty)
@@ -37,6 +39,7 @@ def read_weights(reader: Reader) -> Weights:
         **reader.json("weights", "form"),
         window=window,
         probe=probe,
+        detectors=read_detectors(reader),
         novelty=read_novelty(reader),
     )
 

@@ -19,7 +19,7 @@ from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
-from nbnn_cli.storage.predictions import KINDS, read_predictions
+from nbnn_cli.storage.predictions import KINDS, lists_all_objects, read_predictions
 
 _Files = list[tuple[str, Path, bytes]]
 """The option that asks for each file, its path and its content."""
@@ -36,7 +36,7 @@ def write_exports(
             read_axes(reader).objects,
             PhotoFinder(reader.header, photos),
         )
-        all_objects = reader.header.settings.get("all_objects", False)
+        all_objects = lists_all_objects(reader)
         predictions = list(read_predictions(reader))
     stems, class_folders = export_stems([each.photo for each in predictions]), folder_names(classes)
     rows = [(each, stem) for each, stem in zip(predictions, stems, strict=True) if each.status != UNREADABLE]

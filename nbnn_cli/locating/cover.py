@@ -1,0 +1,116 @@
+"""Learning which patches lie on an object, from masks, from boxes, or from class labels alone.
+
+1. A first guess marks the patches in the annotated masks and boxes. With no annotation at all, it marks those
+   with a strong cue (discovery.py).
+2. Fisher's discriminant between the marked patches and all others is far less noisy than the guess. Its high
+   side is the new guess. That trims the boxes to their objects, and finds those in photos without annotation.
+3. A logistic regression from the token to the last guess is the result.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.locating.discovery import Cues, otsu_threshold
+from nbnn_cli.locating.grids import Floats, Grid
+from nbnn_cli.locating.logistic import fit_logistic
+
+_PATCHES_WITH, _PATCHES_WITHOUT = 12_000, 5_000
+"""How many are drawn from the photos with the object, and from the others. So the time hardly grows."""
+_ROUNDS = 2
+_FISHER_RIDGE = 0.003
+_RIDGE = 3e-3
+_BALANCE = 0.5
+"""An object's patches weigh this power of how much rarer they are. At 0, small objects would be lost."""
+
+
+class _Sample(NamedTuple):
+    """Patches, and what is known of each."""
+
+    tokens: Floats
+    owners: NDArray[Any]
+    """Its photo."""
+    shares: NDArray[Any]
+    """How many patches it stands for."""
+    marked: NDArray[np.bool_]
+    """Whether it lies in an annotated mask or box."""
+    certain: NDArray[np.bool_]
+    """Whether it lies in a mask, or in the middle of a box."""
+
+
+class CoverLessons:
+    """What the photos teach about one class. Any subset of them can then be learned from."""
+
+    def __init__(self, grids: Sequence[Grid], name: str, groups: NDArray[Any], seed: int) -> None:
+        self._grids, self._groups = grids, groups
+        self._holders = np.array([grid.holds(name) for grid in grids])
+        self._annotated = np.array([len(grid.boxes_of(name)) > 0 for grid in grids])
+        random, holders = np.random.default_rng(seed), self._holders.sum()
+        quotas = np.where(
+            self._holders, _PATCHES_WITH / max(holders, 1), _PATCHES_WITHOUT / max(len(grids) - holders, 1)
+        )
+        parts = [_sampled(grid, row, name, quotas[row], random) for row, grid in enumerate(grids)]
+        self._sample = _Sample(*map(np.concatenate, zip(*parts, strict=True)))
+        self._cues: Cues | None = None
+
+    def cover(self, teaching: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """The logistic regression that the marked photos give."""
+        taken = teaching[self._sample.owners]
+        tokens, owners, shares, marked, certain = (column[taken] for column in self._sample)
+        in_class, annotated = self._holders[owners], self._annotated[owners]
+        on = marked if marked.any() else self._by_cues(teaching)[taken]
+        if not on.any() or on.all():
+            return np.append(np.zeros(tokens.shape[1]), 1.0 if on.any() else -1.0)
+
+        centred = tokens - np.average(tokens, axis=0, weights=shares).astype(np.float32)
+        scaled = centred * np.sqrt(shares / shares.sum()).astype(np.float32)[:, None]
+        whitening = np.linalg.inv(scaled.T @ scaled + _FISHER_RIDGE * np.eye(tokens.shape[1]))
+        for _ in range(_ROUNDS):
+            scores = centred @ (whitening @ (shares[on] @ centred[on])).astype(np.float32)
+            sides = [side if side.any() else ~on for side in (on, in_class & ~on)]
+            middle = np.mean([np.average(scores[side], weights=shares[side]) for side in sides])
+            on = certain | (scores > middle) & np.where(annotated, marked, in_class)
+
+        shares = shares * np.where(on, (shares[~on].sum() / shares[on].sum()) ** _BALANCE, 1)
+        return fit_logistic(tokens, on, shares / shares.sum(), _RIDGE)
+
+    def _by_cues(self, teaching: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        tokens, owners = self._sample.tokens, self._sample.owners
+        in_class, on = self._holders[owners], np.zeros(len(owners), bool)
+        if (taught := teaching[owners[in_class]]).any():
+            if self._cues is None:
+                self._cues = Cues(
+                    tokens[in_class], owners[in_class], self._grids, self._holders, self._groups
+                )
+            cues = self._cues.among(teaching)
+            on[in_class] = taught & (cues > otsu_threshold(cues[taught]))
+        return on
+
+
+def _sampled(grid: Grid, row: int, name: str, quota: float, random: np.random.Generator) -> _Sample:
+    """About `quota` patches. Half are on the annotated objects, however small, and none is in a crowd."""
+    xy = grid.centres() * grid.pixels_per_patch[:2]
+    marked, certain, unclear = np.zeros((3, grid.size), bool)
+    for each in grid.photo.objects_of(name):
+        covered = each.covers(xy)
+        if each.difficult:
+            unclear |= covered
+            continue
+        if each.mask:
+            certain |= covered
+        if not each.mask or not covered.any():
+            middle = np.add(each.box[:2], each.box[2:]) / 2
+            certain[np.linalg.norm(xy - middle, axis=1).argmin()] = True
+        marked |= covered | certain
+    for crowd in grid.photo.crowds:
+        unclear |= crowd.covers(xy) & (crowd.label == name)
+
+    sides = [side for side in (marked, ~marked & ~unclear) if side.any()]
+    rates = np.zeros(grid.size)
+    for side in sides:
+        rates[side] = min(1, quota / len(sides) / side.sum())
+    drawn = np.flatnonzero(random.random(grid.size) < rates)
+    shares = min(quota / grid.size, 1) / rates[drawn]
+    return _Sample(grid.tokens(drawn), np.full(len(drawn), row), shares, marked[drawn], certain[drawn])

@@ -1,0 +1,71 @@
+"""A photo as a grid of tokens. Places and boxes on it are in patches: the first centre is (0.5, 0.5)."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.photos import Photo
+
+Floats = NDArray[np.float32]
+
+
+class Grid(NamedTuple):
+    photo: Photo
+    stored: NDArray[Any]
+    """(rows, columns, dimensions): the tokens, in their storage type."""
+
+    @classmethod
+    def of(cls, photo: Photo, vectors: NDArray[Any], xy: NDArray[Any]) -> "Grid":
+        """From patches that come row by row."""
+        return cls(photo, vectors.reshape(-1, np.count_nonzero(xy[:, 1] == xy[0, 1]), vectors.shape[1]))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.stored.shape[0], self.stored.shape[1]
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def pixels_per_patch(self) -> NDArray[np.float64]:
+        """For x0, y0, x1 and y1."""
+        return np.tile([self.photo.width / self.shape[1], self.photo.height / self.shape[0]], 2)
+
+    def tokens(self, patches: NDArray[Any] | slice = slice(None)) -> Floats:
+        """(patches, dimensions), at norm 1. Patches are numbered row by row."""
+        return at_norm_one(self.stored.reshape(self.size, -1)[patches].astype(np.float32))
+
+    def centres(self) -> Floats:
+        """(patches, 2): x and y."""
+        row, column = np.divmod(np.arange(self.size), self.shape[1])
+        return np.column_stack([column, row]).astype(np.float32) + np.float32(0.5)
+
+    def border(self) -> NDArray[np.intp]:
+        """The patches along the photo's edges."""
+        inner = np.zeros(self.shape, bool)
+        inner[1:-1, 1:-1] = True
+        return np.flatnonzero(~inner)
+
+    def boxes_of(self, name: str) -> Floats:
+        """(objects, 4): the annotated boxes of a class, less the difficult ones."""
+        boxes = [each.box for each in self.photo.objects_of(name) if not each.difficult]
+        return (np.reshape(boxes, (-1, 4)) / self.pixels_per_patch).astype(np.float32)
+
+    def holds(self, name: str) -> bool:
+        """Whether the photo shows this class, by its label or by its annotation."""
+        photo = self.photo
+        return photo.label == name or any(each.label == name for each in (*photo.objects, *photo.crowds))
+
+
+def at_norm_one(vectors: Floats) -> Floats:
+    return vectors / np.maximum(np.sqrt(np.einsum("pd,pd->p", vectors, vectors)), 1e-6)[:, None]
+
+
+def pairwise_overlaps(first: NDArray[Any], second: NDArray[Any]) -> Floats:
+    """(first, second): the intersection over union of two lists of boxes."""
+    (ax0, ay0, ax1, ay1), (bx0, by0, bx1, by1) = first.T[:, :, None], np.ascontiguousarray(second.T)
+    width, height = np.minimum(ax1, bx1) - np.maximum(ax0, bx0), np.minimum(ay1, by1) - np.maximum(ay0, by0)
+    shared = np.maximum(width, 0) * np.maximum(height, 0)
+    return shared / ((ax1 - ax0) * (ay1 - ay0) + (bx1 - bx0) * (by1 - by0) - shared)
