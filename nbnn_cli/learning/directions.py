@@ -51,14 +51,13 @@ class DistanceDirections:
         self._by_kind = _kind_means(examples, self._own, self._centred)
         self._by_channel = np.eye(len(examples.axes.channels))
 
-    def shared(self, rows: NDArray[Any] | slice = slice(None)) -> list[Direction]:
-        """With the terms of some rows only."""
+    def shared(self) -> list[Direction]:
         examples, own = self._examples, self._own[:, None]
         nearer = -np.einsum("is,isk->ik", self._own[examples.truth], self._centred @ self._by_kind.T)
         merits = _merits(nearer, examples.balance) @ self._by_kind
         offsets = (self._own @ self._usual) * merits
-        hub_terms = (self._present[rows] @ offsets.T)[:, :, None]
-        centred = self._of_distances("plain", own, merits[None], rows)
+        hub_terms = (self._present @ offsets.T)[:, :, None]
+        centred = self._of_distances("plain", own, merits[None])
         directions = [
             Direction(
                 centred.terms + hub_terms,
@@ -70,9 +69,9 @@ class DistanceDirections:
             Direction(hub_terms, lambda w: {"beta": w * offsets}, _FREEDOM["hubs"], least_spread=1),
         ]
         if len(self._by_kind) > 1:
-            directions.append(self._of_distances("kind", own, self._by_kind, rows))
+            directions.append(self._of_distances("kind", own, self._by_kind))
         if len(self._by_channel) > len(self._by_kind):
-            directions.append(self._of_distances("channel", own, self._by_channel, rows))
+            directions.append(self._of_distances("channel", own, self._by_channel))
         return directions
 
     def per_class(self, crossed: bool) -> list[Direction]:
@@ -101,15 +100,9 @@ class DistanceDirections:
 
         return [Direction(usual - strengths, arrays, _FREEDOM["window"], shared=False, non_negative=True)]
 
-    def _of_distances(
-        self,
-        name: str,
-        by_set: NDArray[Any],
-        by_channel: NDArray[Any],
-        rows: NDArray[Any] | slice = slice(None),
-    ) -> Direction:
+    def _of_distances(self, name: str, by_set: NDArray[Any], by_channel: NDArray[Any]) -> Direction:
         """A term for each mix of sets, (classes, a, sets), with each mix of channels, (b, channels)."""
-        terms = np.einsum("cas,isb->icab", by_set, self._centred[rows] @ by_channel.T, optimize=True)
+        terms = np.einsum("cas,isb->icab", by_set, self._centred @ by_channel.T, optimize=True)
 
         def arrays(w: NDArray[np.float64]) -> Arrays:
             alpha = by_set.mT @ w.reshape(terms.shape[1:]) @ by_channel

@@ -81,7 +81,8 @@ def as_if_new(
     would learn to prefer the furthest class. The index measures γ, `thinning`, of shape (sets, channels):
     on average, distances grow by the factor 1 + γ · left_out.
     """
-    own = np.array([axes.classes.index(each.label) for each in axes.sets]) == truth[:, None]
-    shares = (own * left_out[:, None])[:, :, None]
-    factors = (1 - shares) ** thinning if released else 1 / (1 + _TYPICAL_THINNING * thinning * shares)
-    return replace(distances, sums=distances.sums * factors)
+    owners = np.array([axes.classes.index(each.label) for each in axes.sets])
+    photos, sets = np.nonzero(owners == truth[:, None])
+    share, gamma, sums = left_out[photos, None], thinning[sets], distances.sums.copy()
+    sums[photos, sets] *= (1 - share) ** gamma if released else 1 / (1 + _TYPICAL_THINNING * gamma * share)
+    return replace(distances, sums=sums)

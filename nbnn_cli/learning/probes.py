@@ -87,6 +87,7 @@ def _temperature(held_out: NDArray[np.float64], examples: Examples) -> float:
 
 def _weights(examples: Examples, settings: LearnSettings) -> Weights:
     rows = sampled_rows(examples, settings.seed)
+    sample, scorable = examples[rows], examples.scorable[rows]
     probes = [probe for probe in _PROBES if any(view.pooling in probe.views for view in examples.axes.views)]
     slopes, scores = zip(*(_fitted(examples, probe, rows) for probe in probes), strict=True)
     start = np.array([probe.share for probe in probes]) / sum(probe.share for probe in probes)
@@ -104,11 +105,11 @@ def _weights(examples: Examples, settings: LearnSettings) -> Weights:
     directions = [
         direction(start[None], _MIX_FREEDOM, non_negative=True, start=_FLOOR),
         direction(np.eye(len(probes)) - start, _PROBE_FREEDOM),
-        *_other_kinds(examples, rows),
+        *_other_kinds(sample, scorable),
     ]
-    mix = Mix(directions, examples[rows])
+    mix = Mix(directions, sample)
     with mix.solver(settings.time_limit) as solver:
-        return mix.weights(solver.solve(COST * mix.examples.balance * examples.scorable[rows])[1])
+        return mix.weights(solver.solve(COST * sample.balance * scorable)[1])
 
 
 def _fitted(examples: Examples, probe: _Probe, rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -134,15 +135,15 @@ def _fitted(examples: Examples, probe: _Probe, rows: NDArray[Any]) -> tuple[NDAr
     return slopes, scores[rows] * gains
 
 
-def _other_kinds(examples: Examples, rows: NDArray[Any]) -> list[Direction]:
+def _other_kinds(examples: Examples, scorable: NDArray[np.bool_]) -> list[Direction]:
     """The distances in channels that have no views. They get no weight until they prove useful."""
     others = ~np.isin(range(len(examples.axes.channels)), [view.channel for view in examples.axes.views])
     if not others.any():
         return []
     # Whatever must say nothing is made an empty channel.
-    heard = others & examples.scorable[:, None]
+    heard = others & scorable[:, None]
     distances = Distances(examples.distances.sums * heard[:, None], examples.distances.counts * heard)
-    shared = DistanceDirections(replace(examples, distances=distances)).shared(rows)
+    shared = DistanceDirections(replace(examples, distances=distances)).shared()
     return [
         direction._replace(start=0.0, freedom=min(direction.freedom, _OTHER_KINDS_FREEDOM))
         for direction in shared

@@ -34,4 +34,4 @@ def ridge(
     for group in np.flatnonzero(sizes > 1):
         rows = group_of == group
         errors[rows] = np.linalg.solve(np.eye(sizes[group]) - x[rows] @ projection[:, rows], errors[rows])
-    return slopes, (y - errors) / roots
+    return slopes, targets - errors / roots

@@ -22,7 +22,7 @@ from nbnn_cli.scoring.folds import stratified_folds
 
 # The simplex slows down steeply with the number of weights, so each of these sorts has a limit.
 _MOST_CROSS_WEIGHTS = 550
-_MOST_CLASS_WEIGHTS = 1000
+_MOST_CLASS_WEIGHTS = 450
 
 Rows = NDArray[np.intp]
 
@@ -49,13 +49,14 @@ def shrunk_weights(
 
 
 def _weights(examples: Examples, settings: LearnSettings) -> Weights:
-    axes, directions = examples.axes, DistanceDirections(examples)
+    axes = examples.axes
     classes, kinds = len(axes.classes), len(axes.kinds)
     if axes.objects or classes * (1 + len(axes.channels) + kinds) <= _MOST_CLASS_WEIGHTS:
+        directions = DistanceDirections(examples)
         crossed = classes * len(axes.sets) * kinds <= _MOST_CROSS_WEIGHTS
         mix = Mix(directions.shared() + directions.per_class(crossed), examples)
     else:
-        rows = sampled_rows(examples, settings.seed)
-        mix = Mix(directions.shared(rows), examples[rows])
+        sample = examples[sampled_rows(examples, settings.seed)]
+        mix = Mix(DistanceDirections(sample).shared(), sample)
     with mix.solver(settings.time_limit) as solver:
         return mix.weights(solver.solve(COST * mix.examples.balance)[1])
