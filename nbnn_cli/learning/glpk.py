@@ -10,7 +10,6 @@ import time
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 import swiglpk as glpk
 from numpy.typing import ArrayLike, NDArray
 
@@ -49,28 +48,27 @@ class Program:
         for row, (low, high) in enumerate(zip(lower.tolist(), upper.tolist(), strict=True), 1):
             glpk.glp_set_row_bnds(self._problem, row, _bound_type(low, high), low, high)
 
-    def add_columns(self, entries: scipy.sparse.sparray, gains: ArrayLike, limits: ArrayLike) -> None:
-        """`entries` has the shape (rows, new columns)."""
-        columns = scipy.sparse.csc_array(entries, dtype=np.float64)
-        columns.sum_duplicates()
-        count = columns.shape[1]
+    def add_columns(
+        self, rows: NDArray[Any], values: NDArray[Any], gains: ArrayLike, limits: ArrayLike
+    ) -> None:
+        """`values` has the shape (new columns, entries), and `rows` the row of each. Zeros are skipped."""
+        count = len(values)
         gains, limits = np.broadcast_to(gains, count), np.broadcast_to(limits, count)
-        _require(columns.shape[0] == self._rows, "columns")
-        _require(bool(np.isfinite(columns.data).all() and np.isfinite(gains).all()), "numbers")
+        _require(bool(np.isfinite(values).all() and np.isfinite(gains).all()), "numbers")
+        columns, rows, values = np.nonzero(values)[0], rows[values != 0], values[values != 0]
+        cells, order = np.unique(columns * self._rows + rows, return_index=True)
+        _require(len(cells) == len(rows) and bool(((rows >= 0) & (rows < self._rows)).all()), "rows")
         if not count:
             return
+        rows, values = rows[order] + 1, values[order]
+        starts = np.searchsorted(columns, np.arange(count + 1)).tolist()
         first = glpk.glp_add_cols(self._problem, count)
         row_array, value_array = glpk.intArray(self._rows + 1), glpk.doubleArray(self._rows + 1)
-        rows, values = (
-            _view(row_array, ctypes.c_int, self._rows),
-            _view(value_array, ctypes.c_double, self._rows),
-        )
+        row_view = _view(row_array, ctypes.c_int, self._rows)
+        value_view = _view(value_array, ctypes.c_double, self._rows)
         for offset, gain in enumerate(gains.tolist()):
-            start, stop = columns.indptr[offset : offset + 2].tolist()
-            rows[: stop - start], values[: stop - start] = (
-                columns.indices[start:stop] + 1,
-                columns.data[start:stop],
-            )
+            start, stop = starts[offset : offset + 2]
+            row_view[: stop - start], value_view[: stop - start] = rows[start:stop], values[start:stop]
             glpk.glp_set_mat_col(self._problem, first + offset, stop - start, row_array, value_array)
             glpk.glp_set_obj_coef(self._problem, first + offset, float(gain))
         self.limit_columns(first - 1, limits)

@@ -10,8 +10,8 @@ With energies E = base + terms · w, a cost per photo, and a convex piecewise-li
 The paper has costs of 1 and no penalty. GLPK is given the dual, which has the same optimum: a row per photo
 and per weight, and a column μ ≥ 0 per constraint of eq. 14, and ξ and w come back as the rows' dual values.
 That form has three merits. Most constraints never bind, so columns are added only when violated. A penalty
-costs a few one-entry columns. And a photo's cost is the bound of its row, so another fold or another amount
-of shrinking starts from the last solution.
+costs a few one-entry columns. And a photo's cost is the bound of its row, so a program with other costs
+starts from the last solution.
 """
 
 import time
@@ -19,7 +19,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
 
 from nbnn_cli.learning.glpk import Program
@@ -27,26 +26,29 @@ from nbnn_cli.learning.glpk import Program
 _VIOLATION = 1e-6
 
 _KNOTS = 2.0 ** np.arange(-5, 4)
-"""The penalty joins the values of w²/2 at 0 and at these, with both signs, by straight lines."""
+"""The penalty φ equals w²/2 where w is 0 or ± one of these, and is straight in between."""
 _STEEPEST = 1e3
-"""Its slope beyond the last."""
+"""The slope of φ beyond the last knot."""
 
 
 @dataclass(frozen=True)
 class HingeProblem:
-    terms: scipy.sparse.csr_array
-    """(photos × classes, weights), photo by photo. Scale it so that entries are about 1."""
+    terms: NDArray[np.float64]
+    """(photos, classes, terms). Scale them to about 1."""
+    numbers: NDArray[Any]
+    """(classes, terms): which weight multiplies each term. Classes may share a term's weight."""
     base: NDArray[np.float64]
     """(photos, classes)."""
     truth: NDArray[Any]
     non_negative: NDArray[np.bool_]
+    """(weights,)."""
     rivals: int = 1
     """How many of a photo's greatest shortfalls its loss adds up. Eq. 13 takes one."""
     penalised: bool = False
     """Whether every weight costs about w²/2. To shrink one less, scale its terms up."""
 
     def energies(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        return self.base + (self.terms @ weights).reshape(self.base.shape)
+        return self.base + np.einsum("ict,ct->ic", self.terms, weights[self.numbers])
 
 
 def shortfalls(energy: NDArray[np.float64], truth: NDArray[Any]) -> NDArray[np.float64]:
@@ -71,7 +73,7 @@ class HingeSolver:
         self._added = np.eye(classes, dtype=bool)[problem.truth]
         self._owners = np.empty(0, int)
         """The photo of each constraint that has been added."""
-        # Where all rivals count, the columns' own limits say all that a photo's row would.
+        # A photo's row limits the sum of its columns. If all rivals count, each column's own limit is enough.
         self._photo_rows = photos if problem.rivals < classes - 1 else 0
         lower = np.concatenate(
             [np.full(self._photo_rows, -np.inf), np.where(problem.non_negative, -np.inf, 0)]
@@ -104,7 +106,7 @@ class HingeSolver:
         self, energy: NDArray[np.float64], slacks: NDArray[np.float64], costs: NDArray[Any]
     ) -> int:
         """Add each photo's most violated constraints, and return how many there were."""
-        problem, classes = self._problem, energy.shape[1]
+        problem = self._problem
         gaps = np.where(self._added, -np.inf, shortfalls(energy, problem.truth))
         worst = np.argsort(-gaps, axis=1, kind="stable")[:, : problem.rivals]
         violated = np.take_along_axis(gaps, worst, 1) > slacks[:, None] + _VIOLATION
@@ -112,19 +114,28 @@ class HingeSolver:
         rivals, own = worst[photos, ranks], problem.truth[photos]
         self._added[photos, rivals] = True
         self._owners = np.concatenate([self._owners, photos])
-        margins = problem.terms[photos * classes + rivals] - problem.terms[photos * classes + own]
-        in_photo = scipy.sparse.eye_array(len(costs), self._photo_rows, format="csr")[photos]
-        gains = 1 + problem.base[photos, own] - problem.base[photos, rivals]
-        self._program.add_columns(scipy.sparse.hstack([in_photo, margins]).T, gains, costs[photos])
+        # A column holds the rival's terms less the own class's, and a 1 in its photo's row if there is one.
+        theirs, ours = problem.terms[photos, rivals], problem.terms[photos, own]
+        shared = problem.numbers[rivals] == problem.numbers[own]
+        weight_rows = self._photo_rows + np.hstack([problem.numbers[rivals], problem.numbers[own]])
+        self._program.add_columns(
+            np.column_stack([photos, weight_rows]),
+            np.column_stack([photos < self._photo_rows, theirs - shared * ours, ~shared * -ours]),
+            1 + problem.base[photos, own] - problem.base[photos, rivals],
+            costs[photos],
+        )
         return len(photos)
 
     def _add_penalty(self) -> int:
-        """The conjugate of φ: each knot can absorb, at its own price, the step in slope that φ has there."""
-        count = self._problem.terms.shape[1]
+        """Add φ in its dual form, and return the number of columns.
+
+        At each knot, φ's slope rises by a step. For each weight and sign, that is a column with one entry,
+        which may be as large as the step, and costs the knot's position per unit.
+        """
+        count = len(self._problem.non_negative)
         knots = np.concatenate([[0], _KNOTS])
-        slopes = np.concatenate([[0], (knots[:-1] + knots[1:]) / 2, [_STEEPEST]])
-        rows = scipy.sparse.eye_array(self._photo_rows + count, count, k=-self._photo_rows)
-        for knot, step in zip(knots, np.diff(slopes), strict=True):
-            for sign in (1, -1):
-                self._program.add_columns(-sign * rows, -knot, step)
-        return 2 * len(knots) * count
+        steps = np.diff(np.concatenate([[0], (knots[:-1] + knots[1:]) / 2, [_STEEPEST]]))
+        knot, side, weight = np.indices((len(knots), 2, count)).reshape(3, -1)
+        rows, signs = self._photo_rows + weight, 2.0 * side - 1
+        self._program.add_columns(rows[:, None], signs[:, None], -knots[knot], steps[knot])
+        return len(weight)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
 
 from nbnn_cli.core.weights import Weights
@@ -76,11 +75,10 @@ class Mix:
         """Only classes with examples take part. The others' own weights stay 0."""
         taught, truth = np.unique(self.examples.truth, return_inverse=True)
         terms = self._terms[:, taught]
-        starts = np.arange(len(truth) * len(taught) + 1) * terms.shape[2]
-        columns = np.tile(self._numbers[taught].ravel(), len(truth))
-        matrix = scipy.sparse.csr_array((terms.ravel(), columns, starts), (len(starts) - 1, self.count))
         non_negative = np.isin(np.arange(self.count), self._numbers[:, self._non_negative])
-        problem = HingeProblem(matrix, terms @ self._start, truth, non_negative, _RIVALS, penalised=True)
+        problem = HingeProblem(
+            terms, self._numbers[taught], terms @ self._start, truth, non_negative, _RIVALS, penalised=True
+        )
         return HingeSolver(problem, time_limit)
 
     def weights(self, solution: NDArray[np.float64]) -> Weights:

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import OBJECT, SURROUNDINGS, Axes
 from nbnn_cli.core.distances import Distances, Measurement
 from nbnn_cli.learning.hinge import HingeProblem, HingeSolver
+from nbnn_cli.learning.mix import NEGLIGIBLE
 
 
 def paper_weights(
@@ -24,19 +24,15 @@ def paper_weights(
     usual = distances.sums.sum(axis=0) / np.maximum(distances.counts.sum(axis=0), 1)
     terms = np.concatenate([distances.sums - usual * counts, counts], axis=2)
     scales = np.sqrt(np.mean(terms**2, axis=0))
-    scales[scales < _NEGLIGIBLE] = np.inf
+    scales[scales < NEGLIGIBLE] = np.inf
 
-    columns = np.tile(np.arange(sets * 2 * channels), photos)
-    starts = np.arange(photos * sets + 1) * 2 * channels
-    matrix = scipy.sparse.csr_array(((terms / scales).ravel(), columns, starts))
+    numbers = np.arange(scales.size).reshape(scales.shape)
     is_alpha = np.tile(np.arange(2 * channels) < channels, sets)
-    with HingeSolver(HingeProblem(matrix, np.zeros((photos, sets)), truth, is_alpha), time_limit) as solver:
+    problem = HingeProblem(terms / scales, numbers, np.zeros((photos, sets)), truth, is_alpha)
+    with HingeSolver(problem, time_limit) as solver:
         loss, solution = solver.solve(np.ones(photos))
     alpha, beta = np.hsplit(solution.reshape(sets, -1) / scales, 2)
     return alpha, beta - alpha * usual, loss
-
-
-_NEGLIGIBLE = 1e-9
 
 
 def as_parts(axes: Axes, labelled: Iterable[tuple[str, Measurement]]) -> tuple[Distances, NDArray[np.int64]]:

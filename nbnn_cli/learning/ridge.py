@@ -21,17 +21,20 @@ def ridge(
     penalty = _PENALTY * max(inputs.var(axis=0).sum(), 1e-6)
     roots = np.sqrt(weights)[:, None]
     x, y = inputs * roots, targets * roots
-    if len(x) < x.shape[1]:  # Then Xᵀ(XXᵀ + λI)⁻¹ is the quicker way to the same P.
-        projection = x.T @ np.linalg.inv(x @ x.T + penalty * np.eye(len(x)))
+    if len(x) < x.shape[1]:  # Then it is quicker to invert XXᵀ, since I - H = λ(XXᵀ + λI)⁻¹.
+        remainder = penalty * np.linalg.inv(x @ x.T + penalty * np.eye(len(x)))
+        errors = remainder @ y
+        slopes = x.T @ errors / penalty
+        left, right = np.eye(len(x)), np.eye(len(x)) - remainder
     else:
-        projection = np.linalg.inv(x.T @ x + penalty * np.eye(x.shape[1])) @ x.T
-    slopes = projection @ y
-    errors = y - x @ slopes
+        left, right = x, np.linalg.inv(x.T @ x + penalty * np.eye(x.shape[1])) @ x.T
+        slopes = right @ y
+        errors = y - x @ slopes
 
+    # H is left @ right, which with thousands of rows is too large to form.
     _, group_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    single = sizes[group_of] == 1
-    errors[single] /= 1 - np.einsum("id,di->i", x, projection)[single, None]
+    errors /= np.where(sizes[group_of] == 1, 1 - np.einsum("id,di->i", left, right), 1)[:, None]
     for group in np.flatnonzero(sizes > 1):
         rows = group_of == group
-        errors[rows] = np.linalg.solve(np.eye(sizes[group]) - x[rows] @ projection[:, rows], errors[rows])
+        errors[rows] = np.linalg.solve(np.eye(sizes[group]) - left[rows] @ right[:, rows], errors[rows])
     return slopes, targets - errors / roots

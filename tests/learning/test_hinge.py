@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import scipy.optimize
-import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -41,7 +40,8 @@ def test_the_papers_program_reaches_the_optimum_of_highs(seed, photos, classes, 
 def penalised_optimum(problem, costs):
     """Variables: the weights, their penalties, a threshold per photo, and each shortfall's excess over it."""
     photos, classes = problem.base.shape
-    terms, count = problem.terms.toarray().reshape(photos, classes, -1), problem.terms.shape[1]
+    count = len(problem.non_negative)
+    terms = np.einsum("ict,ctw->icw", problem.terms, np.eye(count)[problem.numbers])
     size = 2 * count + photos + photos * classes
     rows, limits = [], []
     for photo, own in enumerate(problem.truth):
@@ -68,9 +68,9 @@ def penalised_optimum(problem, costs):
 @pytest.mark.parametrize("rivals", [1, 2, 9])
 def test_one_solver_follows_changing_costs_with_a_penalty(rivals):
     random = np.random.default_rng(rivals)
-    terms = scipy.sparse.csr_array(random.normal(size=(30 * 5, 6)))
+    terms, numbers = random.normal(size=(30, 5, 3)), np.array([[0, 1, 2 + number] for number in range(5)])
     problem = HingeProblem(
-        terms, random.normal(size=(30, 5)), np.arange(30) % 5, np.arange(6) < 2, rivals, True
+        terms, numbers, random.normal(size=(30, 5)), np.arange(30) % 5, np.arange(7) % 4 == 0, rivals, True
     )
     with HingeSolver(problem, 60) as solver:
         for scale in (0.01, 1, 0, 0.2):
@@ -90,19 +90,18 @@ def test_the_time_limit_is_an_error_and_not_a_result():
 
 def test_what_would_abort_or_fool_glpk_never_reaches_it():
     with Program(np.array([-np.inf]), np.array([3.0])) as program:
-        program.add_columns(scipy.sparse.csc_array((1, 0)), 1, 1)
+        program.add_columns(np.empty((0, 1), int), np.empty((0, 1)), 1, 1)
         with pytest.raises(ValueError, match="numbers"):
-            program.add_columns(scipy.sparse.csc_array([[np.nan]]), 1, 1)
-        with pytest.raises(ValueError, match="columns"):
-            program.add_columns(scipy.sparse.csc_array([[1], [1]]), 1, 1)
-        program.add_columns(
-            scipy.sparse.coo_array(([1, 1], ([0, 0], [0, 0]))), 1, np.inf
-        )  # A repeated entry.
+            program.add_columns(np.array([[0]]), np.array([[np.nan]]), 1, 1)
+        for rows in ([0, 1], [0, -1], [0, 0]):
+            with pytest.raises(ValueError, match="rows"):
+                program.add_columns(np.array([rows]), np.ones((1, 2)), 1, 1)
+        program.add_columns(np.array([[0, 0]]), np.array([[2.0, 0.0]]), 1, np.inf)
         assert program.solve(np.inf)[0] == 1.5
 
 
 def test_a_program_with_no_optimum_is_an_error():
     with Program(np.array([0.0]), np.array([np.inf])) as program:
-        program.add_columns(scipy.sparse.csc_array([[1]]), 1, np.inf)
+        program.add_columns(np.array([[0]]), np.ones((1, 1)), 1, np.inf)
         with pytest.raises(NbnnError, match="no optimum"):
             program.solve(np.inf)
