@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.errors import NbnnError, SettingsError, listed, suggestion
+from nbnn_cli.core.limits import MAX_PRIOR_RATIO
 
 
 def class_priors(text: str, classes: Sequence[str], counts: NDArray[Any]) -> NDArray[np.float64]:
@@ -24,6 +25,9 @@ def class_priors(text: str, classes: Sequence[str], counts: NDArray[Any]) -> NDA
     if missing := [name for name in classes if name not in given]:
         raise NbnnError(f"--priors leaves out {listed(missing)}. Give every class a share.")
     shares = np.array([given[name] for name in classes])
+    if shares.min() < shares.max() / MAX_PRIOR_RATIO:
+        raise NbnnError(f"The shares of --priors are over {MAX_PRIOR_RATIO:g} times apart. Even them out.")
+    shares = np.ldexp(shares, -np.frexp(shares.max())[1])  # Exact, and their sum can no longer overflow.
     return shares / shares.sum()
 
 

@@ -1,15 +1,22 @@
 """Which features are worth having: a search over their subsets, for any classifier."""
 
+import functools
 import itertools
+import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.runtime.progress import progress
 from nbnn_cli.scoring.metrics import Scores
 
 Subset = tuple[int, ...]
 """Positions in the list of features, ascending."""
+
+_ALWAYS_REACHED = 32
+_PATIENCE = 8
 
 
 @dataclass(frozen=True)
@@ -18,7 +25,7 @@ class Trial:
     features: list[str]
     scores: Scores
 
-    @property
+    @functools.cached_property
     def merit(self) -> tuple[float, int, float]:
         """The worst class's rate decides, then fewer features, then the mean rate."""
         return self.scores.min_class_accuracy, -len(self.subset), self.scores.mean_class_accuracy
@@ -33,7 +40,7 @@ class Study:
     holdout: Scores | None = None
     """The best subset's scores on data that had no part in choosing it."""
 
-    @property
+    @functools.cached_property
     def ranked(self) -> list[Trial]:
         """Best first. Ties go to the earlier trial."""
         return sorted(self.trials, key=lambda trial: trial.merit, reverse=True)
@@ -61,30 +68,52 @@ class Study:
         }
 
 
+def check_search(features: int, exhaustive_limit: int, max_size: int | None, most: int) -> None:
+    """Refuse a search that would score more than `most` subsets."""
+    if features <= exhaustive_limit:
+        counts = (math.comb(features, size) for size in range(1, min(max_size or features, features) + 1))
+        search, advice = (
+            "Trying every subset",
+            f"Set --exhaustive-limit below {features}, or lower --max-size.",
+        )
+    else:
+        counts = (features - size for size in range(min(max_size or _ALWAYS_REACHED, features)))
+        search, advice = "A greedy search", "Lower --max-size, or start from fewer."
+    if any(total > most for total in itertools.accumulate(counts)):
+        raise NbnnError(f"{search} of {features:,} would pass the limit of {most:,} subsets. {advice}")
+
+
 def study_subsets(
     features: Sequence[str],
     score: Callable[[Subset], Scores],
     exhaustive_limit: int,
     max_size: int | None = None,
+    most: int = sys.maxsize,
 ) -> Study:
     """Score every subset if there are at most `exhaustive_limit` features, or else search greedily.
 
-    The greedy search adds the most useful feature at each step. It goes on to `max_size` features, all by
-    default, even when a step loses, since a later one may gain more.
+    The greedy search adds the most useful feature at each step. It goes on to `max_size` features even when a
+    step loses, since a later one may gain more. With no `max_size` it goes on to 32, and from there until
+    eight steps in a row have gained nothing, or until it would score more than `most` subsets.
     """
+    check_search(len(features), exhaustive_limit, max_size, most)
     everything = range(len(features))
-    sizes = range(1, min(max_size or len(features), len(features)) + 1)
     exhaustive = len(features) <= exhaustive_limit
+    winners: list[Trial] = []
     trials: list[Trial] = []
-    kept: Subset = ()
-    for size in sizes:
+    for size in range(1, min(max_size or len(features), len(features)) + 1):
         if exhaustive:
             candidates = list(itertools.combinations(everything, size))
         else:
+            kept = winners[-1].subset if winners else ()
             candidates = [tuple(sorted((*kept, added))) for added in everything if added not in kept]
+            if max_size is None and size > _ALWAYS_REACHED:
+                best = max(winners, key=lambda trial: trial.merit)
+                if size > len(best.subset) + _PATIENCE or len(trials) + len(candidates) > most:
+                    break
         with progress(f"Subsets of {size}", len(candidates), "subset") as bar:
             for subset in candidates:
                 trials.append(Trial(subset, [features[position] for position in subset], score(subset)))
                 bar.update()
-        kept = max(trials[-len(candidates) :], key=lambda trial: trial.merit).subset
+        winners.append(max(trials[-len(candidates) :], key=lambda trial: trial.merit))
     return Study(list(features), exhaustive, trials)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from nbnn_cli.core.limits import MAX_CHANNEL_SUBSETS
 from nbnn_cli.core.settings import ChannelStudySettings, LearnSettings
 from nbnn_cli.model.methods import default_fit
 from nbnn_cli.model.teaching import examples_of, learnable_rows, too_few_classes
@@ -49,7 +50,9 @@ def channel_subsets(
         return Scores.from_numbers(axes.classes, examples.truth[rows], fit.held_out.argmin(axis=1))
 
     with single_threaded_blas():
-        study = study_subsets(features, score, settings.exhaustive_limit, settings.max_size)
+        study = study_subsets(
+            features, score, settings.exhaustive_limit, settings.max_size, MAX_CHANNEL_SUBSETS
+        )
     method = (
         f"Each subset is scored by {settings.folds}-fold cross-validation on {len(examples.truth):,} photos."
     )
