@@ -6,7 +6,6 @@ descriptors of flat patches can be unreachable even so: they stay out, and are s
 
 import contextlib
 import functools
-import json
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -16,14 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.search.exact import ExactSearch
+from nbnn_cli.search.hnsw_state import LINKS, restored, stored
 from nbnn_cli.search.vectors import NO_GROUP, Neighbours, State, Vectors
 
-_LINKS = 16
 _EF_CONSTRUCTION = 100
 _FLAT = -1
 """The node of a zero descriptor."""
-
-_ARRAYS = ("data_level0", "link_lists", "element_levels", "label_lookup_external", "label_lookup_internal")
 
 
 class HnswSearch:
@@ -43,16 +40,14 @@ class HnswSearch:
         if not len(firsts):
             return {"nodes": nodes}
         graph = hnswlib.Index("l2", points.shape[1])
-        graph.init_index(len(firsts), _LINKS, _EF_CONSTRUCTION, random_seed=seed)
+        graph.init_index(len(firsts), LINKS, _EF_CONSTRUCTION, random_seed=seed)
         graph.set_num_threads(1)  # Builds repeat exactly only on one thread.
         graph.add_items(points[np.sort(firsts)].astype(np.float32))
-        parameters = graph.__getstate__()[0]
-        arrays = {name: parameters.pop(name) for name in _ARRAYS}
-        return {"nodes": nodes, "parameters": np.array([json.dumps(parameters).encode()]), **arrays}
+        return {"nodes": nodes} | stored(graph)
 
     def __init__(self, references: Vectors, state: State) -> None:
         nodes = state["nodes"]
-        if nodes.shape != (len(references),):
+        if nodes.shape != (len(references),) or ((nodes < _FLAT) | (nodes >= len(nodes))).any():
             raise ValueError("every reference needs a node")
         self._references = references
         self._flat_rows = np.flatnonzero(nodes == _FLAT).astype(np.int32)
@@ -60,7 +55,12 @@ class HnswSearch:
         # The references of node i are members[starts[i]:starts[i + 1]].
         self._members = np.argsort(nodes, kind="stable")[len(self._flat_rows) :].astype(np.int32)
         self._starts = np.concatenate([[0], np.cumsum(np.bincount(nodes[nodes != _FLAT]))]).astype(int)
-        self._graph = _restored(state, len(self._starts) - 1) if len(self._members) else None
+        if not np.diff(self._starts).all():
+            raise ValueError("every node needs a reference")
+        self._graph = None
+        if len(self._members):
+            dimensions = references[self._members[:1]].coordinates(np.int16).shape[1]
+            self._graph = restored(state, len(self._starts) - 1, dimensions)
         self._turns = threading.Condition()
         self._setting = (NO_GROUP, 0)
         self._searching = 0
@@ -126,16 +126,3 @@ class HnswSearch:
             found.rows[query] = np.concatenate(allowed)[:k]
             found.distances[query] = np.repeat(found.distances[query], [len(rows) for rows in allowed])[:k]
         return found
-
-
-def _restored(state: State, nodes: int) -> hnswlib.Index:
-    """hnswlib copies the arrays without looking at their lengths, so they are checked here."""
-    parameters = json.loads(state["parameters"][0])
-    lengths = {
-        "data_level0": nodes * parameters["size_data_per_element"],
-        "link_lists": int(state["element_levels"].sum()) * parameters["size_links_per_element"],
-    }
-    counts = {parameters["cur_element_count"], parameters["max_elements"]}
-    if counts != {nodes} or any(len(state[name]) != lengths.get(name, nodes) for name in _ARRAYS):
-        raise ValueError("the graph does not fit its references")
-    return hnswlib.Index(params=parameters | {name: state[name] for name in _ARRAYS})

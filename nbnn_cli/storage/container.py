@@ -24,6 +24,7 @@ from nbnn_cli.core.settings import WHOLE, Shard
 from nbnn_cli.core.version import VERSION
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.outputs import replacing
+from nbnn_cli.storage.zero_chunks import note_written, zero_parts
 
 FORMAT_VERSION = 2
 
@@ -109,6 +110,7 @@ class Writer:
         self._growing: dict[str, h5py.Dataset] = {}
         self._growing_strings: dict[str, list[NDArray[np.bytes_]]] = defaultdict(list)
         self._last_offsets: dict[str, int] = {}
+        self._zero_chunks: dict[str, set[int]] = defaultdict(set)
 
     def put(self, name: str, values: ArrayLike) -> None:
         array = np.ascontiguousarray(values)
@@ -134,8 +136,10 @@ class Writer:
             self._growing[name] = self._create(name, array, grows=True)
         elif len(array):
             dataset = self._growing[name]
-            dataset.resize(len(dataset) + len(array), axis=0)
-            dataset[-len(array) :] = array
+            start = len(dataset)
+            dataset.resize(start + len(array), axis=0)
+            dataset[start:] = array
+            note_written(self._zero_chunks[name], np.asarray(array, dataset.dtype), start, dataset.chunks[0])
         self._hashes[name].update(array.tobytes())
         self._sink.check()
 
@@ -191,6 +195,7 @@ class Writer:
         dataset = self._file.create_dataset(
             name, data=array, chunks=(rows, *row), maxshape=(None, *row) if grows else None, fletcher32=True
         )
+        note_written(self._zero_chunks[name], array, 0, rows)
         self._sink.check()
         return dataset
 
@@ -205,6 +210,9 @@ class Writer:
             "inputs": json.dumps(header.inputs, sort_keys=True),
             "folder": header.folder,
             "shard": str(header.shard),
+            "zero_chunks": json.dumps(
+                {name: sorted(chunks) for name, chunks in sorted(self._zero_chunks.items()) if chunks}
+            ),
             "digest": _content_digest(header, self._hashes),
         }
         self._file.attrs["format_version"] = header.format_version
@@ -239,6 +247,7 @@ class Reader:
     def __init__(self, path: Path, *kinds: str) -> None:
         self.path = path
         self._datasets: dict[str, h5py.Dataset] = {}
+        self._is_verified = False
         self._file = open_hdf5(path)
         try:
             self._read_header(kinds)
@@ -259,6 +268,8 @@ class Reader:
                 )
             text = {name: _decoded(value) for name, value in root.items()}
             self.software, self.digest = text["software"], text["digest"]
+            listed = json.loads(text.get("zero_chunks", "{}"))  # Format version 1 lists none.
+            self._zero_chunks = {name: set(chunks) for name, chunks in listed.items()}
             self.header = Header(
                 text["kind"],
                 json.loads(text["settings"]),
@@ -303,18 +314,29 @@ class Reader:
     def array(self, name: str, rows: slice | None = None) -> NDArray[Any]:
         with self._guarded():
             if rows is None:
-                return self._file[name][()]
+                return self._read(name, self._file[name], slice(None))
             if name not in self._datasets:  # Kept open, since its chunk cache serves the next rows too.
                 self._datasets[name] = self._file[name]
-            return self._datasets[name][rows]
+            return self._read(name, self._datasets[name], rows)
 
     def blocks(self, name: str) -> Iterator[NDArray[Any]]:
         """A dataset, some rows at a time. An empty one gives one block, which has its shape and type."""
         with self._guarded():
             dataset = self._file[name]
-            step = max(1, _BLOCK_BYTES // max(1, dataset.dtype.itemsize * int(np.prod(dataset.shape[1:]))))
-            for start in range(0, max(len(dataset), 1), step):
-                yield dataset[start : start + step]
+            for rows in _block_slices(dataset):
+                yield self._read(name, dataset, rows)
+
+    def _read(self, name: str, dataset: h5py.Dataset, rows: slice) -> NDArray[Any]:
+        """Consecutive rows. A chunk of zeros that the file does not list has the whole file verified."""
+        values = dataset[rows]
+        if dataset.chunks and not self._is_verified:
+            size = dataset.chunks[0]
+            for chunk in zero_parts(values, rows.indices(len(dataset))[0], size):
+                whole = slice(chunk * size, (chunk + 1) * size)
+                if chunk not in self._zero_chunks.get(name, ()) and zero_parts(dataset[whole], 0, size):
+                    self.verify()
+                    break
+        return values
 
     def strings(self, name: str, rows: slice | None = None) -> list[str]:
         return [_decoded(value) for value in self.array(name, rows).tolist()]
@@ -344,10 +366,12 @@ class Reader:
         for name, attributes, grows in self.walk():
             for key, value in attributes.items():
                 hashes[f"{name}@{key}"].update(json.dumps(value).encode())
-            for rows in () if grows is None else self.blocks(name):
-                hashes[name].update(rows.tobytes())
+            with self._guarded():
+                for rows in () if grows is None else _block_slices(dataset := self._file[name]):
+                    hashes[name].update(dataset[rows].tobytes())
         if _content_digest(self.header, hashes) != self.digest:
             raise self.damaged()
+        self._is_verified = True
 
     def damaged(self) -> NbnnError:
         return damaged(self.path)
@@ -384,6 +408,11 @@ def open_hdf5(path: Path) -> h5py.File:
 def settings_of(*settings: Any) -> dict[str, Any]:
     """Settings dataclasses as one JSON object for a header."""
     return json.loads(json.dumps({key: value for each in settings for key, value in asdict(each).items()}))
+
+
+def _block_slices(dataset: h5py.Dataset) -> list[slice]:
+    step = max(1, _BLOCK_BYTES // max(1, dataset.dtype.itemsize * int(np.prod(dataset.shape[1:]))))
+    return [slice(start, start + step) for start in range(0, max(len(dataset), 1), step)]
 
 
 def _content_digest(header: Header, hashes: Mapping[str, Any]) -> str:

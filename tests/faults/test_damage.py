@@ -109,3 +109,24 @@ def test_info_accepts_a_sound_file_and_finds_a_chunk_of_zeros(here, name):
     )
     data[span] = bytes(span.stop - span.start)  # Whose Fletcher-32 checksum is zero too.
     assert outcome("info bad.h5", data) is None
+
+
+@pytest.mark.parametrize("name", ["hnsw.h5", "weights.h5", "bayes.h5"])
+def test_a_chunk_of_zeros_is_refused_by_any_command_that_reads_it(here, name):
+    path = Path("in", name)
+    data = path.read_bytes()
+    sound, outcomes = outcome(USES[name], data), {}
+    for key, spans in chunks_of(path).items():
+        if spans and not key.startswith(("index/0", "index/2")):  # One reference set stands for all.
+            damaged = bytearray(data)
+            damaged[spans[0]] = bytes(spans[0].stop - spans[0].start)
+            outcomes[key] = outcome(USES[name], damaged)
+    assert None in outcomes.values()
+    assert [key for key, each in outcomes.items() if each not in (None, sound)] == []
+
+
+def test_a_graph_with_a_bad_link_and_good_checksums_is_refused(here):
+    Path("edited.h5").write_bytes(Path("in/hnsw.h5").read_bytes())
+    with h5py.File("edited.h5", "r+") as file:
+        file["index/1/0/state/data_level0"][4:8] = 127
+    assert outcome(USES["hnsw.h5"], Path("edited.h5").read_bytes()) is None
