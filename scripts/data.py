@@ -73,14 +73,25 @@ def fetch(download: Download, target: Path) -> None:
             with zipfile.ZipFile(archive) as outer:
                 outer.extractall(unpacked)  # It keeps every name inside the folder, and makes no links.
             if download.inner:
-                with tarfile.open(_found(unpacked, download.inner, download)) as inner:
-                    inner.extractall(unpacked, filter="data")
+                _unpack_tar(_found(unpacked, download.inner, download), unpacked)
         except (zipfile.BadZipFile, tarfile.TarError) as error:
             raise NbnnError(f"Cannot unpack {download.url}: {error}. Get it by hand.") from error
         wanted = _found(unpacked, download.wanted, download)
         if not download.inner:
             _check(wanted, download)
         wanted.rename(target)
+
+
+def _unpack_tar(path: Path, folder: Path) -> None:
+    """Plain files only, and only inside the folder. tarfile's own filter for that came with Python 3.11.4."""
+    with tarfile.open(path) as archive:
+        for member in archive:
+            target = (folder / member.name).resolve()
+            if not target.is_relative_to(folder.resolve()):
+                raise tarfile.TarError(f"{member.name} lies outside the archive's folder")
+            if member.isfile():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(archive.extractfile(member).read())
 
 
 def _save(url: str, path: Path) -> None:

@@ -60,7 +60,8 @@ def files(folder):
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
-def test_downloads_are_laid_out_once(serve, tmp_path, capsys):
+def test_downloads_are_laid_out_once(serve, tmp_path, capsys, monkeypatch):
+    monkeypatch.delattr(tarfile.TarFile, "extractall")  # It has no `filter` before Python 3.11.4.
     content = nested("Classes/cat/1.jpg")
     fetch_all(tmp_path, [photos(serve(content), content), table(serve(zipped("rows.txt", "1 2")))])
     assert files(tmp_path) == ["photos/cat/1.jpg", "skin/table.txt"]
