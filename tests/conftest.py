@@ -29,3 +29,22 @@ def nbnn():
         return result
 
     return run
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Writes text or bytes to a file below the test's folder."""
+
+    def save(name, content=b""):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def scratch(tmp_path_factory):
+    """A folder that the examples of a property test can share."""
+    return tmp_path_factory.mktemp("scratch")

@@ -5,6 +5,8 @@ The top level and these three are layers that take the same keys. A later layer 
 
 import contextlib
 import itertools
+import math
+import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from nbnn_cli.core.errors import NbnnError, SettingsError
+from nbnn_cli.core.limits import MAX_CONFIG_DEPTH, MAX_EXPERIMENT_RUNS
 from nbnn_cli.core.presets import AUTO_PRESET, Preset
 from nbnn_cli.core.settings import (
     DetectSettings,
@@ -58,33 +61,65 @@ _ENTRY = _LAYER | {"name": str, "only": tuple[str, ...]}
 _SLURM = field_types(Resources) | dict.fromkeys(STAGES, field_types(Resources))
 _TOP = _LAYER | {"title": str, "slurm": _SLURM} | dict.fromkeys(_LISTS, tuple[dict, ...])
 
+_LONG_DOTTED_KEY = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:\\.|[^"\n])*+"|'[^'\n]*+')[ \t]*+){{{MAX_CONFIG_DEPTH}}}"""
+)
+
 _KEPT_UNDER_PRESET = ("objects", "backend")
 """A preset replaces what earlier layers say of `extract` and `index`, but for these."""
 
 
 def read_config(path: Path) -> Experiment:
-    try:
-        document = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise NbnnError(
-            f"{path} is not valid TOML: {error}. Text needs quotes, and paths forward slashes."
-        ) from None
+    document = _document(path)
     with _within(path):
         top = checked(document, _TOP)
         resources = _resources(top.get("slurm", {}))
     lists = [_entries(path, kind, top.get(kind) or [{"name": ""}]) for kind in _LISTS]
+    check_runs(path, math.prod(map(len, lists)))
     rows = [entry["name"] for entries in lists[:2] for entry in entries if entry["name"]]
     with _within(path):
         for name in (name for entries in lists for entry in entries for name in entry.get("only", ())):
             require_choice("data set or variant", name, rows)
-    cases = []
+    cases, runs = [], 0
     for entries in itertools.product(*lists):
         names = [entry["name"] for entry in entries]
         if all("only" not in entry or set(entry["only"]) & set(names[:2]) for entry in entries):
             with _within(path, *names):
                 cases.append(_case(names, _merged([top, *entries])))
+            runs += len(cases[-1].general.seeds)
+            check_runs(path, runs)
     _check_together(path, cases)
     return Experiment(path.stem, top.get("title", path.stem), tuple(cases), resources)
+
+
+def check_runs(path: Path, runs: int) -> None:
+    if runs > MAX_EXPERIMENT_RUNS:
+        raise NbnnError(
+            f"{path} would make more runs than the limit of {MAX_EXPERIMENT_RUNS:,}. Ask for fewer seeds, or "
+            "divide the methods among several configs."
+        )
+
+
+def _document(path: Path) -> Layer:
+    text = read_text(path)
+    too_deep = NbnnError(f"{path} is nested deeper than the limit of {MAX_CONFIG_DEPTH}. Check its brackets.")
+    if _LONG_DOTTED_KEY.search(text):  # tomllib would take time and memory that grow with its length squared.
+        raise too_deep
+    try:
+        document = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise NbnnError(
+            f"{path} is not valid TOML: {error}. Text needs quotes, and paths forward slashes."
+        ) from None
+    level: list[Any] = [document]
+    for _ in range(MAX_CONFIG_DEPTH):
+        inner = (item for each in level for item in (each.values() if isinstance(each, dict) else each))
+        level = [item for item in inner if isinstance(item, dict | list)]
+    if level:
+        raise too_deep
+    return document
 
 
 @contextlib.contextmanager
@@ -110,7 +145,7 @@ def _merged(layers: Sequence[Layer]) -> Layer:
     for layer in layers:
         require(not {"runs", "seeds"} <= set(layer), "Give `runs` or `seeds`, not both.")
         if "runs" in layer:
-            merged["general"]["seeds"] = tuple(range(layer["runs"]))
+            merged["general"]["seeds"] = tuple(range(min(layer["runs"], MAX_EXPERIMENT_RUNS + 1)))
         if "preset" in layer:
             merged["extract"] = {}
             merged["index"] = {
@@ -173,7 +208,12 @@ def _check_together(path: Path, cases: Sequence[Case]) -> None:
 
 def _resources(table: Layer) -> dict[str, Resources]:
     common = {key: value for key, value in table.items() if key not in STAGES}
-    resources = {stage: Resources(**common | table.get(stage, {})) for stage in STAGES}
+    resources = {}
+    for stage in STAGES:
+        own = table.get(stage, {})
+        options = common.get("options", {}) | own.get("options", {})
+        named = {name.replace("_", "-"): value for name, value in options.items()}
+        resources[stage] = Resources(**common | own | {"options": named})
     require(
         all(each.shards == 1 for stage, each in resources.items() if stage not in SHARDED_STAGES),
         "`shards` belongs under " + " or ".join(f"[slurm.{stage}]" for stage in SHARDED_STAGES) + ".",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nbnn_cli.core.errors import counted
-from nbnn_cli.experiments.config import read_config
+from nbnn_cli.experiments.config import check_runs, read_config
 from nbnn_cli.experiments.overrides import miniature, with_backend, with_runs
 from nbnn_cli.experiments.plan import PlannedCase, Planner
 from nbnn_cli.experiments.settings import STAGES
@@ -38,6 +38,7 @@ def run_experiment(
     if quick:
         cases, out = [miniature(case) for case in cases], out / "quick"
     if runs is not None:
+        check_runs(config, runs * len(cases))
         cases = [with_runs(case, runs) for case in cases]
     if backend is not None:
         cases = [with_backend(case, backend) for case in cases]

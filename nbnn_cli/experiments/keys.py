@@ -41,7 +41,8 @@ def _advice(key: str, hints: Mapping[str, Any]) -> str:
     for name, inner in hints.items():
         if isinstance(inner, Mapping) and key in inner:
             return f"Did you mean '{name}.{key}'?"
-    return suggestion(key, hints)
+    others = " Other options of sbatch go under [slurm.options]." if "options" in hints else ""
+    return suggestion(key, hints) + others
 
 
 def _converted(value: Any, hint: Any, key: str) -> Any:

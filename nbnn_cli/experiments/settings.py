@@ -1,7 +1,9 @@
 """The settings that only experiments have. Like core/settings.py, this imports nothing heavy."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 
+from nbnn_cli.core.limits import MAX_SLURM_SHARDS
 from nbnn_cli.core.settings import (
     DetectSettings,
     ExtractSettings,
@@ -30,6 +32,9 @@ STAGES = (
     "baseline",
 )
 SHARDED_STAGES = ("extract", "index", "distances")
+
+_KEY_OF_OPTION = {"cpus-per-task": "cpus", "mem": "memory_gb", "time": "minutes"}
+_OUR_OPTIONS = ("array", "job-name", "output", "error", "open-mode", "signal", "parsable", "quiet", "wrap")
 
 
 @dataclass(frozen=True)
@@ -91,11 +96,31 @@ class Resources:
     account: str | None = None
     qos: str | None = None
     constraint: str | None = None
+    options: dict = field(default_factory=dict)
+    """Any other options of sbatch, by their long names. True gives a flag, and false takes one back."""
 
     def __post_init__(self) -> None:
         for name in ("cpus", "memory_gb", "minutes", "shards", "at_once"):
             require(getattr(self, name) > 0, f"{name} must be above 0.")
         require(self.gpus >= 0, "gpus must not be negative.")
+        require(self.shards <= MAX_SLURM_SHARDS, f"shards is past the limit of {MAX_SLURM_SHARDS:,}.")
+        for name, value in self.options.items():
+            _check_option(name, value)
+        for name, value in (vars(self) | self.options).items():
+            require(
+                not isinstance(value, str) or value.isprintable(),
+                f"{name} = {value!r} has a line break or another control character. Remove it.",
+            )
+
+
+def _check_option(name: str, value: object) -> None:
+    require(
+        re.fullmatch(r"[a-z][a-z0-9-]+", name) is not None,
+        f"options has the key {name!r}. Give a long option of sbatch with no leading dashes: mail-type.",
+    )
+    require(isinstance(value, str | int | float), f"options.{name} must be text, a number, true or false.")
+    require(name not in _KEY_OF_OPTION, f"Instead of options.{name}, set {_KEY_OF_OPTION.get(name)}.")
+    require(name not in _OUR_OPTIONS, f"nbnn needs --{name} for itself, to follow its jobs. Remove it.")
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import contextlib
 import functools
 import logging
 import math
+import re
 import shlex
 import shutil
 import subprocess
@@ -36,6 +37,8 @@ _LARGEST_ARRAY = 1000
 """SLURM's default MaxArraySize is 1001."""
 _REQUEUES = 10
 """After running out of time. Pre-emptions are not counted."""
+_OTHER_MEMORY = {"mem-per-cpu", "mem-per-gpu"}
+"""sbatch refuses --mem beside these."""
 _POLL_SECONDS = (0.5, 15.0)
 _GRACE_SECONDS = 60.0
 """How long a shared file system may take to show what a job wrote, and how long squeue may be down."""
@@ -76,6 +79,8 @@ def run_on_slurm(tasks: Sequence[Task], resources: Mapping[str, Resources], logs
     """Submit every task whose inputs are done, an array per stage, and wait. Then go on to the next ones."""
     if tasks and (lacking := [name for name in ("sbatch", "squeue", "srun") if not shutil.which(name)]):
         raise NbnnError(f"There is no {lacking[0]} here. Run this on a login node, or drop --executor slurm.")
+    if re.search(r"[\r\n]", str(logs)):  # It would end its line of the job's script.
+        raise NbnnError(f"SLURM cannot write to {str(logs)!r}, which has a line break. Give another --out.")
     left = list(tasks)
     while left:
         unfinished = set(left)
@@ -128,12 +133,14 @@ def _run_together(tasks: Sequence[Task], resources: Mapping[str, Resources], log
 
 def _submit(tasks: Sequence[Task], resources: Resources, logs: Path) -> dict[Task, _Job]:
     name, cpus = f"nbnn-{tasks[0].stage}", resources.cpus if tasks[0].threaded else 1
+    asked = {"requeue": not resources.options.get("no-requeue")} | resources.options
+    options = {option: value for option, value in asked.items() if value is not False}
     executor = submitit.SlurmExecutor(logs, max_num_timeout=_REQUEUES, python=_PYTHON)
     executor.update_parameters(
         job_name=name,
         time=resources.minutes,
         cpus_per_task=cpus,
-        mem=f"{math.ceil(resources.memory_gb * 1024)}M",
+        mem=None if options.keys() & _OTHER_MEMORY else f"{math.ceil(resources.memory_gb * 1024)}M",
         gpus_per_node=resources.gpus or None,
         array_parallelism=resources.at_once,
         partition=resources.partition,
@@ -142,7 +149,8 @@ def _submit(tasks: Sequence[Task], resources: Resources, logs: Path) -> dict[Tas
         constraint=resources.constraint,
         signal_delay_s=min(90, resources.minutes * 10),
         stderr_to_stdout=True,
-        additional_parameters={"requeue": True},
+        wckey=None,  # A cluster that enforces wckeys refuses submitit's own.
+        additional_parameters=options,
         srun_args=["--cpus-per-task", str(cpus)],  # Since SLURM 22.05, srun does not inherit it.
     )
     try:

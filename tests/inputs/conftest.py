@@ -16,22 +16,3 @@ def memory_cap():
     resource.setrlimit(resource.RLIMIT_AS, (used + (256 << 20), before[1]))
     yield
     resource.setrlimit(resource.RLIMIT_AS, before)
-
-
-@pytest.fixture
-def saved(tmp_path):
-    """Writes text or bytes to a file below the test's folder."""
-
-    def save(name, content=b""):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return save
-
-
-@pytest.fixture(scope="session")
-def scratch(tmp_path_factory):
-    """A folder that the examples of a property test can share."""
-    return tmp_path_factory.mktemp("scratch")
