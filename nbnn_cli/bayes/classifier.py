@@ -1,6 +1,13 @@
-"""The Bayes classifier whose likelihoods are histograms."""
+"""The Bayes classifier whose likelihoods are histograms.
+
+    P(class | cell) ∝ prior × Π (count + α) / (class size + α × cells in the training range)
+
+The product has one factor for a joint histogram, or one for each independent feature. `Factor` is one of
+them, and `HistogramBayes.decide` picks the class.
+"""
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -8,9 +15,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.bayes.bins import MAX_BIN, Tally, bin_widths, bins_of, distinct_cells
+from nbnn_cli.bayes.bins import MAX_BIN, Grid, Tally, distinct_cells
 from nbnn_cli.bayes.settings import HistogramSettings
 from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.limits import MAX_BLURRED_BINS
 from nbnn_cli.learning.priors import class_priors
 
 _BATCH_VALUES = 1 << 21
@@ -27,14 +35,52 @@ class Decisions(NamedTuple):
     """Whether the histograms had nothing to say, so that the rule for unseen cells decided."""
 
 
+def log_shares(
+    counts: NDArray[np.float64], class_sizes: NDArray[Any], smoothing: float, bins: NDArray[np.int64]
+) -> NDArray[np.float64]:
+    """The logarithm of a factor, for counts of shape (cells, classes) on a grid of `bins` per feature."""
+    with np.errstate(divide="ignore"):
+        # In logarithms, since the grid of many features has more cells than a float can count.
+        added = np.log(smoothing) + np.log(bins).sum()
+        return np.log(counts + smoothing) - np.logaddexp(np.log(class_sizes), added)
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One histogram for each class, over one feature or several."""
+
+    tally: Tally
+    class_sizes: NDArray[np.int64]
+    smoothing: float
+    own_share: float
+    """How much of a row blurring has left in its own cell."""
+
+    def log_likelihoods(
+        self, cells: NDArray[np.int64], own: NDArray[Any] | None = None
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Of shape (cells, classes), and which cells are in the training range. The others get zeros.
+
+        If the cells are those of training rows, `own` may give their labels: each row is then left out of the
+        counts by which it is judged.
+        """
+        counts, sizes = self.tally.counts_at(cells, len(self.class_sizes)), self.class_sizes
+        if own is not None:
+            is_own = own[:, None] == np.arange(len(sizes))
+            counts, sizes = np.maximum(counts - self.own_share * is_own, 0), np.maximum(sizes - is_own, 1)
+        lowest, highest = self.tally.bin_range
+        inside = ((cells >= lowest) & (cells <= highest)).all(axis=1)
+        logs = log_shares(counts, sizes, self.smoothing, highest - lowest + 1)
+        return np.where(inside[:, None], logs, 0), inside
+
+
 @dataclass(frozen=True)
 class HistogramBayes:
     features: list[str]
     classes: list[str]
-    widths: NDArray[np.float64]
+    grid: Grid
     priors: NDArray[np.float64]
     tallies: list[Tally]
-    """The factors of the likelihood: one over all features, or if they are independent, one for each."""
+    """One over all features, or if they are independent, one for each."""
     settings: HistogramSettings
 
     @classmethod
@@ -45,21 +91,27 @@ class HistogramBayes:
         values: NDArray[Any],
         labels: NDArray[Any],
         settings: HistogramSettings,
-        widths: NDArray[np.float64] | None = None,
+        grid: Grid | None = None,
     ) -> Self:
         """Count `values` of shape (rows, features). `labels` are positions in `classes`, and all occur."""
         priors = class_priors(settings.priors, classes, np.bincount(labels))
-        widths = bin_widths(values, settings) if widths is None else widths
-        cells = bins_of(values, widths)
-        for name, width, column in zip(features, widths, cells.T, strict=True):
-            if max(column.max(), -column.min()) >= MAX_BIN:
+        grid = grid or Grid.fit(values, settings)
+        cells = grid.cells(values)
+        for name, width, column in zip(features, grid.widths, cells.T, strict=True):
+            lowest, highest = column.min(), column.max()
+            if max(highest, -lowest) >= MAX_BIN:
                 raise NbnnError(
                     f"Column {name!r} has values too large for bins of width {width:g}. "
                     f"Give a larger --bin-width, or leave it out of --features."
                 )
+            if settings.blur * (highest - lowest) > MAX_BLURRED_BINS:
+                raise NbnnError(
+                    f"--blur {settings.blur:g} reaches over more than {MAX_BLURRED_BINS} bins of column "
+                    f"{name!r}. Use wider bins."
+                )
         parts = np.hsplit(cells, len(features)) if settings.independent else [cells]
         tallies = [Tally.of_rows(part, labels) for part in parts]
-        return cls(features, classes, widths, priors, tallies, settings)
+        return cls(features, classes, grid, priors, tallies, settings)
 
     def over(self, subset: Sequence[int]) -> Self:
         """The model that these features alone would have given."""
@@ -68,9 +120,7 @@ class HistogramBayes:
         else:
             tallies = [self.tallies[0].over(subset)]
         features = [self.features[position] for position in subset]
-        return type(self)(
-            features, self.classes, self.widths[list(subset)], self.priors, tallies, self.settings
-        )
+        return type(self)(features, self.classes, self.grid.over(subset), self.priors, tallies, self.settings)
 
     @functools.cached_property
     def class_sizes(self) -> NDArray[np.int64]:
@@ -79,59 +129,67 @@ class HistogramBayes:
     @functools.cached_property
     def bin_range(self) -> NDArray[np.int64]:
         """The lowest and the highest occupied bin: (2, features)."""
-        return np.hstack([[tally.cells.min(axis=0), tally.cells.max(axis=0)] for tally in self.tallies])
+        return np.hstack([tally.bin_range for tally in self.tallies])
 
-    def log_likelihoods(self, cells: NDArray[np.int64]) -> NDArray[np.float64]:
-        """log P(cell | class), of shape (cells, classes).
+    @functools.cached_property
+    def factors(self) -> list[Factor]:
+        factors = []
+        for tally in self.tallies:
+            shares = _triangle(self.settings.blur * (np.ptp(tally.bin_range[:, 0]) + 1))
+            factor = Factor(tally.blurred(shares), self.class_sizes, self.settings.smoothing, shares.max())
+            factors.append(factor)
+        return factors
 
-        Each factor is (count + α) / (class size + α × cells in the training range). A factor whose range
-        a cell lies outside says nothing of it and is left out. If all are, the likelihood is zero.
+    def log_likelihoods(
+        self, cells: NDArray[np.int64], own: NDArray[Any] | None = None
+    ) -> NDArray[np.float64]:
+        """log P(cell | class), of shape (cells, classes). `own` is as for a factor.
+
+        A factor whose range a cell lies outside says nothing of it and is left out. If all are, the
+        likelihood is zero.
         """
-        alpha = self.settings.smoothing
         total = np.zeros((len(cells), len(self.classes)))
         covered = np.zeros(len(cells), bool)
-        parts = (np.hsplit(array, len(self.tallies)) for array in (cells, self.bin_range))
-        for tally, part, (lowest, highest) in zip(self.tallies, *parts, strict=True):
-            inside = ((part >= lowest) & (part <= highest)).all(axis=1)
-            counts = tally.counts_at(part, len(self.classes))
-            with np.errstate(divide="ignore"):
-                # In logarithms, since the grid of many features has more cells than a float can count.
-                added = np.log(alpha) + np.log(highest - lowest + 1).sum()
-                factor = np.log(counts + alpha) - np.logaddexp(np.log(self.class_sizes), added)
-            total += np.where(inside[:, None], factor, 0)
+        for factor, part in zip(self.factors, np.hsplit(cells, len(self.factors)), strict=True):
+            logs, inside = factor.log_likelihoods(part, own)
+            total += logs
             covered |= inside
         total[~covered] = -np.inf
         return total
 
-    def posteriors(self, cells: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    def posteriors(
+        self, log_likelihoods: NDArray[np.float64]
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """P(class | cell), of shape (cells, classes), and which cells are unseen: those keep the priors."""
-        likelihoods = self.log_likelihoods(cells)
-        unseen = np.isneginf(likelihoods.max(axis=1))
-        likelihoods[unseen] = 0
-        joint = np.exp(likelihoods - likelihoods.max(axis=1, keepdims=True)) * self.priors
-        return joint / joint.sum(axis=1, keepdims=True), unseen
+        highest = log_likelihoods.max(axis=1, keepdims=True)
+        unseen = np.isneginf(highest)
+        joint = (np.exp(log_likelihoods - np.where(unseen, 0, highest)) + unseen) * self.priors
+        return joint / joint.sum(axis=1, keepdims=True), unseen[:, 0]
 
-    def decide(self, cells: NDArray[np.int64], wanted: int | None = None) -> Decisions:
+    def decide(self, log_likelihoods: NDArray[np.float64], wanted: int | None = None) -> Decisions:
         """The class of each cell, with the posterior of that class or else of the class `wanted`."""
-        batches = []
-        step = max(1, _BATCH_VALUES // len(self.classes))
-        for start in range(0, len(cells), step):
-            posteriors, unseen = self.posteriors(cells[start : start + step])
-            labels = (posteriors >= posteriors.max(axis=1, keepdims=True) * (1 - _TIE)).argmax(axis=1)
-            if self.settings.unseen == "first":
-                labels[unseen] = 0
-            chosen = posteriors[np.arange(len(labels)), labels if wanted is None else wanted]
-            batches.append((labels, chosen, unseen))
-        return Decisions(*map(np.concatenate, zip(*batches, strict=True)))
+        posteriors, unseen = self.posteriors(log_likelihoods)
+        labels = (posteriors >= posteriors.max(axis=1, keepdims=True) * (1 - _TIE)).argmax(axis=1)
+        if self.settings.unseen == "first":
+            labels[unseen] = 0
+        chosen = posteriors[np.arange(len(labels)), labels if wanted is None else wanted]
+        return Decisions(labels, chosen, unseen)
 
     def predict(self, values: NDArray[Any], wanted: int | None = None) -> Decisions:
         """`decide` for values of shape (rows, features). Rows that share a cell share the work."""
         rows = len(values)
         decisions = Decisions(np.empty(rows, np.intp), np.empty(rows), np.empty(rows, bool))
-        step = max(1, _BATCH_VALUES // len(self.features))
+        step = max(1, _BATCH_VALUES // max(len(self.features), len(self.classes)))
         for start in range(0, rows, step):
-            cells = bins_of(values[start : start + step], self.widths)
-            distinct, numbers = distinct_cells(cells)
-            for whole, part in zip(decisions, self.decide(distinct, wanted), strict=True):
+            distinct, numbers = distinct_cells(self.grid.cells(values[start : start + step]))
+            parts = self.decide(self.log_likelihoods(distinct), wanted)
+            for whole, part in zip(decisions, parts, strict=True):
                 whole[start : start + step] = part[numbers]
         return decisions
+
+
+def _triangle(reach: float) -> NDArray[np.float64]:
+    """Shares that fall evenly from the middle bin, and would be zero `reach` bins to either side of it."""
+    side = max(math.ceil(reach) - 1, 0)
+    heights = max(reach, 1) - np.abs(np.arange(-side, side + 1))
+    return heights / heights.sum()

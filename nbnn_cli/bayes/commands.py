@@ -6,12 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from nbnn_cli.bayes.choice import chosen_settings
 from nbnn_cli.bayes.classifier import Decisions, HistogramBayes
 from nbnn_cli.bayes.model_file import read_bayes, write_bayes
 from nbnn_cli.bayes.settings import DEFAULT_FOLDS, HistogramSettings, StudySettings, TableSettings
 from nbnn_cli.bayes.study import HistogramScores, held_out, study_histograms
 from nbnn_cli.bayes.tables import NO_LABEL, Table, read_table
 from nbnn_cli.core.errors import NbnnError, counted, listed
+from nbnn_cli.core.limits import MAX_TABLE_CLASSES
+from nbnn_cli.inputs.labels import warn_of_lookalikes, warn_of_placeholders
 from nbnn_cli.reports.subsets import Wording, write_study_page
 from nbnn_cli.runtime.csv_files import write_csv
 from nbnn_cli.runtime.digests import file_digest
@@ -23,6 +26,7 @@ from nbnn_cli.storage.container import Reader
 
 # A label column with more classes than this, and fewer than two rows for each, holds measurements or IDs.
 _FEW_CLASSES = 20
+_CHOOSE = HistogramSettings(cross_validated=True)
 _MANY_UNSEEN = 0.2
 _DENSER = "try wider bins, or --independent with --smoothing."
 
@@ -44,9 +48,8 @@ def fit(
     """Count all rows of a table into a model."""
     check_outputs([output], [source])
     table = _training_table(source, layout)
-    model = HistogramBayes.fit(
-        table.columns.features, table.classes, table.values, table.labels, settings or HistogramSettings()
-    )
+    settings = chosen_settings(table.classes, table.values, table.labels, settings or _CHOOSE)
+    model = HistogramBayes.fit(table.columns.features, table.classes, table.values, table.labels, settings)
     # Good and Turing's estimate: a row that is alone in its cell would have been unseen without itself.
     alone = np.count_nonzero(model.tallies[0].cell_sizes() == 1) / len(table.labels)
     if alone > _MANY_UNSEEN and not model.settings.independent:
@@ -84,7 +87,7 @@ def subsets(
     report: Path | None = None,
 ) -> tuple[Study, Wording]:
     """Score subsets of a table's features. `reports.subsets.study_text` prints the result."""
-    settings, study_settings = settings or HistogramSettings(), study_settings or StudySettings()
+    settings, study_settings = settings or _CHOOSE, study_settings or StudySettings()
     check_outputs([json_path, report], [source])
     table = _training_table(source, layout)
     sizes = np.bincount(table.labels[~held_out(table.labels, study_settings)])
@@ -93,9 +96,7 @@ def subsets(
             f"{source} has too few rows of class {listed(rare)} to both train and test"
             f"{' besides --holdout' if study_settings.holdout else ''}. Add rows, or remove the class."
         )
-    study, trained = study_histograms(
-        table.columns.features, table.classes, table.values, table.labels, settings, study_settings
-    )
+    study, settings, trained = study_histograms(table, settings, study_settings)
     wording = _wording(source, study, settings, study_settings)
     if json_path:
         content = study.as_json() | {"settings": asdict(settings) | asdict(study_settings)}
@@ -116,11 +117,21 @@ def _training_table(source: Path, layout: TableSettings | None) -> Table:
             f"{source}: column {table.columns.label!r} has {counted(classes, 'distinct value')} in "
             f"{counted(rows, 'row')}, so it does not divide them into classes. Name another with --label."
         )
+    if classes > MAX_TABLE_CLASSES:
+        raise NbnnError(
+            f"{source}: column {table.columns.label!r} has {classes:,} distinct values, and the limit is "
+            f"{MAX_TABLE_CLASSES:,} classes. Name another with --label."
+        )
+    warn_of_lookalikes(table.classes)
+    warn_of_placeholders(source, dict(zip(table.classes, np.bincount(table.labels).tolist(), strict=True)))
     return table
 
 
 def _scores(source: Path, table: Table, model: HistogramBayes, decisions: Decisions) -> Scores | None:
     if not table.classes:
+        return None
+    if len(model.classes) > MAX_TABLE_CLASSES:
+        log.warning(f"{source} is not scored: the model has more than {MAX_TABLE_CLASSES:,} classes.")
         return None
     if unknown := sorted(set(table.classes) - set(model.classes)):
         log.warning("%s: the model has no class %s, so those rows count as errors.", source, listed(unknown))
@@ -145,6 +156,8 @@ def _wording(source: Path, study: Study, settings: HistogramSettings, split: Stu
         f"{'One histogram per feature' if settings.independent else 'Joint histograms'}; {rows}; "
         f"{counted(scores.total, 'test row')}. Rows in unseen cells go to {rule}."
     )
+    if settings.cross_validated:
+        method += f" Cross-validation on the training rows chose {settings.as_options()}."
     warnings = []
     sparse = [
         trial

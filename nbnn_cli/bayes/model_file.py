@@ -3,7 +3,7 @@
 from dataclasses import asdict, fields
 from pathlib import Path
 
-from nbnn_cli.bayes.bins import Tally
+from nbnn_cli.bayes.bins import Grid, Tally
 from nbnn_cli.bayes.classifier import HistogramBayes
 from nbnn_cli.bayes.settings import HistogramSettings
 from nbnn_cli.bayes.table_columns import Columns
@@ -19,7 +19,8 @@ def write_bayes(path: Path, model: HistogramBayes, columns: Columns, table_diges
         writer.put_strings("table/label", [columns.label or ""])
         writer.put_strings("features", model.features)
         writer.put_strings("classes", model.classes)
-        writer.put("bin_widths", model.widths)
+        writer.put("bin_widths", model.grid.widths)
+        writer.put("bin_limits", model.grid.limits)
         writer.put("priors", model.priors)
         for number, tally in enumerate(model.tallies):
             for name in _TALLY:
@@ -34,17 +35,18 @@ def read_bayes(reader: Reader) -> tuple[HistogramBayes, Columns]:
         Tally(*(reader.array(f"histograms/{number}/{name}") for name in _TALLY))
         for number in range(len(features) if settings.independent else 1)
     ]
-    model = HistogramBayes(
-        features, classes, reader.array("bin_widths"), reader.array("priors"), tallies, settings
-    )
+    widths = reader.array("bin_widths")
+    grid = Grid(widths, reader.array("bin_limits")) if reader.has("bin_limits") else Grid.unlimited(widths)
+    model = HistogramBayes(features, classes, grid, reader.array("priors"), tallies, settings)
     return model, Columns(reader.strings("table/columns"), features, reader.strings("table/label")[0])
 
 
 def describe_bayes(reader: Reader) -> list[tuple[str, str]]:
     """The (name, value) lines that sum up the model."""
     model, columns = read_bayes(reader)
-    widths = (f"{name} {width:g}" for name, width in zip(model.features, model.widths, strict=True))
+    widths = (f"{name} {width:g}" for name, width in zip(model.features, model.grid.widths, strict=True))
     classes = zip(model.classes, model.class_sizes, model.priors, strict=True)
+    chosen = [("chosen", f"{model.settings.as_options()}, by cross-validation")]
     return [
         ("features", listed(model.features, 12)),
         ("bin widths", listed(widths, 12)),
@@ -52,4 +54,5 @@ def describe_bayes(reader: Reader) -> list[tuple[str, str]]:
         ("classes", listed(f"{name} ({size:,} rows, prior {prior:.3g})" for name, size, prior in classes)),
         ("likelihood", "one histogram per feature" if model.settings.independent else "joint histogram"),
         ("occupied cells", f"{sum(len(tally.cell_sizes()) for tally in model.tallies):,}"),
+        *(chosen if model.settings.cross_validated else []),
     ]

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.colors import LogNorm, Normalize
 from numpy.typing import NDArray
 
+from nbnn_cli.bayes.bins import Grid
 from nbnn_cli.bayes.classifier import HistogramBayes
 from nbnn_cli.bayes.settings import HistogramSettings
 from nbnn_cli.reports.charts import drawing, short
@@ -33,9 +34,8 @@ def histogram_plots(
         heading = f"{title}: {' and '.join(trial.features)}"
         merged = np.ceil((np.ptp(model.bin_range, axis=0) + 1) / _MOST_BINS)
         if merged.max() > 1:
-            model = HistogramBayes.fit(
-                trial.features, classes, chosen, labels, settings, model.widths * merged
-            )
+            grid = Grid(model.grid.widths * merged, model.grid.limits // merged.astype(np.int64))
+            model = HistogramBayes.fit(trial.features, classes, chosen, labels, settings, grid)
             heading += " (bins merged for drawing)"
         if len(shown) < len(classes):
             heading += f" (the {len(shown)} largest classes)"
@@ -52,11 +52,14 @@ def _grid(
     """
     bins = [np.arange(lowest, highest + 1) for lowest, highest in model.bin_range.T]
     cells = np.stack(np.meshgrid(*bins, indexing="ij"), axis=-1).reshape(-1, len(bins))
-    posteriors, unseen = model.posteriors(cells)
+    log_likelihoods = model.log_likelihoods(cells)
+    posteriors, unseen = model.posteriors(log_likelihoods)
     posteriors[unseen] = np.nan
     shape = (*map(len, bins), -1)
-    edges = [np.append(each, each[-1] + 1) * width for each, width in zip(bins, model.widths, strict=True)]
-    return edges, np.exp(model.log_likelihoods(cells)).reshape(shape), posteriors.reshape(shape)
+    edges = [
+        np.append(each, each[-1] + 1) * width for each, width in zip(bins, model.grid.widths, strict=True)
+    ]
+    return edges, np.exp(log_likelihoods).reshape(shape), posteriors.reshape(shape)
 
 
 def _curves(
@@ -66,10 +69,10 @@ def _curves(
     normals = {}
     along = np.linspace(edges[0], edges[-1], 400)
     for label in shown:
-        own = values[labels == label]
-        if own.std() > 0:  # Scaled from a density to a share per bin, like the histogram.
+        own = values[(labels == label) & (values >= edges[0]) & (values <= edges[-1])]
+        if len(own) and own.std() > 0:  # Scaled from a density to a share per bin, like the histogram.
             bell = np.exp(-0.5 * ((along - own.mean()) / own.std()) ** 2)
-            normals[label] = bell * model.widths[0] / (own.std() * np.sqrt(2 * np.pi))
+            normals[label] = bell * model.grid.widths[0] / (own.std() * np.sqrt(2 * np.pi))
 
     def plot(heights: NDArray[np.float64], curves: dict[int, Any], title: str, caption: str) -> Plot:
         with drawing() as figure:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from nbnn_cli.core.settings import require, require_choice
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
+LABEL_NAMES = ("label", "class")
 DECIMAL_MARKS = ("point", "comma")
 UNSEEN_RULES = ("prior", "first")
 DEFAULT_FOLDS = 5
@@ -47,13 +48,32 @@ class HistogramSettings:
     priors: str = "empirical"
     """"equal", "empirical", or shares by name such as "1=0.4,2=0.6"."""
     unseen: str = "prior"
+    blur: float = 0.0
+    """How far a row also counts for the bins around its own, as a share of the feature's range."""
+    cross_validated: bool = False
+    """Whether cross-validation chooses, or has chosen, all of these but the priors."""
 
     def __post_init__(self) -> None:
         require(self.bin_width is None or self.bins is None, "Give --bin-width or --bins, not both.")
         require(self.bin_width is None or 0 < self.bin_width < math.inf, "--bin-width must be above 0.")
         require(self.bins is None or 2 <= self.bins <= 10**6, "--bins must be between 2 and 1,000,000.")
         require(0 <= self.smoothing < math.inf, "--smoothing must be 0 or more.")
+        require(0 <= self.blur <= 1, "--blur must be a fraction between 0 and 1.")
+        require(self.independent or not self.blur, "--blur needs --independent.")
         require_choice("rule for unseen cells", self.unseen, UNSEEN_RULES)
+
+    def as_options(self) -> str:
+        """The options that ask for these settings, but for the priors."""
+        numbers = {
+            "bin-width": self.bin_width,
+            "bins": self.bins,
+            "blur": self.blur,
+            "smoothing": self.smoothing,
+        }
+        options = [f"--{name} {number:g}" for name, number in numbers.items() if number]
+        return " ".join(
+            ["--independent" if self.independent else "--joint", *options, "--unseen", self.unseen]
+        )
 
 
 @dataclass(frozen=True)

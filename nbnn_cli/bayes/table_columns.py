@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nbnn_cli.bayes.settings import TableSettings
+from nbnn_cli.bayes.settings import LABEL_NAMES, TableSettings
 from nbnn_cli.bayes.table_layout import Layout
 from nbnn_cli.core.errors import NbnnError, counted, listed, suggestion
+from nbnn_cli.inputs.columns import plain_name
 from nbnn_cli.runtime.progress import log
-
-_LABEL_NAMES = ("label", "class")
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ def training_columns(path: Path, layout: Layout, settings: TableSettings) -> Col
     """By default the label is the column called so, or else the last, and all others are features."""
     names = _stated_names(path, layout, settings) or [f"x{i + 1}" for i in range(layout.width)]
     named = [name for name in names if name]
-    usual = [name for wanted in _LABEL_NAMES for name in named if name.casefold() == wanted]
+    usual = [name for wanted in LABEL_NAMES for name in named if name.casefold() == wanted]
     label = _find(path, settings.label, names) if settings.label else (usual or named[-1:])[0]
     chosen = {_find(path, name, names) for name in settings.features} or set(named) - {label}
     worded = [name for at, name in enumerate(names) if at in layout.worded and name in chosen]
@@ -55,15 +54,21 @@ def columns_like(path: Path, layout: Layout, settings: TableSettings, trained: C
             f"{path} has {counted(layout.width, 'column')} and no header, and the model was trained on "
             f"{listed(trained.names)}. Name the columns with --columns."
         )
-    if missing := [name for name in trained.features if name not in names]:
+    spelt = {name: _spelt(name, names) for name in trained.features}
+    if missing := [name for name in trained.features if not spelt[name]]:
         raise NbnnError(
             f"{path} has the columns {listed(names)}, and lacks the model's {listed(missing)}. "
             f"Rename them with --columns."
         )
-    label = _find(path, settings.label, names) if settings.label else trained.label
-    if label in trained.features:
+    features = list(spelt.values())
+    others = [name for name in names if name and name not in features]
+    usual = (_spelt(name, others) for name in (trained.label or "", *LABEL_NAMES))
+    label = _find(path, settings.label, names) if settings.label else next(filter(None, usual), None)
+    if label in features:
         raise NbnnError(f"{path}: --label {label!r} is one of the model's features. Name another column.")
-    return _unambiguous(path, Columns(names, trained.features, label if label in names else None))
+    if label is None and (new := [name for name in others if not _spelt(name, trained.names)]):
+        log.info(f"{path} has no column {trained.label!r}. To score against {listed(new)}, give --label.")
+    return _unambiguous(path, Columns(names, features, label))
 
 
 def _stated_names(path: Path, layout: Layout, settings: TableSettings) -> list[str] | None:
@@ -80,9 +85,17 @@ def _find(path: Path, name: str, names: Sequence[str]) -> str:
     """A column by its name, or else by its position from 1."""
     by_position = {str(position): each for position, each in enumerate(names, 1) if each}
     name = unicodedata.normalize("NFC", name)
-    if name not in names and name not in by_position:
-        raise NbnnError(f"{path} has no column {name!r}. {suggestion(name, by_position.values())}")
-    return name if name in names else by_position[name]
+    if found := _spelt(name, names) or by_position.get(name):
+        return found
+    raise NbnnError(f"{path} has no column {name!r}. {suggestion(name, by_position.values())}")
+
+
+def _spelt(name: str, names: Sequence[str]) -> str:
+    """A name as the table spells it, perhaps in another case or with underscores. Empty if it has none."""
+    if name in names:
+        return name
+    alike = {each for each in names if plain_name(each) == plain_name(name)}
+    return alike.pop() if len(alike) == 1 else ""
 
 
 def _unambiguous(path: Path, columns: Columns) -> Columns:

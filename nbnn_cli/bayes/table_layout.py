@@ -1,131 +1,192 @@
-"""How a table is laid out: its delimiter, its header, and the line at which its rows begin."""
+"""Where a table's header is, and at which line its rows begin."""
 
-import csv
 import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nbnn_cli.bayes.settings import DELIMITERS, TableSettings
-from nbnn_cli.bayes.table_numbers import MISSING, is_number
-from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.bayes.settings import DELIMITERS, LABEL_NAMES, TableSettings
+from nbnn_cli.bayes.table_numbers import is_missing, is_number
+from nbnn_cli.core.errors import NbnnError, listed
+from nbnn_cli.inputs.sheets import SPACES, Record, Sheet, read_sheet
 from nbnn_cli.runtime.progress import log
 
-_SAMPLE_ROWS = 100
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # Not a spreadsheet's error, such as #DIV/0!.
-
-Row = tuple[int, list[str]]
-"""A line number, from 1, and the cells of the row that ends on that line."""
+_NEARLY_A_NUMBER = re.compile(r"\W*\d")  # Such as <0.1, $5 or 12 kg.
 
 
 @dataclass(frozen=True)
 class Layout:
-    delimiter: str
+    sheet: Sheet
     width: int
     header: list[str] | None
-    first_row: Row
-    preamble: int
-    """How many lines come before the data."""
+    first_row: Record
     worded: set[int]
     """The positions of the columns whose first rows hold text and no number."""
 
-
-def split_rows(lines: Iterable[str], delimiter: str, before: int = 0) -> Iterator[Row]:
-    """The rows that are not blank, without their empty cells at the end. Raises csv.Error."""
-    if delimiter == " ":
-        lines = (line.replace("\t", " ") for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    for cells in reader:
-        while cells and not cells[-1].strip():
-            cells.pop()
-        if cells:
-            yield before + reader.line_num, cells
+    def rows(self) -> Iterator[Record]:
+        return _trimmed(self.sheet.records(self.first_row.line, strict=False))
 
 
-def find_layout(path: Path, lines: Sequence[str], settings: TableSettings) -> Layout:
+@dataclass(frozen=True)
+class _Body:
+    """What the rows of numbers among a table's first rows have in common."""
+
+    width: int
+    numeric: list[int]
+    """The positions of the columns that hold numbers."""
+
+    @classmethod
+    def of(cls, rows: Sequence[list[str]]) -> "_Body":
+        widths = Counter(map(len, rows))
+        width = max(widths, key=lambda width: (widths[width], width))
+        regular = [cells for cells in rows if len(cells) == width]
+        counts = [sum(is_number(cells[at]) for cells in regular) for at in range(width)]
+        return cls(width, [at for at in range(width) if 2 * counts[at] > len(regular)])
+
+    def has_numbers(self, cells: list[str]) -> bool:
+        """Whether a row has a number where numbers belong. It is then data, even if it is damaged."""
+        found = [is_number(cells[at]) for at in self.numeric if at < len(cells)]
+        if len(cells) == self.width and not _COMMENT.match(cells[0]):
+            return any(found) or all(is_missing(cells[at]) for at in self.numeric)
+        return bool(found) and found[0]
+
+    def has_nearly_numbers(self, cells: list[str]) -> bool:
+        return any(_NEARLY_A_NUMBER.match(cells[at]) for at in self.numeric if at < len(cells))
+
+    def shares_text(self, cells: list[str], rows: Sequence[Record]) -> bool:
+        """Whether a row has a word, such as a label, that also stands in its column of the `rows`."""
+        words = {(at, cell) for at, cell in enumerate(cells) if at not in self.numeric and cell}
+        others = (row.cells for row in rows if row.cells != cells)
+        return any(not words.isdisjoint(enumerate(other)) for other in others)
+
+
+def read_layout(path: Path, settings: TableSettings) -> Layout:
     """Judge the layout by the first rows."""
-    delimiter = DELIMITERS[settings.delimiter] if settings.delimiter else _delimiter(path, lines)
-    rows = _sample(lines, delimiter)
+    sheet = _read(path, settings)
+    rows = list(_trimmed(sheet.head))
+    if sheet.delimiter == SPACES:  # As NumPy writes a header.
+        rows = [Record(line, cells[1:] if cells[0] == "#" and cells[1:] else cells) for line, cells in rows]
     numeric = [cells for _, cells in rows if any(map(is_number, cells))]
     if not numeric:
         raise NbnnError(f"{path} has no rows of numbers. Give a text table: CSV, TSV or separated by spaces.")
-    width = _usual_width(numeric)
-    regular = [cells for cells in numeric if len(cells) == width]
-    columns = [i for i in range(width) if 2 * sum(is_number(cells[i]) for cells in regular) > len(regular)]
+    body = _Body.of(numeric)
+    start = next((at for at, (_, cells) in enumerate(rows) if body.has_numbers(cells)), 0)
+    widths = (body.width,) if sheet.delimiter == SPACES else (body.width, body.width + 1)
+    full = [at for at in range(start) if len(rows[at].cells) in widths]
 
-    # Rows with a number where numbers belong are data, even if damaged: they must not pass for a title.
-    def is_data(cells: list[str]) -> bool:
-        found = [is_number(cells[i]) for i in columns if i < len(cells)]
-        if len(cells) == width and not _COMMENT.match(cells[0]):
-            return any(found) or all(cells[i].strip().lower() in MISSING for i in columns)
-        return bool(found) and found[0]
-
-    def could_name_columns(cells: list[str]) -> bool:
-        return len(cells) == width or (delimiter != " " and len(cells) == width + 1)
-
-    if delimiter == " ":  # As NumPy writes a header.
-        rows = [(line, cells[1:] if cells[0] == "#" and len(cells) > 1 else cells) for line, cells in rows]
-    start = next((at for at, (_, cells) in enumerate(rows) if is_data(cells)), 0)
-    fitting = [at for at in range(start) if could_name_columns(rows[at][1])]
-    header = None
-    if settings.header is False:
-        start = min(fitting, default=start)
-    elif fitting or settings.header:
-        # Of a title, a header and a row of units, the header has the most distinct names.
-        at = max(reversed(fitting), key=lambda at: len(set(rows[at][1]) - {""}), default=start)
-        header = [cell.strip() for cell in rows[at][1]]
-        header[0] = header[0].removeprefix("# ")
-        start, width = at + 1, max(width, len(header))
-        header += [""] * (width - len(header))
+    header, titles = None, min(full, default=start)
+    if settings.header is not False:
+        titles, header = _header(sheet, rows, start, full, body, settings)
+    start = titles + (header is not None)
     if start == len(rows):
         raise NbnnError(f"{path} has a header and no rows. If its one row is data, give --no-header.")
-    if titles := rows[: start - (header is not None)]:
-        log.info("%s: skipped the title, which ends at row %d.", path, titles[-1][0])
-    preamble = rows[start - 1][0] if start else 0
-    return Layout(delimiter, width, header, rows[start], preamble, _worded(rows[start:]))
+    if titles:
+        log.info(f"{path}: skipped the title, which ends at row {rows[titles - 1].line}.")
+    if header and _holds_units(rows[start].cells, rows[start + 1 :], body):
+        log.warning(
+            f"{path}, row {rows[start].line}: skipped {listed(map(repr, rows[start].cells))}, which seems to "
+            "give the units of the header above it. If it is data, correct it."
+        )
+        start += 1
+    width = max(body.width, len(header or ()))
+    header = header and header + [""] * (width - len(header))
+    return Layout(sheet, width, header, rows[start], _worded(rows[start:]))
 
 
-def _worded(rows: Sequence[Row]) -> set[int]:
+def _header(
+    sheet: Sheet, rows: list[Record], start: int, full: list[int], body: _Body, settings: TableSettings
+) -> tuple[int, list[str] | None]:
+    """How many rows are a title, and the names below them. `full` are the whole rows above the numbers."""
+    data = rows[start:]
+    label_names = [settings.label.casefold()] if settings.label else LABEL_NAMES
+
+    def merit(at: int) -> tuple[int, ...]:
+        """Titles, groups of columns and units repeat themselves, and a title is set apart by a blank row."""
+        line, cells = rows[at]
+        return (
+            not body.shares_text(cells, data),
+            any(cell.strip().casefold() in label_names for cell in cells),
+            len(set(cells) - {""}),
+            start - at == data[0].line - line,
+            -at,
+        )
+
+    at = max(full, key=merit, default=start)
+    cells = rows[at].cells
+    if not full and start and _names_all_but_rows(sheet, rows[start - 1], data, body):
+        at, cells = start - 1, ["", *rows[start - 1].cells]
+    elif not settings.header and (
+        not full or (body.shares_text(cells, data) and body.has_nearly_numbers(cells))
+    ):
+        return min(full, default=start), None
+    return at, [cells[0].strip().removeprefix("# "), *map(str.strip, cells[1:])]
+
+
+def _names_all_but_rows(sheet: Sheet, above: Record, data: Sequence[Record], body: _Body) -> bool:
+    """R's `write.table` starts each row with its number or name, and gives that column no header cell."""
+    firsts = [cells[0].strip() for _, cells in data]
+    return (
+        2 <= len(above.cells) == body.width - 1
+        and above.line + 1 == data[0].line
+        and not sheet.lines[above.line - 1].rstrip(" \r\n").endswith(sheet.delimiter)
+        and len(set(firsts)) == len(firsts)
+        and all(first.isdigit() or not is_number(first) for first in firsts)
+        and (
+            sheet.lines[data[0].line - 1].startswith('"') or 0 not in body.numeric or firsts[0] in ("0", "1")
+        )
+    )
+
+
+def _holds_units(cells: list[str], below: Sequence[Record], body: _Body) -> bool:
+    """Any other row between the header and the numbers is data, and its error will name the cell."""
+    words = [cells[at] for at in body.numeric if at < len(cells) and not is_missing(cells[at])]
+    is_data = body.has_nearly_numbers(cells) or body.shares_text(cells, below) or body.has_numbers(cells)
+    return bool(words and below) and not is_data
+
+
+def _worded(rows: Sequence[Record]) -> set[int]:
     columns = itertools.zip_longest(*(cells for _, cells in rows), fillvalue="")
     return {
         position
         for position, cells in enumerate(columns)
-        if not any(map(is_number, cells)) and any(cell.strip().lower() not in MISSING for cell in cells)
+        if not any(map(is_number, cells)) and not all(map(is_missing, cells))
     }
 
 
-def _sample(lines: Sequence[str], delimiter: str) -> list[Row]:
-    return list(itertools.islice(split_rows(lines, delimiter), _SAMPLE_ROWS))
+def _trimmed(records: Iterable[Record]) -> Iterator[Record]:
+    """Without the empty cells at the end of each row."""
+    for record in records:
+        while not record.cells[-1].strip():
+            record.cells.pop()
+        yield record
 
 
-def _usual_width(rows: list[list[str]]) -> int:
-    widths = Counter(map(len, rows))
-    return max(widths, key=lambda width: (widths[width], width))
+def _read(path: Path, settings: TableSettings) -> Sheet:
+    if settings.delimiter:
+        return read_sheet(path, _splits_off_numbers, DELIMITERS[settings.delimiter])
+    sheet = read_sheet(path, _splits_off_numbers, list(DELIMITERS.values()))
+    by_spaces = replace(sheet, delimiter=SPACES)
+    if sheet.delimiter not in "\t," or not _splits_off_numbers(by_spaces):
+        return sheet
+    rows, spaced = _with_numbers(sheet), _with_numbers(by_spaces)
+    if sheet.delimiter == "\t":  # Aligned by hand, with runs of tabs or with spaces among them.
+        return by_spaces if len(set(map(len, spaced))) == 1 < len(set(map(len, rows))) else sheet
+    if all(is_number(cell) for cells in spaced for cell in cells if "," in cell):
+        raise NbnnError(
+            f"{path}: the commas in {' '.join(spaced[-1])[:60]!r} could be decimal marks or could separate "
+            f"the cells. Give --delimiter space or --delimiter comma."
+        )
+    return sheet
 
 
-def _delimiter(path: Path, lines: Sequence[str]) -> str:
-    """The first delimiter that splits most lines with digits into several cells, a number among them."""
-    splits = {}
-    for delimiter in DELIMITERS.values():
-        try:
-            rows = [cells for _, cells in _sample(lines, delimiter) if any(map(str.isdigit, "".join(cells)))]
-        except csv.Error:  # With the wrong delimiter, a quote can seem never to close.
-            continue
-        split = [cells for cells in rows if len(cells) > 1 and any(map(is_number, cells))]
-        if split and 2 * len(split) >= len(rows):
-            splits[delimiter] = split
-    first = next(iter(splits), ",")
-    if first == "\t" and " " in splits:  # Aligned by hand, with runs of tabs or with spaces among them.
-        aligned = len({len(cells) for cells in splits[" "]}) == 1
-        if aligned and len({len(cells) for cells in splits["\t"]}) > 1:
-            return " "
-    if first == "," and "," in splits and " " in splits:
-        with_commas = [cell for cells in splits[" "] for cell in cells if "," in cell]
-        if all(map(is_number, with_commas)):
-            raise NbnnError(
-                f"{path}: the commas in {' '.join(splits[' '][-1])[:60]!r} could be decimal marks or "
-                f"could separate the cells. Give --delimiter space or --delimiter comma."
-            )
-    return first
+def _with_numbers(sheet: Sheet) -> list[list[str]]:
+    return [cells for _, cells in _trimmed(sheet.head) if len(cells) > 1 and any(map(is_number, cells))]
+
+
+def _splits_off_numbers(sheet: Sheet) -> bool:
+    """Whether most of the first lines with digits fall into several cells, with a number among them."""
+    with_digits = sum(any(map(str.isdigit, "".join(cells))) for _, cells in sheet.head)
+    return 2 * len(_with_numbers(sheet)) >= max(with_digits, 1)

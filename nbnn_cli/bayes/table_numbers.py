@@ -3,7 +3,7 @@
 import math
 import re
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."})
+_MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."})
 """How tables mark a cell that has no value, in lower case."""
 
 _SPELLINGS = {
@@ -29,3 +29,7 @@ def number(cell: str, decimal: str) -> float:
 
 def is_number(cell: str) -> bool:
     return any(not math.isnan(number(cell, decimal)) for decimal in _SPELLINGS)
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in _MISSING

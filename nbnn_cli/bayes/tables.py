@@ -1,12 +1,10 @@
 """Reading a table of numeric features and class labels."""
 
-import csv
-import io
 import itertools
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +13,17 @@ from numpy.typing import NDArray
 
 from nbnn_cli.bayes.settings import DECIMAL_MARKS, TableSettings
 from nbnn_cli.bayes.table_columns import Columns, columns_like, training_columns
-from nbnn_cli.bayes.table_layout import Layout, find_layout, split_rows
+from nbnn_cli.bayes.table_layout import Layout, read_layout
 from nbnn_cli.bayes.table_numbers import is_number, number
 from nbnn_cli.core.errors import NbnnError, counted
-from nbnn_cli.inputs.albums import warn_of_lookalikes
-from nbnn_cli.inputs.text import read_text
+from nbnn_cli.inputs.columns import plain_name
+from nbnn_cli.inputs.sheets import SPACES
+from nbnn_cli.runtime.progress import log
 
 NO_LABEL = -1
+
+_ROW_NUMBER_NAMES = ("id", "index", "idx", "row", "rowid", "rownames", "no", "nr", "unnamed:0", "")
+_FEW_ROWS = 20
 
 _Cells = tuple[NDArray[np.float64], NDArray[np.intp], list[str]]
 """The values, and each row's label as a position in the list of labels as they were spelt."""
@@ -39,18 +41,15 @@ class Table:
 
 def read_table(path: Path, settings: TableSettings, like: Columns | None = None) -> Table:
     """Read a table to train on, or given the columns that a model was trained on, one to predict."""
-    lines = io.StringIO(read_text(path), newline=None).readlines()
-    try:
-        layout = find_layout(path, lines, settings)
-        if like is None:
-            columns = training_columns(path, layout, settings)
-        else:
-            columns = columns_like(path, layout, settings, like)
-        del lines[: layout.preamble]
-        cells = _plain_cells(lines, layout, columns, settings)
-        values, codes, spelt = cells or _any_cells(path, lines, layout, columns, settings, like is None)
-    except csv.Error as error:
-        raise NbnnError(f"{path} is not a text table ({error}). Look for an unclosed quote.") from error
+    layout = read_layout(path, settings)
+    if like is None:
+        columns = training_columns(path, layout, settings)
+    else:
+        columns = columns_like(path, layout, settings, like)
+    cells = _plain_cells(layout, columns, settings)
+    values, codes, spelt = cells or _any_cells(path, layout, columns, settings, like is None)
+    if like is None and not settings.features:
+        columns, values = _without_row_numbers(path, columns, values)
 
     names = [unicodedata.normalize("NFC", name.strip()) for name in spelt]
     classes = sorted(set(names) - {""})
@@ -60,7 +59,6 @@ def read_table(path: Path, settings: TableSettings, like: Columns | None = None)
     )
     if layout.header is None and settings.header is None:
         _refuse_numeric_header(path, layout, table)
-    warn_of_lookalikes(classes)
     return table
 
 
@@ -69,9 +67,7 @@ def _numbering() -> dict[str, int]:
     return defaultdict(itertools.count().__next__)
 
 
-def _plain_cells(
-    lines: list[str], layout: Layout, columns: Columns, settings: TableSettings
-) -> _Cells | None:
+def _plain_cells(layout: Layout, columns: Columns, settings: TableSettings) -> _Cells | None:
     """A regular table with decimal points, through NumPy's parser. None for one that needs a closer look."""
     if columns.label is None or settings.decimal == "comma" or _commas_are_likely(layout, settings):
         return None
@@ -84,7 +80,8 @@ def _plain_cells(
         set(range(layout.width)) - set(features), len
     )
     converters[label] = spelt.__getitem__
-    delimiter = None if layout.delimiter == " " else layout.delimiter
+    delimiter = None if layout.sheet.delimiter == SPACES else layout.sheet.delimiter
+    lines = layout.sheet.lines[layout.first_row.line - 1 :]
     try:
         cells = np.loadtxt(
             lines, delimiter=delimiter, converters=converters, comments=None, quotechar='"', ndmin=2
@@ -99,21 +96,21 @@ def _plain_cells(
 
 def _commas_are_likely(layout: Layout, settings: TableSettings) -> bool:
     """Spreadsheets write semicolons where the decimal mark is a comma, and there 1.234 is a thousand."""
-    return layout.delimiter == ";" and settings.decimal is None
+    return layout.sheet.delimiter == ";" and settings.decimal is None
 
 
 def _any_cells(
-    path: Path, lines: list[str], layout: Layout, columns: Columns, settings: TableSettings, labelled: bool
+    path: Path, layout: Layout, columns: Columns, settings: TableSettings, labelled: bool
 ) -> _Cells:
     """Any table, with errors that name the row and column. Each distinct cell is parsed once."""
     features = [columns.names.index(name) for name in columns.features]
     label = layout.width if columns.label is None else columns.names.index(columns.label)
     texts, spelt = _numbering(), _numbering()
     rows, cell_codes, label_codes = [], [], []
-    for row, cells in split_rows(lines, layout.delimiter, layout.preamble):
+    for row, cells in layout.rows():
         if cells == layout.header:  # Tables that were joined end to end.
             continue
-        if len(cells) > layout.width or (layout.delimiter == " " and len(cells) < layout.width):
+        if len(cells) > layout.width or (layout.sheet.delimiter == SPACES and len(cells) < layout.width):
             raise NbnnError(
                 f"{path}, row {row} has {counted(len(cells), 'cell')}, and the table has "
                 f"{counted(layout.width, 'column')}. Correct it, or quote cells that hold the delimiter."
@@ -169,6 +166,21 @@ def _numbers(
                     f"--decimal point and {readings['comma'][code]:g} with --decimal comma. Give one."
                 )
     return values
+
+
+def _without_row_numbers(
+    path: Path, columns: Columns, values: NDArray[np.float64]
+) -> tuple[Columns, NDArray[np.float64]]:
+    """In a table that is sorted by class, a column that numbers the rows would seem the best feature."""
+    if len(columns.features) < 2 or len(values) < 3 or not (np.diff(values[:, 0]) == 1).all():
+        return columns, values
+    first, *others = columns.features
+    if plain_name(first) in _ROW_NUMBER_NAMES:
+        log.warning(f"{path}: left out {first!r}, which numbers the rows. To use it, give --features.")
+        return replace(columns, features=others), values[:, 1:]
+    if len(values) > _FEW_ROWS:
+        log.warning(f"{path}: {first!r} seems only to number the rows. If so, leave it out of --features.")
+    return columns, values
 
 
 def _refuse_numeric_header(path: Path, layout: Layout, table: Table) -> None:

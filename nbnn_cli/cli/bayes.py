@@ -14,7 +14,7 @@ from nbnn_cli.bayes.settings import (
     StudySettings,
     TableSettings,
 )
-from nbnn_cli.cli.options import PATH, jobs_option, output_option, settings_from, together
+from nbnn_cli.cli.options import PATH, given, jobs_option, output_option, settings_from, together
 from nbnn_cli.core.errors import counted
 
 
@@ -40,24 +40,33 @@ _histogram_options = together(
     click.option("--features", callback=_names, metavar="A,B,…", help="The columns to use. [default: all]"),
     click.option("--bin-width", type=float, help="A value's bin is floor(value / width)."),
     click.option(
-        "--bins",
-        type=int,
-        help="Or about this many bins over each feature's range. [default: log2(rows) + 1]",
-    ),
-    click.option("--independent", is_flag=True, help="Multiply one-feature histograms (naive Bayes)."),
-    click.option(
-        "--smoothing", default=HistogramSettings.smoothing, help="Added to every count; 1 is Laplace's."
+        "--bins", type=int, help="Or about this many bins over each feature's range; else log2(rows) + 1."
     ),
     click.option(
-        "--priors", default=HistogramSettings.priors, help="empirical, equal, or such as 1=0.4,2=0.6."
+        "--independent/--joint",
+        default=None,
+        help="Multiply one-feature histograms (naive Bayes), or else count all features together.",
+    ),
+    click.option("--smoothing", type=float, help="Added to every count; 1 is Laplace's. Else 0."),
+    click.option(
+        "--blur",
+        type=float,
+        help="With --independent, a row also counts for the bins within this share of the range. Else 0.",
     ),
     click.option(
         "--unseen",
         type=click.Choice(UNSEEN_RULES),
-        default=HistogramSettings.unseen,
-        help="A row that no class explains goes to the largest prior, or to the first class.",
+        help="A row that no class explains goes to the first class, or else to the largest prior.",
+    ),
+    click.option(
+        "--priors", default=HistogramSettings.priors, help="empirical, equal, or such as 1=0.4,2=0.6."
     ),
 )
+
+
+def _histogram_settings(options: dict[str, Any]) -> HistogramSettings:
+    stated = given(HistogramSettings, options)
+    return HistogramSettings(**stated, cross_validated=stated.keys() == {"priors"})
 
 
 @click.group(context_settings={"show_default": True})
@@ -80,6 +89,9 @@ def bayes() -> None:
 def fit(table: Path, output: Path, **options: Any) -> None:
     """Count a table of numbers and labels into a model.
 
+    Cross-validation chooses the mode, the bins, the smoothing, the blur and the rule for unseen cells, unless
+    one of them is given.
+
     \b
     Example:
       nbnn bayes fit Skin_NonSkin.txt --columns B,G,R,label --bin-width 10 -o skin.h5
@@ -88,7 +100,7 @@ def fit(table: Path, output: Path, **options: Any) -> None:
     from nbnn_cli.bayes.model_file import describe_bayes
     from nbnn_cli.storage.container import Reader
 
-    stage.fit(table, output, settings_from(HistogramSettings, options), settings_from(TableSettings, options))
+    stage.fit(table, output, _histogram_settings(options), settings_from(TableSettings, options))
     with Reader(output) as reader:
         for name, value in [*describe_bayes(reader), ("written to", output)]:
             click.echo(f"{name:<16}{value}")
@@ -183,7 +195,8 @@ def _predict_photos(
 def subsets(table: Path, json_path: Path | None, report: Path | None, **options: Any) -> None:
     """Find which features of a table are worth having.
 
-    Subsets are ranked by MCCR, the share of the worst class that is classified correctly.
+    Subsets are ranked by MCCR, the share of the worst class that is classified correctly. The
+    histograms' settings are chosen as by `fit`.
 
     \b
     Example:
@@ -193,7 +206,7 @@ def subsets(table: Path, json_path: Path | None, report: Path | None, **options:
     from nbnn_cli.bayes import commands as stage
     from nbnn_cli.reports.subsets import study_text
 
-    histogram, split = settings_from(HistogramSettings, options), settings_from(StudySettings, options)
+    histogram, split = _histogram_settings(options), settings_from(StudySettings, options)
     study, wording = stage.subsets(
         table, histogram, split, settings_from(TableSettings, options), json_path, report
     )

@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 import warnings
+from collections import defaultdict
 from types import FrameType
 from typing import Any
 
@@ -51,11 +52,26 @@ class _Program(click.Group):
 
 
 class _Log(logging.Handler):
+    """A message that has a `topic` may come for each of a thousand files. Only the first few are shown."""
+
+    _MOST_PER_TOPIC = 3
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: dict[str, set[str]] = defaultdict(set)
+
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
+        message = record.getMessage()
+        if topic := getattr(record, "topic", None):
+            said = self._said[topic]
+            if message in said or len(said) == self._MOST_PER_TOPIC:
+                return
+            said.add(message)
+            message += " Further such files are not named." * (len(said) == self._MOST_PER_TOPIC)
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+        tqdm.write(prefix + message, file=sys.stderr)
 
 
 def _show_version(context: click.Context, option: click.Parameter, asked: bool) -> None:

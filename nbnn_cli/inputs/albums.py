@@ -5,8 +5,7 @@ import posixpath
 import re
 import shlex
 import sys
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,11 +14,11 @@ from nbnn_cli.core.photos import Album, Photo, class_names, clean_name
 from nbnn_cli.core.settings import PhotoSettings, require
 from nbnn_cli.inputs.annotations.names import without_masks
 from nbnn_cli.inputs.folders import is_photo, suffix_of, walk
+from nbnn_cli.inputs.labels import warn_of_lookalikes
+from nbnn_cli.inputs.part_folders import refuse_parts_as_classes
 from nbnn_cli.inputs.photo_lists import LIST_SUFFIXES, read_photo_list
 from nbnn_cli.runtime.progress import log
 
-_HELD_OUT = ("test", "testing", "val", "valid", "validation")
-_TRAINING = ("train", "training")
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 _HDF5 = (".h5", ".hdf5", ".hdf")
 
@@ -84,32 +83,6 @@ def join_albums(albums: Sequence[Album]) -> Album:
     return Album(folder, [named[name] for name in sorted(named)])
 
 
-def refuse_parts_as_classes(folder: Path, labels: Iterable[str], advice: str) -> None:
-    """Refuse a folder that is divided into train and test. `advice` may use {train} and {test}."""
-    by_folded = {label.casefold(): label for label in labels}
-    training = [by_folded[name] for name in _TRAINING if name in by_folded]
-    held_out = [by_folded[name] for name in _HELD_OUT if name in by_folded]
-    # Among other classes, a lone `train` is the kind that runs on rails.
-    if (training and held_out) or (training and len(by_folded) == 1):
-        train, test = (shlex.quote(str(folder / name)) for name in (training[0], [*held_out, "test"][0]))
-        raise NbnnError(
-            f"{folder} is divided into {listed(training + held_out)}, which are not classes. Run:\n"
-            + advice.format(train=train, test=test)
-        )
-
-
-def warn_of_lookalikes(classes: Iterable[str]) -> None:
-    alike = defaultdict(list)
-    for name in classes:
-        alike["".join(name.casefold().split())].append(name)
-    for names in alike.values():
-        if len(names) > 1:
-            log.warning(
-                f"The classes {listed(map(repr, names))} differ only in case or in spaces. "
-                "If they are one class, spell them alike."
-            )
-
-
 def _unless(file: str, name: str) -> str:
     return "" if file == name else file
 
@@ -147,6 +120,9 @@ def _read_folder(folder: Path, settings: PhotoSettings, skip: Sequence[Path]) ->
             marks = shlex.join(part for path in skip for part in ("--annotations", str(path)))
             advice = f"nbnn train {{train}} {marks.replace('{', '{{').replace('}', '}}')} -o model.h5"
         refuse_parts_as_classes(folder, labels, advice)
+        if len(labels) == 1:  # An archive often wraps the parts in one more folder.
+            inner = {folder_label(photo.path.partition("/")[2]) for photo in photos if photo.label} - {""}
+            refuse_parts_as_classes(folder / labels[0], sorted(inner) if len(inner) > 1 else [], advice)
     return Album(folder.resolve(), photos)
 
 

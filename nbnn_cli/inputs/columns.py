@@ -1,18 +1,25 @@
 """Named columns from a CSV file, as Excel or Notepad saved it."""
 
-import csv
-import io
-import itertools
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, listed
-from nbnn_cli.inputs.text import read_text
+from nbnn_cli.inputs.sheets import Record, Sheet, read_sheet
+from nbnn_cli.inputs.text import line_error
 from nbnn_cli.runtime.csv_files import unescaped
 
-_DELIMITERS = ",;\t|"
-_ROWS_ABOVE_HEADER = 20
+PATH_NAMES = (
+    *("path", "filepath", "imagepath", "imgpath", "filename", "file", "fname", "imagename", "imagefile"),
+    *("image", "img", "photo", "picture", "imageid", "imgid", "photoid", "id", "idcode", "name"),
+)
+"""What lists and splits call the column of photos, as `plain_name` gives it. An earlier name wins."""
+
+LABEL_NAMES = (
+    *("label", "labels", "labelname", "class", "classname", "category", "categoryname", "species", "breed"),
+    *("kind", "diagnosis", "target", "classid", "categoryid", "labelid", "type"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +28,10 @@ class Row:
 
     line: int
     columns: dict[str, int]
-    """Each column's position: one dict for all rows."""
+    """The position of each column that was asked for: one dict for all rows."""
     cells: list[str]
+    header: list[str]
+    """The names of all columns, as the file spells them."""
 
     def __getitem__(self, column: str) -> str:
         """The cell without the spaces around it, which are mostly slips."""
@@ -34,67 +43,73 @@ class Row:
         return unescaped(self.cells[position]) if position < len(self.cells) else ""
 
 
-def line_error(path: Path, line: int, problem: str) -> NbnnError:
-    return NbnnError(f"{path}, line {line}: {problem}")
-
-
 def read_columns(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
     """The rows below the header, which is the first row that names all `required` columns (lower case)."""
-    text = read_text(path)
-    delimiter, header_line, header = _find_header(path, text, required)
-    for name in (*required, *optional):
-        if header.count(name) > 1:
-            raise line_error(path, header_line, f"two columns are named {name!r}. Rename one.")
-    columns = {name: header.index(name) for name in (*required, *optional) if name in header}
-    rows = []
-    for line, cells in _records(path, text, delimiter, strict=True):
-        if line <= header_line or _names(cells) == header:  # Joined files repeat their header.
-            continue
-        if any(cell.strip() for cell in cells[len(header) :]):
-            raise line_error(
-                path,
-                line,
-                f"{len(cells)} cells, where the header has {len(header)}. "
-                f"Put double quotes around a name that contains {delimiter!r}.",
-            )
-        rows.append(Row(line, columns, cells))
-    return rows
+    sheet, header = _with_header(path, required)
+    if header is None:
+        raise no_header(sheet, required)
+    names = _names(header.cells)
+    wanted = [name for name in (*required, *optional) if name in names]
+    return rows_below(sheet, header, {name: names.index(name) for name in wanted})
 
 
 def has_columns(path: Path, names: Sequence[str]) -> bool:
     """Whether the file is a table whose header names all of these columns (lower case)."""
     try:
-        _find_header(path, read_text(path), names)
+        return _with_header(path, names)[1] is not None
     except NbnnError:
         return False
-    return True
 
 
-def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The delimiter, line and names of the header. Titles and Excel's `sep=` line lie above it."""
-    first_row = ""
-    for delimiter in _DELIMITERS:
-        for line, cells in itertools.islice(_records(path, text, delimiter), _ROWS_ABOVE_HEADER):
-            if set(required) <= set(_names(cells)):
-                return delimiter, line, _names(cells)
-            first_row = first_row or listed(cells)[:80]
-    found = f"It starts with {first_row!r}" if first_row else "It is empty"
-    raise NbnnError(f"{path} has no header row with {listed(map(repr, required))}. {found}: add that row.")
+def rows_below(sheet: Sheet, header: Record, columns: dict[str, int]) -> list[Row]:
+    """The rows of a sheet. `columns` gives the positions that a row's names stand for."""
+    names = _names(header.cells)
+    for position in columns.values():
+        if names[position] and names.count(names[position]) > 1:
+            raise line_error(
+                sheet.path, header.line, f"two columns are named {names[position]!r}. Rename one."
+            )
+    rows = []
+    for line, cells in sheet.records(max(header.line, 1)):
+        if _names(cells) == names:  # Joined files also repeat their header.
+            continue
+        if any(cell.strip() for cell in cells[len(names) :]):
+            raise line_error(
+                sheet.path,
+                line,
+                f"{len(cells)} cells, where the header has {len(names)}. "
+                f"Put double quotes around a name that contains {sheet.delimiter!r}.",
+            )
+        rows.append(Row(line, columns, cells, header.cells))
+    return rows
 
 
-def _records(path: Path, text: str, delimiter: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not blank, each with the line on which it starts."""
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    line = 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise line_error(path, line, f"this is not valid CSV ({error}). Check the double quotes.") from error
+def no_header(sheet: Sheet, required: Sequence[str]) -> NbnnError:
+    first = next((line.strip() for line in sheet.lines if line.strip()), "")
+    found = f"It starts with {first[:80]!r}" if first else "It is empty"
+    return NbnnError(
+        f"{sheet.path} has no header row with {listed(map(repr, required))}. {found}: add that row."
+    )
+
+
+def plain_name(cell: str) -> str:
+    """One spelling for `File Name`, `file_name` and `filename`."""
+    return re.sub(r"[\s_.#-]", "", cell.casefold())
+
+
+def position_of(cells: Sequence[str], names: Sequence[str]) -> int | None:
+    """Which cell of a header has the first of these plain names."""
+    plain = [plain_name(cell) for cell in cells]
+    return next((plain.index(name) for name in names if name in plain), None)
+
+
+def _with_header(path: Path, required: Sequence[str]) -> tuple[Sheet, Record | None]:
+    def header_of(sheet: Sheet) -> Record | None:
+        return next((record for record in sheet.head if set(required) <= set(_names(record.cells))), None)
+
+    sheet = read_sheet(path, lambda sheet: (header := header_of(sheet)) is not None and len(header.cells) > 1)
+    return sheet, header_of(sheet)
 
 
 def _names(cells: list[str]) -> list[str]:
-    return [cell.lstrip("\ufeff").strip().casefold() for cell in cells]
+    return [cell.strip().casefold() for cell in cells]

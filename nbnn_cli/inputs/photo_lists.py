@@ -2,62 +2,92 @@
 
 import os
 import sys
-import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from nbnn_cli.core.errors import NbnnError, counted
 from nbnn_cli.core.photos import Album, Photo, clean_name
-from nbnn_cli.inputs.columns import Row, line_error, read_columns
+from nbnn_cli.inputs.columns import Row
 from nbnn_cli.inputs.folders import typed_path
+from nbnn_cli.inputs.labels import warn_of_placeholders
+from nbnn_cli.inputs.list_columns import labelled_rows
+from nbnn_cli.inputs.list_paths import PathFinder
+from nbnn_cli.inputs.text import line_error
 from nbnn_cli.runtime.progress import log
 
 LIST_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
+class Entry(NamedTuple):
+    """A row of a list, and what it means."""
+
+    row: Row
+    place: str
+    """The photo's absolute path, as the file system spells it. The file may be missing."""
+    label: str
+    group: str
+
+
+def list_entries(path: Path, starts: Sequence[Path] = ()) -> list[Entry]:
+    """Every row of a list. Its paths start at one of `starts`, by default the list's own folder."""
+    folders = _folders(path, starts)
+    rows = labelled_rows(path)
+    for row, label in rows:
+        if not row["path"]:
+            raise line_error(path, row.line, "the path is empty. Fill it in, or delete the row.")
+        if "\n" in label:
+            raise line_error(path, row.line, "the label spans several lines. Look for an unclosed quote.")
+    finder = PathFinder(path)
+    places = [finder.find(folders, row) for row, _ in rows]
+    # The photos of a table from `predict` can be anywhere, and those nearby may only share their names.
+    if rows and not any(places) and "status" not in rows[0][0].columns:
+        places = finder.find_below(folders[0], rows)
+    return [
+        Entry(
+            row,
+            place or os.path.normpath(folders[0] / typed_path(row["path"])),
+            sys.intern(clean_name(label)),
+            clean_name(row["group"]),
+        )
+        for (row, label), place in zip(rows, places, strict=True)
+    ]
+
+
 def read_photo_list(path: Path, starts: Sequence[Path] = ()) -> Album:
     """The listed photos, each `path` still as the file system spells it.
 
-    Paths start at one of `starts`, by default the list's own folder. The album's folder is the nearest one
-    that holds those and every photo.
+    The album's folder is the nearest one that holds every photo, and the folders at which the paths start.
     """
-    folders = [each.resolve() for each in starts or [path.parent]]
-    rows: dict[str, Row] = {}
-    for row in read_columns(path, ["path"], ["label", "group"]):
-        if not row["path"]:
-            raise line_error(path, row.line, "the path is empty. Fill it in, or delete the row.")
-        first = rows.setdefault(_locate(folders, row), row)
-        if (first["label"], first["group"]) != (row["label"], row["group"]):
+    entries: dict[str, Entry] = {}
+    for entry in list_entries(path, starts):
+        first = entries.setdefault(entry.place, entry)
+        if (first.label, first.group) != (entry.label, entry.group):
             raise line_error(
                 path,
-                row.line,
-                f"{row['path']} is on line {first.line} too, with another label or group. Delete one row.",
+                entry.row.line,
+                f"{entry.row['path']} is on line {first.row.line} too, with another label or group. "
+                "Delete one row.",
             )
-    if not rows:
+    if not entries:
         raise NbnnError(f"{path} lists no photos. Add a row for each below the header.")
-    if missing := [place for place in rows if not os.path.isfile(place)]:  # noqa: PTH113
+    if missing := [place for place in entries if not os.path.isfile(place)]:  # noqa: PTH113
         where = (
-            f"line {rows[missing[0]].line} means {missing[0]}. Relative paths start at the list's own "
+            f"line {entries[missing[0]].row.line} means {missing[0]}. Relative paths start at the list's own "
             "folder, or at --photos DIR: for a table from `predict`, that is the folder that it was given."
         )
-        if len(missing) == len(rows):
+        if len(missing) == len(entries):
             raise NbnnError(f"None of the photos in {path} exists: {where}")
         log.warning(f"Cannot find {counted(len(missing), 'photo')} of {path}: {where}")
-    root = os.path.commonpath([*folders, *{os.path.dirname(place) for place in rows}])  # noqa: PTH120
+    warn_of_placeholders(path, Counter(entry.label for entry in entries.values()))
+    root = os.path.commonpath([*_folders(path, starts), *{os.path.dirname(place) for place in entries}])  # noqa: PTH120
     photos = [
-        Photo(
-            place[len(root) :].lstrip(os.sep).replace(os.sep, "/"),
-            sys.intern(clean_name(row["label"])),
-            clean_name(row["group"]),
-        )
-        for place, row in rows.items()
+        Photo(place[len(root) :].lstrip(os.sep).replace(os.sep, "/"), entry.label, entry.group)
+        for place, entry in entries.items()
     ]
     return Album(Path(root), photos)
 
 
-def _locate(folders: Sequence[Path], row: Row) -> str:
-    """The absolute path that a row means. A list and a disk may compose accents differently."""
-    typed = typed_path(row["path"])
-    spellings = (row.exact("path"), typed, clean_name(typed), unicodedata.normalize("NFD", typed))
-    places = (os.path.normpath(folder / spelling) for folder in folders for spelling in spellings)
-    return next(filter(os.path.lexists, places), None) or os.path.normpath(folders[0] / typed)
+def _folders(path: Path, starts: Sequence[Path]) -> list[Path]:
+    return [each.resolve() for each in starts or [path.parent]]

@@ -1,31 +1,39 @@
 """Split files: CSV with the columns `path`, `part` and optionally `label`."""
 
+import difflib
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nbnn_cli.core.errors import NbnnError, suggestion
+from nbnn_cli.core.errors import NbnnError, counted, suggestion
 from nbnn_cli.core.photos import Photo, class_names, clean_name
 from nbnn_cli.core.settings import require
-from nbnn_cli.inputs.albums import warn_of_lookalikes
-from nbnn_cli.inputs.columns import Row, line_error, read_columns
-from nbnn_cli.inputs.folders import typed_path
+from nbnn_cli.inputs.columns import LABEL_NAMES, PATH_NAMES, Row, no_header, position_of, rows_below
+from nbnn_cli.inputs.folders import stem_of, typed_path
+from nbnn_cli.inputs.labels import warn_of_lookalikes
+from nbnn_cli.inputs.sheets import Record, Sheet, read_sheet
+from nbnn_cli.inputs.text import line_error
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.outputs import AnyPath
+from nbnn_cli.runtime.progress import log
 
+_PART_NAMES = ("part", "split", "subset", "set", "partition")
+_USUAL_PARTS = ("train", "tune", "test")
 _LEAVES_ITS_FOLDER = re.compile(r"/|\.\./|[A-Za-z]:/")
 
 
-def read_split(path: Path, photos: Sequence[Photo]) -> dict[str, list[tuple[int, Photo]]]:
+def read_split(path: Path, photos: Sequence[Photo], wanted: str = "") -> dict[str, list[tuple[int, Photo]]]:
     """Each part, named in lower case: its photos with their row numbers in `photos`, in that order.
 
-    A label in the split replaces the photo's own. A row with an empty part is in none.
+    A label in the split replaces the photo's own. A row with an empty part is in none. A part that is neither
+    `wanted` nor a usual one is mentioned, since it may be mistyped.
     """
-    numbers = {photo.path: number for number, photo in enumerate(photos)}
+    numbers, known = _numbers(photos), set(class_names(photos))
     rows: dict[int, Row] = {}
-    for row in read_columns(path, ["path", "part"], ["label"]):
+    # Only a column that is really called `label` overrules labels that the photos already have.
+    for row in _rows(path, ["label"] if known else LABEL_NAMES):
         number = _number_of(row, numbers)
         if number is None:
             example = f", such as {photos[0].path!r}" if photos else ""
@@ -39,7 +47,6 @@ def read_split(path: Path, photos: Sequence[Photo]) -> dict[str, list[tuple[int,
                 path, row.line, f"{row['path']} is on line {rows[number].line} too. Delete one row."
             )
         rows[number] = row
-    known = set(class_names(photos))
     parts = defaultdict(list)
     for number, row in sorted(rows.items()):
         if row["part"]:
@@ -48,8 +55,36 @@ def read_split(path: Path, photos: Sequence[Photo]) -> dict[str, list[tuple[int,
             parts[row["part"].lower()].append((number, photo))
     if not parts:
         raise NbnnError(f"{path} puts no photo in any part. Add rows whose part is train, tune or test.")
+    _mention_other_parts(path, list(rows.values()), wanted.lower())
     warn_of_lookalikes(class_names(photo for members in parts.values() for _, photo in members))
     return dict(parts)
+
+
+def _rows(path: Path, label_names: Sequence[str]) -> list[Row]:
+    def header_of(sheet: Sheet) -> Record | None:
+        headers = (
+            record
+            for record in sheet.head
+            if None not in (position_of(record.cells, PATH_NAMES), position_of(record.cells, _PART_NAMES))
+        )
+        return next(headers, None)
+
+    sheet = read_sheet(path, lambda sheet: header_of(sheet) is not None)
+    if (header := header_of(sheet)) is None:
+        raise no_header(sheet, ["path", "part"])
+    names = {"path": PATH_NAMES, "part": _PART_NAMES, "label": label_names}
+    positions = {column: position_of(header.cells, each) for column, each in names.items()}
+    return rows_below(sheet, header, {column: at for column, at in positions.items() if at is not None})
+
+
+def _numbers(photos: Sequence[Photo]) -> dict[str, int]:
+    """Each photo's row by its path, and by its path or bare name with no extension if no other has that."""
+    by_id = defaultdict(set)
+    for number, photo in enumerate(photos):
+        for name in (stem_of(photo.path), stem_of(photo.path).rpartition("/")[2]):
+            by_id[name].add(number)
+    ids = {name: min(numbers) for name, numbers in by_id.items() if len(numbers) == 1}
+    return ids | {photo.path: number for number, photo in enumerate(photos)}
 
 
 def _number_of(row: Row, numbers: Mapping[str, int]) -> int | None:
@@ -60,6 +95,22 @@ def _number_of(row: Row, numbers: Mapping[str, int]) -> int | None:
     return next((numbers[spelling] for spelling in spellings if spelling in numbers), None)
 
 
+def _mention_other_parts(path: Path, rows: Sequence[Row], wanted: str) -> None:
+    expected = {*_USUAL_PARTS, wanted} - {""}
+    lines = defaultdict(list)
+    for row in rows:
+        if row["part"].lower() not in expected:
+            lines[row["part"].lower()].append(row.line)
+    for name in sorted(lines, key=lambda name: len(lines[name]))[:5]:
+        close = difflib.get_close_matches(name, expected, n=1)
+        say = log.warning if close or not name else log.info
+        say(
+            f"{path}: left out {counted(len(lines[name]), 'photo')} "
+            f"{f'in the part {name!r}' if name else 'with no part'}, first on line {lines[name][0]}."
+            + (f" Did you mean {close[0]!r}?" if close else "")
+        )
+
+
 def chosen_part(
     photos: Sequence[Photo], split: AnyPath | None, part: str | None
 ) -> tuple[list[tuple[int, Photo]], dict[str, str]]:
@@ -67,7 +118,7 @@ def chosen_part(
     require((split is None) == (part is None), "--split and --part go together.")
     if split is None or part is None:
         return list(enumerate(photos)), {}
-    parts = read_split(Path(split), photos)
+    parts = read_split(Path(split), photos, part)
     if part.lower() not in parts:
         raise NbnnError(f"{split} has no part {part!r}. {suggestion(part, parts)}")
     chosen = parts[part.lower()]

@@ -1,15 +1,21 @@
 """The one place where a file's bytes become text."""
 
 import math
+import re
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
 from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.runtime.progress import log
 
 
 def read_error(path: Path, error: OSError) -> NbnnError:
     return NbnnError(f"Cannot read {path}: {error.strerror or error}. Check the path.")
+
+
+def line_error(path: Path, line: int, problem: str) -> NbnnError:
+    return NbnnError(f"{path}, line {line}: {problem}")
 
 
 def read_text(path: Path) -> str:
@@ -30,4 +36,14 @@ def read_text(path: Path) -> str:
     ).best()
     if match is None or "\0" in (text := str(match)):
         raise NbnnError(f"{path} is not a text file. Save it as plain text or CSV, in UTF-8.")
+    if match.encoding == "cp1252":
+        word = re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)
+        log.warning(
+            f"{path} is not UTF-8, and was read as Windows-1252. If {word and word[0]!r} looks wrong, save "
+            "it as UTF-8.",
+            extra={"topic": match.encoding},
+        )
+    elif match.encoding != "utf_8":
+        name = match.encoding.upper().replace("_", "-")
+        log.info(f"{path} is not UTF-8, and was read as {name}.", extra={"topic": match.encoding})
     return text

@@ -7,9 +7,10 @@ from pathlib import Path
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.photos import Album, class_names
 from nbnn_cli.core.settings import PhotoSettings
-from nbnn_cli.inputs.albums import labelled, warn_of_lookalikes
+from nbnn_cli.inputs.albums import labelled
 from nbnn_cli.inputs.annotations.collection import AnnotatedAlbum, annotated_album
 from nbnn_cli.inputs.annotations.detectors import EVERY_ANNOTATED_CLASS, for_training
+from nbnn_cli.inputs.labels import warn_of_lookalikes
 from nbnn_cli.inputs.training_folders import as_one_class, as_sorted
 from nbnn_cli.model.changes import Changes
 from nbnn_cli.model.trained import TrainedModel

@@ -3,6 +3,7 @@ import pytest
 
 from nbnn_cli.bayes.classifier import HistogramBayes
 from nbnn_cli.bayes.settings import HistogramSettings
+from nbnn_cli.bayes.subset_likelihoods import SubsetLikelihoods
 
 
 def fitted(values, labels, **settings):
@@ -33,7 +34,8 @@ def test_joint_equals_a_dense_histogram(rows):
     values, labels = rows
     dense = np.array([np.histogramdd(values[labels == label], [range(7)] * 3)[0] for label in range(3)]) + 0.5
     joint = (dense / dense.sum(axis=(1, 2, 3), keepdims=True))[:, *values.T].T * [0.5, 0.3, 0.2]
-    posteriors, _ = fitted(*rows, smoothing=0.5, priors="0=5,1=3,2=2").posteriors(values)
+    model = fitted(*rows, smoothing=0.5, priors="0=5,1=3,2=2")
+    posteriors, _ = model.posteriors(model.log_likelihoods(values))
     np.testing.assert_allclose(posteriors, joint / joint.sum(axis=1, keepdims=True))
 
 
@@ -66,3 +68,37 @@ def test_many_features_store_only_occupied_cells():
     model = fitted(values, labels, smoothing=1)
     assert model.tallies[0].cells.shape == (50, 200)
     assert np.array_equal(model.predict(values).labels, labels)
+
+
+def test_blur_equals_convolving_a_dense_histogram():
+    values, labels = np.array([0, 1, 1, 4, 7, 9, 9]), np.array([0, 0, 0, 1, 1, 1, 0])
+    dense = [np.bincount(values[labels == label], minlength=10) for label in (0, 1)]
+    blurred = np.array([np.convolve(counts, np.array([1, 2, 3, 2, 1]) / 9) for counts in dense]).T + 0.5
+    model = fitted(values[:, None], labels, independent=True, blur=0.3, smoothing=0.5)
+    likelihoods = np.exp(model.log_likelihoods(np.arange(-2, 12)[:, None]))
+    np.testing.assert_allclose(likelihoods, blurred / blurred.sum(axis=0))
+
+
+SETTINGS = [{}, {"smoothing": 0.1}, {"independent": True}, {"independent": True, "blur": 0.4, "smoothing": 1}]
+
+
+@pytest.mark.parametrize("settings", SETTINGS)
+def test_leaving_a_row_out_equals_fitting_without_it(rows, settings):
+    values, labels = rows
+    left_out = fitted(*rows, **settings).log_likelihoods(values[:8], labels[:8])
+    for row in range(8):
+        without = fitted(np.delete(values, row, 0), np.delete(labels, row), **settings)
+        np.testing.assert_allclose(left_out[row], without.log_likelihoods(values[[row]])[0])
+
+
+@pytest.mark.parametrize("settings", SETTINGS)
+def test_subsets_in_any_order_equal_their_own_models(settings):
+    random = np.random.default_rng(0)
+    model = fitted(random.integers(0, 4, (200, 6)), np.arange(200) % 3, **settings)
+    cells = random.integers(-1, 5, (50, 6))
+    log_likelihoods = SubsetLikelihoods.of(model, cells)
+    for _ in range(40):
+        subset = tuple(sorted(random.choice(6, random.integers(1, 7), replace=False).tolist()))
+        np.testing.assert_allclose(
+            log_likelihoods(subset), model.over(subset).log_likelihoods(cells[:, subset])
+        )

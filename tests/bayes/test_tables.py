@@ -33,11 +33,40 @@ def content(path, **settings):
         "Measurements of 2020\n\n" + CLEAN,
         CLEAN.replace("4,0", "a,b,kind\n4,0"),
         ",a,b,kind\n" + "".join(f"{number},{row}\n" for number, row in enumerate(ROWS.split())),
+        '"a" "b" "kind"\n'
+        + "".join(f'"{9 - n}" {row.replace(",", " ")}\n' for n, row in enumerate(ROWS.split())),
+        "a,b,kind\n" + "".join(f"car {number},{row}\n" for number, row in enumerate(ROWS.split())),
+        "Id,a,b,kind\n" + "".join(f"{number},{row}\n" for number, row in enumerate(ROWS.split(), 1)),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        f"```csv\n{CLEAN}```\n",
+        CLEAN.replace("\n", "\r"),
         "Class,a,b\nrosé,1.5,-2\n007,3.25,1200\n007,4,0\nrosé,5,1\n",
     ],
 )
 def test_tables_as_people_save_them(saved, text):
     assert content(saved("t.csv", text)) == (VALUES, LABELS)
+
+
+@pytest.mark.parametrize(
+    ("top", "message"),
+    [
+        ("a,b,kind\ncm,kg,text\n", "row 2: skipped 'cm', 'kg', 'text', which seems to give the units"),
+        ("a,b,kind\n[cm],[cm],\n", "row 2: skipped '[cm]', '[cm]'"),
+        ("size,size,truth\na,b,kind\n", "skipped the title, which ends at row 1"),
+        ("Made,by,Ann\n\na,b,kind\n", "skipped the title, which ends at row 1"),
+    ],
+)
+def test_the_header_is_found_among_other_rows_of_words(saved, caplog, top, message):
+    caplog.set_level("INFO", "nbnn")
+    table = read_table(saved("t.csv", top + ROWS), TableSettings())
+    assert (table.columns.names, table.values.tolist()) == (["a", "b", "kind"], VALUES)
+    assert message in caplog.text
+
+
+@pytest.mark.parametrize("header", ["400nm,500nm,kind", "a,b,rosé"])
+def test_a_header_may_look_a_little_like_a_row(saved, header):
+    table = read_table(saved("t.csv", f"{header}\n{ROWS}"), TableSettings())
+    assert (table.columns.names, table.values.tolist()) == (header.split(","), VALUES)
 
 
 def test_a_column_of_remarks_is_left_out_once_the_label_is_known(saved, caplog):
@@ -64,6 +93,10 @@ def test_columns_are_chosen_by_name_or_position(saved):
         (CLEAN.replace("1.5", "#DIV/0!"), "row 2, column 'a': '#DIV/0!' is not a number"),
         (ROWS.replace("1.5", "#N/A"), "row 1, column 'x1': '#N/A' is not a number"),
         (CLEAN.replace("0,007", "0,", 1), "row 3, column 'kind': the label is missing"),
+        ("c,result\n<0.1,neg\n0.2,neg\n5,pos\n", "row 2, column 'c': '<0.1' is not a number"),
+        ("c,result\n<0.1,rare\n0.2,neg\n5,pos\n", "row 2, column 'c': '<0.1' is not a number"),
+        ("c,result\nND,neg\nlow,pos\n0.2,neg\n5,pos\n", "row 2, column 'c': 'ND' is not a number"),
+        ("<0.1,neg\n0.2,neg\n5,pos\n", "row 1, column 'x1': '<0.1' is not a number"),
         (CLEAN + "1,2,3,4\n", "row 6 has 4 cells"),
         ("a;b\n1.200;x\n3.400;y\n", "1.2 with --decimal point and 1200 with --decimal comma"),
         ("0,1,2\n5,6,0\n7,8,1\n", "--header or --no-header"),

@@ -71,3 +71,25 @@ def test_any_bytes_give_rows_or_a_named_error(scratch, body):
         assert all(row.line > 1 for row in read_columns(scratch / "any.csv", ["path"]))
     except NbnnError as error:
         assert "any.csv" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "said"),
+    [
+        ("utf-8", ""),
+        ("utf-8-sig", ""),
+        ("utf-16", "was read as UTF-16."),
+        ("cp1252", "was read as Windows-1252. If 'é' looks wrong, save it as UTF-8."),
+    ],
+)
+def test_another_encoding_than_utf_8_is_named(saved, caplog, encoding, said):
+    caplog.set_level("INFO", "nbnn")
+    cells(saved("list.csv", CLEAN.encode(encoding)))
+    assert "".join(caplog.messages).partition("is not UTF-8, and ")[2] == said
+
+
+def test_many_files_in_another_encoding_do_not_flood_the_terminal(nbnn, saved, tmp_path):
+    lists = [saved(f"{number}.csv", "path\né.jpg\n".encode("cp1252")) for number in range(5)]
+    saved("é.jpg")
+    said = nbnn("extract", *lists, "--strict", "-o", tmp_path / "features.h5", code=1).stderr
+    assert said.count("Windows-1252") == 3 and "Further such files are not named" in said

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -88,7 +89,9 @@ def test_bad_options_are_explained(nbnn, table, options, code, cause):
 def test_fit_warns_when_the_cells_are_too_sparse(nbnn, table, tmp_path):
     assert "Warning" not in nbnn("bayes", "fit", table, "-o", tmp_path / "model.h5").stderr
     table.write_text("1,x\n1,y\n2,x\n3,y\n")
-    assert "About 50% of new rows" in nbnn("bayes", "fit", table, "-o", tmp_path / "model.h5").stderr
+    assert (
+        "About 50% of new rows" in nbnn("bayes", "fit", table, "--joint", "-o", tmp_path / "model.h5").stderr
+    )
 
 
 def test_a_class_of_one_row_cannot_be_studied(nbnn, table):
@@ -98,3 +101,24 @@ def test_a_class_of_one_row_cannot_be_studied(nbnn, table):
 
 def test_the_table_is_never_overwritten(nbnn, table):
     assert "both an input and an output" in nbnn("bayes", "fit", table, "-o", table, code=1).stderr
+
+
+def test_labels_that_mark_a_gap_or_a_total_are_named(nbnn, saved, tmp_path):
+    table = saved(
+        "t.csv", "x,label\n1,none\n2,none\n5,average\n6,average\n3,N/A\n4,?\n21,Grand Total\n3.5,Mean\n"
+    )
+    said = nbnn("bayes", "fit", table, "-o", tmp_path / "model.h5").stderr
+    assert re.findall(r"'(.*?)' \(", said) == ["?", "Grand Total", "Mean", "N/A"]
+
+
+@pytest.mark.parametrize("header", ["a,b,Kind", "A,B,KIND", "a,b,class"])
+def test_predict_finds_columns_in_any_case(nbnn, table, saved, tmp_path, header):
+    nbnn("bayes", "fit", table, "--features", "a,b", "-o", tmp_path / "model.h5")
+    new = saved("new.csv", f"{header}\n0,1,007\n1,1,007\n")
+    assert "2 labelled rows: accuracy 0.5000" in nbnn("bayes", "predict", tmp_path / "model.h5", new).stdout
+
+
+def test_predict_says_why_it_gives_no_scores(nbnn, table, saved, tmp_path):
+    nbnn("bayes", "fit", table, "--features", "a,b", "-o", tmp_path / "model.h5")
+    said = nbnn("bayes", "predict", tmp_path / "model.h5", saved("new.csv", "a,b,truth\n0,1,007\n")).stderr
+    assert "no column 'kind'. To score against truth, give --label" in said

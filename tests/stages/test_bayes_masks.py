@@ -13,7 +13,17 @@ def predict(nbnn, tmp_path):
 
     def run(*options, columns="B,G,R,label", code=0):
         model = tmp_path / "model.h5"
-        nbnn("bayes", "fit", tmp_path / "table.txt", "--columns", columns, "--no-header", "-o", model)
+        nbnn(
+            "bayes",
+            "fit",
+            tmp_path / "table.txt",
+            "--columns",
+            columns,
+            "--no-header",
+            "--joint",
+            "-o",
+            model,
+        )
         return nbnn("bayes", "predict", model, tmp_path / "photos", *options, code=code)
 
     return run

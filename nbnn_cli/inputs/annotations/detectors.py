@@ -7,8 +7,9 @@ from pathlib import Path
 from nbnn_cli.core.errors import NbnnError, counted, listed, suggestion
 from nbnn_cli.core.photos import Album, class_names, clean_name
 from nbnn_cli.core.settings import PhotoSettings
-from nbnn_cli.inputs.albums import folder_label, warn_of_lookalikes
+from nbnn_cli.inputs.albums import folder_label
 from nbnn_cli.inputs.annotations.collection import AnnotatedAlbum, annotate
+from nbnn_cli.inputs.labels import warn_of_lookalikes
 from nbnn_cli.model.object_classes import UNNAMED, annotated_classes, for_objects, shared_out, spelt_as
 from nbnn_cli.runtime.progress import log
 

@@ -8,8 +8,7 @@ import yaml  # type: ignore[import-untyped]
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.inputs.annotations.shapes import Drawing, Shape, finite_numbers, outlined, polygon_of
-from nbnn_cli.inputs.columns import line_error
-from nbnn_cli.inputs.text import read_text
+from nbnn_cli.inputs.text import line_error, read_text
 
 YAML_SUFFIXES = (".yaml", ".yml")
 

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album, Photo, class_names, clean_name
-from nbnn_cli.inputs.albums import folder_label, join_albums, refuse_parts_as_classes, warn_of_lookalikes
+from nbnn_cli.inputs.albums import folder_label, join_albums
 from nbnn_cli.inputs.descriptor_files.imported import Imported
 from nbnn_cli.inputs.folders import is_photo, stem_of, walk
+from nbnn_cli.inputs.labels import warn_of_lookalikes
+from nbnn_cli.inputs.part_folders import refuse_parts_as_classes
 from nbnn_cli.runtime.progress import log
 
 

@@ -9,9 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.inputs.columns import line_error
 from nbnn_cli.inputs.descriptor_files.imported import LARGEST, SIFT_WIDTH, Imported
-from nbnn_cli.inputs.text import read_text
+from nbnn_cli.inputs.text import line_error, read_text
 
 _Line = tuple[int, str]
 _PUNCTUATION = str.maketrans(">;", "  ")

@@ -1,0 +1,93 @@
+"""The likelihoods of the same test cells under one subset of the features after another.
+
+The subsets of a study mostly differ from the one before in a single feature. What they share is kept, so a
+subset costs about as much as one feature, however many it has.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.bayes.bins import distinct_cells
+from nbnn_cli.bayes.classifier import HistogramBayes, log_shares
+from nbnn_cli.scoring.subsets import Subset
+
+_State = tuple[NDArray[Any], NDArray[np.bool_]]
+"""What is known from the features so far, and for which test cells those are in the training range."""
+
+
+class SubsetLikelihoods(ABC):
+    def __init__(self, model: HistogramBayes, cells: NDArray[np.int64], empty: _State) -> None:
+        self._model, self._cells, self._empty = model, cells, empty
+        self._previous: set[int] = set()
+        self._shared: set[int] = set()
+        self._shared_state = empty
+
+    @staticmethod
+    def of(model: HistogramBayes, cells: NDArray[np.int64]) -> "SubsetLikelihoods":
+        return _Independent(model, cells) if model.settings.independent else _Joint(model, cells)
+
+    def __call__(self, subset: Subset) -> NDArray[np.float64]:
+        """The same as `model.over(subset).log_likelihoods(cells[:, subset])`."""
+        shared = self._previous.intersection(subset)
+        if not self._shared <= shared:
+            self._shared, self._shared_state = set(), self._empty
+        self._shared_state = self._with_all(self._shared_state, shared - self._shared)
+        self._shared, self._previous = shared, set(subset)
+        known, covered = self._with_all(self._shared_state, self._previous - shared)
+        return np.where(covered[:, None], self._logs(known, subset), -np.inf)
+
+    def _with_all(self, state: _State, features: Iterable[int]) -> _State:
+        for feature in sorted(features):
+            state = self._with(state, feature)
+        return state
+
+    @abstractmethod
+    def _with(self, state: _State, feature: int) -> _State: ...
+
+    @abstractmethod
+    def _logs(self, known: NDArray[Any], subset: Subset) -> NDArray[np.float64]: ...
+
+
+class _Independent(SubsetLikelihoods):
+    """Keeps the sum of the factors' logarithms."""
+
+    def __init__(self, model: HistogramBayes, cells: NDArray[np.int64]) -> None:
+        empty = np.zeros((len(cells), len(model.classes))), np.zeros(len(cells), bool)
+        super().__init__(model, cells, empty)
+        self._tables = []
+        for factor, column in zip(model.factors, cells.T, strict=True):
+            bins, rows = distinct_cells(column[:, None])
+            self._tables.append((*factor.log_likelihoods(bins), rows))
+
+    def _with(self, state: _State, feature: int) -> _State:
+        logs, inside, rows = self._tables[feature]
+        return state[0] + logs[rows], state[1] | inside[rows]
+
+    def _logs(self, known: NDArray[Any], subset: Subset) -> NDArray[np.float64]:
+        return known
+
+
+class _Joint(SubsetLikelihoods):
+    """Keeps a number for the cell of each entry of the tally, and after those for each test cell."""
+
+    def __init__(self, model: HistogramBayes, cells: NDArray[np.int64]) -> None:
+        (self._tally,) = model.tallies
+        empty = np.zeros(len(self._tally.cells) + len(cells), np.int64), np.ones(len(cells), bool)
+        super().__init__(model, cells, empty)
+
+    def _with(self, state: _State, feature: int) -> _State:
+        lowest, highest = self._tally.bin_range[:, feature]
+        tested = self._cells[:, feature]
+        bins = np.concatenate([self._tally.cells[:, feature], tested])
+        _, numbers = distinct_cells(np.array([state[0], bins]).T)
+        return numbers, state[1] & (tested >= lowest) & (tested <= highest)
+
+    def _logs(self, known: NDArray[Any], subset: Subset) -> NDArray[np.float64]:
+        model = self._model
+        lowest, highest = self._tally.bin_range[:, subset]
+        counts = self._tally.counts_by_number(known, len(model.classes))
+        return log_shares(counts, model.class_sizes, model.settings.smoothing, highest - lowest + 1)

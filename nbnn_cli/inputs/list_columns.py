@@ -1,0 +1,107 @@
+"""Which columns of a photo list name the photo and its class, whatever tool wrote the list."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from nbnn_cli.core.errors import counted, listed
+from nbnn_cli.inputs.columns import (
+    LABEL_NAMES,
+    PATH_NAMES,
+    Row,
+    no_header,
+    plain_name,
+    position_of,
+    rows_below,
+)
+from nbnn_cli.inputs.folders import is_photo
+from nbnn_cli.inputs.sheets import Record, Sheet, read_sheet
+from nbnn_cli.runtime.progress import log
+
+_OWN_COLUMNS = ("label", "group", "source", "status")
+_NOT_CLASSES = ("part", "split", "set", "subset", "fold", "note", "notes", "comment", "comments", "date")
+_YES, _NO = {"1", "1.0", "1,0", "true", "yes"}, {"0", "0.0", "0,0", "false", "no", ""}
+_NO_CLASS = "unlabeled"
+"""Roboflow's column for the photos that are in no other."""
+
+
+def labelled_rows(path: Path) -> list[tuple[Row, str]]:
+    """Each row, which has the columns `path`, `group`, `source` and `status`, and its label."""
+    sheet = read_sheet(path, lambda sheet: (found := _header(sheet)) is not None and len(found[0].cells) > 1)
+    if (found := _header(sheet)) is None:
+        raise no_header(sheet, ["path"])
+    header, photos = found
+    columns = {name: at for name in _OWN_COLUMNS if (at := position_of(header.cells, [name])) is not None}
+    rows = rows_below(sheet, header, columns | {"path": photos})
+    others = [at for at in range(len(header.cells)) if at != photos and at not in columns.values()]
+    if "label" in columns or not rows:
+        return [(row, row["label"]) for row in rows]
+    return list(zip(rows, _labels(path, rows, others), strict=True))
+
+
+def _header(sheet: Sheet) -> tuple[Record, int] | None:
+    """The header, and the position of the photos' column. A list with no header gets one of empty names."""
+    if found := _named(sheet.head, PATH_NAMES[:1]):
+        return found
+    for number, (_, cells) in enumerate(sheet.head):
+        if photos := [at for at, cell in enumerate(cells) if is_photo(cell.strip())]:
+            above = [record for record in sheet.head[:number] if len(record.cells) > photos[0]]
+            if not above:
+                return Record(0, [""] * len(cells)), photos[0]
+            header, named = _named(above[::-1], PATH_NAMES) or (above[-1], None)
+            return header, named if named in photos else photos[0]
+    return _named(sheet.head, PATH_NAMES)
+
+
+def _named(records: Sequence[Record], names: Sequence[str]) -> tuple[Record, int] | None:
+    for record in records:
+        if (position := position_of(record.cells, names)) is not None:
+            return record, position
+    return None
+
+
+def _labels(path: Path, rows: Sequence[Row], others: Sequence[int]) -> list[str]:
+    """For a list with no column `label`: from one with a usual name, one-hot columns, or the only other."""
+    header = [name.strip() for name in rows[0].header]
+    cells = {at: [Row(row.line, {"": at}, row.cells, header)[""] for row in rows] for at in others}
+    cells = {
+        at: column
+        for at, column in cells.items()
+        if any(column) and plain_name(header[at]) not in _NOT_CLASSES
+    }
+    flags = {header[at]: column for at, column in cells.items() if {*map(str.lower, column)} <= _YES | _NO}
+    named = position_of([name if at in cells else "" for at, name in enumerate(header)], LABEL_NAMES)
+    if (
+        len(flags) > 1
+        and (named is None or header[named] in flags)
+        and (labels := _one_hot(path, rows, flags))
+    ):
+        return labels
+    if named is None and len(cells) == 1:
+        ((only, column),) = cells.items()
+        named = only if len(set(column)) < len(column) else None  # Classes repeat.
+    if named is not None:
+        log.info(
+            f"{path}: the labels are those in column {repr(header[named]) if header[named] else named + 1}."
+        )
+        return cells[named]
+    if cells:
+        names = listed(repr(header[at]) if header[at] else at + 1 for at in cells)
+        log.info(f"{path} has no labels. If one of the columns {names} holds them, call it `label`.")
+    return [""] * len(rows)
+
+
+def _one_hot(path: Path, rows: Sequence[Row], flags: dict[str, list[str]]) -> list[str] | None:
+    """Labels from a column of 0 and 1 for each class. None unless most rows mark exactly one."""
+    marked = [
+        [name for name, cell in zip(flags, cells, strict=True) if cell.lower() in _YES]
+        for cells in zip(*flags.values(), strict=True)
+    ]
+    if several := [row.line for row, names in zip(rows, marked, strict=True) if len(names) > 1]:
+        log.warning(
+            f"{path} marks several classes in {counted(len(several), 'row')}, first on line {several[0]}. "
+            "A photo can have only one, so those have no label."
+        )
+    if 2 * sum(len(names) == 1 for names in marked) <= len(rows):
+        return None
+    log.info(f"{path}: the labels are the names of the columns {listed(map(repr, flags))}.")
+    return [names[0] if len(names) == 1 and names[0].casefold() != _NO_CLASS else "" for names in marked]

@@ -1,0 +1,74 @@
+"""The one reader of delimited text: photo lists, splits, boxes and tables of numbers.
+
+The csv module splits the rows. The delimiter is not guessed from statistics: the caller knows what it
+expects, such as a header with `path`, and gets the first delimiter that yields it. `csv.Sniffer` and
+CleverCSV cannot know that, and cut cells such as `1,5` and `red wine` in two.
+"""
+
+import contextlib
+import csv
+import functools
+import io
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.inputs.text import line_error, read_text
+
+SPACES = " "
+"""As a delimiter, any run of spaces and tabs."""
+
+_HEAD_ROWS = 100
+# Excel's hint at the delimiter, and the fence around a table that was copied from Markdown.
+_NOT_A_ROW = re.compile(r'("?sep=."?|```\w*)\s*')
+
+
+class Record(NamedTuple):
+    line: int
+    """On which it starts, from 1."""
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    lines: list[str]
+    delimiter: str
+
+    def records(self, start: int = 1, strict: bool = True) -> Iterator[Record]:
+        """The rows that are not blank, from the line `start` on. If `strict`, a stray quote is an error."""
+        lines: Iterable[str] = itertools.islice(self.lines, start - 1, None)
+        if self.delimiter == SPACES:
+            lines = (line.replace("\t", " ") for line in lines)
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
+        line = start
+        try:
+            for cells in reader:
+                if any(map(str.strip, cells)):
+                    yield Record(line, cells)
+                line = start + reader.line_num
+        except csv.Error as error:
+            problem = f"this is not valid CSV ({error}). Check the double quotes."
+            raise line_error(self.path, line, problem) from error
+
+    @functools.cached_property
+    def head(self) -> list[Record]:
+        """The first rows, among which the header is looked for."""
+        found: list[Record] = []
+        with contextlib.suppress(NbnnError):  # Under a wrong delimiter, a quote can seem never to close.
+            found.extend(itertools.islice(self.records(strict=False), _HEAD_ROWS))
+        return found
+
+
+def read_sheet(path: Path, fits: Callable[[Sheet], bool], delimiters: Sequence[str] = ",;\t|") -> Sheet:
+    """A file under the first delimiter with which it `fits`. If there is none, under the very first."""
+    text = read_text(path).replace("\ufeff", "")  # Each of several joined files may bring a byte order mark.
+    lines = io.StringIO(text, newline="").readlines()
+    for edge in (slice(3), slice(-3, None)):
+        lines[edge] = ["\n" if _NOT_A_ROW.fullmatch(line) else line for line in lines[edge]]
+    sheets = [Sheet(path, lines, delimiter) for delimiter in delimiters]
+    return next(filter(fits, sheets), sheets[0])

@@ -1,0 +1,92 @@
+"""`bayes fit` and `bayes subsets` with no option for the histograms."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+from scripts.bayes_accuracy import TABLES, accuracies
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(values, labels, name="table.csv"):
+        header = ",".join([*(f"f{column}" for column in range(values.shape[1])), "label"])
+        np.savetxt(tmp_path / name, np.c_[values, labels], "%g", ",", header=header, comments="")
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def accuracy(nbnn, tmp_path):
+    def fit_and_score(train, test, *options):
+        nbnn("bayes", "fit", train, *options, "-o", tmp_path / "model.h5")
+        return float(
+            re.search(r"accuracy (\S+),", nbnn("bayes", "predict", tmp_path / "model.h5", test).stdout)[1]
+        )
+
+    return fit_and_score
+
+
+def chessboard(rows, columns, seed=0):
+    """The first two columns tell the class only together. The others are noise."""
+    values = np.random.default_rng(seed).uniform(-1, 1, (rows, columns))
+    return values, (values[:, 0] > 0) ^ (values[:, 1] > 0)
+
+
+@pytest.mark.parametrize("name", ["Iris", "Wine", "Breast cancer"])
+def test_the_choice_is_within_three_points_of_gaussian_nb(name):
+    rates = accuracies(*TABLES[name](), shuffles=1)
+    assert rates["Chosen"] > max(rates["GaussianNB"] - 3, 90)
+
+
+def test_any_option_for_the_histograms_turns_the_choice_off(table, accuracy):
+    values, labels = TABLES["Wine"]()
+    train, test = table(values[::2], labels[::2]), table(values[1::2], labels[1::2], "test.csv")
+    assert accuracy(train, test) > 0.93 and accuracy(train, test, "--priors", "equal") > 0.93
+    for options in (["--joint"], ["--smoothing", 0], ["--unseen", "prior"], ["--bins", 8]):
+        assert accuracy(train, test, *options) == round(36 / 89, 4)  # All go to the largest class.
+
+
+def test_a_joint_histogram_is_chosen_where_it_is_needed_and_the_printed_options_repeat_it(
+    nbnn, table, tmp_path, accuracy
+):
+    train, test = table(*chessboard(300, 2)), table(*chessboard(300, 2, seed=1), "test.csv")
+    said = nbnn("bayes", "fit", train, "-o", tmp_path / "chosen.h5").stdout
+    options = re.search(r"chosen +(.*), by cross-validation", said)[1].split()
+    assert "--joint" in options
+    assert accuracy(train, test) == accuracy(train, test, *options) > 0.98
+
+
+def test_useless_columns_do_not_hide_a_pair_from_the_study(nbnn, table, tmp_path):
+    nbnn("bayes", "subsets", table(*chessboard(200, 8)), "--json", tmp_path / "study.json")
+    study = json.loads((tmp_path / "study.json").read_text())
+    assert study["best"]["features"] == ["f0", "f1"] and study["best"]["min_class_accuracy"] > 0.97
+    assert (study["settings"]["independent"], study["settings"]["cross_validated"]) == (False, True)
+
+
+def test_tested_rows_have_no_part_in_the_choice(nbnn, table, tmp_path):
+    values, labels = chessboard(600, 2)
+    labels[:100] = values[:100, 0] > 0  # Only the tested rows call for a joint histogram.
+    values[:100, 0] += np.where(labels[:100], 5, -5)
+    nbnn("bayes", "subsets", table(values, labels), "--train-first", 0.1, "--json", tmp_path / "study.json")
+    assert json.loads((tmp_path / "study.json").read_text())["settings"]["independent"]
+
+
+@pytest.mark.parametrize("options", [[], ["--joint"], ["--independent", "--smoothing", 1], ["--bins", 20]])
+def test_an_outlier_costs_no_accuracy(table, accuracy, options):
+    labels = np.arange(200) % 2
+    values = np.random.default_rng(0).normal(103 + 7 * labels)[:, None]
+    spoilt = table(np.r_[values, [[9999]]], [*labels, 0], "outlier.csv")
+    assert accuracy(spoilt, table(values, labels), *options) > 0.98
+
+
+def test_a_rare_class_far_from_the_others_is_still_found(table, accuracy):
+    random, labels = np.random.default_rng(0), np.arange(200) % 20 == 0
+    train, test = (
+        table(random.normal(1000 * labels, 1 + 50 * labels)[:, None], labels, name)
+        for name in ("a.csv", "b.csv")
+    )
+    assert accuracy(train, test) == 1
