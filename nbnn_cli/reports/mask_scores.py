@@ -8,18 +8,19 @@ from nbnn_cli.locating.masks import MASK_SIDE, instance_mask
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
 from nbnn_cli.scoring.localisation import MaskOverlaps, mask_overlaps
-from nbnn_cli.storage.container import Header
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.predictions import lists_all_objects
 
 
-def score_masks(predictions: Sequence[Prediction], header: Header, photos: Path | None) -> MaskOverlaps:
-    """`header` is that of the predictions' file, and `photos` is where the photos have moved."""
+def score_masks(predictions: Sequence[Prediction], reader: Reader, photos: Path | None) -> MaskOverlaps:
+    """`reader` is the predictions' file, and `photos` is where the photos have moved."""
     masked = [each for each in predictions if any(one.mask for one in each.photo.objects)]
-    if not masked or header.kind != "detections":
+    if not masked or reader.header.kind != "detections":
         return {}
-    finder = PhotoFinder(header, photos)
+    finder, all_objects = PhotoFinder(reader.header, photos), lists_all_objects(reader)
 
     def overlaps(prediction: Prediction) -> dict[str, float]:
-        photo, found = prediction.photo, prediction.listed(header.settings.get("all_objects", False))
+        photo, found = prediction.photo, prediction.listed(all_objects)
         has_outline = any(each.coverage is not None for each in found)
         picture = finder.picture(photo, MASK_SIDE) if has_outline else None
         return mask_overlaps(photo, found, instance_mask(found, photo, picture))

@@ -42,7 +42,7 @@ def evaluate(
                 f"These are the scores of shard {reader.header.shard} alone. `nbnn merge` joins shards."
             )
         axes, predicted = read_axes(reader), list(read_predictions(reader))
-        masks = score_masks(predicted, reader.header, None if photos is None else Path(photos))
+        masks = score_masks(predicted, reader, None if photos is None else Path(photos))
         rejecting = answer_settings(reader).reject is not None
     if not any(each.photo.label for each in predicted):
         raise NbnnError(

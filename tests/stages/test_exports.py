@@ -126,7 +126,7 @@ def test_the_stages_export_the_same_and_may_replace_earlier_exports(run):
         ("--crop new", "among the photos"),
         ("--masks photos", "would replace"),
         ("--coco new/turned.jpg", "both an input and an output"),
-        ("--coco photos/across/across00.png", "name of a photo"),
+        ("--coco photos/across/across00.png", "is a photo"),
         ("--coco out/coco.json --annotations out/coco.json", "both an input and an output"),
         ("--voc out/voc --annotations out/voc", "among the annotations"),
         ("--yolo out/yolo --annotations out/yolo", "among the annotations"),

@@ -10,7 +10,7 @@ from typing import Self
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album, Photo
-from nbnn_cli.inputs.folders import is_photo, stem_of
+from nbnn_cli.inputs.folders import stem_of
 from nbnn_cli.reports.exports.contents import SIGNATURE, yolo_legends
 from nbnn_cli.runtime.folder_names import folder_names
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs, short_name
@@ -104,8 +104,6 @@ def require_replaceable(targets: Iterable[Path], option: str) -> None:
 
 def _check_coco(file: Path) -> None:
     check_outputs([file], [])
-    if is_photo(file.name):
-        raise NbnnError(f"{file} is the name of a photo. Give --coco a name that ends in .json.")
     if file.exists() and file.stat().st_size:
         require_replaceable([file], "coco")
 
