@@ -59,9 +59,9 @@ def as_if_kept(left_out: NDArray[Any]) -> NDArray[np.float64]:
     """The factor that makes up for a class's mean being noisier without a share of its photos.
 
     A new photo's squared distance to the mean of n others goes as 1 + 1/n. Leaving out a share s = 1/n
-    therefore calls for the factor 1 - s². On real photos that overshoots, and its square root fits.
+    therefore calls for the factor 1 - s². On real photos that overshoots for classes of fewer than four.
     """
-    return np.sqrt(1 - left_out**2)
+    return 1 - np.minimum(left_out, 1 / 4) ** 2
 
 
 def _tokens(axes: Axes, pooled: NDArray[np.float32]) -> NDArray[np.float64]:

@@ -10,12 +10,12 @@ from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.distances import Measurement
 from nbnn_cli.core.novelty import Novelty
 from nbnn_cli.core.photos import Photo
-from nbnn_cli.core.predictions import MAP_SIDE
+from nbnn_cli.core.predictions import MAP_SIDE, UNKNOWN, Prediction
 from nbnn_cli.locating.evidence import Evidence, patch_channels
 
 _BLUR = 0.7
 """In spacings of the patches."""
-_NEAR_THE_PEAK = 0.75
+_TRACED_SIDE = 512
 
 
 def patch_novelty(measurement: Measurement, axes: Axes, novelty: Novelty) -> Evidence:
@@ -45,22 +45,22 @@ def novelty_map(patches: Evidence, photo: Photo) -> NDArray[np.float16]:
     return ((total + 1e-6 * patches.values.min()) / (weight + 1e-6)).astype(np.float16)
 
 
-def flaw_mask(novelties: NDArray[Any], threshold: float, width: int, height: int) -> NDArray[np.uint16]:
-    """(height, width): 0 where a rejected photo is usual, and 1, 2, … for its odd regions, the oddest first.
+def flaw_mask(prediction: Prediction, threshold: float, width: int, height: int) -> NDArray[np.uint16]:
+    """(height, width): 0 where a photo is usual, and 1, 2, … for its odd regions, the oddest first.
 
-    A small flaw may put a photo above the threshold and, blurred, stay below it. The peak is marked even so.
+    Only a rejected photo has any. A small flaw may put the photo above the threshold and, blurred, stay below
+    it. So all that rises above half the peak counts too.
     """
-    field = stretched(novelties, width, height)
-    usual, peak = np.median(novelties.astype(np.float32)), field.max()
-    level = min(threshold, usual + _NEAR_THE_PEAK * (peak - usual))
+    if prediction.status != UNKNOWN or prediction.novelty_map is None:
+        return np.zeros((height, width), np.uint16)
+    traced = min(width, _TRACED_SIDE), min(height, _TRACED_SIDE)
+    field: NDArray[Any] = cv2.resize(prediction.novelty_map.astype(np.float32), traced)
+    level = min(threshold, (np.median(field) + field.max()) / 2)
     count, found = cv2.connectedComponents((field >= level).astype(np.uint8))
-    regions = np.asarray(found, np.int32)
-    peaks = np.full(count, -np.inf, np.float32)
-    np.maximum.at(peaks, regions[regions > 0], field[regions > 0])
+    regions, peaks = np.asarray(found, np.int32), np.full(count, -np.inf, np.float32)
+    np.maximum.at(peaks, regions, field)
     numbers = np.zeros(count, np.uint16)
     numbers[1 + np.argsort(-peaks[1:], kind="stable")] = np.arange(1, count)
-    return numbers[regions]
-
-
-def stretched(novelties: NDArray[Any], width: int, height: int) -> NDArray[Any]:
-    return cv2.resize(novelties.astype(np.float32), (width, height), interpolation=cv2.INTER_LINEAR)
+    return np.asarray(
+        cv2.resize(numbers[regions], (width, height), interpolation=cv2.INTER_NEAREST), np.uint16
+    )

@@ -17,7 +17,7 @@ from nbnn_cli.locating.evidence import Evidence, object_evidence
 from nbnn_cli.model.decisions import decide
 from nbnn_cli.model.explanations import shown_object
 from nbnn_cli.model.predictor import Predictor
-from nbnn_cli.reports.drawn import PANEL_SIDE, SHEET_SIDE, drawn_objects, drawn_window
+from nbnn_cli.reports.drawn import PANEL_SIDE, SHEET_SIDE, drawn_flaws, drawn_objects, drawn_window
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.runtime.outputs import replacing, short_name
 from nbnn_cli.runtime.progress import log, progress
@@ -26,7 +26,7 @@ from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.distances import DistancesFile
 from nbnn_cli.storage.photos import read_photos
-from nbnn_cli.storage.predictions import KINDS, lists_all_objects, read_predictions
+from nbnn_cli.storage.predictions import KINDS, lists_all_objects, novelty_threshold, read_predictions
 from nbnn_cli.storage.weights import read_weights
 
 _SIGNATURE = b"Drawn by nbnn detect"
@@ -38,7 +38,7 @@ def draw_detections(
     detections: Path, distances: Path, folder: Path, plain: bool = False, photos: Path | None = None
 ) -> Path:
     """Draw what `detect` found. `plain` adds plain NBNN's box. `photos` is where the photos have moved."""
-    with Reader(detections, "detections") as decided, Reader(distances, "distances") as measured:
+    with Reader(detections, *KINDS) as decided, Reader(distances, "distances") as measured:
         source, weights = DistancesFile(measured), read_weights(decided)
         named = [[(each.path, each.digest) for each in read_photos(file)] for file in (decided, measured)]
         if named[0] != named[1]:
@@ -86,6 +86,7 @@ def _draw(
     """A detector's objects are painted on their photo. A window stands beside its evidence."""
     axes, predictions, every = read_axes(decided), list(read_predictions(decided)), lists_all_objects(decided)
     by_windows = read_weights(decided).window is not None
+    threshold = novelty_threshold(decided)
     rows = [row for row, each in enumerate(predictions) if each.status != UNREADABLE]
     targets = drawing_paths([predictions[row].photo for row in rows], folder)
     _check_targets(targets, [decided.path, *(each.photo.location(finder.folder) for each in predictions)])
@@ -93,6 +94,8 @@ def _draw(
     def drawn(row: int) -> Image.Image:
         prediction, plain = predictions[row], plain_of(row) if plain_of else None
         picture = finder.picture(prediction.photo, PANEL_SIDE if by_windows else SHEET_SIDE)
+        if axes.one_class:
+            return drawn_flaws(picture, prediction, axes, threshold)
         if by_windows:
             return drawn_window(picture, prediction, axes, evidence_of(row, prediction, picture), plain)
         return drawn_objects(picture, prediction, axes, every, plain)

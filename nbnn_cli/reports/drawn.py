@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from PIL import Image, ImageDraw
+from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.photos import Picture
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.locating.evidence import Evidence
+from nbnn_cli.locating.flaws import flaw_mask
 from nbnn_cli.model.explanations import shown_object
-from nbnn_cli.reports.heat import AGAINST, FOR, heat_layer
-from nbnn_cli.reports.outlines import PLAIN, TRUTH, outlines, true_overlap
+from nbnn_cli.reports.heat import AGAINST, FOR, flaw_layer, heat_layer
+from nbnn_cli.reports.outlines import FOUND, PLAIN, TRUTH, outlines, true_overlap
 from nbnn_cli.reports.painting import draw_box, font, painted_objects, scaled_photo
 from nbnn_cli.scoring.localisation import true_class
 
@@ -57,6 +58,20 @@ def drawn_window(
     keys = [*dict.fromkeys(each.pen for each in boxes), (f"for {name}", FOR), ("against", AGAINST)]
     scores = [f"score {each.score:.3g}" for each in prediction.boxes[:1]]
     return _sheet([left, right], _title(picture, prediction), [*_verdict(prediction, axes), *scores], keys)
+
+
+def drawn_flaws(picture: Picture | None, prediction: Prediction, axes: Axes, threshold: float) -> Image.Image:
+    """For one class: the photo with its odd regions outlined, beside the novelty of each place."""
+    left = scaled_photo(picture, prediction.photo, PANEL_SIDE)
+    right, verdict = left.convert("L").convert("RGBA"), _verdict(prediction, axes)
+    if prediction.novelty_map is not None:
+        heat = flaw_layer(prediction.novelty_map, threshold).convert("RGBA")
+        right.alpha_composite(heat.resize(left.size, Image.Resampling.BILINEAR))
+        verdict.append(f"novelty {prediction.novelty:.1f} (threshold {threshold:.1f})")
+    odd = Image.fromarray(flaw_mask(prediction, threshold, *left.size) > 0).convert("L")
+    left.paste(FOUND.colour, mask=ImageChops.subtract(odd.filter(ImageFilter.MaxFilter(5)), odd))
+    keys = [("odd region", FOUND.colour), (f"unlike {axes.classes[0]}", FOR)]
+    return _sheet([left, right.convert("RGB")], _title(picture, prediction), verdict, keys)
 
 
 def _title(picture: Picture | None, prediction: Prediction) -> str:

@@ -23,8 +23,8 @@ class Galleries:
     ) -> None:
         self.predictions, self.axes = predictions, axes
         self.rejecting, self.rate = reject is not None, USUAL_RATE if reject is None else reject
-        threshold = novelty.threshold(self.rate) if novelty else math.inf
-        self.threshold = threshold if threshold < math.inf else None
+        self.threshold = novelty.threshold(self.rate) if novelty else math.inf
+        self.has_threshold = self.threshold < math.inf
         self.truth = [true_class(each, axes) for each in predictions]
         self.overlaps = [true_overlap(each, axes) for each in predictions]
         self.gaps = [float(np.ptp(np.sort(each.energies)[:2])) for each in predictions]
@@ -32,7 +32,7 @@ class Galleries:
         self.undecided = [row for row, each in enumerate(predictions) if not each.measured]
         self.unsure = [row for row, each in enumerate(predictions) if each.status == UNSURE]
         by_novelty = sorted(range(len(predictions)), key=lambda row: -(predictions[row].novelty or 0))
-        self.strange = [each.novelty is not None and each.novelty > threshold for each in predictions]
+        self.strange = [each.novelty is not None and each.novelty > self.threshold for each in predictions]
         self.strangers = [row for row in by_novelty if self.strange[row]]
 
         self.surest = sorted(

@@ -23,11 +23,11 @@ def heat_layer(evidence: Evidence, width: int, height: int) -> Image.Image:
     return _layer(field / (np.abs(field).max() or 1))
 
 
-def flaw_layer(novelty_map: NDArray[np.float16], threshold: float | None) -> Image.Image:
+def flaw_layer(novelty_map: NDArray[np.float16], threshold: float) -> Image.Image:
     """The same for a map of novelty. Only what reaches the threshold can get the full colour."""
     field = novelty_map.astype(np.float64)
     field -= (usual := np.median(field))
-    full = max(field.max(), 0 if threshold is None else threshold - usual) or 1
+    full = max(field.max(), threshold - usual if threshold < np.inf else 0) or 1
     return _layer(np.clip((field / full - _FAINTEST) / (1 - _FAINTEST), 0, 1))
 
 

@@ -164,7 +164,10 @@ def _novelty(scores: Mapping[str, Any]) -> str:
         "novelty_auroc": "Novelty AUROC   {:6.3f}",
         "pixel_auroc": "Pixel AUROC     {:6.3f}",
     }
-    return "\n".join(line.format(scores[key]) for key, line in lines.items() if scores.get(key) is not None)
+    shown = [line.format(scores[key]) for key, line in lines.items() if scores.get(key) is not None]
+    if scores.get("false_accept_rate") is not None:
+        shown.append("Rejected photos of classes that the model lacks count as right, on the diagonal.")
+    return "\n".join(shown)
 
 
 def _per_class(scores: Mapping[str, Any]) -> str:

@@ -75,7 +75,7 @@ def decide_all(
     with Reader(distances, "distances") as reader:
         source = DistancesFile(reader)
         axes = source.axes
-        if settings and not axes.objects:
+        if settings and not axes.keeps_points:
             raise NbnnError(f"{distances} has no distances per point. Build the index with --object CLASS.")
         if axes.objects and not settings:
             raise NbnnError(f"{distances} was measured against an index with --object. Use `nbnn detect`.")

@@ -120,7 +120,8 @@ def predict(
         files = (photo.location(album.folder) for photo in album.photos)
         check_outputs(named, [model, *sources, *files, *annotation_files])
         check_exports(exports, album, trained.axes, annotation_files, model)
-        for flag, given in (("--all-objects", settings.all_objects), ("--draw", draw is not None)):
+        draws_objects = draw is not None and not trained.axes.one_class
+        for flag, given in (("--all-objects", settings.all_objects), ("--draw", draws_objects)):
             require(
                 bool(trained.axes.objects) or not given,
                 f"{model} has no objects, so there is nothing for {flag}. Train with --object CLASS or "

@@ -18,6 +18,7 @@ from nbnn_cli.scoring.metrics import NO_PREDICTION
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader, Writer
 from nbnn_cli.storage.detectors import append_objects, read_objects
+from nbnn_cli.storage.novelty import read_novelty
 from nbnn_cli.storage.photos import append_photos, read_photos
 
 KINDS = ("predictions", "detections")
@@ -109,6 +110,12 @@ def _novelties(reader: Reader, rows: slice, count: int) -> list[dict[str, Any]]:
 def stored_answers(settings: AnswerSettings) -> dict[str, Any]:
     """For a header's settings: those that were given."""
     return {name: value for name, value in asdict(settings).items() if value != getattr(AnswerSettings, name)}
+
+
+def novelty_threshold(reader: Reader) -> float:
+    """Above which a file's photos were rejected. Infinite without --reject."""
+    novelty, rate = read_novelty(reader), answer_settings(reader).reject
+    return math.inf if novelty is None or rate is None else novelty.threshold(rate)
 
 
 def answer_settings(reader: Reader) -> AnswerSettings:

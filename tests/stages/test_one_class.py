@@ -77,6 +77,30 @@ def test_the_oddest_patches_lie_on_the_flaw_beside_good_ones(run, parts):
     assert "Where is it odd?" in Path("again.html").read_text()
 
 
+def test_masks_and_drawings_show_the_flaws(run, parts, rows):
+    folder, boxes = parts
+    run(f"predict {folder}/model.h5 {folder}/test --masks masks --draw drawn --csv out.csv")
+    for row in rows(Path("out.csv")):
+        mask = np.asarray(Image.open(Path("masks", row["path"])))
+        assert mask.shape == SIZE[::-1] and mask.any() == (row["status"] == "unknown")
+        outlined = (
+            np.abs(np.asarray(Image.open(f"drawn/{row['path']}.jpg"), int)[:480] - (255, 45, 149)).sum(axis=2)
+            < 40
+        )
+        assert outlined.any() == mask.any()
+        if row["path"] in boxes:
+            truth = np.asarray(Image.open(folder / "truth" / row["path"].replace(".png", "_mask.png"))) > 0
+            assert np.sum(truth & (mask == 1)) / np.sum(truth | (mask == 1)) > 0.4
+    assert "nothing for --voc" in run(f"predict {folder}/model.h5 {folder}/test --voc voc", code=1).stderr
+
+    run(f"extract {folder}/test --like {folder}/model.h5 -o test.h5")
+    run(f"distances test.h5 --index {folder}/model.h5 -o distances.h5")
+    run(f"detect distances.h5 --weights {folder}/model.h5 -o out.h5 --masks staged --draw staged-drawn")
+    for path in boxes:
+        assert Path("staged", path).read_bytes() == Path("masks", path).read_bytes()
+        assert Path(f"staged-drawn/{path}.jpg").exists()
+
+
 def test_a_single_subfolder_and_the_stages_give_the_same_table(run, parts):
     folder, _ = parts
     run(f"predict {folder}/model.h5 {folder}/test --csv flat.csv")

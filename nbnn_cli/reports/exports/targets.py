@@ -62,9 +62,10 @@ def check_exports(
     """Refuse, before any work, exports that would replace or mingle with photos or annotations."""
     if not exports.wanted:
         return
-    if not (classes := axes.objects):
+    classes = axes.objects
+    if not classes and (idle := [name for name in exports.wanted if name != "masks" or not axes.one_class]):
         raise NbnnError(
-            f"{model} has no objects, so there is nothing for --{next(iter(exports.wanted))}. "
+            f"{model} has no objects, so there is nothing for --{idle[0]}. "
             "Train with --object CLASS or --annotations."
         )
     stems = export_stems(album.photos)

@@ -9,6 +9,7 @@ from nbnn_cli.core.errors import counted
 from nbnn_cli.core.photos import UNREADABLE, Photo
 from nbnn_cli.core.predictions import FoundObject, Prediction
 from nbnn_cli.inputs.folders import suffix_of
+from nbnn_cli.locating.flaws import flaw_mask
 from nbnn_cli.locating.masks import MASK_SIDE, instance_mask
 from nbnn_cli.reports.exports import contents
 from nbnn_cli.reports.exports.targets import SUFFIXES, Exports, export_stems, require_replaceable
@@ -19,7 +20,7 @@ from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
-from nbnn_cli.storage.predictions import KINDS, lists_all_objects, read_predictions
+from nbnn_cli.storage.predictions import KINDS, lists_all_objects, novelty_threshold, read_predictions
 
 _Files = list[tuple[str, Path, bytes]]
 """The option that asks for each file, its path and its content."""
@@ -37,7 +38,7 @@ def write_exports(
             PhotoFinder(reader.header, photos),
         )
         all_objects = lists_all_objects(reader)
-        predictions = list(read_predictions(reader))
+        predictions, threshold = list(read_predictions(reader)), novelty_threshold(reader)
     stems, class_folders = export_stems([each.photo for each in predictions]), folder_names(classes)
     rows = [(each, stem) for each, stem in zip(predictions, stems, strict=True) if each.status != UNREADABLE]
 
@@ -53,7 +54,9 @@ def write_exports(
     def made(row: tuple[Prediction, str]) -> tuple[_Files, list[dict[str, Any]]]:
         photo, objects = row[0].photo, row[0].listed(all_objects)
         held, coco = {}, []
-        if exports.masks or exports.coco:
+        if not classes:  # A model of one class, whose masks show flaws.
+            held["masks"] = contents.mask_image(flaw_mask(row[0], threshold, photo.width, photo.height))
+        elif exports.masks or exports.coco:
             numbered = instance_mask(objects, photo, finder.picture(photo, MASK_SIDE) if objects else None)
             coco = contents.coco_annotations(objects, numbered, classes) if exports.coco else []
             if exports.masks:
@@ -80,7 +83,8 @@ def write_exports(
         write_text(exports.coco, contents.coco_document(annotated, classes))
     finder.warn_of_missing("Made no crop, and only rough masks,")
     count = sum(len(each.listed(all_objects)) for each, _ in rows)
-    log.info(f"Exported {counted(count, 'object')} in {counted(len(rows), 'photo')}.")
+    found = counted(count, "object") if classes else "the flaws"
+    log.info(f"Exported {found} in {counted(len(rows), 'photo')}.")
 
 
 def _crops(

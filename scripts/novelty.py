@@ -1,0 +1,215 @@
+"""The figures of docs/novelty.md: `python -m scripts.novelty DATA`. Settings are chosen with `--part tune`.
+
+Photos are described once, and each trial then trains and decides as `train` and `predict` do.
+"""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+import nbnn_cli as api
+from nbnn_cli.core.descriptors import unit_rows
+from nbnn_cli.core.photos import Photo, group_numbers
+from nbnn_cli.core.predictions import UNKNOWN, Prediction
+from nbnn_cli.core.settings import AnswerSettings
+from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.inputs.albums import find_photos
+from nbnn_cli.inputs.annotations.detectors import for_scoring
+from nbnn_cli.inputs.descriptions import describe
+from nbnn_cli.model.answers import answered
+from nbnn_cli.model.changes import TrainingPhoto
+from nbnn_cli.model.copies import group_copies
+from nbnn_cli.model.searches import Searches
+from nbnn_cli.model.trained import TrainedModel, Work
+from nbnn_cli.reports.text import table
+from nbnn_cli.runtime.threads import single_threaded_blas, slices, threaded_map
+from nbnn_cli.scoring.evaluation import Evaluation
+from nbnn_cli.stages.info import info
+from scripts.parts import PARTS, photos_by_class
+
+SETS = ("flowers", "scenes", "caltech101")
+RATE = 0.05
+TRAINING = 10
+"""Photos per class."""
+_FOREIGN = 100
+"""Photos of each other data set, per trial."""
+
+Photos = Sequence[TrainingPhoto]
+
+
+class Trials:
+    """Training and deciding with one preset, on photos that have been described."""
+
+    def __init__(self, preset: api.Preset) -> None:
+        self.preset, self.extractor = preset, Extractor(preset.extract)
+
+    def described(self, photos: Sequence[Photo], folder: Path) -> list[TrainingPhoto]:
+        def work(some: Sequence[Photo]) -> list[TrainingPhoto]:
+            return describe(some, [each.location(folder) for each in some], self.extractor, strict=True)
+
+        return [each for batch in threaded_map(work, slices(photos, 8), None) for each in batch]
+
+    def data_set(self, data: Path, name: str, part: str, most: int) -> list[TrainingPhoto]:
+        """At most `most` photos of each class. Of near copies only one is taken, so none is on both sides."""
+        classes = photos_by_class(data, name, part).items()
+        photos = [
+            Photo(str(file.relative_to(data)), label) for label, files in classes for file in files[:most]
+        ]
+        found = self.described(photos, data)
+        return [found[row] for row in np.unique(group_numbers(group_copies([each.photo for each in found])))]
+
+    def decided(self, training: Photos, new: Photos) -> tuple[TrainedModel, list[Prediction]]:
+        settings = self.preset.index, api.LearnSettings()
+        model = TrainedModel.fit(training, self.extractor.kinds, *settings, {}, Work("The trial"))
+        searches = Searches(model.index, None, None)
+
+        def work(some: Photos) -> list[Prediction]:
+            return model.decide([each[:2] for each in some], searches, api.DetectSettings())
+
+        with single_threaded_blas():
+            found = [each for batch in threaded_map(work, slices(new, 16), None) for each in batch]
+        return model, answered(found, model.learned.weights, AnswerSettings(RATE))
+
+    def withheld(
+        self, photos: Photos, foreign: Sequence[Photos], seed: int, size: int = TRAINING
+    ) -> dict[str, float]:
+        """Train on half the classes, and test on the other photos of all, and on other data sets."""
+        random, labels = np.random.default_rng(seed), np.array([each.photo.label for each in photos])
+        classes = random.permutation(np.unique(labels))
+        known = classes[: (len(classes) + 1) // 2]
+        shuffled = {name: random.permutation(np.flatnonzero(labels == name)) for name in classes}
+        training = [photos[row] for name in known for row in shuffled[name][:size]]
+        new = [photos[row] for name in classes for row in shuffled[name][TRAINING:]]
+        others = [some[row] for some in foreign for row in random.permutation(len(some))[:_FOREIGN]]
+        model, found = self.decided(training, new + others)
+        scores = Evaluation.of(found[: len(new)], model.axes, rejecting=True).as_json()
+        result = {"Novelty": scores["novelty_auroc"]}
+        if model.axes.views:
+            result |= self._baselines(training, new)
+        result["Known lost"] = scores["false_reject_rate"]
+        if others:
+            result["Other sets rejected"] = np.mean([each.status == UNKNOWN for each in found[len(new) :]])
+        return result
+
+    def _baselines(self, training: Photos, new: Photos) -> dict[str, float]:
+        """The AUROC of what one would do with DINOv2's class token, and its mean patch, alone."""
+        patches, whole = self.extractor.kinds
+
+        def tokens(photos: Photos) -> np.ndarray:
+            return np.array(
+                [
+                    unit_rows(
+                        np.array(
+                            [
+                                kind.unit_vectors(each.described[kind.name].vectors).mean(axis=0)
+                                for kind in (whole, patches)
+                            ]
+                        )
+                    )
+                    for each in photos
+                ]
+            )
+
+        seen, asked, labels = tokens(training), tokens(new), np.array([each.photo.label for each in training])
+        means = unit_rows(np.array([seen[labels == name, 0].mean(axis=0) for name in np.unique(labels)]))
+        strange = ~np.isin([each.photo.label for each in new], labels)
+
+        def probe(views: int) -> np.ndarray:
+            fitted = LogisticRegression(C=1000, max_iter=1000).fit(
+                np.hstack(seen.swapaxes(0, 1)[:views]), labels
+            )
+            return fitted.predict_proba(np.hstack(asked.swapaxes(0, 1)[:views]))
+
+        likeness = {
+            "Probe": probe(1),
+            "Probe with mean patch": probe(2),
+            "Nearest token": asked[:, 0] @ seen[:, 0].T,
+            "Nearest mean": asked[:, 0] @ means.T,
+        }
+        return {name: roc_auc_score(strange, -each.max(axis=1)) for name, each in likeness.items()}
+
+    def tiles(self, data: Path, part: str, every: int = 1) -> tuple[list[TrainingPhoto], list[TrainingPhoto]]:
+        """The good tiles to train on, and one in `every` of the test tiles, with their masks."""
+        root, settings = data / "tiles" / part, api.PhotoSettings()
+        good, test = (find_photos([root / name], settings) for name in ("train", "test"))
+        test = for_scoring(test, [root / "ground_truth"], settings, [], None)[0]
+        return self.described(good.photos, good.folder), self.described(test.photos[::every], test.folder)
+
+    def flaws(self, good: Photos, test: Photos) -> dict[str, float]:
+        model, found = self.decided(good, test)
+        scores = Evaluation.of(found, model.axes, rejecting=True).as_json()
+        keys = "novelty_auroc", "pixel_auroc", "false_reject_rate", "false_accept_rate"
+        return {key: scores[key] for key in keys}
+
+
+def means_of(results: Sequence[dict[str, float]]) -> dict[str, float]:
+    return {key: float(np.mean([each[key] for each in results])) for key in results[0]}
+
+
+def stranger_rows(
+    data: Path, part: str, preset: str, seeds: int, size: int
+) -> Iterator[tuple[str, dict[str, float]]]:
+    trials = Trials(api.Preset.named(preset))
+    sets = {name: trials.data_set(data, name, part, 30 if name == "scenes" else 20) for name in SETS}
+    for name, photos in sets.items():
+        foreign = [others for others in sets.values() if others is not photos]
+        yield name, means_of([trials.withheld(photos, foreign, seed, size) for seed in range(seeds)])
+
+
+def flaw_rows(data: Path, part: str, preset: str, seeds: int) -> Iterator[tuple[str, dict[str, float]]]:
+    trials = Trials(api.Preset.named(preset, one_class=True))
+    good, test = trials.tiles(data, part)
+    for count in (4, 16):
+        draws = (np.random.default_rng(seed).permutation(len(good))[:count] for seed in range(seeds))
+        yield str(count), means_of([trials.flaws([good[row] for row in rows], test) for rows in draws])
+    yield str(len(good)), trials.flaws(good, test)
+
+
+def growth_rows(data: Path, preset: str) -> Iterator[tuple[str, dict[str, float]]]:
+    """Through the files. No accuracy is measured, so the photos are of both parts."""
+    forests, new = (sorted((data / "scenes" / name).iterdir()) for name in ("Forest", "Coast"))
+    with TemporaryDirectory() as scratch:
+        for count in (20, 200):
+            listing, file = Path(scratch, "good.csv"), Path(scratch, "model.h5")
+            listing.write_text("path,label\n" + "".join(f'"{each}",good\n' for each in forests[:count]))
+            model, start = api.Model(api.train(listing, file, preset), jobs=1), time.process_time()
+            model.predict(new[:20])
+            yield (
+                str(count),
+                {
+                    "References": sum(each["references"] for each in info(file)["searches"]),
+                    "CPU seconds per photo": (time.process_time() - start) / 20,
+                    "Megabytes": file.stat().st_size / 1e6,
+                },
+            )
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, path_type=Path, resolve_path=True))
+@click.argument("tables", nargs=-1, type=click.Choice(["strangers", "flaws", "growth"]))
+@click.option("--part", type=click.Choice(PARTS), default="report")
+@click.option("--preset", default="deep")
+@click.option("--seeds", default=10, help="Trials per row. Those with few good tiles take a third as many.")
+@click.option("--size", default=TRAINING, type=click.IntRange(2, TRAINING), help="Training photos per class.")
+def main(data: Path, tables: tuple[str, ...], part: str, preset: str, seeds: int, size: int) -> None:
+    logging.getLogger("nbnn").setLevel(logging.ERROR)
+    makers = {
+        "strangers": stranger_rows(data, part, preset, seeds, size),
+        "flaws": flaw_rows(data, part, preset, max(1, seeds // 3)),
+        "growth": growth_rows(data, preset),
+    }
+    for title in tables or makers:
+        rows = list(makers[title])
+        cells = [[name, *(f"{value:.4g}" for value in row.values())] for name, row in rows]
+        click.echo(table([[title, *rows[0][1]], *cells]) + "\n")
+
+
+if __name__ == "__main__":
+    main()

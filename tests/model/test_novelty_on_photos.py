@@ -1,0 +1,27 @@
+"""Floors for novelty on the tuning photos, below what docs/novelty.md reports."""
+
+import numpy as np
+
+import nbnn_cli as api
+from scripts.novelty import Trials, means_of
+
+
+def test_strangers_among_flowers(data):
+    deep = Trials(api.Preset.named("deep"))
+    flowers, scenes = deep.data_set(data, "flowers", "tune", 14), deep.data_set(data, "scenes", "tune", 4)
+    found = means_of([deep.withheld(flowers, [scenes], seed) for seed in range(10)])
+    assert found["Novelty"] >= max(0.98, found["Probe"], found["Nearest token"])
+    assert 0.02 < found["Known lost"] < 0.08 and found["Other sets rejected"] >= 0.98
+
+
+def test_the_rate_holds_with_sift(data):
+    fast = Trials(api.Preset.named("fast", step=24))
+    scenes = fast.data_set(data, "scenes", "tune", 20)
+    assert 0.02 < np.mean([fast.withheld(scenes, [], seed)["Known lost"] for seed in range(10)]) < 0.08
+
+
+def test_flaws_in_tiles(data):
+    trials = Trials(api.Preset.named("deep", one_class=True))
+    good, test = trials.tiles(data, "tune", every=4)
+    found = trials.flaws(good, test)
+    assert found["novelty_auroc"] > 0.88 and found["pixel_auroc"] > 0.6 and found["false_reject_rate"] < 0.15
