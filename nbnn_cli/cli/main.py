@@ -4,6 +4,7 @@ Commands import their stage only when they run, so that `nbnn --help` starts at 
 """
 
 import contextlib
+import gc
 import io
 import logging
 import os
@@ -162,3 +163,5 @@ def main() -> None:
         place = error.filename or "the standard output"
         click.ClickException(f"Cannot use {place}: {error.strerror or error}. Check the disk.").show()
         os._exit(1)  # Python would try to flush stdout again, and print that error too.
+    finally:
+        gc.freeze()  # Or Python looks through every object for garbage as it ends, for a tenth of a second.

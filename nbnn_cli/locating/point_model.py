@@ -12,7 +12,6 @@ ones are searched as well. The learner decides what each is worth.
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-import scipy.special
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
@@ -83,7 +82,7 @@ def _object_weights(
             if photo.label == name
             for _, box in best_boxes(object_evidence(found, axes, weights, 0, True), photo, DetectSettings())
         ]
-        return scipy.special.expit((np.array(fits) - HIT) / _NEAR_MISS).sum()
+        return (1 / (1 + np.exp((HIT - np.array(fits)) / _NEAR_MISS))).sum()
 
     best = max(np.linspace(*_BOX_THRESHOLDS, thresholds), key=fit)
     return alpha, beta - np.outer([best, *_FURTHER_THRESHOLDS], spread)

@@ -1,5 +1,6 @@
 """Work shared among threads."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -50,3 +51,12 @@ def single_threaded_blas() -> threadpool_limits:
 def slices(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
     """Consecutive runs of `size` items, the last one shorter."""
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def fair_slices(items: Sequence[Item], size: int, jobs: int | None) -> Iterator[Sequence[Item]]:
+    """Runs of at most `size` items, which get shorter toward the end, so that all threads end together."""
+    start, threads = 0, thread_count(jobs)
+    while start < len(items):
+        share = min(size, math.ceil((len(items) - start) / (2 * threads - 1)))
+        yield items[start : start + share]
+        start += share

@@ -22,7 +22,7 @@ from nbnn_cli.inputs.descriptions import (
 )
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
-from nbnn_cli.runtime.threads import slices, threaded_map
+from nbnn_cli.runtime.threads import fair_slices, threaded_map
 from nbnn_cli.storage.chunks import Job, run_job
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
 from nbnn_cli.storage.features import FeaturesFile, append_features, put_kinds, read_kinds
@@ -85,7 +85,7 @@ def extract(
         )
         readable = False
         for batch in threaded_map(
-            describe, slices(album.photos[some.start : some.stop], PHOTOS_PER_BATCH), jobs
+            describe, fair_slices(album.photos[some.start : some.stop], PHOTOS_PER_BATCH, jobs), jobs
         ):
             readable |= any(photo.status != UNREADABLE for photo, _ in batch)
             yield batch

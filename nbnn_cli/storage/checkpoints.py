@@ -22,7 +22,7 @@ from nbnn_cli.model.measured import MeasuredPhoto
 from nbnn_cli.model.trained import Batches
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.memory import MEGABYTE, usable_memory
-from nbnn_cli.runtime.threads import slices, threaded_map
+from nbnn_cli.runtime.threads import fair_slices, threaded_map
 from nbnn_cli.storage.chunks import Job, remove_chunks, run_in_memory
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
 from nbnn_cli.storage.distances import DistancesFile, append_distances, begin_distances
@@ -60,10 +60,10 @@ class Checkpoints:
             return describe(photos, files, extractor, strict, thumbnails, held)
 
         def batches(some: range) -> Generator[list[TrainingPhoto], None, None]:
-            # A few photos are still shared among all threads.
-            size = max(1, min(PHOTOS_PER_BATCH, len(some) // PHOTOS_PER_BATCH))
             done = taken = 0
-            for batch in threaded_map(describe_some, slices(some, size), self._jobs):
+            for batch in threaded_map(
+                describe_some, fair_slices(some, PHOTOS_PER_BATCH, self._jobs), self._jobs
+            ):
                 done += len(batch)
                 taken += sum(patches.vectors.nbytes for each in batch for patches in each.described.values())
                 if done >= min(_PHOTOS_TO_JUDGE_BY, len(some)):
