@@ -1,6 +1,7 @@
 """From held-out energies to probabilities that can be trusted."""
 
 import bisect
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -22,6 +23,8 @@ class Fit(NamedTuple):
     """(photos, classes): each photo's energies under weights learned without its fold, with equal priors."""
     cost: float
     """Of a photo's hinge loss, against the penalty on the weights."""
+    by_photo: Sequence[Weights] = ()
+    """For windows: the weights that were learned without each photo's fold."""
 
 
 def calibrated(fit: Fit, examples: Examples, priors: str, temperature: float | None = None) -> Fit:

@@ -45,7 +45,10 @@ def shrunk_weights(
             learned.append(_weights(windowed[taught], settings))
             held_out[scored] = windowed[scored].energies(learned[-1])
             bar.update()
-    return calibrated(Fit(mean_weights(learned), held_out, COST), examples, settings.priors)
+    by_photo = (
+        [learned[number] for number in np.unique(fold_of, return_inverse=True)[1]] if windows_from else ()
+    )
+    return calibrated(Fit(mean_weights(learned), held_out, COST, by_photo), examples, settings.priors)
 
 
 def _weights(examples: Examples, settings: LearnSettings) -> Weights:

@@ -20,8 +20,12 @@ from nbnn_cli.locating.logistic import fit_logistic
 _PATCHES_WITH, _PATCHES_WITHOUT = 12_000, 5_000
 """How many are drawn from the photos with the object, and from the others. So the time hardly grows."""
 _ROUNDS = 2
+_MID = 0.5
 _FISHER_RIDGE = 0.003
-_RIDGE = 3e-3
+"""As a share of the tokens' variance."""
+_RIDGE = 0.04
+"""As a share of the variance between the two sides. So the odds are as sure for a faint or a small object."""
+_TINY = 1e-6
 _BALANCE = 0.5
 """An object's patches weigh this power of how much rarer they are. At 0, small objects would be lost."""
 
@@ -64,17 +68,27 @@ class CoverLessons:
         if not on.any() or on.all():
             return np.append(np.zeros(tokens.shape[1]), 1.0 if on.any() else -1.0)
 
-        centred = tokens - np.average(tokens, axis=0, weights=shares).astype(np.float32)
+        mean = np.average(tokens, axis=0, weights=shares).astype(np.float32)
+        centred = tokens - mean
         scaled = centred * np.sqrt(shares / shares.sum()).astype(np.float32)[:, None]
-        whitening = np.linalg.inv(scaled.T @ scaled + _FISHER_RIDGE * np.eye(tokens.shape[1]))
+        spread = scaled.T @ scaled
+        whitening = np.linalg.inv(spread + (_FISHER_RIDGE * spread.trace() + _TINY) * np.eye(len(mean)))
         for _ in range(_ROUNDS):
             scores = centred @ (whitening @ (shares[on] @ centred[on])).astype(np.float32)
-            sides = [side if side.any() else ~on for side in (on, in_class & ~on)]
-            middle = np.mean([np.average(scores[side], weights=shares[side]) for side in sides])
-            on = certain | (scores > middle) & np.where(annotated, marked, in_class)
+            sides = on, in_class & ~on if (in_class & ~on).any() else ~on
+            middle = np.dot(
+                [np.average(scores[side], weights=shares[side]) for side in sides], (_MID, 1 - _MID)
+            )
+            guess = certain | (scores > middle) & np.where(annotated, marked, in_class)
+            on = guess if guess.any() and not guess.all() else on
 
         shares = shares * np.where(on, (shares[~on].sum() / shares[on].sum()) ** _BALANCE, 1)
-        return fit_logistic(tokens, on, shares / shares.sum(), _RIDGE)
+        shares /= shares.sum()
+        means = [np.average(centred[side], axis=0, weights=shares[side]) for side in (on, ~on)]
+        between = shares[on].sum() * shares[~on].sum() * np.sum((means[0] - means[1]) ** 2)
+        weights = fit_logistic(centred, on, shares, _RIDGE * between + _TINY)
+        weights[-1] -= weights[:-1] @ mean
+        return weights
 
     def _by_cues(self, teaching: NDArray[np.bool_]) -> NDArray[np.bool_]:
         tokens, owners = self._sample.tokens, self._sample.owners

@@ -61,7 +61,7 @@ def found_objects(
     found = []
     for rank, (odds, proposal) in enumerate(ranked(seen.proposals, detector.quality)):
         score = float(chance(present) * chance(odds))
-        counted = present > 0 and (rank == 0 or odds >= detector.least_quality)
+        counted = bool(present > 0) and (rank == 0 or odds >= detector.least_quality)
         if rank == 0 or counted or score >= _LEAST_SCORE:
             coverage = _coverage(grid, seen.odds, proposal.patches)
             found.append(FoundObject(name, score, _in_pixels(grid, proposal), counted, coverage))

@@ -59,11 +59,14 @@ def proposals(grid: Grid, tokens: Floats, odds: Floats, voter: Voter | None) -> 
         reaches = voted_reaches(voter, tokens, grid.shape, patches)
         votes = np.tile(grid.centres()[patches], 2) + reaches * OUTWARDS
         votes = votes.clip(0, np.tile(grid.shape[::-1], 2).astype(np.float32))
-        overlaps = pairwise_overlaps(votes, votes)
+        overlaps, islands = pairwise_overlaps(votes, votes), _islands(grid, patches)
         for rows in _agreeing(overlaps):
             weights = chances[patches[rows], None] / (1 + reaches[rows]) ** _NEARNESS
             voted, seen = np.average(votes[rows], axis=0, weights=weights), around(patches[rows])
             fit = pairwise_overlaps(voted[None], seen[None]).item() + 0.01
+            # Votes lean to the usual size. An object may go on behind its neighbour, but not into the open.
+            limits = around(patches[np.isin(islands, islands[rows])]) * OUTWARDS + 0.5
+            voted = np.minimum(voted * OUTWARDS, limits) * OUTWARDS
             box = voted + _TRUST_IN_PATCHES * (seen - voted)
             groups.append((patches[rows], box, fit, overlaps[rows][:, rows].mean()))
 

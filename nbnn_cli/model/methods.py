@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.distances import Measurement
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.settings import DetectSettings, LearnSettings
@@ -19,10 +20,11 @@ from nbnn_cli.learning.hinge import hinge_loss
 from nbnn_cli.learning.paper import as_parts, paper_weights
 from nbnn_cli.learning.probes import probe_weights, suits_probes
 from nbnn_cli.learning.shrunk import shrunk_weights
-from nbnn_cli.locating.point_model import learned_windows
 from nbnn_cli.model.audit import estimate, suspects
 from nbnn_cli.model.decisions import decide
 from nbnn_cli.runtime.progress import log
+from nbnn_cli.scoring.evaluation import Evaluation
+from nbnn_cli.scoring.localisation import object_rates
 
 Record = dict[str, Any]
 
@@ -43,7 +45,7 @@ def learned_weights(
     examples, photos = examples[rows], [photos[row] for row in rows]
     return fit.weights, _progress(examples, photos, measurements, fit.weights) | {
         "cost": fit.cost,
-        "estimate": estimate(examples, fit),
+        "estimate": estimate(examples, fit) | _box_estimate(examples.axes, photos, measurements, fit),
         "suspects": suspects(photos, examples, fit),
     }
 
@@ -57,6 +59,8 @@ def default_fit(
     """
     if suits_probes(examples):
         return probe_weights(examples, settings), np.flatnonzero(examples.scorable)
+    from nbnn_cli.locating.point_model import learned_windows  # Slow to import, and probes do without.
+
     axes, rows = examples.axes, np.arange(len(examples.truth))
     pairs = list(zip(photos, measurements, strict=True)) if axes.objects else []
     if examples.released:
@@ -66,6 +70,20 @@ def default_fit(
         return released_weights(replace(examples, windows=windows), settings), rows
     windows_from = functools.partial(learned_windows, axes, pairs, thresholds=_THRESHOLDS_PER_FOLD)
     return shrunk_weights(examples, settings, windows_from if pairs else None), rows
+
+
+def _box_estimate(
+    axes: Axes, photos: Sequence[Photo], measurements: Sequence[Measurement], fit: Fit
+) -> Record:
+    """The scores of the windows that each photo got while it was held out."""
+    if not fit.by_photo:
+        return {}
+    held_out = [
+        decide(photo, found, axes, weights, DetectSettings(), False)
+        for photo, found, weights in zip(photos, measurements, fit.by_photo, strict=True)
+    ]
+    scores = Evaluation.of(held_out, axes).as_json()
+    return {key: scores[key] for key in (*object_rates([]), "per_object")}
 
 
 def _as_in_paper(
