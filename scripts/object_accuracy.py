@@ -48,14 +48,15 @@ class Study:
         self.data, self.part, self.extractor = data, part, Extractor(PRESET.extract)
         self.photos = functools.cache(self._described)
 
+    def files(self, name: str) -> list[Path]:
+        if name in ANIMALS:
+            return sorted((self.data / f"{name}s" / self.part / "images").iterdir())
+        return photos_by_class(self.data, "graz02", self.part)[name]
+
     def _described(self, name: str) -> list[TrainingPhoto]:
         """A class's photos with their true objects. Those that have none are left out."""
-        if name in ANIMALS:
-            folder = self.data / f"{name}s" / self.part
-            files, truth = sorted((folder / "images").iterdir()), folder / "annotations"
-        else:
-            files = photos_by_class(self.data, "graz02", self.part)[name]
-            truth = self.data / "graz02" / "groundtruth"
+        files = self.files(name)
+        truth = self.data / (f"{name}s/{self.part}/annotations" if name in ANIMALS else "graz02/groundtruth")
         album = Album(self.data, [Photo(file.relative_to(self.data).as_posix(), name) for file in files])
         if name in OTHERS:
             album, _ = for_training(annotate(album, [truth], PhotoSettings())[0], [name], [truth])
@@ -90,9 +91,9 @@ class Study:
         bare = [each._replace(photo=replace(each.photo, objects=())) for each in taught + others]
         return self.scores(self.model(bare, [name]), tested[:MOST_TESTED])
 
-    def from_boxes(self, seed: int) -> tuple[dict[str, Any], dict[str, Any]]:
+    def from_boxes(self, size: int, seed: int) -> tuple[dict[str, Any], dict[str, Any]]:
         """The scores of one model of both animals, and its own estimate of them."""
-        raccoons, kangaroos = (self.split(name, 25, seed) for name in ANIMALS)
+        raccoons, kangaroos = (self.split(name, size, seed) for name in ANIMALS)
         model = self.model(raccoons[0] + kangaroos[0], ANIMALS)
         return self.scores(model, raccoons[1] + kangaroos[1]), model.learned.record["estimate"]
 
@@ -144,7 +145,7 @@ def print_from_labels(study: Study, seeds: range) -> None:
 
 
 def print_from_boxes(study: Study, seeds: range) -> None:
-    runs = [study.from_boxes(seed) for seed in seeds]
+    runs = [study.from_boxes(25, seed) for seed in seeds]
     row("From 25 annotated photos each", *ANIMALS)
     for key in ("ap50", "corloc", "count_error"):
         for side, title in enumerate((key, f"{key}, as estimated")):

@@ -22,6 +22,9 @@ WITH_A_NETWORK = {
     "novelty/tokens/means",
     "distances/pooled",
     "weights/probe",
+    "points/N/vectors",
+    *(f"weights/detectors/N/{name}" for name in ("cover", "presence", "quality", "least_quality")),
+    *(f"weights/detectors/N/voter/{name}" for name in ("centre", "examples", "coefficients", "mean")),
 }
 """The samples are made without one, and none has a single class."""
 
