@@ -18,7 +18,7 @@ from typing import Any
 
 import click
 
-from nbnn_cli.cli import files, pipeline, predict, results, train, update
+from nbnn_cli.cli import files, label, pipeline, predict, results, train, update
 from nbnn_cli.cli.bayes import bayes
 from nbnn_cli.cli.experiment import experiment
 from nbnn_cli.cli.import_ import import_command
@@ -121,6 +121,7 @@ for command in (
     train.train,
     update.update,
     predict.predict,
+    label.label,
     pipeline.extract,
     import_command,
     pipeline.split,

@@ -50,6 +50,9 @@ photo_folders_option = click.option(
     metavar="DIR",
     help="Where the paths in a CSV list start. Repeatable.  [default: the list's folder]",
 )
+use_guesses_option = click.option(
+    "--use-guesses", is_flag=True, help="In a list from `nbnn label`, take the guesses as labels too."
+)
 deep_model_option = click.option(
     "--deep-model", metavar="NAME", help="Where the model's DINOv2 network is, if it has moved."
 )
@@ -76,6 +79,7 @@ def photo_options(defaults: PhotoSettings, groups: bool = True) -> Decorator:
         ),
         *([grouping] if groups else []),
         photo_folders_option,
+        use_guesses_option,
         annotations_option,
         setting(
             defaults,

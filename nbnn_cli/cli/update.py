@@ -7,7 +7,12 @@ import click
 
 from nbnn_cli.cli.files import training_of
 from nbnn_cli.cli.options import PATH, jobs_option, json_option, output_option, report_option
-from nbnn_cli.cli.settings_options import annotations_option, deep_model_option, photo_folders_option
+from nbnn_cli.cli.settings_options import (
+    annotations_option,
+    deep_model_option,
+    photo_folders_option,
+    use_guesses_option,
+)
 
 
 def _renames(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -31,6 +36,7 @@ def _renames(context: click.Context, option: click.Parameter, pairs: tuple[str, 
 )
 @click.option("--rename", multiple=True, metavar="OLD=NEW", callback=_renames, help="A class. Repeatable.")
 @photo_folders_option
+@use_guesses_option
 @annotations_option
 @click.option("--group-by", metavar="folder|REGEX", help="For the new photos.  [default: the model's]")
 @click.option("--priors", help="equal, empirical, or such as cat=0.8,dog=0.2.  [default: the model's]")

@@ -68,6 +68,8 @@ class PhotoSettings:
     mask_object: str = "auto"
     annotation_frame: str = "auto"
     """Whether annotations follow a photo's EXIF orientation, or were drawn on its stored pixels."""
+    use_guesses: bool = False
+    """Whether the rows of a list whose `source` is "model" keep their labels."""
 
     def __post_init__(self) -> None:
         _as_tuples(self, "classes")

@@ -95,7 +95,7 @@ def _read_source(
     if not os.path.isfile(source):  # noqa: PTH113
         raise NbnnError(f"There is no folder or file {source}. Check the path.")
     if suffix_of(source.name) in LIST_SUFFIXES:
-        return read_photo_list(source, starts)
+        return read_photo_list(source, starts, settings.use_guesses)
     if suffix_of(source.name) in _SPREADSHEETS:
         raise NbnnError(f"{source} is a workbook. Save it as CSV, with the columns path and label.")
     if suffix_of(source.name) in _HDF5:

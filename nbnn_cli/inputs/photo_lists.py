@@ -1,4 +1,4 @@
-"""CSV lists of photos, with the columns `path`, and optionally `label` and `group`."""
+"""CSV lists of photos, with the columns `path`, and optionally `label`, `group` and `source`."""
 
 import os
 import sys
@@ -18,6 +18,8 @@ from nbnn_cli.inputs.text import line_error
 from nbnn_cli.runtime.progress import log
 
 LIST_SUFFIXES = (".csv", ".tsv", ".txt")
+USER, MODEL = "user", "model"
+"""In the column `source`: a person gave the label, or `nbnn label` guessed it."""
 
 
 class Entry(NamedTuple):
@@ -55,13 +57,13 @@ def list_entries(path: Path, starts: Sequence[Path] = ()) -> list[Entry]:
     ]
 
 
-def read_photo_list(path: Path, starts: Sequence[Path] = ()) -> Album:
+def read_photo_list(path: Path, starts: Sequence[Path] = (), use_guesses: bool = False) -> Album:
     """The listed photos, each `path` still as the file system spells it.
 
     The album's folder is the nearest one that holds every photo, and the folders at which the paths start.
     """
     entries: dict[str, Entry] = {}
-    for entry in list_entries(path, starts):
+    for entry in _sifted(path, list_entries(path, starts), use_guesses):
         first = entries.setdefault(entry.place, entry)
         if (first.label, first.group) != (entry.label, entry.group):
             raise line_error(
@@ -87,6 +89,19 @@ def read_photo_list(path: Path, starts: Sequence[Path] = ()) -> Album:
         for place, entry in entries.items()
     ]
     return Album(Path(root), photos)
+
+
+def _sifted(path: Path, entries: Sequence[Entry], use_guesses: bool) -> list[Entry]:
+    """A guess gives way to another row about the same photo. Alone, it is a label only if wanted."""
+    others = [entry for entry in entries if entry.row["source"].casefold() != MODEL]
+    taken = {entry.place for entry in others}
+    guesses = [entry for entry in entries if entry.place not in taken]
+    if guesses and not use_guesses:
+        log.info(
+            f"{path} has {counted(len(guesses), 'guess', 'guesses')}, whose source is {MODEL}. "
+            "A guess is no label, unless train or update is given --use-guesses."
+        )
+    return others + [entry if use_guesses else entry._replace(label="") for entry in guesses]
 
 
 def _folders(path: Path, starts: Sequence[Path]) -> list[Path]:

@@ -1,11 +1,12 @@
 """What a user asks of an update, from the command line or from Python."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, listed
-from nbnn_cli.core.photos import Album, class_names
+from nbnn_cli.core.photos import Album, Photo, class_names
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.albums import labelled
 from nbnn_cli.inputs.annotations.collection import AnnotatedAlbum, annotated_album
@@ -63,3 +64,9 @@ def find_added(
     if not held.issuperset(labels):
         warn_of_lookalikes(sorted(held.union(labels)))
     return AnnotatedAlbum(labelled(album), files, inputs)
+
+
+def seen_from(folder: str, photo: Photo, album: Album) -> Photo:
+    """The photo, with its file named from the model's folder."""
+    file = Path(os.path.relpath(photo.location(album.folder), folder or album.folder)).as_posix()
+    return replace(photo, file="" if file == photo.path else file)

@@ -6,10 +6,11 @@ import os
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, counted, listed
-from nbnn_cli.core.photos import UNREADABLE
+from nbnn_cli.core.photos import UNREADABLE, Photo
 from nbnn_cli.core.predictions import UNLABELLED_FOLDERS
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.runtime.digests import file_digest
@@ -32,13 +33,18 @@ def check_sorting(target: Path, classes: Iterable[str]) -> None:
 
 
 def sort_photos(predictions: Path, target: Path, moved_to: Path | None = None) -> None:
-    """Copy the photos of a predictions file. A copy that is already in its folder is not made again."""
+    """Copy the photos of a predictions file."""
     with Reader(predictions, *KINDS) as reader:
-        names, home = _names(read_axes(reader).classes), PhotoFinder(reader.header, moved_to).folder
-        labelled = [(each.label, each.photo) for each in read_predictions(reader)]
-    wanted, lost = defaultdict(list), []
-    for label, photo in labelled:
-        name = names.get(label) or UNLABELLED_FOLDERS.get(photo.status, UNLABELLED_FOLDERS[UNREADABLE])
+        classes, home = read_axes(reader).classes, PhotoFinder(reader.header, moved_to).folder
+        photos = [replace(each.photo, label=each.label) for each in read_predictions(reader)]
+    copy_sorted(photos, classes, home, target)
+
+
+def copy_sorted(photos: Iterable[Photo], classes: Iterable[str], home: Path, target: Path) -> None:
+    """Copy photos from `home`, by label or else by status. A copy that is there is not made again."""
+    names, wanted, lost = _names(classes), defaultdict(list), []
+    for photo in photos:
+        name = names.get(photo.label) or UNLABELLED_FOLDERS.get(photo.status, UNLABELLED_FOLDERS[UNREADABLE])
         file = photo.location(home)
         if os.path.isfile(file) and (digest := file_digest(file)):  # noqa: PTH113
             wanted[name].append((file, digest))

@@ -1,14 +1,12 @@
 """`nbnn update`: a model gains, loses or relabels photos and classes, without the photos that it had."""
 
-import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, counted, listed
-from nbnn_cli.core.photos import UNREADABLE, Album, Photo, class_names
+from nbnn_cli.core.photos import UNREADABLE, Photo, class_names
 from nbnn_cli.core.settings import PhotoSettings, require
-from nbnn_cli.inputs.updates import changes_of, find_added
+from nbnn_cli.inputs.updates import changes_of, find_added, seen_from
 from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.reports.training import write_findings
@@ -31,6 +29,7 @@ def update(
     priors: str | None = None,
     annotations: AnyPath | Sequence[AnyPath] | None = None,
     photo_folders: AnyPath | Sequence[AnyPath] = (),
+    use_guesses: bool = False,
     group_by: str | None = None,
     strict: bool = False,
     deep_model: str | None = None,
@@ -50,6 +49,7 @@ def update(
         priors: New priors, as in `LearnSettings`. By default, the model's.
         annotations: For a detector, folders or files that say where the new photos' objects are.
         photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
+        use_guesses: Whether the rows of a list whose `source` is "model" are taken too.
         group_by: How the new photos are grouped, as in `PhotoSettings`. By default, as the model's were.
         strict: Whether an unreadable photo is an error. Otherwise it is skipped, with a warning.
         deep_model: Where the model's network is, if it has moved.
@@ -69,7 +69,7 @@ def update(
         before, header, digest = loaded_model(reader), reader.header, reader.digest
     changes = changes_of(remove, remove_classes, rename)
     kept = changes.kept_photos(before.index).values()
-    settings = PhotoSettings(group_by=group_by, strict=strict)
+    settings = PhotoSettings(use_guesses=use_guesses, group_by=group_by, strict=strict)
     album, annotation_files, inputs = find_added(
         before, changes, sources, settings, marks, as_paths(photo_folders)
     )
@@ -85,19 +85,13 @@ def update(
         added = checkpoints.describe(album, extractor, strict, bool(before.thumbnails), held)
         if all(each.photo.status == UNREADABLE for each in added):
             raise NbnnError(f"No photo in {listed(sources)} could be read. Check the files.")
-    added = [each._replace(photo=_seen_from(header.folder, each.photo, album)) for each in added]
+    added = [each._replace(photo=seen_from(header.folder, each.photo, album)) for each in added]
     after = before.update(added, changes, Work(f"The updated {model}", jobs, checkpoints.search), priors)
     write_model(Path(output), after, header.inputs | checkpoints.inputs, header.folder)
     _report_changes(list(kept), before, after)
     write_findings(after, json, report)
     checkpoints.remove()
     return Path(output)
-
-
-def _seen_from(folder: str, photo: Photo, album: Album) -> Photo:
-    """The photo, with its file named from the model's folder."""
-    file = Path(os.path.relpath(photo.location(album.folder), folder or album.folder)).as_posix()
-    return replace(photo, file="" if file == photo.path else file)
 
 
 def _report_changes(kept: Sequence[Photo], before: TrainedModel, after: TrainedModel) -> None:

@@ -23,6 +23,8 @@ _context.set_forkserver_preload(
         "pytest",
         "nbnn_cli.cli.main",
         "nbnn_cli.features.sift",
+        "nbnn_cli.labelling.command",
+        "nbnn_cli.labelling.server",
         "pillow_heif",
         *(f"nbnn_cli.stages.{name}" for name in _STAGES),
     ]
@@ -57,6 +59,17 @@ class Run:
         for end in (theirs, *ends):
             end.close()
         self._expect("started")
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def printed(self) -> str:
+        """What the running command prints next."""
+        assert self._streams[0].poll(_PATIENCE_SECONDS), "the command prints nothing"
+        text = os.read(self._streams[0].fileno(), 1 << 16).decode()
+        assert text, f"it ended without a word: {self.wait().stderr}"
+        return text
 
     def held(self) -> "Run":
         self._expect("held")

@@ -1,0 +1,70 @@
+"""Why a photo looks more like one class than another, for the large view.
+
+Training a whole model would keep the user waiting. So this is plain NBNN, on an index of the labelled photos
+of the two classes that are most like the photo.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from nbnn_cli.core.predictions import Prediction
+from nbnn_cli.core.settings import IndexSettings, LearnSettings
+from nbnn_cli.labelling.advice import Advice
+from nbnn_cli.labelling.pile import Pile
+from nbnn_cli.learning.energy import plain_weights
+from nbnn_cli.model.changes import merged
+from nbnn_cli.model.index import Index, plan_index, slots_of
+from nbnn_cli.model.searches import Searches
+from nbnn_cli.model.teaching import Learned
+from nbnn_cli.model.trained import TrainedModel
+from nbnn_cli.reports.exhibits import ShownExplanation
+from nbnn_cli.search.index_builder import IndexBuilder
+
+_PHOTOS_PER_CLASS = 8
+_SETTINGS = IndexSettings(backend="exact")
+
+
+def evidence_for(pile: Pile, advice: Advice, row: int) -> tuple[ShownExplanation, int, int] | None:
+    """The explanation, and the photo's width and height. None unless two classes have another photo.
+
+    A labelled photo's own class is always one of the two.
+    """
+    ranking = sorted(advice.ranking(row), key=lambda name: name != advice.labels.get(row))
+    found = ((name, advice.most_like(row, name, _PHOTOS_PER_CLASS)) for name in ranking)
+    sides = [(name, rows) for name, rows in found if rows][:2]
+    # As many photos of each, or the larger class would have the nearer match for every patch of background.
+    count = min((len(rows) for _, rows in sides), default=0)
+    labels = {other: name for name, rows in sides for other in rows[: max(count, 2)]}
+    asked, *others = pile.described([row, *labels])
+    given = [
+        each._replace(photo=replace(each.photo, label=name))
+        for each, name in zip(others, labels.values(), strict=True)
+        if each.described
+    ]
+    if not asked.described or len({each.photo.label for each in given}) < 2:
+        return None
+
+    entries = merged({}, given)
+    photos, references = [entry.photo for entry in entries], [entry.given for entry in entries if entry.given]
+    axes, _ = plan_index(photos, pile.extractor.kinds, _SETTINGS, "The labels")
+    builder = IndexBuilder(
+        photos,
+        lambda row, channel: references[row].described[axes.channels[channel].descriptor],
+        axes,
+        _SETTINGS,
+    )
+    index = Index.of(
+        "The labels", axes, _SETTINGS, photos, {slot: builder.build(*slot, 1) for slot in slots_of(axes)}
+    )
+    thumbnails = [each.thumbnail for each in references]
+    learned = Learned(plain_weights(axes), LearnSettings(), frozenset(), {})
+    model = TrainedModel(index, None, learned, thumbnails if all(thumbnails) else (), {})
+
+    first = sides[0][0]
+    prediction = Prediction(
+        replace(asked.photo, label=""), first, None, np.array([name != first for name in axes.classes], float)
+    )
+    explanation = model.explain(prediction, asked.described, Searches(index, math.inf, 1))
+    return ShownExplanation.of(explanation, model), asked.photo.width, asked.photo.height

@@ -1,0 +1,127 @@
+"""The end of a run: the CSV with the last guesses, the model, and the sorted folders."""
+
+import threading
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from nbnn_cli.core.errors import counted
+from nbnn_cli.core.photos import OK, UNREADABLE, class_names
+from nbnn_cli.core.predictions import UNSURE
+from nbnn_cli.core.presets import Preset
+from nbnn_cli.core.settings import LearnSettings, PhotoSettings
+from nbnn_cli.inputs.updates import seen_from
+from nbnn_cli.labelling.session import Session
+from nbnn_cli.model.changes import Changes, TrainingPhoto
+from nbnn_cli.model.trained import TrainedModel, Work
+from nbnn_cli.reports.sorted_folder import check_sorting, copy_sorted
+from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.runtime.progress import log
+from nbnn_cli.storage.container import Header, settings_of
+from nbnn_cli.storage.model import write_model
+
+
+@dataclass
+class Finish:
+    session: Session
+    output: Path | None
+    sorted_folder: Path
+    start: Preset | Header
+    """What a new model is trained with, or the header of the model that is updated."""
+    summary: list[str] = field(default_factory=list)
+    """Sentences for the user. There are none until the run has been finished."""
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    """Held while finishing. A decision that came in meanwhile would be missing from the model."""
+
+    def run(self, patience: float | None, sort: bool = False, with_guesses: bool = False) -> None:
+        """Wait at most `patience` seconds for the last guesses. After an error, it can be tried again."""
+        with self.lock:
+            if not self.summary:
+                self.session.wait(patience, for_all_photos=True)
+                self.session.save()
+                self.summary = [
+                    *standing_sentences(self.session),
+                    self.write_model(),
+                    *([self._sort(with_guesses)] if sort else []),
+                ]
+
+    def write_model(self) -> str:
+        """From the user's labels alone. Returns a sentence that says what was done."""
+        if self.output is None:
+            return "No model was asked for with -o. `nbnn train` makes one from the CSV."
+        pile, photos = self.session.pile, self._training_photos()
+        classes, work = class_names(each.photo for each in photos), Work("The labels", pile.jobs)
+        if len(classes) < 2:
+            return f"{self.output} was not written: a model needs labelled photos of two classes."
+        inputs = {"labels": digest_of([(each.photo.digest, each.photo.label) for each in photos])}
+        if isinstance(self.start, Preset):
+            origin = settings_of(PhotoSettings(), self.start.extract) | {"preset": self.start.name}
+            model = TrainedModel.fit(
+                photos, pile.extractor.kinds, self.start.index, LearnSettings(), origin, work
+            )
+            model, folder = replace(model, network=pile.extractor.network_weights), str(pile.album.folder)
+        else:
+            assert pile.base is not None
+            model = pile.base.update(photos, Changes(), work, _priors(pile.base, classes))
+            inputs, folder = self.start.inputs | inputs, self.start.folder
+        write_model(self.output, model, inputs, folder)
+        return (
+            f"{self.output} holds {counted(len(model.index.photos), 'labelled photo')} "
+            f"in {len(model.axes.classes)} classes."
+        )
+
+    def _training_photos(self) -> list[TrainingPhoto]:
+        """The starting model's photos are given again, which is how they take their classes' new names."""
+        pile, others = self.session.pile, self.session.ledger.file.others
+        rows = sorted(row for row in self.session.teachers() if row < len(pile))
+        described = dict(zip(rows, pile.described(rows), strict=True))
+        photos = []
+        for row, label in self.session.teachers().items():  # Asked again, now that the digests are known.
+            if row >= len(pile):
+                photos.append(TrainingPhoto(replace(pile.inherited[row - len(pile)], label=label), {}))
+            elif row in described and (photo := described[row].photo).status == OK:
+                photo = replace(
+                    photo, label=label, group=others.get(pile.names[row], {}).get("group", photo.group)
+                )
+                if isinstance(self.start, Header):
+                    photo = seen_from(self.start.folder, photo, pile.album)
+                photos.append(described[row]._replace(photo=photo))
+        return sorted(photos, key=lambda each: each.photo.path)
+
+    def _sort(self, with_guesses: bool) -> str:
+        pile, (decided, guessed) = self.session.pile, self.session.standing()
+        labels = {row: guess.label for row, guess in guessed.items() if with_guesses} | decided
+        photos = [
+            replace(photo, label=labels.get(row, ""), status=UNREADABLE if row in pile.problems else UNSURE)
+            for row, photo in enumerate(pile.album.photos)
+        ]
+        classes = list(self.session.ledger.decisions.keys)
+        check_sorting(self.sorted_folder, classes)
+        copy_sorted(photos, classes, pile.album.folder, self.sorted_folder)
+        by = "labels and guesses" if with_guesses else "labels, with the other photos in _unsure"
+        return f"{self.sorted_folder} has a copy of each photo, sorted by the {by}."
+
+
+def standing_sentences(session: Session) -> list[str]:
+    standing, advice = session.standing(), session.advice
+    labelled = sum(map(bool, standing.decided.values()))
+    sentences = [
+        f"{session.ledger.file.path}: {labelled:,} of {counted(len(session.pile), 'photo')} labelled."
+    ]
+    if advice and standing.estimate is not None:
+        guesses = counted(len(standing.guessed), "guess", "guesses")
+        caveat = ", or fewer if more classes turn up" if advice.is_early else ""
+        sentences.append(
+            f"About {min(standing.estimate, 0.99):.0%} of the {guesses} should be right{caveat}."
+        )
+    if left := session.to_describe - session.described:
+        sentences.append(
+            f"{counted(left, 'photo')} had not been looked at yet. Run the same command to go on."
+        )
+    return sentences
+
+
+def _priors(base: TrainedModel, classes: list[str]) -> str | None:
+    if "=" in base.learned.settings.priors and classes != list(base.axes.classes):
+        log.warning("The model's priors name its earlier classes, so the new model has equal ones.")
+        return LearnSettings.priors
+    return None

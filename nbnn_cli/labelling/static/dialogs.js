@@ -1,0 +1,76 @@
+// Adding, renaming, merging and removing a class, and finishing.
+
+import { byId, counted, element } from "./dom.js";
+import { adopt, inTurn, post, state, stopPolling } from "./server.js";
+
+function show(dialog) {
+  dialog.querySelector(".error").replaceChildren();
+  dialog.showModal();
+}
+
+/** Send a dialog's request. It stays open, with the reason, if that fails. */
+async function submit(dialog, address, body) {
+  const buttons = dialog.querySelectorAll("button");
+  buttons.forEach((button) => (button.disabled = true));
+  try {
+    const answer = await inTurn(() => post(address, body));
+    dialog.close();
+    return answer;
+  } catch (error) {
+    dialog.querySelector(".error").textContent = error.message;
+  } finally {
+    buttons.forEach((button) => (button.disabled = false));
+  }
+}
+
+/** Without `old`, a class is added. `then` gets the class's new name, or null if it was removed. */
+export function editClass(old, then) {
+  const [dialog, input] = [byId("class-dialog"), byId("class-name")];
+  const own = state.classes.find((each) => each.name === old);
+  const change = async (name) => {
+    const news = await submit(dialog, "classes", { old, new: name });
+    if (!news) return;
+    adopt(news);
+    then(news.newClass);
+  };
+  input.value = old ?? "";
+  input.oninput = () => {
+    const merges = own && state.classes.some((each) => each !== own && each.name === input.value.trim());
+    byId("class-submit").textContent = merges ? "Merge" : own ? "Rename" : "Add";
+  };
+  input.oninput();
+  byId("class-title").textContent = own ? `Rename “${old}”` : "Add a class";
+  byId("class-hint").textContent = own ? "To merge it into another class, give that class's name." : "It is guessed once a photo has it.";
+  byId("remove-class").hidden = !own || own.labelled + own.inherited > 0;
+  byId("remove-class").onclick = () => change(null);
+  byId("class-form").onsubmit = (event) => {
+    event.preventDefault();
+    change(input.value);
+  };
+  show(dialog);
+  input.select();
+}
+
+export function finish() {
+  const dialog = byId("finish-dialog");
+  const model = state.model ? `Finishing trains ${state.model} on your labels alone.` : "No model is written, since -o was not given.";
+  byId("finish-text").textContent =
+    `${state.csv} has your ${counted(state.labelled, "label")} and ${counted(state.guessed, "guess", "guesses")}. ${model} ` +
+    "Run the same command to go on later.";
+  byId("sorted-folder").textContent = state.sortedFolder;
+  byId("sort").onchange = () => (byId("with-guesses").disabled = !byId("sort").checked);
+  byId("finish-form").onsubmit = async (event) => {
+    event.preventDefault();
+    byId("finish").textContent = state.described < state.toDescribe ? "Waiting for the last photos…" : "Finishing…";
+    const answer = await submit(dialog, "finish", { sort: byId("sort").checked, withGuesses: byId("with-guesses").checked });
+    byId("finish").textContent = "Finish";
+    if (answer) showEnd(answer.summary);
+  };
+  show(dialog);
+}
+
+function showEnd(summary) {
+  stopPolling();
+  const lines = [...summary, "You can close this tab."].map((line) => element("p", {}, line));
+  document.body = element("body", { className: "finished" }, element("main", {}, element("h1", {}, "Finished"), ...lines));
+}

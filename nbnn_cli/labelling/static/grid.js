@@ -1,0 +1,130 @@
+// The cards, the cursor and the selection. Guesses on the cards never change by themselves, so the user
+// confirms exactly what they saw.
+
+import { byId, element, name, percent } from "./dom.js";
+
+const REASONS = { typical: "Typical of a group", unlike: "Unlike any class" };
+const SURE = 0.8;
+
+export class Grid {
+  photos = [];
+  cursor = 0;
+  selected = new Set();
+  kind = "next";
+
+  constructor(onChange, onOpen) {
+    this.onChange = onChange;
+    this.onOpen = onOpen;
+  }
+
+  get current() {
+    return this.photos[this.cursor];
+  }
+
+  /** The photos that the next decision is about. */
+  get chosen() {
+    return this.photos.filter((photo) => (this.selected.size ? this.selected.has(photo) : photo === this.current));
+  }
+
+  get undecided() {
+    return this.photos.filter((photo) => photo.label === null && !photo.saving);
+  }
+
+  show(kind, photos, cursor = 0) {
+    Object.assign(this, { kind, photos, cursor: Math.max(0, cursor) });
+    this.selected.clear();
+    const hadFocus = byId("grid").contains(document.activeElement);
+    byId("grid").className = kind;
+    byId("grid").replaceChildren(...photos.map((photo, place) => this.#card(photo, place)));
+    this.draw();
+    if (hadFocus) this.focus();
+  }
+
+  focus() {
+    (byId("grid").children[this.cursor] ?? byId("grid")).focus({ preventScroll: true });
+  }
+
+  moveTo(place, selecting = false) {
+    if (!this.photos[place]) return;
+    const ends = [this.cursor, place];
+    if (selecting) this.photos.slice(Math.min(...ends), Math.max(...ends) + 1).forEach((photo) => this.selected.add(photo));
+    this.cursor = place;
+    this.draw();
+    byId("grid").children[place].scrollIntoView({ block: "nearest" });
+    if (byId("grid").contains(document.activeElement)) this.focus();
+  }
+
+  step(across, down, selecting) {
+    const columns = getComputedStyle(byId("grid")).gridTemplateColumns.split(" ").length;
+    this.moveTo(this.cursor + across + down * columns, selecting);
+  }
+
+  /** After a decision: on to the next photo that needs one. */
+  advance() {
+    const open = this.undecided.map((photo) => this.photos.indexOf(photo));
+    this.selected.clear();
+    this.moveTo(open.find((place) => place >= this.cursor) ?? open[0] ?? Math.min(this.cursor + 1, this.photos.length - 1));
+  }
+
+  toggle() {
+    if (this.current && !this.selected.delete(this.current)) this.selected.add(this.current);
+    this.draw();
+  }
+
+  select(photos) {
+    this.selected = new Set(photos);
+    this.draw();
+  }
+
+  draw() {
+    this.photos.forEach((photo, place) => {
+      const card = byId("grid").children[place];
+      card.className = `card ${standingOf(photo)}${place === this.cursor ? " cursor" : ""}`;
+      card.tabIndex = place === this.cursor ? 0 : -1;
+      card.ariaSelected = this.selected.has(photo);
+      card.querySelector(".verdict").replaceChildren(...verdictOf(photo));
+      card.querySelector(".note").replaceChildren(...this.#note(photo));
+    });
+    this.onChange();
+  }
+
+  #note(photo) {
+    if (this.kind === "unreadable") return [photo.note];
+    if (this.kind === "suspects" && photo.label !== photo.guess) return ["Looks like ", name(photo.guess)];
+    if (photo.label === null && REASONS[photo.note]) return [element("span", { className: photo.note }, REASONS[photo.note])];
+    return [photo.path.split("/").at(-1)];
+  }
+
+  #card(photo, place) {
+    const image = element("img", { src: `photos/${photo.id}/small`, alt: "", draggable: false });
+    image.onerror = () => image.replaceWith(element("span", { className: "missing" }, "No picture"));
+    const zoom = element("span", { className: "zoom", title: "Large view (.)", "aria-hidden": true });
+    const card = element(
+      "div",
+      { role: "option", title: photo.path, "data-id": photo.id },
+      element("div", { className: "frame" }, image, element("span", { className: "tick" }), zoom),
+      element("p", { className: "verdict" }),
+      element("p", { className: "note" }),
+    );
+    card.onclick = (event) => {
+      this.moveTo(place, event.shiftKey);
+      if (event.target === zoom) this.onOpen();
+      else if (!event.shiftKey) this.toggle();
+    };
+    card.ondblclick = () => this.onOpen();
+    return card;
+  }
+}
+
+function standingOf(photo) {
+  if (photo.saving) return "saving";
+  return photo.label === null ? "open" : photo.label ? "labelled" : "skipped";
+}
+
+export function verdictOf(photo) {
+  if (photo.saving) return ["Saving…"];
+  if (photo.label !== null) return photo.label ? ["✓ ", name(photo.label)] : ["Skipped"];
+  if (!photo.guess) return [element("span", { className: "muted" }, "What is this?")];
+  const chance = element("span", { className: photo.chance < SURE ? "chance low" : "chance" }, percent(photo.chance));
+  return [name(photo.guess), "? ", chance];
+}

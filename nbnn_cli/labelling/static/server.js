@@ -1,0 +1,45 @@
+// Requests, and the latest state that the server has told. Addresses are relative, and so carry the token.
+
+const POLL_MILLISECONDS = 1000;
+const GONE = "nbnn label does not answer. Earlier decisions are saved. Run it again, and open the new address.";
+
+sessionStorage.tab ??= Math.random();
+
+export const state = { classes: [], revision: -1 };
+export const events = new EventTarget();
+
+let lastChange = Promise.resolve();
+let polling = true;
+
+export async function get(address, options) {
+  const response = await fetch(address, options).catch(() => {
+    throw new Error(GONE);
+  });
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+export const post = (address, body) =>
+  get(address, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+
+/** Run `work` after all that was queued before it, so that fast keys reach the server in their order. */
+export function inTurn(work) {
+  const result = lastChange.then(work);
+  lastChange = result.catch(() => {});
+  return result;
+}
+
+export function adopt(news) {
+  if (!polling || news.revision < state.revision) return;
+  Object.assign(state, news);
+  events.dispatchEvent(new Event("state"));
+}
+
+export async function poll() {
+  adopt(await get(`state?tab=${sessionStorage.tab}`).catch((error) => ({ trouble: error.message })));
+  if (polling) setTimeout(poll, state.isCurrent === false ? POLL_MILLISECONDS / 4 : POLL_MILLISECONDS);
+}
+
+export function stopPolling() {
+  polling = false;
+}

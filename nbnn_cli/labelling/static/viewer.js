@@ -1,0 +1,78 @@
+// The large view of the photo under the cursor, with its evidence map and its matching patches.
+
+import { byId, element, name, shape } from "./dom.js";
+import { verdictOf } from "./grid.js";
+import { get } from "./server.js";
+
+const dialog = byId("viewer");
+let shown;
+
+export const isOpen = () => dialog.open;
+
+export function open(photo) {
+  if (!photo || dialog.open) return;
+  dialog.append(byId("bar"));  // A modal dialog makes all else inert.
+  dialog.showModal();
+  dialog.focus();
+  shown = undefined;
+  draw(photo);
+}
+
+export function draw(photo) {
+  if (!dialog.open) return;
+  if (!photo) return dialog.close();
+  byId("viewer-title").replaceChildren(...verdictOf(photo));
+  if (shown === photo) return;
+  shown = photo;
+  byId("viewer-path").textContent = photo.path;
+  // A new element, as the old one would go on showing the last photo while this one loads.
+  byId("large").replaceWith(element("img", { id: "large", src: `photos/${photo.id}/large`, alt: photo.path }));
+  byId("evidence").replaceChildren(element("p", { className: "muted" }, "Looking for matches…"));
+  get(`photos/${photo.id}/evidence`)
+    .then((evidence) => partsOf(photo, evidence), (error) => [element("p", { className: "error" }, error.message)])
+    .then((parts) => shown === photo && byId("evidence").replaceChildren(...parts));
+}
+
+function partsOf(photo, { width, height, heat, sides }) {
+  if (!sides.length) return [element("p", { className: "muted" }, "The evidence appears once two classes have other labelled photos.")];
+  const whole = { width, height, preserveAspectRatio: "none" };
+  const picture = (more) => shape("image", { href: `photos/${photo.id}/large`, ...whole, ...more });
+  const pairs = sides.flatMap((side) => side.pairs);
+  const map = shape(
+    "svg",
+    { class: "map", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Evidence map" },
+    picture({ class: "grey" }),
+    ...(heat ? [shape("image", { href: heat, ...whole })] : []),
+    ...pairs.map((pair, place) => pin(pair.own.outline, place + 1, width, height)),
+  );
+  const figure = (pair) =>
+    element(
+      "figure",
+      { title: pair.path },
+      element("span", { className: "pin" }, `${pairs.indexOf(pair) + 1}`),
+      patch(pair.own, picture(), "A patch of this photo"),
+      pair.crop && patch(pair.match, shape("image", { href: pair.crop, ...square(pair.match.view) }), "Its match"),
+      element("figcaption", {}, pair.path.split("/").at(-1)),
+    );
+  const sections = sides.map((side, place) =>
+    element(
+      "section",
+      { className: place ? "against" : "for" },
+      element("h3", {}, "For ", name(side.label)),
+      side.pairs.length ? element("div", { className: "pairs" }, ...side.pairs.map(figure)) : element("p", { className: "muted" }, "No patch."),
+    ));
+  return [map, ...sections, element("p", { className: "muted" }, "Each patch is beside its nearest match in a labelled photo.")];
+}
+
+const square = ([x, y, side]) => ({ x, y, width: side, height: side });
+
+function patch({ view, outline }, image, label) {
+  return shape("svg", { viewBox: [...view, view[2]].join(" "), role: "img", "aria-label": label }, image, shape("rect", square(outline)));
+}
+
+function pin([x, y, side], text, width, height) {
+  const radius = Math.max(width, height) / 34;
+  const within = (value, length) => Math.min(Math.max(value + side / 2, radius), length - radius);
+  const transform = `translate(${within(x, width)} ${within(y, height)}) scale(${radius / 10})`;
+  return shape("g", { transform }, shape("circle", { r: 10 }), shape("text", {}, `${text}`));
+}

@@ -1,0 +1,70 @@
+"""A photo's patches become one vector of a fixed length, its profile, before any label is known.
+
+The pile's patches are clustered into words. A profile holds each word's cosine with the nearest patch of the
+photo. This is NBNN's search with the roles swapped, and it shares NBNN's strength: a small object in a
+cluttered photo counts in full, where a mean over the patches would drown it.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+
+from nbnn_cli.core.descriptors import Described, DescriptorKind, unit_rows
+
+SAMPLE_PHOTOS = 512
+"""More photos than this do not make better words."""
+
+_WORDS = 512
+_SAMPLE_PATCHES = 16_000
+_ROUNDS = 3
+
+
+class Profiles(NamedTuple):
+    """For each kind of descriptor, an array of shape (photos, values)."""
+
+    nearness: list[NDArray[np.float32]]
+    """Of the kinds that describe patches: each word's cosine with its nearest patch."""
+    whole: list[NDArray[np.float32]]
+    """Of the other kinds: the descriptor itself."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Profiles"]) -> "Profiles":
+        nearness = [np.concatenate(kind) for kind in zip(*(part.nearness for part in parts), strict=True)]
+        whole = [np.concatenate(kind) for kind in zip(*(part.whole for part in parts), strict=True)]
+        return cls(nearness, whole)
+
+
+class Vocabulary:
+    def __init__(self, kinds: Sequence[DescriptorKind], sample: Sequence[Described]) -> None:
+        self._whole = [kind for kind in kinds if kind.whole_image]
+        self._words = [(kind, _words_of(kind, sample)) for kind in kinds if not kind.whole_image]
+
+    def profiles(self, photos: Sequence[Described]) -> Profiles:
+        """There must be at least one photo."""
+        nearness = [
+            np.array([(_vectors(kind, photo) @ words.T).max(axis=0, initial=0) for photo in photos])
+            for kind, words in self._words
+        ]
+        whole = [np.array([_vectors(kind, photo).sum(axis=0) for photo in photos]) for kind in self._whole]
+        return Profiles(nearness, whole)
+
+
+def _vectors(kind: DescriptorKind, photo: Described) -> NDArray[np.float32]:
+    return kind.unit_vectors(photo[kind.name].vectors)
+
+
+def _words_of(kind: DescriptorKind, sample: Sequence[Described]) -> NDArray[np.float32]:
+    """Spherical k-means. The index's k-means would round the centres, and let their lengths differ."""
+    random, each = np.random.default_rng(0), -(-_SAMPLE_PATCHES // len(sample))
+    patches = np.concatenate([random.permutation(_vectors(kind, photo))[:each] for photo in sample])
+    if not len(patches):
+        return np.zeros((1, kind.dimensions), np.float32)
+    words = random.permutation(patches)[:_WORDS]
+    for _ in range(_ROUNDS):
+        nearest = (patches @ words.T).argmax(axis=1)
+        members = scipy.sparse.csr_array((np.ones(len(patches)), (nearest, np.arange(len(patches)))))
+        words = unit_rows(members @ patches)
+    return words

@@ -1,0 +1,100 @@
+"""Piles with unequal classes from the public data sets, and a simulated user who knows every true label."""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.descriptors import DescriptorKind
+from nbnn_cli.core.photos import Photo
+from nbnn_cli.core.presets import Preset
+from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.inputs.descriptions import describe
+from nbnn_cli.labelling.advice import Advice, Survey
+from nbnn_cli.labelling.layout import Layout
+from nbnn_cli.labelling.questions import PER_SCREEN
+from nbnn_cli.labelling.vocabulary import SAMPLE_PHOTOS, Vocabulary
+from nbnn_cli.model.changes import TrainingPhoto
+from nbnn_cli.network.loading import load_network
+from scripts.accuracy import Recorder
+from scripts.parts import photos_by_class
+
+_SMALLEST_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class KnownPile:
+    kinds: list[DescriptorKind]
+    photos: list[TrainingPhoto]
+    tokens: NDArray[np.float32]
+    """(photos, values): the class token and the mean patch, for the linear probe. With SIFT, no values."""
+
+    @classmethod
+    def whole(cls, data: Path, name: str, part: str, preset: str, out: Path, per_class: int = 100) -> Self:
+        """One part of a data set. It is kept in `out`, which must be emptied when the descriptors change."""
+        kept = out / f"{name}-{part}-{preset}.pickle"
+        if not kept.exists():
+            files = photos_by_class(data, name, part)
+            listed = [Photo(str(file), label) for label in files for file in files[label][:per_class]]
+            settings, network = Preset.named(preset).extract, None
+            if preset == "deep":
+                network = load_network(settings.deep_model)
+                network = replace(network, runner=Recorder(network.runner))
+            extractor = Extractor(settings, network=network)
+            photos = describe(listed, [Path(each.path) for each in listed], extractor, strict=True)
+            tokens = np.array(network.runner.rows) if network else np.zeros((len(photos), 0), np.float32)
+            out.mkdir(parents=True, exist_ok=True)
+            kept.write_bytes(pickle.dumps((extractor.kinds, photos, tokens)))
+        return cls(*pickle.loads(kept.read_bytes()))
+
+    @property
+    def truth(self) -> NDArray[np.str_]:
+        return np.array([each.photo.label for each in self.photos])
+
+    def drawn(self, seed: int) -> Self:
+        """A shuffled pile, in which the classes keep from all down to a quarter of their photos."""
+        random, truth = np.random.default_rng(seed), self.truth
+        members = [random.permutation(np.flatnonzero(truth == label)) for label in np.unique(truth)]
+        shares = random.permutation(np.geomspace(1, _SMALLEST_SHARE, len(members)))
+        kept = [rows[: round(share * len(rows))] for rows, share in zip(members, shares, strict=True)]
+        rows = random.permutation(np.concatenate(kept))
+        return replace(self, photos=[self.photos[row] for row in rows], tokens=self.tokens[rows])
+
+    def survey(self) -> Survey:
+        described = [each.described for each in self.photos]
+        profiles = Vocabulary(self.kinds, described[:SAMPLE_PHOTOS]).profiles(described)
+        return Survey(np.arange(len(described)), Layout.of(profiles))
+
+
+@dataclass(frozen=True)
+class Round:
+    """Where a pile stands after some answers."""
+
+    advice: Advice
+    right: NDArray[np.bool_]
+    """For each photo that has no label, whether its guess is right."""
+    estimate: float
+
+    @property
+    def pile_right(self) -> float:
+        return 1 - np.count_nonzero(~self.right) / len(self.advice.rows)
+
+
+def rounds(
+    survey: Survey, truth: NDArray[np.str_], at_random: bool = False, confirmed: int = 0
+) -> Iterator[Round]:
+    """Answer screen after screen of questions, and with each, confirm the surest `confirmed` guesses."""
+    labels, rest = {}, list(range(len(truth)))
+    advice = Advice(survey, labels)
+    while len(rest) > PER_SCREEN + confirmed:
+        asked = rest[:PER_SCREEN] if at_random else list(advice.questions(rest, PER_SCREEN))
+        surest = sorted(rest, key=lambda row: -advice.guesses[row].chance) if advice.guesses else []
+        labels |= {row: str(truth[row]) for row in asked + surest[:confirmed]}
+        advice, rest = Advice(survey, labels), [row for row in rest if row not in labels]
+        if advice.guesses:
+            guessed, chances = zip(*(advice.guesses[row] for row in rest), strict=True)
+            yield Round(advice, np.array(guessed) == truth[rest], float(np.mean(chances)))

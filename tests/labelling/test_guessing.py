@@ -1,0 +1,139 @@
+"""The guesser, the choice of questions and the estimate, against plain twins."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+
+from nbnn_cli.core.descriptors import DescriptorKind, Patches, unit_rows
+from nbnn_cli.core.errors import UnusableNetwork
+from nbnn_cli.labelling import estimate, guesses
+from nbnn_cli.labelling.advice import Advice, Survey
+from nbnn_cli.labelling.guesses import UNLABELLED, Guesses
+from nbnn_cli.labelling.layout import Layout
+from nbnn_cli.labelling.questions import UNLIKE, questions
+from nbnn_cli.labelling.vocabulary import Profiles, Vocabulary
+from scripts.labelling.piles import KnownPile, rounds
+
+
+def clusters(sizes, spread=0.5, dimensions=24):
+    random = np.random.default_rng(0)
+    truth = np.repeat(np.arange(len(sizes)), sizes)
+    points = random.normal(size=(len(sizes), dimensions))[truth]
+    points += spread * random.normal(size=points.shape)
+    return Layout.of(Profiles([], [points.astype(np.float32)])), truth
+
+
+def advice_on(layout, labels):
+    return Advice(
+        Survey(np.arange(len(layout.points)), layout), {row: str(each) for row, each in labels.items()}
+    )
+
+
+def test_scores_are_those_of_a_ridge_regression_without_the_photo_s_own_label():
+    layout, truth = clusters([12, 6, 4], spread=1.5)
+    labels = np.where(np.arange(len(truth)) % 2, UNLABELLED, truth)
+    found = Guesses.of(Layout(layout.views[:1], layout.neighbours), labels).scores
+    inputs = np.column_stack([layout.points, np.full(len(truth), guesses._INTERCEPT)])
+    sizes = np.bincount(labels[::2])
+    for row in range(len(truth)):
+        taught = [other for other in range(0, len(truth), 2) if other != row]
+        plain = Ridge(guesses._RIDGE, fit_intercept=False)
+        plain.fit(inputs[taught], np.eye(3)[truth[taught]], (sizes.mean() / sizes)[truth[taught]])
+        assert found[row] == pytest.approx(plain.predict(inputs[[row]])[0], abs=1e-4)
+
+
+def test_cross_validation_picks_the_view_that_shows_the_classes():
+    layout, truth = clusters([30, 30, 30])
+    noise = unit_rows(np.random.default_rng(1).normal(size=layout.points.shape))
+    labels = np.where(np.arange(90) % 5, UNLABELLED, truth)
+    mixed, alone = (
+        Guesses.of(Layout(views, layout.neighbours), labels)
+        for views in ((noise, layout.points), (layout.points,))
+    )
+    assert mixed.scores == pytest.approx(alone.scores, abs=1e-3)
+
+
+def test_each_question_has_the_largest_gain():
+    layout, truth = clusters([20, 15, 10, 5], spread=1.0)
+    scored = Guesses.of(layout, np.where(np.isin(np.arange(50), [0, 1, 20]), truth, UNLABELLED))
+    rest = np.flatnonzero(scored.labels == UNLABELLED)
+    cover, known = np.maximum(layout.points @ layout.points.T, 0) ** 4, [0, 1, 20]
+    for asked in questions(layout, scored, rest, 12):
+        gains = {
+            row: scored.doubt[rest] @ cover[[*known, row]].max(axis=0)[rest]
+            for row in rest
+            if row not in known
+        }
+        assert gains[asked] == pytest.approx(max(gains.values()), abs=1e-4)
+        known.append(asked)
+
+
+def test_the_first_questions_are_one_from_each_cluster_however_small():
+    layout, truth = clusters([80, 30, 10, 5, 3], spread=0.2)
+    asked = list(advice_on(layout, {}).questions(range(len(truth)), 5))
+    assert sorted(truth[asked]) == [0, 1, 2, 3, 4]
+
+
+def test_a_class_that_nobody_has_named_is_asked_about_next():
+    layout, truth = clusters([40, 40, 8])
+    advice = advice_on(layout, {row: truth[row] for row in (0, 1, 2, 40, 41, 42)})
+    [(row, reason)] = advice.questions(set(range(88)) - advice.labels.keys(), 1).items()
+    assert (truth[row], reason) == (2, UNLIKE)
+    assert advice.guesses[row].chance < advice.guesses[10].chance - 0.1
+
+
+@pytest.mark.parametrize("count", [10, 2100])
+def test_a_pile_beyond_the_pool_gives_as_many_distinct_questions_as_are_wanted(count):
+    layout, truth = clusters([1500, 700, 40])
+    asked = list(advice_on(layout, {}).questions(range(len(truth)), count))
+    assert len(asked) == count and set(truth[asked[:10]]) == {0, 1, 2}
+
+
+def test_a_wrong_label_is_suspected_and_no_right_one():
+    layout, truth = clusters([30, 30, 30])
+    assert advice_on(layout, {row: truth[row] for row in range(0, 90, 3)} | {6: 2}).suspects == [6]
+
+
+def test_labels_that_the_photos_do_not_explain_get_a_low_estimate():
+    layout, truth = clusters([100, 100], spread=1.0)
+
+    def estimated(classes):
+        return estimate.chances(Guesses.of(layout, np.where(np.arange(200) % 3, UNLABELLED, classes))).mean()
+
+    assert estimated(truth) > 0.93
+    assert estimated(np.random.default_rng(2).permutation(truth)) < 0.8
+
+
+@pytest.mark.parametrize("photos", [1, 2, 3])
+def test_a_tiny_pile_of_equal_photos_can_be_asked_about(photos):
+    layout = Layout.of(Profiles([np.ones((photos, 5), np.float32)], []))
+    advice = advice_on(layout, {0: "a", 1: "b"} if photos > 2 else {})
+    assert set(advice.questions([photos - 1], 4)) == {photos - 1}
+    assert all(0 < each.chance < 1 for each in advice.guesses.values())
+
+
+def test_a_profile_sees_one_patch_of_an_object_among_many_of_clutter():
+    random, kind = np.random.default_rng(0), DescriptorKind("patch", 32, "float16")
+    objects = random.normal(size=(2, 32))
+
+    def photo(label):
+        vectors = np.vstack([objects[label] + 0.1 * random.normal(size=32), random.normal(size=(30, 32))])
+        return {"patch": Patches.at(unit_rows(vectors), np.zeros((31, 2)), np.ones(31))}
+
+    photos = [photo(row % 2) for row in range(100)]
+    layout = Layout.of(Vocabulary([kind], photos).profiles(photos))
+    found = advice_on(layout, {row: row % 2 for row in range(20)}).guesses
+    assert np.mean([found[row].label == str(row % 2) for row in range(20, 100)]) > 0.9
+
+
+def test_on_cluttered_photos_few_labels_make_the_pile_right_and_the_estimate_is_near(data, tmp_path):
+    try:
+        whole = KnownPile.whole(data, "graz02", "tune", "deep", tmp_path, per_class=40)
+    except UnusableNetwork as error:
+        pytest.skip(str(error))
+    piles = [whole.drawn(seed) for seed in range(4)]
+    ends = [
+        next(each for each in rounds(pile.survey(), pile.truth) if each.pile_right >= 0.95) for pile in piles
+    ]
+    assert np.mean([len(each.advice.labels) for each in ends]) <= 30
+    assert np.mean([abs(each.estimate - each.right.mean()) for each in ends]) <= 0.04
