@@ -97,7 +97,7 @@ class TrainedModel:
         )
         if self.axes.objects and not objects:
             raise NbnnError(f"{self.index.name} would have no object left to find. Train a new model.")
-        if self.axes.one_class and len(labels) > 1 and self._is_thinned():
+        if len(labels) > 1 and self.learned.record.get("thinned"):
             entries = with_all_patches(entries, self.index, self.thumbnails, self.extractor(), work.jobs)
         settings = self.learned.settings
         priors = priors or kept_priors(settings.priors, self.axes.classes, names, [*labels, BACKGROUND])
@@ -132,8 +132,9 @@ class TrainedModel:
         ]
         if index_settings.group_copies is not False:
             photos = group_copies(list(map(_sketched, photos, thumbnails)))
-        # One class keeps another subset of its patches each time, so no earlier distance holds.
-        earlier = before._earlier(entries, names or {}) if before and not axes.one_class else None
+        earlier = before._earlier(entries, names or {}) if before else None
+        if earlier and axes.one_class:  # It keeps other patches each time, so no earlier distance holds.
+            earlier = replace(earlier, measurements=())
 
         def patches_of(row: int, number: int) -> Patches:
             photo, held_row, given = entries[row]
@@ -159,6 +160,10 @@ class TrainedModel:
             learned.record.update(
                 duplicates=duplicates(photos), copies_grouped=any(each.copy_of for each in photos)
             )
+        if axes.one_class:
+            held_patches = sum(each.references for each in index.summaries.values())
+            was_thinned = before is not None and before.learned.record.get("thinned", False)
+            learned.record["thinned"] = was_thinned or held_patches < int(measured.distances.counts.sum())
         return cls(
             index,
             None if detects else measured,
@@ -167,11 +172,6 @@ class TrainedModel:
             origin,
             before.network if before else None,
         )
-
-    def _is_thinned(self) -> bool:
-        """Whether patches have been dropped. An update measures only those that are left."""
-        held = sum(each.references for each in self.index.summaries.values())
-        return self.measured is None or held < self.measured.distances.counts.sum()
 
     def _earlier(self, entries: Sequence[Entry], names: Mapping[str, str]) -> Earlier:
         known = self.measured.measurements if self.measured else ()

@@ -20,14 +20,15 @@ _SPARE = 4
 _ROUND, _CANDIDATES = 256, 1024
 
 
-def covering_rows(patches: Vectors, owners: NDArray[np.int32]) -> NDArray[np.intp]:
+def covering_rows(patches: Vectors, owners: NDArray[np.int32], held: int = 0) -> NDArray[np.intp]:
     """The rows to keep, in rising order. `owners` has each patch's photo, in rising order.
 
     They include each photo's few patches that are furthest from the other groups. Those decide its novelty,
-    so an update can hold the photo out again without the patches that were dropped.
+    so an update can hold the photo out again without the patches that were dropped. `held` is the size of the
+    subset before an update, which does not shrink: its photos would else be thinned again each time.
     """
     counts = np.unique(owners, return_counts=True)[1]
-    budget = max(_LEAST, round(counts.max(initial=0) * _WHOLE_PHOTOS**0.75 * len(counts) ** 0.25))
+    budget = max(_LEAST, held, round(counts.max(initial=0) * _WHOLE_PHOTOS**0.75 * len(counts) ** 0.25))
     if len(patches) <= budget:
         return np.arange(len(patches))
     odd = min(ODD_PATCHES + _SPARE, budget // 2 // len(counts))

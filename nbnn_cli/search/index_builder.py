@@ -42,6 +42,9 @@ class IndexBuilder:
             return BuiltSet(references, MEAN, {})
         settings, dtype = self._settings, self._axes.kind_of(channel).searched_as
         vectors = references.embedded(self._axes, channel, self._sizes, self._groups)
+        if self._axes.one_class and not self._axes.kind_of(channel).whole_image:
+            kept = covering_rows(vectors, references.photo, len(earlier.references.photo) if earlier else 0)
+            references, vectors = references[kept], vectors[kept]
         backend = chosen_backend(settings.backend, len(vectors), dtype, settings.recall)
         return built_set(references, vectors, backend, self._samples[number], settings, jobs, earlier)
 
@@ -55,11 +58,7 @@ class IndexBuilder:
         # A descriptor of the whole photo shows both the object and its surroundings.
         if members.part != WHOLE_PHOTOS and not kind.whole_image:
             parts = [patches[patches.on_object == (members.part == OBJECT)] for patches in parts]
-        references = References.of(kind, rows, parts)
-        if self._axes.one_class and not kind.whole_image:
-            vectors = references.embedded(self._axes, channel, self._sizes, self._groups)
-            return references[covering_rows(vectors, references.photo)]
-        return references
+        return References.of(kind, rows, parts)
 
     def _sample(self, number: int) -> Vectors:
         """Queries like those to come: from photos of all classes, each kept from its own group."""

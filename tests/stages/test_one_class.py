@@ -163,7 +163,9 @@ def test_an_update_keeps_the_threshold_of_training_anew(run, parts):
 def test_it_can_gain_a_second_class_and_lose_it(run, parts):
     folder, _ = parts
     write_classes(Path("more"), 6, ("upright",), SIZE)
-    assert "thumbnails" in run(f"update {folder}/model.h5 more -o model.h5").stderr
+    run(f"update {folder}/model.h5 -o model.h5")
+    assert info(run, "model.h5")["searches"] == info(run, folder / "model.h5")["searches"]
+    assert "thumbnails" in run("update model.h5 more -o model.h5").stderr
     assert (
         len(
             {

@@ -156,6 +156,10 @@ def test_a_detector_gives_a_stranger_no_box(run, pile, rows):
     assert {(row["status"], row["x0"]) for row in table if "cloud" in row["path"]} == {("unknown", "")}
     assert sum(bool(row["x0"]) for row in table) >= 10
 
+    run("predict model.h5 new --reject 0.05 --all-objects --csv all.csv --masks masks")
+    strangers = [row for row in rows(Path("all.csv")) if "cloud" in row["path"]]
+    assert [(row["label"], row["status"], row["x0"]) for row in strangers] == [("", "unknown", "")] * 6
+
     run("extract new --like model.h5 -o features.h5")
     run("distances features.h5 --index model.h5 -o distances.h5")
     run("detect distances.h5 --weights model.h5 --reject 0.05 -o found.h5 --csv staged.csv --draw drawn")

@@ -77,3 +77,11 @@ def test_an_old_model_is_updated_without_its_photos(nbnn, model, photos):
         for name in ("again.csv", f"{model}.csv")
     ]
     assert labels[0] == [label.replace("across", "zebra") for label in labels[1]]
+
+
+def test_an_old_model_gets_its_novelty_through_an_update(nbnn, version):
+    refusal = nbnn("predict", "model.h5", "photos", "--reject", "0.5", code=1 if version == 1 else 0).stderr
+    assert version > 1 or "nbnn update" in refusal
+    nbnn("update", "model.h5", "-o", "new.h5")
+    nbnn("predict", "new.h5", "photos", "scenes/across", "--reject", "0.5", "--csv", "new.csv")
+    assert {"novelty", "ok", "unknown"} <= set(cells("new.csv"))
