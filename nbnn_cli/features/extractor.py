@@ -107,7 +107,7 @@ class Extractor:
         return results
 
 
-def _loaded(settings: ExtractSettings, model: str | None = None, revision: str = "") -> "Network":
+def _loaded(settings: ExtractSettings, model: str | None = None, revision: str | None = None) -> "Network":
     from nbnn_cli.network.loading import load_network
 
     precision = settings.deep_precision if settings.by_patches else "float32"

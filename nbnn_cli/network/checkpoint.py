@@ -68,7 +68,7 @@ def _rank(name: str) -> list[tuple[int, str]]:
     return [(rank(part), part) for part in name.split(".")]
 
 
-def read_checkpoint(model: str, revision: str = "") -> Checkpoint:
+def read_checkpoint(model: str, revision: str | None = None) -> Checkpoint:
     """Read a folder, or a model on the hub at `revision`, which by default is the pinned one."""
     folder, revision = locate(model, revision)
     unusable = functools.partial(_unusable, model, folder, revision)

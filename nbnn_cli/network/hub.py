@@ -42,10 +42,17 @@ class Location(NamedTuple):
     """The commit on the hub. A folder of the user's has none."""
 
 
-def locate(model: str, revision: str = "") -> Location:
-    """The folder with the model's files. The hub is asked only if the cache lacks them."""
+def locate(model: str, revision: str | None = None) -> Location:
+    """The folder with the model's files. The hub is asked only if the cache lacks them.
+
+    With no `revision`, it is the pinned one or the newest. An empty one says that the model was a folder.
+    """
     if Path(model).is_dir():
         return Location(Path(model), "")
+    if revision == "":
+        raise UnusableNetwork(
+            model, "there is no such folder", "Give --deep-model the place where it is now."
+        )
     from huggingface_hub import constants
     from huggingface_hub.utils import HFValidationError, validate_repo_id
 

@@ -40,7 +40,7 @@ class Network:
     """For a model file to hold. None if PyTorch runs a network that the graph does not cover."""
 
 
-def load_network(model: str, revision: str = "", precision: str | None = None) -> Network:
+def load_network(model: str, revision: str | None = None, precision: str | None = None) -> Network:
     """With no `precision`, 8 bits wherever they can be had and agree with float32."""
     checkpoint = read_checkpoint(model, revision)
     device = named_device(precision) or (installed_gpu() if precision == "float32" else None)
@@ -65,10 +65,19 @@ def load_network(model: str, revision: str = "", precision: str | None = None) -
 
 def held_network(weights: NetworkWeights, origin: dict[str, Any]) -> Network:
     """The network of weights that are at hand. It needs no checkpoint."""
-    runner = OnnxRunner(weights)
-    if "probe" not in weights.arrays:
-        return Network(runner, "float32", origin, weights)
-    cosine = agreement(runner.tokens(probe_picture(runner.patch_size))[0], weights.arrays["probe"])
+    try:
+        runner = OnnxRunner(weights)
+        if "probe" not in weights.arrays:
+            return Network(runner, "float32", origin, weights)
+        cosine = agreement(runner.tokens(probe_picture(runner.patch_size))[0], weights.arrays["probe"])
+    except MemoryError:
+        raise
+    except Exception as error:  # ONNX Runtime's errors have no base class of their own.
+        reason = str(error).partition("\n")[0][:200]
+        way_out = "Give --deep-model the network's name or folder, or train the model again."
+        raise UnusableNetwork(
+            origin["deep_model"], f"its stored weights do not run ({reason})", way_out
+        ) from error
     if not cosine >= LEAST_AGREEMENT:
         raise UnusableNetwork(
             origin["deep_model"],

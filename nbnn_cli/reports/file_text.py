@@ -16,6 +16,8 @@ def contents_text(info: Mapping[str, Any]) -> str:
     for kind in info.get("descriptors", ()):
         count = f"{kind['count']:,} of " if "count" in kind else ""
         rows.append(("Descriptors", f"{kind['name']}: {count}{kind['dimensions']} × {kind['dtype']}"))
+    if "holds_network" in info:
+        rows.append(("Network", "in this file" if info["holds_network"] else "read from its checkpoint"))
     rows += [
         (key.capitalize(), listed(info[key], 8))
         for key in ("classes", "objects", "channels")

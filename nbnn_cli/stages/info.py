@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nbnn_cli.bayes.model_file import describe_bayes
+from nbnn_cli.core.settings import NETWORK
 from nbnn_cli.model.index import Index
 from nbnn_cli.runtime.outputs import AnyPath
 from nbnn_cli.storage.axes import read_axes
@@ -33,6 +34,10 @@ def info(path: AnyPath, verify: bool = True) -> dict[str, Any]:
             found["paths"] = reader.strings("photos/path")
         if reader.has("descriptors"):
             found["descriptors"] = [asdict(kind) for kind in read_kinds(reader)]
+            if reader.header.kind == "model" and any(
+                kind["name"] == NETWORK for kind in found["descriptors"]
+            ):
+                found["holds_network"] = reader.has("network")
         if reader.header.kind == "features":
             features = FeaturesFile(reader)
             for kind in found["descriptors"]:

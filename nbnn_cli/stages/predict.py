@@ -27,7 +27,7 @@ from nbnn_cli.reports.prediction_table import write_prediction_csv
 from nbnn_cli.reports.sorted_folder import check_sorting, sort_photos
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs, scratch
 from nbnn_cli.runtime.progress import log
-from nbnn_cli.runtime.threads import slices, threaded_map
+from nbnn_cli.runtime.threads import fair_slices, threaded_map
 from nbnn_cli.stages.evaluate import evaluate
 from nbnn_cli.storage.axes import put_axes
 from nbnn_cli.storage.chunks import Job, run_job
@@ -156,7 +156,9 @@ def predict(
             )
 
         def batches(rows: range) -> Generator[list[Prediction], None, None]:
-            yield from threaded_map(predict_rows, slices(rows, predictor.searches.photos_per_batch), jobs)
+            yield from threaded_map(
+                predict_rows, fair_slices(rows, predictor.searches.photos_per_batch, jobs), jobs
+            )
 
         def begin(writer: Writer) -> None:
             put_axes(writer, trained.axes)

@@ -32,7 +32,7 @@ def measure(bench: Workbench) -> Section:
         milliseconds, expected = _run(bench, TorchRunner(read_checkpoint(model), "cpu"), photos)
         row: Row = {"Model": f"`{model.removeprefix('facebook/')}`", "PyTorch, ms": milliseconds}
         for precision, seen in means.items():
-            row[f"{precision}, ms"], found = _run(bench, load_network(model, "", precision).runner, photos)
+            row[f"{precision}, ms"], found = _run(bench, load_network(model, None, precision).runner, photos)
             cosines = list(map(agreement, found, expected))
             seen.append(float(np.mean(cosines)))
             row[f"{precision}, cosine"] = f"{seen[-1]:.5f}"

@@ -1,84 +1,101 @@
-"""With the real facebook/dinov2-small, which is downloaded once."""
+"""How tokens become descriptors. tests/network has the network itself."""
 
 import numpy as np
 import pytest
 
-from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.descriptors import unit_rows
+from nbnn_cli.core.errors import SettingsError
 from nbnn_cli.core.settings import ExtractSettings
+from nbnn_cli.features.dinov2 import grid_of
 from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.network.loading import load_network
 from tests.features.pictures import cosines, picture, texture
-
-SETTINGS = ExtractSettings(("dinov2",))
-
-
-@pytest.fixture(scope="module")
-def transformers():
-    pytest.importorskip("torch", reason="the `deep` extra is not installed")
-    return pytest.importorskip("transformers", reason="the `deep` extra is not installed")
+from tests.network.checkpoints import tiny_tensors, write_checkpoint
 
 
 @pytest.fixture(scope="module")
-def network(transformers):
-    return transformers.AutoModel.from_pretrained(SETTINGS.deep_model)
+def model(tmp_path_factory):
+    """It has registers, which must not be taken for patches."""
+    return write_checkpoint(tmp_path_factory.mktemp("tiny"), tiny_tensors(registers=True))
 
 
-@pytest.fixture(scope="module")
-def extractor(transformers):
-    return Extractor(SETTINGS)
+def extractor(model, **settings):
+    return Extractor(ExtractSettings("dinov2", deep_model=model, **settings))
 
 
-def test_the_kinds_record_the_model_and_its_revision(extractor):
-    patches, whole = extractor.kinds
-    assert (patches.name, patches.dimensions, patches.dtype) == ("dinov2", 384, "float16")
-    assert (whole.name, whole.whole_image) == ("dinov2-global", True)
-    assert patches.recipe["deep_model"] == "facebook/dinov2-small"
-    assert len(patches.recipe["revision"]) == 40
+def described(model, photo, **settings):
+    return extractor(model, **settings).describe([photo])[0]
 
 
-def test_descriptors_are_the_model_s_own_tokens(extractor, network):
-    import torch
+@pytest.mark.parametrize(
+    ("settings", "version", "dtype"),
+    [
+        ({}, 1, "float16"),
+        ({"deep_patches": 24}, 2, "int8"),
+        ({"deep_pool": 2}, 2, "int8"),
+        ({"deep_texture": True}, 2, "int8"),
+        ({"deep_precision": "float32"}, 2, "float16"),
+    ],
+)
+def test_any_new_option_chooses_recipe_2_and_the_kinds_can_make_it_again(model, settings, version, dtype):
+    patches, whole = kinds = extractor(model, **settings).kinds
+    assert (patches.name, patches.version, patches.dtype) == ("dinov2", version, dtype)
+    assert (whole.name, whole.whole_image, whole.dtype) == ("dinov2-global", True, "float16")
+    assert Extractor.like(kinds, "index.h5").kinds == kinds
 
-    photo = picture(255 * texture(70, 42))
-    standardised = (photo.pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    with torch.inference_mode():
-        tokens = (
-            network(torch.tensor(standardised).permute(2, 0, 1)[None].float()).last_hidden_state[0].numpy()
-        )
-    (found,) = extractor.describe([photo])
-    assert cosines(found["dinov2-global"].vectors, tokens[:1]).min() > 0.9999
-    assert cosines(found["dinov2"].vectors, tokens[1:]).min() > 0.9999
-    assert found["dinov2"].xy.tolist() == [[x, y] for y in (7, 21, 35) for x in (7, 21, 35, 49, 63)]
-    np.testing.assert_allclose(np.linalg.norm(found["dinov2"].vectors.astype(float), axis=1), 1, atol=0.01)
+
+@pytest.mark.parametrize(
+    ("settings", "least"),
+    [({}, 0.9999), ({"deep_patches": 24, "deep_precision": "float32"}, 0.9999), ({"deep_patches": 24}, 0.99)],
+)
+def test_descriptors_are_the_network_s_tokens(model, settings, least):
+    photo = picture(255 * texture(84, 56))
+    [tokens] = load_network(model, precision="float32").runner.tokens(photo.pixels)
+    found, kind = described(model, photo, **settings), extractor(model, **settings).kinds[0]
+    assert cosines(found["dinov2-global"].vectors, tokens[:1]).min() > least
+    assert cosines(found["dinov2"].vectors, tokens[5:]).min() > least
+    assert found["dinov2"].xy.tolist() == [[x, y] for y in range(7, 56, 14) for x in range(7, 84, 14)]
+    assert np.linalg.norm(kind.unit_vectors(found["dinov2"].vectors), axis=1) == pytest.approx(1, abs=0.01)
 
 
-def test_a_batch_of_mixed_sizes_keeps_its_order(extractor):
-    sizes = [(56, 42), (1, 1), (56, 42), (900, 10)]
+def test_texture_adds_the_middle_layer_to_the_patches_alone(model):
+    photo = picture(255 * texture(84, 56))
+    last, middle = load_network(model, precision="float32").runner.tokens(photo.pixels, middle=True)
+    found = described(model, photo, deep_patches=24, deep_precision="float32", deep_texture=True)
+    assert cosines(found["dinov2"].vectors, (unit_rows(last) + unit_rows(middle))[5:]).min() > 0.9999
+    assert cosines(found["dinov2-global"].vectors, last[:1]).min() > 0.9999
+
+
+@pytest.mark.parametrize(
+    ("settings", "counts"), [({}, [12, 1, 391, 23]), ({"deep_patches": 48}, [48, 49, 48, 48])]
+)
+def test_only_in_recipe_1_does_the_number_of_patches_follow_the_size(model, settings, counts):
+    sizes = [(56, 42), (1, 1), (640, 480), (900, 10)]
     photos = [picture(255 * texture(*size, seed)) for seed, size in enumerate(sizes)]
-    batch = extractor.describe(photos)
-    assert [len(found["dinov2"]) for found in batch] == [12, 1, 12, 23]
+    batch = extractor(model, **settings).describe(photos)
+    assert [len(found["dinov2"]) for found in batch] == counts
     for photo, found in zip(photos, batch, strict=True):
-        assert (
-            cosines(found["dinov2"].vectors, extractor.describe([photo])[0]["dinov2"].vectors).min() > 0.9999
+        np.testing.assert_array_equal(
+            found["dinov2"].vectors, described(model, photo, **settings)["dinov2"].vectors
         )
 
 
-def test_a_copy_in_a_folder_has_the_same_weights(extractor, network, tmp_path):
-    network.save_pretrained(tmp_path)
-    copy = Extractor.like(extractor.kinds, "index.h5", str(tmp_path))
-    assert [kind.name for kind in copy.kinds] == ["dinov2", "dinov2-global"]
-    assert copy.kinds[0].recipe["deep_model"] == str(tmp_path)
-    assert copy.kinds[0].recipe["weights"] == extractor.kinds[0].recipe["weights"]
+def test_pooled_descriptors_lie_at_the_centres_of_their_squares(model):
+    found = described(model, picture(255 * texture(300, 200)), deep_patches=24, deep_pool=2)["dinov2"]
+    assert found.xy.tolist() == [[x, y] for y in (50, 150) for x in (50, 150, 250)]
+    assert found.scale.tolist() == [100] * 6
 
 
-def test_a_folder_without_a_model_is_explained(transformers, tmp_path):
-    with pytest.raises(NbnnError, match="Cannot load the model"):
-        Extractor(ExtractSettings(("dinov2",), deep_model=str(tmp_path)))
+@pytest.mark.parametrize("size", [(1, 1), (640, 480), (1920, 1080), (5000, 3), (301, 300)])
+def test_a_grid_has_about_its_patches_whichever_way_up(size):
+    columns, rows = grid_of(*size, 256)
+    assert 240 <= columns * rows <= 272
+    assert grid_of(*size[::-1], 256) == (rows, columns)
 
 
-def test_a_model_of_another_family_is_refused(transformers, tmp_path):
-    config = transformers.ViTConfig(
-        hidden_size=8, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8
-    )
-    transformers.ViTModel(config).save_pretrained(tmp_path)
-    with pytest.raises(NbnnError, match="is a vit model"):
-        Extractor(ExtractSettings(("dinov2",), deep_model=str(tmp_path)))
+@pytest.mark.parametrize(
+    "settings", [{"deep_patches": 0}, {"deep_patches": 10**6}, {"deep_pool": 0}, {"deep_precision": "int4"}]
+)
+def test_senseless_settings_are_refused(settings):
+    with pytest.raises(SettingsError):
+        ExtractSettings("dinov2", **settings)

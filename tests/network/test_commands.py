@@ -83,12 +83,14 @@ def test_a_model_needs_no_checkpoint_after_updates_and_pickling(run, tiny, preci
     run(f"train photos {options} -o model.h5")
     run(f"train photos {options} --no-network-weights -o light.h5")
     run("predict light.h5 photos --csv light.csv")
+    assert [info(name)["holds_network"] for name in ("model.h5", "light.h5")] == [True, False]
+    assert "in this file" in run("info model.h5").stdout
     shutil.move(tiny, "moved")
 
     run("predict model.h5 photos --csv model.csv")
     run("predict light.h5 photos --deep-model moved --csv moved.csv")
     assert Path("model.csv").read_text() == Path("light.csv").read_text() == Path("moved.csv").read_text()
-    assert "Cannot load the model 'tiny'" in run("predict light.h5 photos --csv x.csv", code=1).stderr
+    assert "'tiny': there is no such folder" in run("predict light.h5 photos --csv x.csv", code=1).stderr
 
     run("update model.h5 --remove dots/00.png -o model.h5")
     run("update model.h5 photos -o model.h5")

@@ -116,6 +116,9 @@ def test_held_weights_are_checked_again_where_they_run(tiny):
     damaged = replace(network.weights, arrays=arrays | {"1.down.matrix": arrays["1.down.matrix"][::-1]})
     with pytest.raises(UnusableNetwork, match="a cosine of only"):
         held_network(damaged, network.origin)
+    misshapen = replace(network.weights, arrays=arrays | {"1.down.matrix": arrays["1.down.matrix"][:5]})
+    with pytest.raises(UnusableNetwork, match=r"its stored weights do not run .* Give --deep-model"):
+        held_network(misshapen, network.origin)
 
 
 def test_another_architecture_runs_on_torch(transformers, tmp_path):
