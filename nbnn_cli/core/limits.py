@@ -12,6 +12,9 @@ MAX_PATCHES = 500_000
 MAX_NETWORK_PATCHES = 16_384
 """Of one photo. The network's time grows with their square."""
 
+MAX_DEEP_PATCHES = 4096
+"""For --deep-patches, which every photo gets however small it is."""
+
 MAX_CHANNELS = 512
 """Descriptor kinds times regions."""
 

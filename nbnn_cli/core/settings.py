@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nbnn_cli.core.errors import SettingsError, suggestion
-from nbnn_cli.core.limits import MAX_NUMBER
+from nbnn_cli.core.limits import MAX_DEEP_PATCHES, MAX_NUMBER
 
 LABEL_SOURCES = ("folders", "none")
 ANNOTATION_FRAMES = ("auto", "upright", "stored")
@@ -23,8 +23,6 @@ WINDOW_SEARCHES = ("auto", "subarray", "branch-and-bound")
 NETWORK = "dinov2"
 """The descriptor that a network computes."""
 DEEP_PATCHES = 256
-# Attention takes memory by the square of the count: here, 400 MB a photo.
-MOST_DEEP_PATCHES = 4096
 
 # Above this the descriptors no longer matter, and positions would leave the kernel's 16-bit range.
 MAX_POSITION = 10.0
@@ -112,8 +110,8 @@ class ExtractSettings:
         require(min(self.cell_sizes, default=0) >= 2, "--cell-size must be at least 2.")
         require(self.max_side >= 16, f"--max-side must be at least 16, not {self.max_side}.")
         require(
-            self.deep_patches is None or 16 <= self.deep_patches <= MOST_DEEP_PATCHES,
-            f"--deep-patches must be between 16 and {MOST_DEEP_PATCHES}, not {self.deep_patches}.",
+            self.deep_patches is None or 16 <= self.deep_patches <= MAX_DEEP_PATCHES,
+            f"--deep-patches must be between 16 and {MAX_DEEP_PATCHES}, not {self.deep_patches}.",
         )
         require(self.deep_pool in (None, 1, 2, 3, 4), f"--deep-pool must be 1 to 4, not {self.deep_pool}.")
         require_choice("precision", self.deep_precision or PRECISIONS[0], PRECISIONS)
