@@ -13,7 +13,7 @@ EXPERIMENT = $(NBNN) experiment $(FOLDERS) --executor $(call quoted,$(EXECUTOR))
 # Tables share stages and delete the indexes that they are done with, so they run one after the other.
 TABLES = table1 table2 table3 table4 table5 graz figures presets defaults learner backends caltech102 skin
 
-.PHONY: $(TABLES) detection deep results reproduce reproduce-quick data test-slurm
+.PHONY: $(TABLES) detection deep accuracy results reproduce reproduce-quick data test-slurm
 
 table1: ## Table 1: bags of words, NBNN and Optimal NBNN (variables: DATA OUT RUNS BACKEND EXECUTOR)
 table2: ## Table 2: Caltech-5, class by class
@@ -27,10 +27,13 @@ defaults: ## The stages with their default settings
 learner: ## The default learner against plain NBNN and the paper's
 backends: ## Approximate against exact search
 caltech102: ## All 102 Caltech classes
-deep: ## The DINOv2 rows
+deep: ## The preset deep, plain NBNN and a probe, on the same descriptors
 
 $(filter-out skin,$(TABLES)) detection deep: setup
 	$(EXPERIMENT) configs/$@.toml
+
+accuracy: setup ## The preset deep against a linear probe: the table in docs/accuracy.md
+	$(PYTHON) -m scripts.accuracy $(call quoted,$(DATA_DIR))
 
 skin: setup ## Histogram Bayes on the skin colours: do more features always help?
 	for rule in prior first; do \
@@ -42,7 +45,7 @@ skin: setup ## Histogram Bayes on the skin colours: do more features always help
 results: setup ## Write docs/results.md and the README's table from the runs in OUT
 	$(PYTHON) -m scripts.results $(call quoted,$(OUT)) --page docs/results.md --readme README.md
 
-reproduce: setup ## Run every table but the DINOv2 rows, and write the results
+reproduce: setup ## Run every table with SIFT, and write the results
 	for table in $(TABLES) results; do $(MAKE) --no-print-directory -o setup $$table || exit; done
 
 reproduce-quick: setup ## Run every config in miniature, under OUT/quick
