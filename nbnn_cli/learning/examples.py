@@ -1,5 +1,6 @@
 """Labelled distances, as the learners take them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -24,6 +25,15 @@ class Windows(NamedTuple):
     """(photos, objects, thresholds): of the best windows."""
 
 
+class Thinned(NamedTuple):
+    """How much leaving each photo out has thinned its class: see `as_if_new`."""
+
+    left_out: NDArray[np.float64]
+    """(photos,)."""
+    thinning: NDArray[np.float64]
+    """(sets, channels)."""
+
+
 @dataclass(frozen=True)
 class Examples:
     axes: Axes
@@ -34,11 +44,14 @@ class Examples:
     windows: Windows | None = None
     released: bool = False
     """Whether the distances come from a file of format version 1, which keeps the learner of its time."""
+    thinned: Thinned | None = None
+    """What the distances were corrected for, if they were."""
 
     def __getitem__(self, rows: NDArray[Any]) -> "Examples":
         windows = self.windows and self.windows._replace(strengths=self.windows.strengths[rows])
         chosen = {name: getattr(self, name)[rows] for name in ("distances", "truth", "groups")}
-        return replace(self, **chosen, windows=windows)
+        thinned = self.thinned and self.thinned._replace(left_out=self.thinned.left_out[rows])
+        return replace(self, **chosen, windows=windows, thinned=thinned)
 
     @property
     def balance(self) -> NDArray[np.float64]:
@@ -63,7 +76,23 @@ class Examples:
     def in_channels(self, channels: tuple[int, ...]) -> "Examples":
         axes = replace(self.axes, channels=tuple(self.axes.channels[number] for number in channels))
         views = [number for number, view in enumerate(self.axes.views) if view.channel in channels]
-        return replace(self, axes=axes, distances=self.distances.in_channels(channels, views))
+        thinned = self.thinned and self.thinned._replace(thinning=self.thinned.thinning[:, list(channels)])
+        return replace(
+            self, axes=axes, distances=self.distances.in_channels(channels, views), thinned=thinned
+        )
+
+    def trusting_labels(self) -> "Examples":
+        """With the stronger correction that suits true labels, to learn from.
+
+        A class loses more with one of its own photos than γ says, because those are alike. But this would
+        flatter random labels, so the estimate does without it.
+        """
+        if self.thinned is None:
+            return self
+        distances = _own_sets_scaled(
+            self.axes, self.distances, self.truth, self.thinned, lambda *each: _strong(*each) / _fair(*each)
+        )
+        return replace(self, distances=distances)
 
 
 def as_if_new(
@@ -81,8 +110,24 @@ def as_if_new(
     would learn to prefer the furthest class. The index measures γ, `thinning`, of shape (sets, channels):
     on average, distances grow by the factor 1 + γ · left_out.
     """
+    return _own_sets_scaled(
+        axes, distances, truth, Thinned(left_out, thinning), _strong if released else _fair
+    )
+
+
+def _fair(left_out: NDArray[Any], thinning: NDArray[Any]) -> NDArray[np.float64]:
+    return 1 / (1 + _TYPICAL_THINNING * thinning * left_out)
+
+
+def _strong(left_out: NDArray[Any], thinning: NDArray[Any]) -> NDArray[np.float64]:
+    return (1 - left_out) ** thinning
+
+
+def _own_sets_scaled(
+    axes: Axes, distances: Distances, truth: NDArray[Any], thinned: Thinned, factor: Callable[..., Any]
+) -> Distances:
     owners = np.array([axes.classes.index(each.label) for each in axes.sets])
     photos, sets = np.nonzero(owners == truth[:, None])
-    share, gamma, sums = left_out[photos, None], thinning[sets], distances.sums.copy()
-    sums[photos, sets] *= (1 - share) ** gamma if released else 1 / (1 + _TYPICAL_THINNING * gamma * share)
+    sums = distances.sums.copy()
+    sums[photos, sets] *= factor(thinned.left_out[photos, None], thinned.thinning[sets])
     return replace(distances, sums=sums)

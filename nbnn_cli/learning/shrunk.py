@@ -35,20 +35,23 @@ def shrunk_weights(
     For detection, `windows_from` learns a window model from some rows, and applies it to all.
     """
     fold_of = stratified_folds(examples.truth, examples.groups, settings.folds, settings.seed)
-    held_out, learned = np.empty((len(fold_of), len(examples.axes.classes))), []
+    held_out, trusted = np.empty((2, len(fold_of), len(examples.axes.classes)))
+    learned = []
     with progress("Learning", len(set(fold_of)), "fold") as bar:
         for fold in np.unique(fold_of):
             scored = np.flatnonzero(fold_of == fold)
             # If all photos are of one group, there is nothing to hold out.
             taught = np.flatnonzero(fold_of != fold) if len(scored) < len(fold_of) else scored
             windowed = replace(examples, windows=windows_from(taught)) if windows_from else examples
-            learned.append(_weights(windowed[taught], settings))
+            learned.append(_weights(windowed[taught].trusting_labels(), settings))
             held_out[scored] = windowed[scored].energies(learned[-1])
+            trusted[scored] = windowed[scored].trusting_labels().energies(learned[-1])
             bar.update()
     by_photo = (
         [learned[number] for number in np.unique(fold_of, return_inverse=True)[1]] if windows_from else ()
     )
-    return calibrated(Fit(mean_weights(learned), held_out, COST, by_photo), examples, settings.priors)
+    fit = calibrated(Fit(mean_weights(learned), trusted, COST, by_photo), examples, settings.priors)
+    return fit._replace(held_out=held_out)
 
 
 def _weights(examples: Examples, settings: LearnSettings) -> Weights:

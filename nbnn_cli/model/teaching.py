@@ -12,7 +12,7 @@ from nbnn_cli.core.photos import OK, group_numbers
 from nbnn_cli.core.settings import LearnSettings
 from nbnn_cli.core.weights import Weights
 from nbnn_cli.learning.energy import plain_weights
-from nbnn_cli.learning.examples import Examples, as_if_new
+from nbnn_cli.learning.examples import Examples, Thinned, as_if_new
 from nbnn_cli.model.classes import require_windows
 from nbnn_cli.model.detection import grid_of
 from nbnn_cli.model.measured import Measured
@@ -127,9 +127,9 @@ def examples_of(source: Measured, rows: Sequence[int], corrected: bool = True) -
     """`corrected` undoes the thinning of each photo's own class that leaving it out has caused."""
     axes, chosen = source.axes, np.array(rows, int)
     truth = np.array([axes.classes.index(axes.class_of(source.photos[row].label)) for row in rows], int)
-    distances = source.distances[chosen]
+    distances, thinned = source.distances[chosen], None
     if corrected:
-        distances = as_if_new(
-            axes, distances, truth, source.left_out[chosen], source.thinning, source.released
-        )
-    return Examples(axes, distances, truth, group_numbers(source.photos)[chosen], released=source.released)
+        thinned = Thinned(source.left_out[chosen], source.thinning)
+        distances = as_if_new(axes, distances, truth, *thinned, source.released)
+    groups = group_numbers(source.photos)[chosen]
+    return Examples(axes, distances, truth, groups, released=source.released, thinned=thinned)
