@@ -68,8 +68,21 @@ def default_fit(
 
         windows = learned_windows(axes, pairs, rows, _RELEASED_THRESHOLDS) if pairs else None
         return released_weights(replace(examples, windows=windows), settings), rows
+    pairs = [
+        (photo, _scaled_to(found, examples.distances.sums[row])) for row, (photo, found) in enumerate(pairs)
+    ]
     windows_from = functools.partial(learned_windows, axes, pairs, thresholds=_THRESHOLDS_PER_FOLD)
     return shrunk_weights(examples, settings, windows_from if pairs else None), rows
+
+
+def _scaled_to(found: Measurement, sums: NDArray[np.float64]) -> Measurement:
+    """Correct the points for thinning as the sums were. Otherwise it gives a photo's label away to windows."""
+    factors = np.divide(sums, found.sums, out=np.ones_like(sums), where=found.sums > 0).astype(np.float32)
+    points = [
+        replace(each, distances=each.distances * row)
+        for each, row in zip(found.points, factors.T, strict=True)
+    ]
+    return replace(found, sums=sums, points=points)
 
 
 def _box_estimate(
