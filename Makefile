@@ -1,13 +1,15 @@
 # Every target does its own set-up, in .venv. `make help` lists them.
 
+# The demo runs on your photos only when DATA is given on the command line.
+DEMO_HAS_DATA := $(filter command line,$(origin DATA))
+
+include make/text.mk
+
 VENV ?= .venv
 HOST_PYTHON ?= python3
-PYTHON := $(VENV)/bin/python
-NBNN := $(VENV)/bin/nbnn
+PYTHON := $(call quoted,$(VENV)/bin/python)
+NBNN := $(call quoted,$(VENV)/bin/nbnn)
 OUT ?= out
-
-# The demo runs on your photos only when DATA is given on the command line.
-DEMO_DATA := $(if $(filter command line,$(origin DATA)),--data "$(DATA)")
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
@@ -16,24 +18,24 @@ DEMO_DATA := $(if $(filter command line,$(origin DATA)),--data "$(DATA)")
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9 -]+:.*## /{printf "  %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-$(PYTHON):
-	$(HOST_PYTHON) -m venv $(VENV)
+$(VENV)/bin/python:
+	$(HOST_PYTHON) -m venv $(call quoted,$(VENV))
 
 # Installing again also rebuilds the kernel.
-$(VENV)/.installed: pyproject.toml $(wildcard nbnn_cli/search/kernel/*) | $(PYTHON)
+$(VENV)/.installed: pyproject.toml $(wildcard nbnn_cli/search/kernel/*) | $(VENV)/bin/python
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check -e ".[demo,slurm]"
-	touch $@
+	touch $(call quoted,$@)
 
 $(VENV)/.installed-%: pyproject.toml | $(VENV)/.installed
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check -e ".[$*]"
-	touch $@
+	touch $(call quoted,$@)
 
 setup: $(VENV)/.installed ## Install the toolkit
 
 setup-deep: setup $(VENV)/.installed-deep ## Also install PyTorch, for a GPU and for networks that ONNX Runtime does not run
 
 demo: setup ## Train and score on sample photos, or on yours with DATA=folder
-	$(PYTHON) scripts/demo.py $(DEMO_DATA) --out "$(OUT)/demo"
+	$(PYTHON) scripts/demo.py $(if $(DEMO_HAS_DATA),--data $(call quoted,$(DATA))) --out $(call quoted,$(OUT)/demo)
 
 test: setup $(VENV)/.installed-test ## Run the tests. Those on public data sets need NBNN_DATA=folder
 	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 8
@@ -45,7 +47,7 @@ lint: setup $(VENV)/.installed-lint ## Check the style, the types and the layers
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
-	$(VENV)/bin/lint-imports
+	$(call quoted,$(VENV)/bin/lint-imports)
 
 format: setup $(VENV)/.installed-lint ## Format the code
 	$(PYTHON) -m ruff format .
@@ -54,17 +56,17 @@ format: setup $(VENV)/.installed-lint ## Format the code
 check: lint test test-install reproduce-quick ## What CI runs
 
 kills: setup ## Kill the stages at 200 random moments, and check that nothing is lost
-	$(PYTHON) -m scripts.kills --out "$(OUT)/kills"
+	$(PYTHON) -m scripts.kills --out $(call quoted,$(OUT)/kills)
 
 scale: setup ## Compare the time and memory of 20,000 photos with those of 2,000
-	$(PYTHON) -m scripts.scale --out "$(OUT)/scale"
+	$(PYTHON) -m scripts.scale --out $(call quoted,$(OUT)/scale)
 
 # faiss bundles an OpenBLAS that falls back to slow code on x86 CPUs newer than itself.
 BLAS_CORE ?= $(if $(filter x86_64,$(shell uname -m)),Haswell)
 
 bench: setup $(VENV)/.installed-bench ## Time nbnn beside its peers, into docs/performance.md. ONLY=network picks a section
-	OPENBLAS_CORETYPE=$(BLAS_CORE) $(PYTHON) -m scripts.bench --data $(call quoted,$(DATA_DIR)) --out "$(OUT)/bench" --docs \
-		$(if $(ONLY),--only $(ONLY))
+	OPENBLAS_CORETYPE=$(call quoted,$(BLAS_CORE)) $(PYTHON) -m scripts.bench --data $(call quoted,$(DATA_DIR)) --out $(call quoted,$(OUT)/bench) --docs \
+		$(if $(ONLY),--only $(call quoted,$(ONLY)))
 
 docs: setup ## Generate docs/commands.md from the commands' help
 	$(PYTHON) -m scripts.command_reference

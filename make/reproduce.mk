@@ -4,8 +4,6 @@ DATA_DIR = $(or $(DATA),$(NBNN_DATA),data)
 OUT ?= out
 EXECUTOR ?= local
 
-# Names stay text in the shell, whatever they hold.
-quoted = '$(subst ','\'',$(1))'
 FOLDERS = --data $(call quoted,$(DATA_DIR)) --out $(call quoted,$(OUT))
 EXPERIMENT = $(NBNN) experiment $(FOLDERS) --executor $(call quoted,$(EXECUTOR)) \
 	$(if $(RUNS),--runs $(call quoted,$(RUNS))) $(if $(BACKEND),--backend $(call quoted,$(BACKEND))) $(FLAGS)
