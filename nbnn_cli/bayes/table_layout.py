@@ -142,9 +142,10 @@ def _names_all_but_rows(sheet: Sheet, above: Record, data: Sequence[Record], bod
 
 def _holds_units(cells: list[str], below: Sequence[Record], body: _Body) -> bool:
     """Any other row between the header and the numbers is data, and its error will name the cell."""
-    words = [cells[at] for at in body.numeric if at < len(cells) and not is_missing(cells[at])]
-    is_data = body.has_nearly_numbers(cells) or body.shares_text(cells, below) or body.has_numbers(cells)
-    return bool(words and below) and not is_data
+    found = [cells[at].strip() for at in body.numeric if at < len(cells)]
+    has_units = any(cell == "-" or not is_missing(cell) for cell in found)  # A dash stands for no unit.
+    is_data = body.has_nearly_numbers(cells) or any(map(is_number, cells)) or body.shares_text(cells, below)
+    return has_units and bool(below) and not is_data
 
 
 def _worded(rows: Sequence[Record]) -> set[int]:

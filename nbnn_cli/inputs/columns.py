@@ -39,7 +39,9 @@ class Row:
 
     def exact(self, column: str) -> str:
         """The cell as `write_csv` was given it, for names that really start or end with a space."""
-        position = self.columns.get(column, len(self.cells))
+        return self.at(self.columns.get(column, len(self.cells)))
+
+    def at(self, position: int) -> str:
         return unescaped(self.cells[position]) if position < len(self.cells) else ""
 
 

@@ -1,5 +1,6 @@
 """Which columns of a photo list name the photo and its class, whatever tool wrote the list."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,19 +15,20 @@ from nbnn_cli.inputs.columns import (
     rows_below,
 )
 from nbnn_cli.inputs.folders import is_photo
-from nbnn_cli.inputs.sheets import Record, Sheet, read_sheet
+from nbnn_cli.inputs.sheets import SPACES, Record, Sheet, read_sheet
 from nbnn_cli.runtime.progress import log
 
 _OWN_COLUMNS = ("label", "group", "source", "status")
 _NOT_CLASSES = ("part", "split", "set", "subset", "fold", "note", "notes", "comment", "comments", "date")
-_YES, _NO = {"1", "1.0", "1,0", "true", "yes"}, {"0", "0.0", "0,0", "false", "no", ""}
+_ONE = re.compile(r"1([.,]0*)?(e[+-]?0+)?|true|yes")
+_ZERO = re.compile(r"0([.,]0*)?(e[+-]?0+)?|false|no|")
 _NO_CLASS = "unlabeled"
 """Roboflow's column for the photos that are in no other."""
 
 
 def labelled_rows(path: Path) -> list[tuple[Row, str]]:
     """Each row, which has the columns `path`, `group`, `source` and `status`, and its label."""
-    sheet = read_sheet(path, lambda sheet: (found := _header(sheet)) is not None and len(found[0].cells) > 1)
+    sheet = read_sheet(path, _has_several_columns, ",;\t|" + SPACES)
     if (found := _header(sheet)) is None:
         raise no_header(sheet, ["path"])
     header, photos = found
@@ -36,6 +38,13 @@ def labelled_rows(path: Path) -> list[tuple[Row, str]]:
     if "label" in columns or not rows:
         return [(row, row["label"]) for row in rows]
     return list(zip(rows, _labels(path, rows, others), strict=True))
+
+
+def _has_several_columns(sheet: Sheet) -> bool:
+    if sheet.delimiter == SPACES:  # Names have spaces too, so only Caffe's form counts: `cat/1.jpg 0`.
+        return bool(sheet.head) and all(len(cells) == 2 and is_photo(cells[0]) for _, cells in sheet.head)
+    found = _header(sheet)
+    return found is not None and len(found[0].cells) > 1
 
 
 def _header(sheet: Sheet) -> tuple[Record, int] | None:
@@ -62,20 +71,13 @@ def _named(records: Sequence[Record], names: Sequence[str]) -> tuple[Record, int
 def _labels(path: Path, rows: Sequence[Row], others: Sequence[int]) -> list[str]:
     """For a list with no column `label`: from one with a usual name, one-hot columns, or the only other."""
     header = [name.strip() for name in rows[0].header]
-    cells = {at: [Row(row.line, {"": at}, row.cells, header)[""] for row in rows] for at in others}
-    cells = {
-        at: column
-        for at, column in cells.items()
-        if any(column) and plain_name(header[at]) not in _NOT_CLASSES
-    }
-    flags = {header[at]: column for at, column in cells.items() if {*map(str.lower, column)} <= _YES | _NO}
+    cells = {at: column for at in others if any(column := [row.at(at).strip() for row in rows])}
+    flags = {header[at]: column for at, column in cells.items() if _is_mostly_flags(column)}
     named = position_of([name if at in cells else "" for at, name in enumerate(header)], LABEL_NAMES)
-    if (
-        len(flags) > 1
-        and (named is None or header[named] in flags)
-        and (labels := _one_hot(path, rows, flags))
-    ):
+    may_be_one_hot = len(flags) > 1 and (named is None or header[named] in flags)
+    if may_be_one_hot and (labels := _one_hot(path, rows, flags)):
         return labels
+    cells = {at: column for at, column in cells.items() if plain_name(header[at]) not in _NOT_CLASSES}
     if named is None and len(cells) == 1:
         ((only, column),) = cells.items()
         named = only if len(set(column)) < len(column) else None  # Classes repeat.
@@ -90,18 +92,30 @@ def _labels(path: Path, rows: Sequence[Row], others: Sequence[int]) -> list[str]
     return [""] * len(rows)
 
 
+def _is_mostly_flags(column: Sequence[str]) -> bool:
+    """A class's column may have a few damaged cells, or end in a total."""
+    flags = sum(
+        bool(_ONE.fullmatch(cell) or _ZERO.fullmatch(cell)) for cell in map(str.lower, column) if cell
+    )
+    return 4 * flags >= 3 * sum(map(bool, column))
+
+
 def _one_hot(path: Path, rows: Sequence[Row], flags: dict[str, list[str]]) -> list[str] | None:
     """Labels from a column of 0 and 1 for each class. None unless most rows mark exactly one."""
-    marked = [
-        [name for name, cell in zip(flags, cells, strict=True) if cell.lower() in _YES]
-        for cells in zip(*flags.values(), strict=True)
-    ]
-    if several := [row.line for row, names in zip(rows, marked, strict=True) if len(names) > 1]:
+    labels, unclear = [], []
+    for number, row in enumerate(rows):
+        cells = {name: column[number].lower() for name, column in flags.items()}
+        marked = [name for name, cell in cells.items() if not _ZERO.fullmatch(cell)]
+        is_clear = len(marked) == 1 and _ONE.fullmatch(cells[marked[0]])
+        labels.append(marked[0] if is_clear else "")
+        if marked and not is_clear:
+            unclear.append(row.line)
+    if unclear:
         log.warning(
-            f"{path} marks several classes in {counted(len(several), 'row')}, first on line {several[0]}. "
-            "A photo can have only one, so those have no label."
+            f"{path} marks several classes, or has other values than 0 and 1, in "
+            f"{counted(len(unclear), 'row')}, first on line {unclear[0]}. Those have no label."
         )
-    if 2 * sum(len(names) == 1 for names in marked) <= len(rows):
+    if 2 * sum(map(bool, labels)) <= len(rows):
         return None
     log.info(f"{path}: the labels are the names of the columns {listed(map(repr, flags))}.")
-    return [names[0] if len(names) == 1 and names[0].casefold() != _NO_CLASS else "" for names in marked]
+    return ["" if label.casefold() == _NO_CLASS else label for label in labels]

@@ -36,11 +36,9 @@ def list_entries(path: Path, starts: Sequence[Path] = ()) -> list[Entry]:
     """Every row of a list. Its paths start at one of `starts`, by default the list's own folder."""
     folders = _folders(path, starts)
     rows = labelled_rows(path)
-    for row, label in rows:
+    for row, _ in rows:
         if not row["path"]:
             raise line_error(path, row.line, "the path is empty. Fill it in, or delete the row.")
-        if "\n" in label:
-            raise line_error(path, row.line, "the label spans several lines. Look for an unclosed quote.")
     finder = PathFinder(path)
     places = [finder.find(folders, row) for row, _ in rows]
     # The photos of a table from `predict` can be anywhere, and those nearby may only share their names.

@@ -35,7 +35,9 @@ def read_text(path: Path) -> str:
         preemptive_behaviour=False,
     ).best()
     if match is None or "\0" in (text := str(match)):
-        raise NbnnError(f"{path} is not a text file. Save it as plain text or CSV, in UTF-8.")
+        line = content.count(b"\n", 0, content.find(0)) + 1
+        cause = f": it has a NUL byte on line {line}" if 0 in content else ""
+        raise NbnnError(f"{path} is not a text file{cause}. Save it as plain text or CSV, in UTF-8.")
     if match.encoding == "cp1252":
         word = re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)
         log.warning(

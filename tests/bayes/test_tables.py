@@ -52,6 +52,7 @@ def test_tables_as_people_save_them(saved, text):
     [
         ("a,b,kind\ncm,kg,text\n", "row 2: skipped 'cm', 'kg', 'text', which seems to give the units"),
         ("a,b,kind\n[cm],[cm],\n", "row 2: skipped '[cm]', '[cm]'"),
+        ("a,b,kind\n-,-,\n", "row 2: skipped '-', '-'"),
         ("size,size,truth\na,b,kind\n", "skipped the title, which ends at row 1"),
         ("Made,by,Ann\n\na,b,kind\n", "skipped the title, which ends at row 1"),
     ],

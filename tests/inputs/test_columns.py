@@ -41,7 +41,7 @@ def test_files_from_excel_and_notepad_read_like_clean_ones(saved, content):
         ("path,path\n", "line 1: two columns"),
         ("path,label\n\na,b.jpg,cat\n", "line 3: 3 cells"),
         ('path,label\n"a.jpg,cat\nb.jpg,dog\n', "line 2: this is not valid CSV"),
-        (b"PK\x03\x04\0\0", "not a text file"),
+        (b"PK\x03\x04\0\0", "not a text file: it has a NUL byte on line 1"),
     ],
 )
 def test_a_bad_file_is_named_with_the_cause(saved, content, cause):

@@ -52,6 +52,7 @@ def listed_photos(saved, text, files, name="list.csv"):
         "id,width,Bild,category\n7,640,1.jpg,Cat\n8,640,2.5.PNG,dog\n9,640,3.jpg,dog\n",
         "Bild;Tier\n1.jpg;Cat\n2.5.PNG;dog\n3.jpg;dog\n",
         "1.jpg,Cat\n2.5.PNG,dog\n3.jpg,dog\n",
+        "1.jpg Cat\n2.5.PNG dog\n3.jpg dog\n",
         "image_id,animal\n1,Cat\n2.5,dog\n3,dog\n",
         "path,label\n1,Cat\n2.5,dog\n3.jpg,dog\n",
         "filename, Cat, dog\n1.jpg, 1, 0\n2.5.PNG, 0, 1\n3.jpg, 0, 1\n",
@@ -81,9 +82,10 @@ def test_other_columns_are_not_taken_for_labels(saved, text):
 
 
 def test_a_row_with_several_classes_has_no_label(saved, caplog):
-    text = "filename,a,b,Unlabeled\n1.jpg,1,1,0\n2.jpg,0,1,0\n3.jpg,0,0,1\n"
-    assert listed_photos(saved, text, "1.jpg 2.jpg 3.jpg") == {"1.jpg": "", "2.jpg": "b", "3.jpg": ""}
-    assert "several classes in 1 row, first on line 2" in caplog.text
+    text = "filename,date,fig,Unlabeled\n1,1,1,0\n2,1,0,0\n3,0,0,1\n4,#N/A,1,0\n5,0,1.0E+00,0\n"
+    labels = listed_photos(saved, text, "1.jpg 2.jpg 3.jpg 4.jpg 5.jpg")
+    assert list(labels.values()) == ["", "date", "", "", "fig"]
+    assert "in 2 rows, first on line 2. Those have no label" in caplog.text
 
 
 @pytest.mark.parametrize(
