@@ -42,7 +42,9 @@ class Grid:
         bins = settings.bins or math.ceil(math.log2(len(values))) + 1  # Sturges' rule.
         grid = cls.unlimited(np.empty(values.shape[1]))
         for feature, column in enumerate(values.T):
-            ordered = np.sort(column)
+            # A mark for missing values may fill many rows, so the two extremes count once each.
+            least, most = column.min(), column.max()
+            ordered = np.r_[least, np.sort(column[(column > least) & (column < most)]), most]
             below, above = _outliers_above(-ordered[::-1]), _outliers_above(ordered)
             usual = ordered[below : len(ordered) - above]
             width = grid.widths[feature] = _round_width(usual, bins)

@@ -94,7 +94,8 @@ def _curves(
             likelihoods,
             normals,
             "Likelihood per bin",
-            "Each class's histogram. The dashed lines are fitted normals, which the classifier does not use.",
+            f"Each class's histogram{', blurred' if model.settings.blur else ''}. The dashed lines are "
+            "fitted normals, which the classifier does not use.",
         ),
         plot(posteriors, {}, "Posterior", "Each class's probability, given the bin. The highest wins."),
     ]

@@ -28,6 +28,8 @@ def number(cell: str, decimal: str) -> float:
 
 
 def is_number(cell: str) -> bool:
+    if cell.isascii() and cell.removeprefix("-").replace(".", "", 1).isdigit():
+        return True  # Most cells, far sooner.
     return any(not math.isnan(number(cell, decimal)) for decimal in _SPELLINGS)
 
 

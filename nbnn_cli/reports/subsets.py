@@ -12,6 +12,8 @@ from nbnn_cli.scoring.subsets import Study, Trial
 _TERMINAL_ROWS = 15
 _PAGE_ROWS = 256
 _CLASS_COLUMNS = 6
+_PLOT_CHARACTERS = 40
+"""How many fit side by side across a plot."""
 
 
 class Plot(NamedTuple):
@@ -113,7 +115,7 @@ def _cautions(study: Study, wording: Wording) -> list[str]:
 
 
 def _size_plot(study: Study, noun: str) -> Plot:
-    from nbnn_cli.reports.charts import drawing, short
+    from nbnn_cli.reports.charts import drawing
 
     winners = study.best_by_size
     with drawing() as figure:
@@ -121,9 +123,11 @@ def _size_plot(study: Study, noun: str) -> Plot:
         rates = [trial.scores.min_class_accuracy for trial in study.trials]
         axes.plot([len(trial.subset) for trial in study.trials], rates, "o", color="0.7", markersize=4)
         axes.plot(list(winners), [trial.scores.min_class_accuracy for trial in winners.values()], "o-")
-        for trial in winners.values() if len(winners) <= 4 else [study.best]:
+        names = {size: ", ".join(trial.features) for size, trial in winners.items()}
+        all_fit = len(winners) * max(map(len, names.values())) <= _PLOT_CHARACTERS
+        for trial in winners.values() if all_fit else [study.best]:
             axes.annotate(
-                short(", ".join(trial.features)) if len(trial.subset) <= 4 else "best",
+                names[len(trial.subset)] if all_fit else "best",
                 (len(trial.subset), trial.scores.min_class_accuracy),
                 xytext=(0, 8),
                 textcoords="offset points",

@@ -34,7 +34,7 @@ def test_widths_are_round(column, width):
     assert Grid.fit(np.array(column, float)[:, None], HistogramSettings(bins=10)).widths.tolist() == [width]
 
 
-@pytest.mark.parametrize("outliers", [[9999], [-9999, 9999], [999, 1e6, 1e300], [-1e308, 1e308], [-999] * 9])
+@pytest.mark.parametrize("outliers", [[9999], [-9999, 9999], [999, 1e6, 1e300], [-1e308, 1e308], [-999] * 60])
 def test_outliers_change_no_width_and_get_a_bin_of_their_own(outliers):
     values = np.array([*np.linspace(0, 9.9, 100), *outliers])[:, None]
     grid = Grid.fit(values, HistogramSettings(bins=10))

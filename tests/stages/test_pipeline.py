@@ -94,6 +94,12 @@ def test_info(run, name, expected):
     assert json.loads(run(f"info @/{name}.h5 --json").stdout)["kind"] == name.replace("test", "distances")
 
 
+def test_subsets_refuses_a_search_that_would_take_days(run):
+    run("index @/features.h5 --regions 1x1+2x2+4x4 -o index.h5")
+    run("distances @/features.h5 --index index.h5 -o train.h5")
+    assert "limit of 5,000 subsets" in run("subsets train.h5 --exhaustive-limit 40", code=1).stderr
+
+
 def test_subsets_finds_the_channel_that_pays(run, tmp_path):
     run("extract @/photos --descriptor global-color-histogram --descriptor sift -o features.h5")
     run("index features.h5 --regions 1x1+1x2 -o index.h5")
