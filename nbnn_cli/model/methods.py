@@ -76,7 +76,7 @@ def default_fit(
 
 
 def _scaled_to(found: Measurement, sums: NDArray[np.float64]) -> Measurement:
-    """Correct the points for thinning as the sums were. Otherwise it gives a photo's label away to windows."""
+    """Correct the points for thinning as the sums were, or the windows learn a photo's label from it."""
     factors = np.divide(sums, found.sums, out=np.ones_like(sums), where=found.sums > 0).astype(np.float32)
     points = [
         replace(each, distances=each.distances * row)
