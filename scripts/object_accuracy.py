@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from nbnn_cli.core.photos import Album, Photo
+from nbnn_cli.core.photos import OK, Album, Photo
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.presets import Preset
 from nbnn_cli.core.settings import DetectSettings, LearnSettings, PhotoSettings
@@ -54,14 +54,15 @@ class Study:
         return photos_by_class(self.data, "graz02", self.part)[name]
 
     def _described(self, name: str) -> list[TrainingPhoto]:
-        """A class's photos with their true objects. Those that have none are left out."""
+        """A class's photos with their true objects. Those that have none, or are unreadable, are left out."""
         files = self.files(name)
         truth = self.data / (f"{name}s/{self.part}/annotations" if name in ANIMALS else "graz02/groundtruth")
         album = Album(self.data, [Photo(file.relative_to(self.data).as_posix(), name) for file in files])
         if name in OTHERS:
             album, _ = for_training(annotate(album, [truth], PhotoSettings())[0], [name], [truth])
         photos = [photo for photo in album.photos if photo.objects or name not in OTHERS]
-        return describe(photos, [photo.location(self.data) for photo in photos], self.extractor, strict=True)
+        described = describe(photos, [photo.location(self.data) for photo in photos], self.extractor)
+        return [each for each in described if each.photo.status == OK]
 
     def split(self, name: str, size: int, seed: int) -> tuple[list[TrainingPhoto], list[TrainingPhoto]]:
         photos = self.photos(name)

@@ -1,9 +1,10 @@
 """Learning which patches lie on an object, from masks, from boxes, or from class labels alone.
 
-1. A first guess marks the patches in the annotated masks and boxes. With no annotation at all, it marks those
-   with a strong cue (discovery.py).
+1. A first guess marks the patches in the annotated masks and boxes. In other photos of the class, it marks
+   those with a strong cue (discovery.py). If the annotations show that the cue finds something else, such as
+   the person and not the helmet, those photos are left out.
 2. Fisher's discriminant between the marked patches and all others is far less noisy than the guess. Its high
-   side is the new guess. That trims the boxes to their objects, and finds those in photos without annotation.
+   side is the new guess. That trims the boxes to their objects.
 3. A logistic regression from the token to the last guess is the result.
 """
 
@@ -20,7 +21,10 @@ from nbnn_cli.locating.logistic import fit_logistic
 _PATCHES_WITH, _PATCHES_WITHOUT = 12_000, 5_000
 """How many are drawn from the photos with the object, and from the others. So the time hardly grows."""
 _ROUNDS = 2
-_MID = 0.5
+_CUT = 0.55
+"""How far from the mean score of the background to that of the object the new guess begins."""
+_LEAST_AGREEMENT = 0.65
+"""The share of the cued patches that must lie in the annotations, in a typical annotated photo."""
 _FISHER_RIDGE = 0.003
 """As a share of the tokens' variance."""
 _RIDGE = 0.04
@@ -61,10 +65,9 @@ class CoverLessons:
 
     def cover(self, teaching: NDArray[np.bool_]) -> NDArray[np.float64]:
         """The logistic regression that the marked photos give."""
-        taken = teaching[self._sample.owners]
-        tokens, owners, shares, marked, certain = (column[taken] for column in self._sample)
-        in_class, annotated = self._holders[owners], self._annotated[owners]
-        on = marked if marked.any() else self._by_cues(teaching)[taken]
+        guess, usable = self._first_guess(teaching)
+        tokens, owners, shares, marked, certain = (column[usable] for column in self._sample)
+        in_class, annotated, on = self._holders[owners], self._annotated[owners], guess[usable]
         if not on.any() or on.all():
             return np.append(np.zeros(tokens.shape[1]), 1.0 if on.any() else -1.0)
 
@@ -77,7 +80,7 @@ class CoverLessons:
             scores = centred @ (whitening @ (shares[on] @ centred[on])).astype(np.float32)
             sides = on, in_class & ~on if (in_class & ~on).any() else ~on
             middle = np.dot(
-                [np.average(scores[side], weights=shares[side]) for side in sides], (_MID, 1 - _MID)
+                [np.average(scores[side], weights=shares[side]) for side in sides], (_CUT, 1 - _CUT)
             )
             guess = certain | (scores > middle) & np.where(annotated, marked, in_class)
             on = guess if guess.any() and not guess.all() else on
@@ -89,6 +92,20 @@ class CoverLessons:
         weights = fit_logistic(centred, on, shares, _RIDGE * between + _TINY)
         weights[-1] -= weights[:-1] @ mean
         return weights
+
+    def _first_guess(self, teaching: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Which patches of the sample may lie on the object, and which are to be learned from."""
+        owners, shares, marked = self._sample.owners, self._sample.shares, self._sample.marked
+        taught, annotated = teaching[owners], self._annotated[owners]
+        bare = self._holders[owners] & ~annotated
+        if not (taught & bare).any():
+            return marked, taught
+        cued = self._by_cues(teaching)
+        within, cued_in_all = (np.bincount(owners, shares * each) for each in (cued & marked, cued))
+        checked = np.unique(owners[taught & annotated])
+        if len(checked) and np.median(within[checked] / (cued_in_all[checked] + _TINY)) < _LEAST_AGREEMENT:
+            return marked, taught & ~bare
+        return np.where(annotated, marked, cued), taught
 
     def _by_cues(self, teaching: NDArray[np.bool_]) -> NDArray[np.bool_]:
         tokens, owners = self._sample.tokens, self._sample.owners

@@ -39,7 +39,7 @@ class Sighting(NamedTuple):
 
 def sighting(grid: Grid, tokens: Floats, cover: NDArray[np.float64], voter: Voter | None) -> Sighting:
     odds = log_odds(cover, tokens)
-    return Sighting(odds, proposals(grid, tokens, odds, voter))
+    return Sighting(odds, proposals(grid, odds, voter))
 
 
 def ranked(found: Sequence[Proposal], quality: NDArray[np.float64]) -> list[tuple[float, Proposal]]:

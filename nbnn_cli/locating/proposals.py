@@ -30,7 +30,7 @@ _NEARNESS = 3
 """A patch sees a near side best, so its vote for a side weighs 1 / (1 + distance) to this power."""
 _STRAY = 0.2
 """An island of patches with less than this share of its group's largest does not widen the box."""
-_BRIDGE = 2.0
+_BRIDGE = 1.5
 """Without a voter, regions are one if linked by patches whose log-odds fall short by no more than this. So a
 car behind a post stays one car."""
 
@@ -41,7 +41,7 @@ class Proposal(NamedTuple):
     traits: NDArray[np.float64]
 
 
-def proposals(grid: Grid, tokens: Floats, odds: Floats, voter: Voter | None) -> list[Proposal]:
+def proposals(grid: Grid, odds: Floats, voter: Voter | None = None) -> list[Proposal]:
     """At least one. `odds` are each patch's log-odds of lying on the object."""
     least = min(_LEAST_ODDS, odds.max() - 1)
     patches, chances = np.flatnonzero(odds > least), chance(odds.astype(float)) + 1e-9
@@ -56,7 +56,7 @@ def proposals(grid: Grid, tokens: Floats, odds: Floats, voter: Voter | None) -> 
         islands = _islands(grid, linked)[np.searchsorted(linked, patches)]
         groups = [(each, around(each), 1, 1) for each in (patches[islands == n] for n in np.unique(islands))]
     else:
-        reaches = voted_reaches(voter, tokens, grid.shape, patches)
+        reaches = voted_reaches(voter, grid, patches)
         votes = np.tile(grid.centres()[patches], 2) + reaches * OUTWARDS
         votes = votes.clip(0, np.tile(grid.shape[::-1], 2).astype(np.float32))
         overlaps, islands = pairwise_overlaps(votes, votes), _islands(grid, patches)

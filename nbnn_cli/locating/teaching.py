@@ -4,7 +4,7 @@ The cover and the voter are learned once per fold, so that every photo is seen b
 or its label. Those sightings set the scores and the count, and give the estimate.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from nbnn_cli.locating.cover import CoverLessons
 from nbnn_cli.locating.detector import Sighting, ranked, sighting
 from nbnn_cli.locating.grids import Grid, pairwise_overlaps
 from nbnn_cli.locating.logistic import chance, fit_logistic
+from nbnn_cli.locating.proposals import proposals
 from nbnn_cli.locating.votes import VoteLessons
 from nbnn_cli.scoring.box_metrics import HIT
 
@@ -28,8 +29,12 @@ _PRESENCE = np.array([1.5, -1.0])
 _PRESENCE_RIDGE = 1.0
 
 _LEAST_QUALITIES = np.linspace(-3, 3, 25)
-_USUAL_LEAST_QUALITY = -0.5
-_FEWEST_FOR_VOTES = 3
+_USUAL_LEAST_QUALITY = 0.25
+"""Straying from it by 1 must save a miscounted object, and straying by 2 must save four."""
+_LEAST_REGION_QUALITY = -1.0
+_FEWEST_FOR_VOTES = 2
+_HEAD_START = 0.03
+"""Few annotations can give poor votes. They are dropped if plain regions fit better by this much."""
 
 
 def learned_detector(
@@ -55,10 +60,27 @@ def learned_detector(
     seen = [held_out[row] for row in range(len(grids))]
 
     cover, voter = learned(np.ones(len(grids), bool))
-    checked = [(seen[row], grids[row].boxes_of(name)) for row in np.flatnonzero(annotated & fair).tolist()]
+    truth = {row: grids[row].boxes_of(name) for row in np.flatnonzero(annotated & fair).tolist()}
+    if voter:
+        regions = [
+            Sighting(each.odds, proposals(grid, each.odds)) for grid, each in zip(grids, seen, strict=True)
+        ]
+        if _fit(regions, truth, _REGION_QUALITY) > _fit(seen, truth, _VOTED_QUALITY) + _HEAD_START:
+            seen, voter = regions, None
+    checked = [(seen[row], true) for row, true in truth.items()]
     quality = _quality(checked, _VOTED_QUALITY if voter else _REGION_QUALITY)
     presence = _presence(np.array([each.strength for each in seen])[fair], holders[fair])
-    return Detector(cover, presence, quality, _least_quality(checked, quality), voter), seen
+    least = _least_quality(checked, quality) if voter else _LEAST_REGION_QUALITY
+    return Detector(cover, presence, quality, least, voter), seen
+
+
+def _fit(seen: Sequence[Sighting], truth: Mapping[int, NDArray[Any]], quality: NDArray[np.float64]) -> float:
+    """The mean overlap of the true boxes, given by photo, with as many of the best found ones."""
+    fits = []
+    for row, true in truth.items():
+        found = np.array([each.box for _, each in ranked(seen[row].proposals, quality)[: len(true)]])
+        fits += pairwise_overlaps(true, found).max(axis=1).tolist()
+    return sum(fits) / max(len(fits), 1)
 
 
 def _presence(strengths: NDArray[np.float64], holders: NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -84,7 +106,7 @@ def _quality(checked: Sequence[tuple[Sighting, NDArray[Any]]], prior: NDArray[An
 
 def _least_quality(checked: Sequence[tuple[Sighting, NDArray[Any]]], quality: NDArray[np.float64]) -> float:
     """Where the counts are most nearly right. Many levels do about as well, so it is their weighted mean."""
-    errors = (_LEAST_QUALITIES - _USUAL_LEAST_QUALITY) ** 2 / 2
+    errors = (_LEAST_QUALITIES - _USUAL_LEAST_QUALITY) ** 2
     for seen, true in checked:
         further = np.array([odds for odds, _ in ranked(seen.proposals, quality)[1:]])
         errors += abs(1 + (further[:, None] >= _LEAST_QUALITIES).sum(axis=0) - len(true))

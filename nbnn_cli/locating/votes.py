@@ -58,9 +58,9 @@ class VoteLessons:
         return Voter(centre, examples, np.ascontiguousarray(coefficients), mean)
 
 
-def voted_reaches(voter: Voter, tokens: Floats, shape: tuple[int, int], patches: NDArray[Any]) -> Floats:
-    """(patches, 4): how far each patch takes the sides of its box to be. `tokens` are the whole grid's."""
-    inputs = at_norm_one(_with_context(tokens, shape, patches) - voter.centre)
+def voted_reaches(voter: Voter, grid: Grid, patches: NDArray[Any]) -> Floats:
+    """(patches, 4): how far each patch takes the sides of its box to be."""
+    inputs = at_norm_one(_with_context(grid.tokens(), grid.shape, patches) - voter.centre)
     kernel = np.exp(inputs @ voter.examples.astype(np.float32).T - 1)
     return np.maximum(np.expm1(kernel @ voter.coefficients + voter.mean), _LEAST_REACH)
 

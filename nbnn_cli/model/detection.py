@@ -49,12 +49,20 @@ def prediction_from(
     grid: Grid, sightings: Sequence[Sighting], axes: Axes, weights: Weights, settings: DetectSettings
 ) -> Prediction:
     """An object's energy is minus the log-odds that it is there, and the background's is 0. Priors add."""
-    energy, found = weights.bias.copy(), {}
-    for name, detector, seen in zip(axes.objects, weights.detectors, sightings, strict=True):
+    energy, each_class = (
+        weights.bias.copy(),
+        list(zip(axes.objects, weights.detectors, sightings, strict=True)),
+    )
+    for name, detector, seen in each_class:
         energy[axes.classes.index(name)] -= log_odds(detector.presence, seen.strength)
-        found[name] = found_objects(name, grid, seen, detector, -energy[axes.classes.index(name)])
-
     chances, label = probabilities(energy, 1.0), axes.classes[energy.argmin()]
+
+    found = {}
+    for name, detector, seen in each_class:
+        present = -energy[axes.classes.index(name)]
+        if name == label and present <= 0:  # There is no background, and its rivals set the bar too high.
+            present = max(present, seen.strength.item())
+        found[name] = found_objects(name, grid, seen, detector, present)
     listed = [each for rank, each in enumerate(found.get(label, ())) if rank == 0 or each.counted]
     most = settings.max_objects if settings.all_objects and settings.max_objects > 1 else math.inf
     return Prediction(
