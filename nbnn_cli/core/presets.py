@@ -75,7 +75,7 @@ PRESETS = {
         ExtractSettings(_MORE_COLOUR, step=12, cell_sizes=(3, 5, 8, 12)), IndexSettings(position=0.8)
     ),
     "deep": Preset(
-        ExtractSettings(("dinov2",), max_side=224, deep_patches=256, deep_pool=2), IndexSettings()
+        ExtractSettings(("dinov2",), max_side=224, deep_patches=196, deep_pool=2), IndexSettings()
     ),
 }
 
