@@ -47,7 +47,7 @@ _PROBE_FREEDOM = 4.0
 _OTHER_KINDS_FREEDOM = 0.5
 
 _USUAL_TEMPERATURE = 0.4
-_USUAL_COUNTS_AS_ERRORS = 3
+_USUAL_COUNTS_AS_ERRORS = 6
 
 
 def suits_probes(examples: Examples) -> bool:
