@@ -153,7 +153,7 @@ def extract_options(defaults: ExtractSettings | None) -> Decorator:
             defaults,
             "deep_pool",
             "--deep-pool",
-            "Average each square of N by N patches into one descriptor.",
+            "Pool each square of N by N patches into one descriptor.",
             type=int,
             metavar="N",
         ),
