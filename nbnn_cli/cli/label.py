@@ -61,9 +61,9 @@ def label(photos: tuple[Path, ...], port: int, no_browser: bool, suggest: int | 
       nbnn label pile/ --csv labels.csv -o model.h5
       nbnn label pile/ --csv labels.csv --suggest 20
     """
-    from nbnn_cli.labelling import command
+    from nbnn_cli.labelling import command, opening
 
-    request = command.Request(photos, **options)
+    request = opening.Request(photos, **options)
     if suggest:
         lines = command.suggest(request, suggest)
     else:

@@ -14,6 +14,10 @@ _LONGEST_NAME = 100
 _DIGITS = "1234567890"
 
 
+class Outdated(NbnnError):
+    """A decision that was made on a page which no longer shows how things stand."""
+
+
 @dataclass(frozen=True)
 class Decisions:
     labels: Mapping[str, str]
@@ -29,12 +33,16 @@ class Decisions:
         return replace(self, labels=labels).with_classes(sorted(set(filter(None, changes.values()))))
 
     def with_classes(self, names: Iterable[str]) -> Self:
-        """A new class's key is the first that is free of the digits, its initial, and the other letters."""
+        """A new class's key is the first that is free of the digits, its initial, and the other letters.
+
+        A class that is named like a key, such as "7", gets that one if it can.
+        """
         keys = dict(self.keys)
         for name in names:
             if name not in keys:
                 letters = sorted(string.ascii_lowercase, key=name[0].lower().__ne__)
-                keys[name] = next((key for key in (*_DIGITS, *letters) if key not in keys.values()), "")
+                choices = sorted([*_DIGITS, *letters], key=name.lower().__ne__)
+                keys[name] = next((key for key in choices if key not in keys.values()), "")
         return replace(self, keys=keys)
 
     def renamed(self, old: str, new: str) -> Self:
@@ -57,7 +65,7 @@ class Decisions:
 
     def require_class(self, name: str) -> None:
         if name != SKIPPED and name not in self.keys:
-            raise NbnnError(f"There is no class “{name}” any more. Nothing was changed.")
+            raise Outdated(f"There is no class “{name}” any more. Nothing was changed.")
 
 
 def class_name(typed: str) -> str:

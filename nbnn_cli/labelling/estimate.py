@@ -2,13 +2,15 @@
 
 The labelled photos were chosen for being hard and unlike each other, so the share of them that
 cross-validation gets right says little about the rest: it is often 50 points too low. The estimate is
-instead the mean of each guess's own chance, which is a logistic function of three terms:
+instead the mean of each guess's own chance:
+
+    chance = logistic(w₁ · lead + w₂ · lead · trust + w₃ · unseen + w₄)
 
     lead       the log-odds of the best class, when the scores are sharpened by a fixed factor
-    trust      the log of the sharpening that fits the leave-one-out scores best, the same for all photos
+    trust      the log of how much more sharpening the leave-one-out scores bear: one number for the pile
     unseen     (1 − likeness) / √labels, for the risk of a class that has not been named yet
 
-`python -m scripts.labelling.calibrate` fits their weights, on the photos that are set aside for tuning.
+`python -m scripts.labelling.calibrate` fits the weights, on the photos that are set aside for tuning.
 """
 
 import numpy as np
@@ -17,11 +19,10 @@ from scipy.special import expit, logsumexp, softmax
 
 from nbnn_cli.labelling.guesses import UNLABELLED, Guesses, checkable
 
-WEIGHTS = np.array([0.94, 1.2, -6.21, -3.05])
-"""Of the three terms, and the intercept."""
+WEIGHTS = np.array([0.98, 0.46, -6.15, -0.22])
 
 _USUAL_SHARPNESS = 10.0
-_SHARPNESSES = np.geomspace(2, 40, 12)
+_SHARPNESSES = np.geomspace(1, 40, 16)
 _SHARPNESS_SPREAD = 0.7
 """The standard deviation of the prior on its logarithm."""
 _SLIPS = 0.01
@@ -41,11 +42,11 @@ def chances(guesses: Guesses) -> NDArray[np.float64]:
 
 
 def terms(guesses: Guesses) -> NDArray[np.float64]:
-    """(photos, 4): lead, trust, unseen and 1."""
+    """(photos, 4): what the weights multiply."""
     scores = _USUAL_SHARPNESS * np.sort(guesses.scores, axis=1)
     lead = np.clip(scores[:, -1] - logsumexp(scores[:, :-1], axis=1), -_SURE_LEAD, _SURE_LEAD)
     unseen = (1 - guesses.likeness) / np.sqrt(np.count_nonzero(guesses.labels != UNLABELLED))
-    return np.column_stack(np.broadcast_arrays(lead, _trust(guesses), unseen, 1.0))
+    return np.column_stack(np.broadcast_arrays(lead, lead * _trust(guesses), unseen, 1.0))
 
 
 def is_early(guesses: Guesses) -> bool:
@@ -68,9 +69,9 @@ def suspects(guesses: Guesses) -> list[int]:
 
 
 def _trust(guesses: Guesses) -> float:
-    """The posterior mean of the log of the sharpness."""
-    rows, logs = checkable(guesses.labels), np.log(_SHARPNESSES)
+    """The posterior mean of the log of the sharpness, relative to the usual one."""
+    rows, logs = checkable(guesses.labels), np.log(_SHARPNESSES / _USUAL_SHARPNESS)
     scores, own = guesses.scores[rows], (np.arange(len(rows)), guesses.labels[rows])
     fits = [np.log(softmax(sharpness * scores, axis=1)[own] + _SLIPS).sum() for sharpness in _SHARPNESSES]
-    prior = -0.5 * ((logs - np.log(_USUAL_SHARPNESS)) / _SHARPNESS_SPREAD) ** 2
+    prior = -0.5 * (logs / _SHARPNESS_SPREAD) ** 2
     return float(softmax(fits + prior) @ logs)

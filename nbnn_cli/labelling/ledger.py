@@ -4,12 +4,14 @@ import contextlib
 import json
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, counted
+from nbnn_cli.core.photos import Photo, class_names
 from nbnn_cli.labelling.decisions import Decisions
 from nbnn_cli.labelling.label_file import LabelFile
+from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.outputs import write_json
 from nbnn_cli.runtime.progress import log
 
@@ -20,14 +22,21 @@ class Ledger:
     """Several threads may use one."""
 
     def __init__(
-        self, file: LabelFile, classes: Path, given: Mapping[str, str], inherited: Iterable[str]
+        self, file: LabelFile, classes: Path, given: Mapping[str, str], inherited: Sequence[Photo]
     ) -> None:
-        """`classes` is a file for what the CSV cannot hold. `given` are the labels from folders and lists."""
+        """`classes` is a file for what the CSV cannot hold. `given` are the labels from folders and lists.
+
+        `inherited` are the photos of the starting model.
+        """
         self.file, self._classes = file, classes
-        labels, stored = file.read(), _stored(classes) if file.exists() else Decisions({}, {}, {})
+        self._model = digest_of([(photo.digest, photo.label) for photo in inherited])
+        labels, stored = (
+            file.read(),
+            _stored(classes, self._model) if file.exists() else Decisions({}, {}, {}),
+        )
         # Where the CSV has a guess, the user has taken the folder's label back, or once gave --labels none.
         labels = {name: label for name, label in given.items() if name not in file.guesses} | labels
-        names = {name: stored.inherited.get(name, name) for name in inherited}
+        names = {name: stored.inherited.get(name, name) for name in class_names(inherited)}
         self.decisions = Decisions({}, stored.keys, names).with_classes(names.values()).labelled(labels)
         self.revision = 0
         """Counts the changes."""
@@ -82,7 +91,7 @@ class Ledger:
         self.on_change()
 
     def _write(self, decisions: Decisions, guesses: Mapping[str, str]) -> None:
-        classes = {"keys": dict(decisions.keys), "inherited": dict(decisions.inherited)}
+        classes = {"keys": dict(decisions.keys), "inherited": dict(decisions.inherited), "model": self._model}
         try:
             if classes != self._saved_classes:
                 write_json(self._classes, classes)
@@ -128,9 +137,12 @@ class Ledger:
         self._write(self.decisions, self.file.guesses)
 
 
-def _stored(path: Path) -> Decisions:
+def _stored(path: Path, model: str) -> Decisions:
     """The labels do not depend on this file, so a missing or damaged one only gives the classes new keys."""
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         stored = json.loads(path.read_bytes())
-        return Decisions({}, dict(stored["keys"]), dict(stored["inherited"]))
+        # A model that was written since has the new names already.
+        return Decisions(
+            {}, dict(stored["keys"]), dict(stored["inherited"]) if stored["model"] == model else {}
+        )
     return Decisions({}, {}, {})

@@ -19,7 +19,7 @@ from werkzeug.exceptions import HTTPException
 
 from nbnn_cli.core.errors import NbnnError, counted
 from nbnn_cli.labelling import views
-from nbnn_cli.labelling.decisions import Decisions, class_name
+from nbnn_cli.labelling.decisions import Decisions, Outdated, class_name
 from nbnn_cli.labelling.finish import Finish
 
 HOST = "127.0.0.1"
@@ -77,7 +77,8 @@ def application(finish: Finish, token: str, on_finished: Callable[[], object]) -
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
-    app.register_error_handler(NbnnError, lambda error: Response(str(error), 409, mimetype="text/plain"))
+    app.register_error_handler(Outdated, lambda error: Response(str(error), 409, mimetype="text/plain"))
+    app.register_error_handler(NbnnError, lambda error: Response(str(error), 422, mimetype="text/plain"))
     app.register_error_handler(
         HTTPException, lambda error: Response(error.description, error.code, mimetype="text/plain")
     )
@@ -147,7 +148,7 @@ def _deciding(finish: Finish, on_finished: Callable[[], object]) -> flask.Bluepr
                 if label and not new:
                     decisions.require_class(label)
                 if decisions.labels.get(name) not in (shown[name], label):
-                    raise NbnnError(
+                    raise Outdated(
                         f"{name} was decided meanwhile, in another tab or the CSV. Nothing was changed."
                     )
             return decisions.labelled(labels)

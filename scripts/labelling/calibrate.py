@@ -20,6 +20,8 @@ from scripts.labelling.piles import KnownPile, rounds
 
 _PILES = {"deep": 6, "balanced": 1}
 _MOST_LABELS = 160
+_ERRATIC = "has erratic classes"
+"""A quarter of the true labels are random. Nothing shows which, so this is reported and not fitted."""
 _NEAR_THE_END = 0.92
 """A user decides whether to stop when the pile is about this right, so the fit weighs those rounds more."""
 
@@ -36,15 +38,19 @@ class Moment(NamedTuple):
 
 
 def moments_of(name: str, pile: KnownPile, seed: int, varied: bool) -> Iterator[Moment]:
-    """With `varied`, also of users who label otherwise than they are asked to, or who want broad classes."""
-    survey, truth = pile.survey(), pile.truth
+    """With `varied`, also of users who label otherwise than they are asked to, or whose classes are odd."""
+    survey, truth, random = pile.survey(), pile.truth, np.random.default_rng(seed)
     classes, numbers = np.unique(truth, return_inverse=True)
-    broad = (np.random.default_rng(seed).permutation(len(classes)) % (2 + seed % 2))[numbers].astype(str)
+    broad = (random.permutation(len(classes)) % (2 + seed % 2))[numbers].astype(str)
     users = {"answers": rounds(survey, truth)}
     if varied:
         users["labels at random"] = rounds(survey, truth, at_random=True)
         users["confirms grids"] = rounds(survey, truth, confirmed=15)
         users["has broad classes"] = rounds(survey, broad)
+        users["has unseeable classes"] = rounds(survey, random.permutation(broad))
+        users[_ERRATIC] = rounds(
+            survey, np.where(random.random(len(truth)) < 0.25, random.permutation(truth), truth)
+        )
     for user, screens in users.items():
         for each in screens:
             scored = each.advice.scored
@@ -56,8 +62,9 @@ def moments_of(name: str, pile: KnownPile, seed: int, varied: bool) -> Iterator[
 
 def fitted(moments: list[Moment]) -> NDArray[np.float64]:
     """Least squares on the share that is right. A likelihood per photo would neglect a pile's bias."""
+    moments = [each for each in moments if each.user != _ERRATIC]
     scales = [
-        np.sqrt((3 if each.is_late else 1) / (each.right * (1 - each.right) + 0.05)) for each in moments
+        np.sqrt((10 if each.is_late else 1) / (each.right * (1 - each.right) + 0.05)) for each in moments
     ]
     return least_squares(
         lambda weights: scales * np.array([each.error(weights) for each in moments]), estimate.WEIGHTS
@@ -90,7 +97,7 @@ def main() -> None:
                 ]
             )
             stage = "late" if is_late else "early"
-            print(f"{preset:9} {user:18} {stage:6} {errors.mean():+5.1f} {np.abs(errors).mean():5.1f}")
+            print(f"{preset:9} {user:22} {stage:6} {errors.mean():+5.1f} {np.abs(errors).mean():5.1f}")
 
 
 if __name__ == "__main__":

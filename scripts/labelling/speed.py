@@ -20,7 +20,7 @@ import numpy as np
 from nbnn_cli.core.descriptors import DescriptorKind, Patches, stored_vectors, unit_rows
 from nbnn_cli.core.presets import Preset
 from nbnn_cli.features.extractor import Extractor
-from nbnn_cli.labelling import command
+from nbnn_cli.labelling import opening
 from nbnn_cli.labelling.session import Session
 from tests.labelling.kills import kill_while_labelling
 from tests.labelling.running import Labelling
@@ -58,7 +58,7 @@ class StandIn(Extractor):
 
 
 def use_stand_in() -> None:
-    command._preset = lambda request: (Preset.named("deep"), StandIn())
+    opening._preset = lambda request: (Preset.named("deep"), StandIn())
     stop = Session.stop
 
     def stop_and_tell_the_memory(session: Session) -> None:

@@ -161,6 +161,16 @@ def test_a_model_guesses_at_once_and_takes_new_renamed_and_merged_classes(start,
     ]
 
 
+def test_names_that_were_swapped_in_a_model_are_not_swapped_again(start, here, nbnn):
+    nbnn("train", write_classes(here / "old", 2), "--preset", "fast", "-o", "model.h5")
+    page = start("--model", "model.h5", "-o", "model.h5", preset=())
+    for old, new in (("across", "spare"), ("upright", "across"), ("spare", "upright")):
+        page.call("classes", {"old": old, "new": new})
+    page.interrupt()
+    nbnn("label", "pile", "--csv", "labels.csv", "--model", "model.h5", "-o", "again.h5", "--suggest", 1)
+    assert ("across/00.png", "upright") in photos_in("again.h5")
+
+
 def test_the_model_holds_the_network(start, here):
     network = write_checkpoint(here / "network")
     page = start("--deep-model", network, "-o", "model.h5", preset=())
@@ -229,6 +239,7 @@ def test_a_csv_that_would_be_misread_is_refused_and_left_alone(here, nbnn, text,
         ("pile --csv labels.csv -o labels.csv", 1, "two outputs"),
         ("pile --csv labels.csv --model absent.h5", 1, "Cannot read absent.h5"),
         ("pile --csv labels.csv --model m.h5 --preset fast", 2, "cannot go with --model"),
+        ("pile --csv labels.csv --sort .", 1, "holds the pile"),
         ("absent --csv labels.csv", 1, "no folder or file absent"),
     ],
 )

@@ -101,7 +101,7 @@ def test_labels_that_the_photos_do_not_explain_get_a_low_estimate():
         return estimate.chances(Guesses.of(layout, np.where(np.arange(200) % 3, UNLABELLED, classes))).mean()
 
     assert estimated(truth) > 0.93
-    assert estimated(np.random.default_rng(2).permutation(truth)) < 0.8
+    assert estimated(np.random.default_rng(2).permutation(truth)) < 0.65
 
 
 @pytest.mark.parametrize("photos", [1, 2, 3])

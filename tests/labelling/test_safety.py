@@ -102,7 +102,7 @@ def test_unreadable_photos_are_listed_and_never_asked_about(start):
     assert page.teach()["guessed"] == 30
     listed = {photo["path"]: photo["note"] for photo in page.call("lists/unreadable")["photos"]}
     assert "truncated" in listed["pile/cut.png"] and "No such file" in listed["pile/gone.jpg"]
-    assert page.request(page.prefix + "photos/36/large")[0] == 409
+    assert page.request(page.prefix + "photos/36/large")[0] == 422
     assert page.call("photos/36/evidence") == {"sides": []}
 
 

@@ -19,9 +19,13 @@ export class Decisions {
     this.#decide(this.grid.chosen, () => label);
   }
 
-  /** A name that was typed. It is a new class unless it differs from an old one only in case. */
+  /** It is a new class, unless it is an old one in another case, or the key of one. */
   giveTyped(typed) {
-    const known = state.classes.find((each) => each.name === typed) ?? state.classes.find((each) => each.name.toLowerCase() === typed.toLowerCase());
+    const hasNumbers = state.classes.some((each) => /^\d/.test(each.name));
+    const known =
+      state.classes.find((each) => each.name === typed) ??
+      state.classes.find((each) => each.name.toLowerCase() === typed.toLowerCase()) ??
+      state.classes.find((each) => each.key === typed && /\d/.test(typed) && !hasNumbers);
     this.#decide(this.grid.chosen, () => known?.name ?? typed, known ? null : typed);
   }
 
@@ -42,7 +46,7 @@ export class Decisions {
       const step = this.#revision === state.revision && this.#steps.pop();
       adopt(await post("undo", { revision: state.revision }));
       toast(`Undid ${title}.`);
-      if (!step) return this.lists.load(...(state.classes.some((each) => each.name === this.lists.open.label) || !this.lists.open.label ? [] : ["next", ""]));
+      if (!step) return this.lists.refresh();
       this.#revision = state.revision;
       for (const [photo, label] of step.before) {
         photo.label = label;
@@ -60,10 +64,14 @@ export class Decisions {
     inTurn(async () => {
       const [revision, before] = [state.revision, photos.map((photo) => [photo, photo.label])];
       try {
-        const news = await post("labels", { newClass, photos: photos.map((photo) => ({ id: photo.id, label: labelOf(photo), was: photo.label })) });
+        const news = await post("labels", {
+          newClass,
+          photos: photos.map((photo) => ({ id: photo.id, label: labelOf(photo), was: photo.label })),
+        });
         for (const photo of photos) {
           photo.label = news.newClass ?? labelOf(photo);
-          if (open.kind === "check" && photo.label) this.lists.checked.set(photo.id, photo.label === photo.guess);
+          if (open.kind === "check" && photo.label)
+            this.lists.checked.set(photo.id, photo.label === photo.guess);
         }
         if (revision !== this.#revision || news.revision > revision + 1) this.#steps = [];
         if (news.revision > revision) this.#steps.push({ open, shown, before });
@@ -71,7 +79,7 @@ export class Decisions {
         adopt(news);
       } catch (error) {
         toast(error.message, true);
-        if (error.message.includes("Nothing was changed")) this.lists.load();
+        if (error.isOutdated) this.lists.refresh();
       }
       for (const photo of photos) photo.saving--;
       this.grid.draw();

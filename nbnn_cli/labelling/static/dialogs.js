@@ -40,7 +40,9 @@ export function editClass(old, then) {
   };
   input.oninput();
   byId("class-title").textContent = own ? `Rename “${old}”` : "Add a class";
-  byId("class-hint").textContent = own ? "To merge it into another class, give that class's name." : "It is guessed once a photo has it.";
+  byId("class-hint").textContent = own
+    ? "To merge it into another class, give that class's name."
+    : "It is guessed once a photo has it.";
   byId("remove-class").hidden = !own || own.labelled + own.inherited > 0;
   byId("remove-class").onclick = () => change(null);
   byId("class-form").onsubmit = (event) => {
@@ -53,7 +55,9 @@ export function editClass(old, then) {
 
 export function finish() {
   const dialog = byId("finish-dialog");
-  const model = state.model ? `Finishing trains ${state.model} on your labels alone.` : "No model is written, since -o was not given.";
+  const model = state.model
+    ? `Finishing trains ${state.model} on your labels alone.`
+    : "No model is written, since -o was not given.";
   byId("finish-text").textContent =
     `${state.csv} has your ${counted(state.labelled, "label")} and ${counted(state.guessed, "guess", "guesses")}. ${model} ` +
     "Run the same command to go on later.";
@@ -61,8 +65,12 @@ export function finish() {
   byId("sort").onchange = () => (byId("with-guesses").disabled = !byId("sort").checked);
   byId("finish-form").onsubmit = async (event) => {
     event.preventDefault();
-    byId("finish").textContent = state.described < state.toDescribe ? "Waiting for the last photos…" : "Finishing…";
-    const answer = await submit(dialog, "finish", { sort: byId("sort").checked, withGuesses: byId("with-guesses").checked });
+    byId("finish").textContent =
+      state.described < state.toDescribe ? "Waiting for the last photos…" : "Finishing…";
+    const answer = await submit(dialog, "finish", {
+      sort: byId("sort").checked,
+      withGuesses: byId("with-guesses").checked,
+    });
     byId("finish").textContent = "Finish";
     if (answer) showEnd(answer.summary);
   };
@@ -72,5 +80,9 @@ export function finish() {
 function showEnd(summary) {
   stopPolling();
   const lines = [...summary, "You can close this tab."].map((line) => element("p", {}, line));
-  document.body = element("body", { className: "finished" }, element("main", {}, element("h1", {}, "Finished"), ...lines));
+  document.body = element(
+    "body",
+    { className: "finished" },
+    element("main", {}, element("h1", {}, "Finished"), ...lines),
+  );
 }

@@ -31,7 +31,8 @@ export function fill(parent, children) {
 
 export const name = (text) => element("bdi", {}, text);
 export const number = (count) => count.toLocaleString("en");
-export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`;
+export const counted = (count, noun, plural = `${noun}s`) =>
+  `${number(count)} ${count === 1 ? noun : plural}`;
 export const percent = (share) => `${Math.min(99, Math.round(100 * share))}%`;
 
 let toastTimer;

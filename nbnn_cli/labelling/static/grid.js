@@ -23,7 +23,9 @@ export class Grid {
 
   /** The photos that the next decision is about. */
   get chosen() {
-    return this.photos.filter((photo) => (this.selected.size ? this.selected.has(photo) : photo === this.current));
+    return this.photos.filter((photo) =>
+      this.selected.size ? this.selected.has(photo) : photo === this.current,
+    );
   }
 
   get undecided() {
@@ -47,7 +49,10 @@ export class Grid {
   moveTo(place, selecting = false) {
     if (!this.photos[place]) return;
     const ends = [this.cursor, place];
-    if (selecting) this.photos.slice(Math.min(...ends), Math.max(...ends) + 1).forEach((photo) => this.selected.add(photo));
+    if (selecting)
+      this.photos
+        .slice(Math.min(...ends), Math.max(...ends) + 1)
+        .forEach((photo) => this.selected.add(photo));
     this.cursor = place;
     this.draw();
     byId("grid").children[place].scrollIntoView({ block: "nearest" });
@@ -63,7 +68,11 @@ export class Grid {
   advance() {
     const open = this.undecided.map((photo) => this.photos.indexOf(photo));
     this.selected.clear();
-    this.moveTo(open.find((place) => place >= this.cursor) ?? open[0] ?? Math.min(this.cursor + 1, this.photos.length - 1));
+    this.moveTo(
+      open.find((place) => place >= this.cursor) ??
+        open[0] ??
+        Math.min(this.cursor + 1, this.photos.length - 1),
+    );
   }
 
   toggle() {
@@ -91,7 +100,8 @@ export class Grid {
   #note(photo) {
     if (this.kind === "unreadable") return [photo.note];
     if (this.kind === "suspects" && photo.label !== photo.guess) return ["Looks like ", name(photo.guess)];
-    if (photo.label === null && REASONS[photo.note]) return [element("span", { className: photo.note }, REASONS[photo.note])];
+    if (photo.label === null && REASONS[photo.note])
+      return [element("span", { className: photo.note }, REASONS[photo.note])];
     return [photo.path.split("/").at(-1)];
   }
 
@@ -125,6 +135,10 @@ export function verdictOf(photo) {
   if (photo.saving) return ["Saving…"];
   if (photo.label !== null) return photo.label ? ["✓ ", name(photo.label)] : ["Skipped"];
   if (!photo.guess) return [element("span", { className: "muted" }, "What is this?")];
-  const chance = element("span", { className: photo.chance < SURE ? "chance low" : "chance" }, percent(photo.chance));
+  const chance = element(
+    "span",
+    { className: photo.chance < SURE ? "chance low" : "chance" },
+    percent(photo.chance),
+  );
   return [name(photo.guess), "? ", chance];
 }

@@ -43,7 +43,8 @@ function typeName(start) {
 const confirmAll = () => decisions.confirm(grid.undecided);
 const addClass = () => editClass(null, () => focusPhotos());
 const renameClass = () =>
-  lists.open.label && editClass(lists.open.label, (name) => (name ? lists.visit(lists.open.kind, name) : lists.visit("next")));
+  lists.open.label &&
+  editClass(lists.open.label, (name) => (name ? lists.visit(lists.open.kind, name) : lists.visit("next")));
 
 const BUTTONS = {
   confirm: () => decisions.confirm(),
@@ -54,7 +55,8 @@ const BUTTONS = {
   "next-photo": () => grid.step(1, 0),
 };
 for (const [id, action] of Object.entries(BUTTONS)) byId(id).onclick = () => clicked(action);
-for (const button of document.querySelectorAll("[data-closes]")) button.onclick = () => button.closest("dialog").close();
+for (const button of document.querySelectorAll("[data-closes]"))
+  button.onclick = () => button.closest("dialog").close();
 byId("show-add").onclick = addClass;
 byId("show-rename").onclick = renameClass;
 byId("show-finish").onclick = finish;
@@ -112,7 +114,8 @@ function actionOf(event) {
   if (chosen) return () => decisions.give(chosen.name);
   if (!/^\p{L}$/u.test(key)) return KEYS[key];
   // Once letters are keys, a word that is typed would label photos. So it must not seem to work for some words.
-  if (state.classes.some((each) => /\D/.test(each.key))) return () => toast(`No class has the key ${key}. Press / to type a name.`);
+  if (state.classes.some((each) => /\D/.test(each.key)))
+    return () => toast(`No class has the key ${key}. Press / to type a name.`);
   return () => typeName(event.key);
 }
 
@@ -136,7 +139,14 @@ async function start() {
 events.addEventListener("state", () => {
   draw();
   // The first questions come when the first photos have been described.
-  if (!grid.photos.length && !lists.loading && lists.open.kind === "next" && state.hasQuestions && !state.trouble) start();
+  if (
+    !grid.photos.length &&
+    !lists.loading &&
+    lists.open.kind === "next" &&
+    state.hasQuestions &&
+    !state.trouble
+  )
+    start();
 });
 await poll();
 start();

@@ -1,7 +1,8 @@
 // Requests, and the latest state that the server has told. Addresses are relative, and so carry the token.
 
 const POLL_MILLISECONDS = 1000;
-const GONE = "nbnn label does not answer. Earlier decisions are saved. Run it again, and open the new address.";
+const GONE =
+  "nbnn label does not answer. Earlier decisions are saved. Run it again, and open the new address.";
 
 sessionStorage.tab ??= Math.random();
 
@@ -15,12 +16,17 @@ export async function get(address, options) {
   const response = await fetch(address, options).catch(() => {
     throw new Error(GONE);
   });
-  if (!response.ok) throw new Error(await response.text());
+  if (!response.ok)
+    throw Object.assign(new Error(await response.text()), { isOutdated: response.status === 409 });
   return response.json();
 }
 
 export const post = (address, body) =>
-  get(address, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+  get(address, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+  });
 
 /** Run `work` after all that was queued before it, so that fast keys reach the server in their order. */
 export function inTurn(work) {

@@ -3,7 +3,8 @@
 import { byId, counted, element, fill, name, number, percent } from "./dom.js";
 import { state } from "./server.js";
 
-const TWO_TABS = "This page is open in another tab too. Both save their labels, and neither overwrites the other's.";
+const TWO_TABS =
+  "This page is open in another tab too. Both save their labels, and neither overwrites the other's.";
 const dismissed = new Set();
 
 export function drawStatus() {
@@ -13,19 +14,29 @@ export function drawStatus() {
   drawNotices();
   if (!photos) return;
   document.title = `${state.csv} · nbnn label`;
-  byId("counts").replaceChildren(element("b", {}, number(labelled)), ` of ${counted(photos, "photo")} labelled`);
-  if (described < toDescribe) byId("counts").append(element("span", { className: "muted" }, ` · ${percent(described / toDescribe)} looked at`));
+  byId("counts").replaceChildren(
+    element("b", {}, number(labelled)),
+    ` of ${counted(photos, "photo")} labelled`,
+  );
+  if (described < toDescribe)
+    byId("counts").append(
+      element("span", { className: "muted" }, ` · ${percent(described / toDescribe)} looked at`),
+    );
   byId("estimate").replaceChildren(...estimateText());
   const shares = { labelled: labelled + skipped, right: guessed * estimate, wrong: guessed * (1 - estimate) };
-  for (const [part, count] of Object.entries(shares)) byId(`meter-${part}`).style.width = `${(100 * count) / photos}%`;
+  for (const [part, count] of Object.entries(shares))
+    byId(`meter-${part}`).style.width = `${(100 * count) / photos}%`;
 }
 
 function estimateText() {
   const { estimate, guessed, isEarly } = state;
-  if (estimate === null) return state.labelled + state.skipped < state.photos ? ["Guesses start with two classes"] : [];
+  if (estimate === null)
+    return state.labelled + state.skipped < state.photos ? ["Guesses start with two classes"] : [];
   const rest = ` of ${counted(guessed, "guess", "guesses")} right`;
   const share = element("b", {}, percent(estimate));
-  return isEarly ? ["Perhaps ", share, rest, element("span", { className: "muted" }, ", fewer if more classes turn up")] : ["About ", share, rest];
+  return isEarly
+    ? ["Perhaps ", share, rest, element("span", { className: "muted" }, ", fewer if more classes turn up")]
+    : ["About ", share, rest];
 }
 
 function drawNotices() {
@@ -44,8 +55,21 @@ export function drawBar(grid, give) {
   byId("name").placeholder = `Name ${whose}`;
   byId("name").disabled = byId("skip").disabled = !chosen.length;
   byId("confirm").disabled = !chosen.some((photo) => photo.guess && photo.label === null);
-  byId("skip").firstChild.textContent = chosen.length && chosen.every((photo) => photo.label === "") ? "Unskip " : "Skip ";
-  fill(byId("names"), state.classes.map((each) => element("option", { value: each.name })));
-  fill(byId("choices"), state.classes.map((each) =>
-    element("button", { disabled: !chosen.length, onclick: () => give(each.name) }, each.key && element("kbd", {}, each.key), name(each.name))));
+  byId("skip").firstChild.textContent =
+    chosen.length && chosen.every((photo) => photo.label === "") ? "Unskip " : "Skip ";
+  fill(
+    byId("names"),
+    state.classes.map((each) => element("option", { value: each.name })),
+  );
+  fill(
+    byId("choices"),
+    state.classes.map((each) =>
+      element(
+        "button",
+        { disabled: !chosen.length, onclick: () => give(each.name) },
+        each.key && element("kbd", {}, each.key),
+        name(each.name),
+      ),
+    ),
+  );
 }

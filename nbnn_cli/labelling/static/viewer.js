@@ -11,7 +11,7 @@ export const isOpen = () => dialog.open;
 
 export function open(photo) {
   if (!photo || dialog.open) return;
-  dialog.append(byId("bar"));  // A modal dialog makes all else inert.
+  dialog.append(byId("bar")); // A modal dialog makes all else inert.
   dialog.showModal();
   dialog.focus();
   shown = undefined;
@@ -26,15 +26,27 @@ export function draw(photo) {
   shown = photo;
   byId("viewer-path").textContent = photo.path;
   // A new element, as the old one would go on showing the last photo while this one loads.
-  byId("large").replaceWith(element("img", { id: "large", src: `photos/${photo.id}/large`, alt: photo.path }));
+  byId("large").replaceWith(
+    element("img", { id: "large", src: `photos/${photo.id}/large`, alt: photo.path }),
+  );
   byId("evidence").replaceChildren(element("p", { className: "muted" }, "Looking for matches…"));
   get(`photos/${photo.id}/evidence`)
-    .then((evidence) => partsOf(photo, evidence), (error) => [element("p", { className: "error" }, error.message)])
+    .then(
+      (evidence) => partsOf(photo, evidence),
+      (error) => [element("p", { className: "error" }, error.message)],
+    )
     .then((parts) => shown === photo && byId("evidence").replaceChildren(...parts));
 }
 
 function partsOf(photo, { width, height, heat, sides }) {
-  if (!sides.length) return [element("p", { className: "muted" }, "The evidence appears once two classes have other labelled photos.")];
+  if (!sides.length)
+    return [
+      element(
+        "p",
+        { className: "muted" },
+        "The evidence appears once two classes have other labelled photos.",
+      ),
+    ];
   const whole = { width, height, preserveAspectRatio: "none" };
   const picture = (more) => shape("image", { href: `photos/${photo.id}/large`, ...whole, ...more });
   const pairs = sides.flatMap((side) => side.pairs);
@@ -51,7 +63,8 @@ function partsOf(photo, { width, height, heat, sides }) {
       { title: pair.path },
       element("span", { className: "pin" }, `${pairs.indexOf(pair) + 1}`),
       patch(pair.own, picture(), "A patch of this photo"),
-      pair.crop && patch(pair.match, shape("image", { href: pair.crop, ...square(pair.match.view) }), "Its match"),
+      pair.crop &&
+        patch(pair.match, shape("image", { href: pair.crop, ...square(pair.match.view) }), "Its match"),
       element("figcaption", {}, pair.path.split("/").at(-1)),
     );
   const sections = sides.map((side, place) =>
@@ -59,15 +72,27 @@ function partsOf(photo, { width, height, heat, sides }) {
       "section",
       { className: place ? "against" : "for" },
       element("h3", {}, "For ", name(side.label)),
-      side.pairs.length ? element("div", { className: "pairs" }, ...side.pairs.map(figure)) : element("p", { className: "muted" }, "No patch."),
-    ));
-  return [map, ...sections, element("p", { className: "muted" }, "Each patch is beside its nearest match in a labelled photo.")];
+      side.pairs.length
+        ? element("div", { className: "pairs" }, ...side.pairs.map(figure))
+        : element("p", { className: "muted" }, "No patch."),
+    ),
+  );
+  return [
+    map,
+    ...sections,
+    element("p", { className: "muted" }, "Each patch is beside its nearest match in a labelled photo."),
+  ];
 }
 
 const square = ([x, y, side]) => ({ x, y, width: side, height: side });
 
 function patch({ view, outline }, image, label) {
-  return shape("svg", { viewBox: [...view, view[2]].join(" "), role: "img", "aria-label": label }, image, shape("rect", square(outline)));
+  return shape(
+    "svg",
+    { viewBox: [...view, view[2]].join(" "), role: "img", "aria-label": label },
+    image,
+    shape("rect", square(outline)),
+  );
 }
 
 function pin([x, y, side], text, width, height) {

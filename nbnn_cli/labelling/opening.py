@@ -1,0 +1,148 @@
+"""From the arguments of `nbnn label` to a session: the checks, the lock, and the labels to start with."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from nbnn_cli.core.errors import NbnnError, counted, listed
+from nbnn_cli.core.photos import Album
+from nbnn_cli.core.predictions import UNLABELLED_FOLDERS
+from nbnn_cli.core.presets import AUTO_PRESET, Preset
+from nbnn_cli.core.settings import PhotoSettings, require
+from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.inputs.albums import find_photos, folder_label
+from nbnn_cli.inputs.folders import suffix_of
+from nbnn_cli.inputs.photo_lists import LIST_SUFFIXES
+from nbnn_cli.inputs.training_folders import as_sorted
+from nbnn_cli.labelling.finish import Finish
+from nbnn_cli.labelling.label_file import LabelFile, names_in
+from nbnn_cli.labelling.ledger import Ledger
+from nbnn_cli.labelling.pile import Pile
+from nbnn_cli.labelling.session import Session
+from nbnn_cli.model.preset_choice import settled
+from nbnn_cli.model.trained import TrainedModel
+from nbnn_cli.runtime.outputs import check_outputs, write_error
+from nbnn_cli.runtime.progress import log
+from nbnn_cli.runtime.threads import single_threaded_blas
+from nbnn_cli.storage.container import Header, Reader
+from nbnn_cli.storage.model import loaded_model
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `nbnn label`."""
+
+    photos: Sequence[Path]
+    csv: Path
+    model: Path | None = None
+    output: Path | None = None
+    sort: Path | None = None
+    labels: str = "folders"
+    preset: str | None = None
+    deep_model: str | None = None
+    jobs: int | None = None
+
+
+@contextlib.contextmanager
+def opened(request: Request) -> Iterator[Finish]:
+    """A session that has the CSV to itself, with the way to finish it."""
+    csv, side = request.csv, request.csv.resolve().with_name(f"{request.csv.resolve().name}.nbnn")
+    require(
+        suffix_of(csv.name) in LIST_SUFFIXES, f"--csv must end in .csv, or `nbnn train` would not take {csv}."
+    )
+    require(not (request.model and request.preset), "--preset cannot go with --model, which has its own.")
+    if request.sort and any(
+        source.resolve().is_relative_to(request.sort.resolve()) for source in request.photos
+    ):
+        raise NbnnError(
+            f"{request.sort} holds the pile, and its copies would join it. Give --sort another folder."
+        )
+    sorted_folder = request.sort or csv.with_name(f"{csv.stem}-sorted")
+    album = find_photos(request.photos, PhotoSettings(labels=request.labels), [sorted_folder])
+    check_outputs([csv, request.output], [photo.location(album.folder) for photo in album.photos])
+    check_outputs([csv], [request.model])
+    check_outputs([request.output], request.photos)
+    base, header = _base(request.model) if request.model else (None, None)
+    names = names_in(csv, album, request.photos)
+    with _locked(csv, side), single_threaded_blas():
+        ledger = _ledger(request, album, names, base, side)
+        start, extractor = (
+            (header, base.extractor(request.deep_model)) if base and header else _preset(request)
+        )
+        pile = Pile(album, names, extractor, base, side, request.jobs)
+        yield Finish(Session(pile, ledger), request.output, sorted_folder, start)
+
+
+@contextlib.contextmanager
+def _locked(csv: Path, side: Path) -> Iterator[None]:
+    """The system frees the lock when its process ends, however it ends."""
+    lock = filelock.FileLock(side / "lock", blocking=False)
+    try:
+        side.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise NbnnError(
+            f"Another `nbnn label` is already working on {csv}. Use its page, "
+            "finish it, or choose another --csv."
+        ) from None
+    except OSError as error:
+        raise write_error(side, error) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _base(model: Path) -> tuple[TrainedModel, Header]:
+    with Reader(model, "model") as reader:
+        base, header = loaded_model(reader), reader.header
+    if base.axes.objects or base.axes.one_class:
+        kind = "finds objects" if base.axes.objects else "has only one class"
+        raise NbnnError(
+            f"{model} {kind}, and `label` tells classes of whole photos apart. Leave out --model."
+        )
+    return base, header
+
+
+def _preset(request: Request) -> tuple[Preset, Extractor]:
+    asked: dict[str, Any] = {"deep_model": request.deep_model} if request.deep_model else {}
+    return settled(Preset.named(request.preset or AUTO_PRESET, **asked))
+
+
+def _ledger(
+    request: Request, album: Album, names: Sequence[str], base: TrainedModel | None, side: Path
+) -> Ledger:
+    csv, classes = request.csv, base.axes.classes if base else ()
+    file, given = LabelFile(csv, album, names), _given(album, names, classes)
+    ledger = Ledger(file, side / "classes.json", given, base.index.photos if base else ())
+    if given and not file.exists() and any(source.is_dir() for source in request.photos):
+        ledger.notice = (
+            f"The subfolders {listed(sorted(set(given.values())))} have labelled "
+            f"{counted(len(given), 'photo')}. If they are no classes, delete {csv}, and start again "
+            "with --labels none."
+        )
+        log.info(ledger.notice)
+    if strangers := sorted(ledger.decisions.labels.keys() - set(names)):
+        log.warning(
+            f"{csv} labels {counted(len(strangers), 'photo')} outside {listed(request.photos)}: "
+            f"{listed(strangers, 3)}. Their rows are kept, but not used. Paths start at the CSV's folder."
+        )
+    return ledger
+
+
+def _given(album: Album, names: Sequence[str], classes: Sequence[str]) -> dict[str, str]:
+    """The labels from subfolders and lists. Photos that --sort put aside have none."""
+    photos = {
+        name: photo
+        for name, photo in zip(names, album.photos, strict=True)
+        if photo.label and photo.label not in UNLABELLED_FOLDERS.values()
+    }
+    top = folder_label(album.photos[0].path)
+    if all(photo.label == folder_label(photo.path) == top for photo in album.photos):
+        return {}  # A folder that holds every photo, such as DCIM, is no class.
+    meant = as_sorted(Album(album.folder, list(photos.values())), classes).photos
+    return {name: photo.label for name, photo in zip(photos, meant, strict=True)}
