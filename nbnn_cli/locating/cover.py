@@ -66,7 +66,7 @@ class CoverLessons:
     def cover(self, teaching: NDArray[np.bool_]) -> NDArray[np.float64]:
         """The logistic regression that the marked photos give."""
         guess, usable = self._first_guess(teaching)
-        tokens, owners, shares, marked, certain = (column[usable] for column in self._sample)
+        tokens, owners, shares, marked, certain = _Sample._make(column[usable] for column in self._sample)
         in_class, annotated, on = self._holders[owners], self._annotated[owners], guess[usable]
         if not on.any() or on.all():
             return np.append(np.zeros(tokens.shape[1]), 1.0 if on.any() else -1.0)

@@ -20,10 +20,10 @@ MASK_SIDE = 512
 
 _RADIUS = 0.7
 """Of the filter, in patches."""
-_FLAT = 1e-3
+_FLAT = 2e-4
 """A variance of colour below this is no edge."""
 _PASSES = 3
-_SHARPNESS = 8
+_SHARPNESS = 6
 """Between passes, values are pushed to 0 or 1 by a logistic curve of this slope."""
 
 Plane = NDArray[Any]
