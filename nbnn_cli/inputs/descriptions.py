@@ -29,7 +29,7 @@ _THUMBNAIL_SIDE = 320
 _THUMBNAIL_QUALITY = 80
 _FAINTEST_COLOUR = 3
 _WAITING_BYTES = 1 << 23
-"""Decoded pictures are described together, which a GPU needs, until they take this much."""
+"""Decoded pictures wait to be described together until they take this much."""
 
 
 def describe_files(

@@ -49,6 +49,7 @@ def whole_commands(bench: Workbench) -> Section:
         ours, theirs = _nbnn(shell, ""), _probe(shell, "probe_on_torch.py")
         runs = {
             "nbnn": ours,
+            "nbnn, `--deep-patches 256`": _nbnn(shell, "--deep-patches 256"),
             "nbnn, `--deep-precision float32`": _nbnn(shell, "--deep-precision float32"),
             "Probe on transformers and PyTorch": theirs,
             "Probe on ONNX Runtime, float32": _probe(shell, "probe_on_onnx.py"),

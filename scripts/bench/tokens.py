@@ -40,7 +40,11 @@ def measure(bench: Workbench) -> Section:
     torch.set_num_threads(threads)
     targets = [
         Target(
-            f"1 − cosine with transformers' tokens, {precision}", 1 - min(means[precision]), most, "", True
+            f"1 − cosine with transformers' tokens, {precision}",
+            max(0, 1 - min(means[precision])),
+            most,
+            "",
+            True,
         )
         for precision, most in (("float32", 1e-4), ("int8", 0.01))
     ]
