@@ -42,15 +42,20 @@ def fit_tokens(examples: Examples, pooled: NDArray[np.float32]) -> tuple[TokenMo
     model = TokenModel(centres, coefficients.astype(np.float32), unit_rows(totals))
 
     scores, cosines = kernel @ coefficients, _cosines(tokens, model.means)
-    sizes, shares = np.bincount(truth), np.zeros(len(truth))
-    for group in np.unique(groups):
-        rows, own = np.flatnonzero(groups == group), np.flatnonzero(groups[chosen] == group)
-        residuals = np.linalg.solve(inverse[np.ix_(own, own)], coefficients[own])
-        scores[rows] -= kernel[rows] @ inverse[own].T @ residuals
-        classes = np.unique(truth[rows])
-        rest = totals[:, classes] - labels[np.ix_(rows, classes)].T @ tokens[:, rows]
-        cosines[:, rows[:, None], classes] = _cosines(tokens[:, rows], unit_rows(rest))
-        shares[rows] = np.bincount(truth[rows])[truth[rows]] / sizes[truth[rows]]
+    for group in np.unique(groups[chosen]):
+        rows, own = groups == group, np.flatnonzero(groups[chosen] == group)
+        scores[rows] -= (
+            kernel[rows] @ inverse[own].T @ np.linalg.solve(inverse[own][:, own], coefficients[own])
+        )
+
+    # A part is what one group has of one class.
+    _, part, sizes = np.unique(
+        np.column_stack([groups, truth]), axis=0, return_inverse=True, return_counts=True
+    )
+    part_totals = np.add.reduceat(tokens[:, np.argsort(part, kind="stable")], sizes.cumsum() - sizes, axis=1)
+    rest = unit_rows(totals[:, truth] - part_totals[:, part])
+    cosines[:, np.arange(len(truth)), truth] = np.sum(tokens * rest, axis=2)
+    shares = sizes[part] / np.bincount(truth)[truth]
     held_out = 1 - np.column_stack([scores.max(axis=1), *cosines.max(axis=2)])
     return model, held_out * np.where(shares < 1, as_if_kept(shares), np.nan)[:, None]
 

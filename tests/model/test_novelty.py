@@ -11,24 +11,23 @@ from nbnn_cli.learning import token_novelty
 from nbnn_cli.learning.examples import Examples
 
 
-@pytest.mark.parametrize("most", [1000, 12])
-def test_leaving_a_group_out_is_fitting_without_it(monkeypatch, most):
+@pytest.mark.parametrize(("most", "left_out"), [(1000, (0, 5, 11)), (12, (6, 11))])
+def test_leaving_a_group_out_is_fitting_without_it(monkeypatch, most, left_out):
     kinds = tuple(
         DescriptorKind(name, 16, "float16", whole_image=name == "whole", recipe={"deep_model": "any"})
         for name in ("patches", "whole")
     )
     axes = Axes(tuple(map(ReferenceSet, "abc")), tuple(Channel(kind.name) for kind in kinds), kinds)
-    random, truth, groups = np.random.default_rng(0), np.arange(24) % 3, np.arange(24) // 2
+    random, truth, groups = np.random.default_rng(0), np.arange(24) // 2 % 3, np.arange(24) // 2
     pooled = unit_rows(random.normal(size=(3, 3, 16))[truth] + random.normal(size=(24, 3, 16)))
     examples = Examples(axes, Distances(np.zeros((24, 3, 2)), np.ones((24, 2), int), pooled), truth, groups)
     monkeypatch.setattr(token_novelty, "_MOST_PHOTOS", most)
     held_out = token_novelty.fit_tokens(examples, pooled)[1]
-    for group in (5, 11):
+    for group in left_out:
         own = groups == group
-        monkeypatch.setattr(token_novelty, "_MOST_PHOTOS", most - np.count_nonzero(own[:most]))
         model = token_novelty.fit_tokens(examples[~own], pooled[~own])[0]
         plain = token_novelty.token_signals(axes, pooled[own], model) * token_novelty.as_if_kept(
-            np.array(1 / 8)
+            np.array(1 / 4)
         )
         np.testing.assert_allclose(held_out[own], plain, atol=2e-3)
 
