@@ -1,4 +1,8 @@
-"""Dividing labelled rows into parts that each hold their share of every class."""
+"""Dividing labelled rows into parts that each hold their share of every class.
+
+scikit-learn's StratifiedGroupKFold does much the same. It is not used, because importing it takes longer than
+the whole of the learning in an update, and because distances of format version 1 must get the same folds.
+"""
 
 from typing import Any
 
