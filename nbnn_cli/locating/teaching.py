@@ -20,7 +20,7 @@ from nbnn_cli.locating.votes import VoteLessons
 from nbnn_cli.scoring.box_metrics import HIT
 
 # Where the scores start from, and how firmly they stay there. For the order of the traits, see proposals.py.
-_VOTED_QUALITY = np.array([0.5, 1.0, 2.0, 2.0, 2.0, 2.0])
+_VOTED_QUALITY = np.array([0.25, 1.0, 8.0, 2.0, 2.0, 4.0])
 _REGION_QUALITY = np.array([0.5, 1.0, 2.0, 0.0, 0.0, 0.0])
 _QUALITY_RIDGE = 2.0
 _NEAR_MISS = 0.05
@@ -29,7 +29,7 @@ _PRESENCE = np.array([1.5, -1.0])
 _PRESENCE_RIDGE = 1.0
 
 _LEAST_QUALITIES = np.linspace(-3, 3, 25)
-_USUAL_LEAST_QUALITY = 0.25
+_USUAL_LEAST_QUALITY = 0.0
 """Straying from it by 1 must save a miscounted object, and straying by 2 must save four."""
 _LEAST_REGION_QUALITY = -1.0
 _FEWEST_FOR_VOTES = 2
