@@ -175,7 +175,7 @@ def break_worker(failure: Callable[[], object], name: str) -> None:
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     read = descriptions.read_picture
-    descriptions.read_picture = lambda path, side: failure() if path.match(name) else read(path, side)
+    descriptions.read_picture = lambda path, *rest: failure() if path.match(name) else read(path, *rest)
 
 
 def run_out_of_memory() -> None:

@@ -32,7 +32,7 @@ def test_with_other_settings_the_last_to_end_wins(here, nbnn, moment):
 
 def test_a_job_whose_chunks_the_other_removed_still_prints_its_labels(here):
     command = ["predict", "in/model.h5", "in/photos"]
-    first = Run(here, *command, hold_at=2).held()
+    first = Run(here, *command, "--jobs", 1, hold_at=2).held()
     second = Run(here, *command).ends()
     assert "Resuming after 32" in second.stderr
     assert first.release().ends().stdout == second.stdout

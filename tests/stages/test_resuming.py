@@ -21,7 +21,8 @@ def here(nbnn, tmp_path_factory, monkeypatch):
 
 def killed(here, command, moment):
     """Kill a command just before a rename, and return the chunks that it leaves in out/."""
-    Run(here, *command.split(), hold_at=moment).held().send(signal.SIGKILL).ends(-signal.SIGKILL)
+    # On one thread the batches, and so the chunks, are the same on every machine.
+    Run(here, *command.split(), "--jobs", 1, hold_at=moment).held().send(signal.SIGKILL).ends(-signal.SIGKILL)
     return sorted(Path("out").glob("*.chunks/*"), key=lambda chunk: int(chunk.stem.split("-")[0]))
 
 

@@ -49,7 +49,7 @@ def test_a_killed_run_goes_on_to_the_same_model(run, tmp_path, command, moment, 
     run("train first --preset fast -o old.h5")
     run(f"{command} -o clean.h5")
     # Nine batches are described and three searched, so the thirteenth rename is the model's own.
-    words = f"{command} -o out/model.h5".split()
+    words = f"{command} --jobs 1 -o out/model.h5".split()
     Run(tmp_path, *words, hold_at=moment % 14).held().send(signal.SIGKILL).ends(-signal.SIGKILL)
     assert message in run(" ".join(words)).stderr
     assert contents(Path("out/model.h5")) == contents(Path("clean.h5"))
