@@ -61,7 +61,7 @@ report_option = click.option("--report", type=PATH, metavar="FILE.html", help="W
 
 EXPORTS = {
     "crop": "Cut out each object, into a subfolder per class.",
-    "masks": "Write a PNG per photo, with 1, 2, ... on its objects.",
+    "masks": "Write a PNG per photo, with 1, 2, ... on its objects or flaws.",
     "coco": "Write the objects as a COCO data set.",
     "yolo": "Write the objects as YOLO labels.",
     "voc": "Write the objects as Pascal VOC files.",

@@ -240,7 +240,7 @@ learn_options = together(
 
 detect_options = together(
     click.option("--all-objects", is_flag=True, help="A row for every object, with its own class and score."),
-    click.option("--draw", type=PATH, metavar="DIR", help="Draw each photo with its objects here."),
+    click.option("--draw", type=PATH, metavar="DIR", help="Draw each photo with its objects or flaws here."),
     setting(DetectSettings, "max_objects", "--max-objects", "Boxes per photo.", type=int, metavar="K"),
     setting(
         DetectSettings,

@@ -49,6 +49,7 @@ def _write_page(path: Path, model: TrainedModel, estimate: dict[str, Any] | None
         path,
         "training.html",
         model=model,
+        warnings=shortcuts(photos, model.axes.kinds),
         sentence=estimate_sentence(record),
         scores=scores,
         estimate=estimate,
