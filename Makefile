@@ -55,7 +55,7 @@ format: setup $(VENV)/.installed-lint ## Format the code
 
 check: lint test test-install reproduce-quick ## What CI runs
 
-kills: setup ## Kill the stages at 200 random moments, and check that nothing is lost
+kills: setup ## Kill the commands at 1,000 random moments, and check that nothing is lost
 	$(PYTHON) -m scripts.kills --out $(call quoted,$(OUT)/kills)
 
 scale: setup ## Compare the time and memory of 20,000 photos with those of 2,000

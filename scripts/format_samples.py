@@ -6,6 +6,7 @@ Once a version is released, its archive must never be made again.
 """
 
 import contextlib
+import shutil
 import tarfile
 import tempfile
 from dataclasses import replace
@@ -14,6 +15,7 @@ from pathlib import Path
 from nbnn_cli.cli.main import cli
 from nbnn_cli.storage.container import FORMAT_VERSION, Reader, writing
 from tests.faults.files import make_every_kind
+from tests.network.checkpoints import write_checkpoint
 
 ARCHIVES = Path(__file__).resolve().parents[1] / "tests" / "storage"
 
@@ -26,6 +28,18 @@ RECORDED = {
     "predictions.csv": "merge predictions.h5 -o again.h5 --csv {}",
     "detections.csv": "merge detections.h5 -o again.h5 --csv {}",
     "bayes.csv": "bayes predict bayes.h5 table.csv -o {}",
+}
+# Format version 2 and later. Their network is a tiny random one, and the models hold it.
+WITH_A_NETWORK = {
+    "deep-model": "photos",
+    "deep-object-model": "scenes --class across --class empty --object across",
+    "one-class-model": "photos/dots",
+}
+RECORDED_WITH_A_NETWORK = {
+    "deep-model.csv": "predict deep-model.h5 scenes/empty photos --reject 0.25 --top 2 --csv {}",
+    "deep-object-model.csv": "predict deep-object-model.h5 scenes/across --all-objects --csv {}",
+    "one-class-model.csv": "predict one-class-model.h5 photos --csv {}",
+    "deep-weights.csv": "classify deep-distances.h5 --weights deep-model.h5 -o again.h5 --csv {}",
 }
 INDEXES = ("index", "hnsw", "ivf")
 
@@ -53,7 +67,13 @@ def main() -> None:
         make_every_kind(nbnn, Path(folder), 4)
         for name in INDEXES:
             nbnn("distances", "features.h5", "--index", f"{name}.h5", "-o", f"{name}-distances.h5")
-        for table, command in RECORDED.items():
+        write_checkpoint(Path("network"))
+        for name, photos in WITH_A_NETWORK.items():
+            nbnn(*f"train {photos} --deep-model network --deep-patches 36 -o {name}.h5".split())
+        shutil.rmtree("network")
+        nbnn(*"extract photos --like deep-model.h5 -o deep-features.h5".split())
+        nbnn(*"distances deep-features.h5 --index deep-model.h5 -o deep-distances.h5".split())
+        for table, command in (RECORDED | RECORDED_WITH_A_NETWORK).items():
             nbnn(*command.format(table).split())
         Path("again.h5").unlink()
         for path in list(Path().glob("*.h5")):

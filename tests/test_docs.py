@@ -23,7 +23,15 @@ def blocks(page):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/tutorial.md", "docs/stages.md", "docs/updating.md", "docs/python.md"]
+    "page",
+    [
+        "README.md",
+        "docs/tutorial.md",
+        "docs/stages.md",
+        "docs/updating.md",
+        "docs/python.md",
+        "docs/novelty.md",
+    ],
 )
 def test_the_examples_run(page, nbnn, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
@@ -43,7 +51,7 @@ def test_the_examples_run(page, nbnn, tmp_path, monkeypatch, capsys):
             )
         else:
             for line in text.splitlines():
-                nbnn(*shlex.split(line)[1:])
+                nbnn(*shlex.split(line, comments=True)[1:])
 
 
 def test_the_example_descriptor_works_once_it_is_registered(nbnn, tmp_path, monkeypatch):
