@@ -97,7 +97,9 @@ def _reading(finish: Finish) -> flask.Blueprint:
     @routes.get("/state")
     def state() -> views.Json:
         session.ledger.look_for_edits()
-        now = tabs[request.args.get("tab", "")] = time.monotonic()
+        now = time.monotonic()
+        if tab := request.args.get("tab"):
+            tabs[tab] = now
         return views.state(session) | {
             "tabs": sum(now - seen < _TAB_SECONDS for seen in list(tabs.values())),
             "model": finish.output and str(finish.output),

@@ -25,10 +25,9 @@ def write_pile(folder: Path) -> list[str]:
 
 
 def picture_of(page: Labelling, truth: list[str]) -> bytes:
-    for _ in range(2):
-        page.settled()
-        for photo in page.call("lists/next")["photos"]:
-            page.give(truth[photo["id"]], photo["id"])
+    page.settled()
+    for photo in page.call("lists/next")["photos"]:
+        page.give(truth[photo["id"]], photo["id"])
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
