@@ -19,7 +19,7 @@ from scipy.special import expit, logsumexp, softmax
 
 from nbnn_cli.labelling.guesses import UNLABELLED, Guesses, checkable
 
-WEIGHTS = np.array([0.98, 0.46, -6.15, -0.22])
+WEIGHTS = np.array([1.15, 0.52, -5.61, -0.47])
 
 _USUAL_SHARPNESS = 10.0
 _SHARPNESSES = np.geomspace(1, 40, 16)

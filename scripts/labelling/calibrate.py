@@ -55,7 +55,9 @@ def moments_of(name: str, pile: KnownPile, seed: int, varied: bool) -> Iterator[
         for each in screens:
             scored = each.advice.scored
             terms = estimate.terms(scored)[scored.labels == UNLABELLED]
-            yield Moment(name, user, terms, each.right.mean(), each.pile_right > _NEAR_THE_END)
+            # A small pile also gets right by being labelled nearly whole, which is not such an end.
+            is_late = each.pile_right > _NEAR_THE_END and each.right.mean() > 0.8
+            yield Moment(name, user, terms, each.right.mean(), is_late)
             if each.pile_right > 0.975 or len(each.advice.labels) >= _MOST_LABELS:
                 break
 
