@@ -71,8 +71,8 @@ def main() -> None:
         for name, photos in WITH_A_NETWORK.items():
             nbnn(*f"train {photos} --deep-model network --deep-patches 36 -o {name}.h5".split())
         shutil.rmtree("network")
-        nbnn(*"extract photos --like deep-model.h5 -o deep-features.h5".split())
-        nbnn(*"distances deep-features.h5 --index deep-model.h5 -o deep-distances.h5".split())
+        nbnn(*["extract", "photos", "--like", "deep-model.h5", "-o", "deep-features.h5"])
+        nbnn(*["distances", "deep-features.h5", "--index", "deep-model.h5", "-o", "deep-distances.h5"])
         for table, command in (RECORDED | RECORDED_WITH_A_NETWORK).items():
             nbnn(*command.format(table).split())
         Path("again.h5").unlink()

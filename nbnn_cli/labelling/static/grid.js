@@ -100,7 +100,7 @@ export class Grid {
   #note(photo) {
     if (this.kind === "unreadable") return [photo.note];
     if (this.kind === "suspects" && photo.label !== photo.guess) return ["Looks like ", name(photo.guess)];
-    if (photo.label === null && REASONS[photo.note])
+    if (photo.label === null && REASONS[photo.note] && photo.chance < SURE)
       return [element("span", { className: photo.note }, REASONS[photo.note])];
     return [photo.path.split("/").at(-1)];
   }
