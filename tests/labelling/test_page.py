@@ -84,7 +84,7 @@ def test_from_nothing_to_a_model_with_the_keyboard_alone(start, visit):
             keys.press("Shift+Tab")
     keys.press("Enter")
     keys.press("Enter")
-    expect(tab.locator("main")).to_contain_text(
+    expect(tab.locator("#end")).to_contain_text(
         f"model.h5 holds {12 + len(dots)} labelled photos in 3 classes"
     )
     page.run.ends()

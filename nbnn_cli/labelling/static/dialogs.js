@@ -80,9 +80,7 @@ export function finish() {
 function showEnd(summary) {
   stopPolling();
   const lines = [...summary, "You can close this tab."].map((line) => element("p", {}, line));
-  document.body = element(
-    "body",
-    { className: "finished" },
-    element("main", {}, element("h1", {}, "Finished"), ...lines),
-  );
+  // The rest is only hidden, since a timer or an answer may still draw in it.
+  document.body.className = "finished";
+  document.body.append(element("section", { id: "end" }, element("h1", {}, "Finished"), ...lines));
 }

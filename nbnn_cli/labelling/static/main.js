@@ -120,7 +120,7 @@ function actionOf(event) {
 }
 
 document.addEventListener("keydown", (event) => {
-  if (!event.key || !byId("grid") || document.querySelector("dialog[open]:not(#viewer)")) return;
+  if (!event.key || byId("end") || document.querySelector("dialog[open]:not(#viewer)")) return;
   const action = actionOf(event);
   if (!action) return;
   event.preventDefault();
