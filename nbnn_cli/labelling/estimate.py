@@ -19,7 +19,7 @@ from scipy.special import expit, logsumexp, softmax
 
 from nbnn_cli.labelling.guesses import UNLABELLED, Guesses, checkable
 
-WEIGHTS = np.array([1.15, 0.52, -5.61, -0.47])
+WEIGHTS = np.array([1.24, 0.64, -5.73, -0.51])
 
 _USUAL_SHARPNESS = 10.0
 _SHARPNESSES = np.geomspace(1, 40, 16)
