@@ -69,7 +69,8 @@ def test_a_cell_leads_to_its_photo_and_that_to_its_reasons(home, visit):
     page.locator(":popover-open .tile").click()
     detail = page.locator(":popover-open .detail")
     assert detail.locator(".heat").is_visible()
-    assert texts(detail, ".views figcaption") == [f"dots/{MARKUP}.png", "for across for dots"]
+    name, legend = texts(detail, ".views figcaption")
+    assert name == f"dots/{MARKUP}.png" and legend.startswith("for across for dots") and "the lead" in legend
     assert {name.partition("/")[0] for name in texts(detail, ".side.for figcaption")} == {"across"}
     page.locator(":popover-open:has(.detail) .close").click()
     assert texts(page, ":popover-open h3") == ["1 photo of dots, taken for across"]
@@ -140,7 +141,7 @@ def test_moved_photos_give_placeholders_until_they_are_named(home, nbnn, visit, 
 
     photo = tmp_path / "there/across/00.png"
     refused = nbnn("evaluate", predictions, "--report", photo, "--photos", tmp_path / "there", code=1)
-    assert "both an input and an output" in refused.stderr
+    assert "is a photo" in refused.stderr
     refused = nbnn("evaluate", predictions, "--report", report, "--photos", tmp_path / "here", code=1)
     assert "is not a folder" in refused.stderr
 

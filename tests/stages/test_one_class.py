@@ -121,7 +121,7 @@ def test_what_may_be_a_mistake_stays_an_error(run):
     Path("list.csv").write_text("path\nphotos/dots/00.png\nphotos/dots/01.png\n")
     write_classes(Path("others"), 3, ("across",))
     for sources in ("list.csv", "photos/dots others/across"):
-        assert "subfolder" in run(f"train {sources} --preset fast -o model.h5", code=1).stderr
+        assert "at least two classes" in run(f"train {sources} --preset fast -o model.h5", code=1).stderr
     shutil.copy("others/across/00.png", "photos/loose.png")
     run("train photos --preset fast -o model.h5", code=1)
     Path("photos/loose.png").unlink()

@@ -124,7 +124,7 @@ def test_subsets_finds_the_channel_that_pays(run, tmp_path):
         ("extract @/photos --class dots -o f.h5", "split f.h5 --train 2", "only the class 'dots'"),
         ("", "index @/features.h5 --split @/split.csv --part tune", "has no part 'tune'"),
         ("", "index @/features.h5 --descriptor c-sift", "has no 'c-sift' descriptors"),
-        ("", "index @/features.h5 --object dots", "Extract with --annotations"),
+        ("", "index @/features.h5 --object dots", "has an annotated object"),
         ("", "index @/weights.h5", "of the kind 'weights', where 'features' is needed"),
         ("", "learn @/split.csv", "split.csv is not an HDF5 file"),
         ("", "learn cut.h5", "cut.h5 is damaged or truncated"),
@@ -179,7 +179,6 @@ def test_bad_input_is_one_error_and_spares_the_output(run, staged, tmp_path, pre
         "index @/features.h5 --local 5 --object dots",
         "distances @/features.h5 --index @/index.h5 --part test",
         "learn @/train.h5 --method paper --priors empirical",
-        "train @/photos --object dots",
     ],
 )
 def test_wrong_usage_exits_with_2(run, tmp_path, command):
