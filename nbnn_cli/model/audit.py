@@ -12,6 +12,7 @@ from nbnn_cli.learning.energy import probabilities
 from nbnn_cli.learning.examples import Examples
 from nbnn_cli.scoring.evaluation import Evaluation
 from nbnn_cli.scoring.metrics import Scores, calibration_error
+from nbnn_cli.scoring.novelty_metrics import NOVELTY_KEYS
 
 _SUSPECT_ODDS = 10.0
 """A photo looks mislabelled when, held out, another class is this many times as likely as its own."""
@@ -22,7 +23,8 @@ def estimate(examples: Examples, fit: Fit) -> dict[str, Any]:
     winners = fit.held_out.argmin(axis=1)
     error = calibration_error(_chances(fit).max(axis=1), winners == examples.truth)
     scores = Scores.from_numbers(examples.axes.classes, examples.truth, winners)
-    return Evaluation(scores, 0, [], 0, error, None).as_json()
+    # Training photos are all of known classes, so they say nothing of strangers.
+    return Evaluation(scores, 0, [], 0, error, None).as_json() | dict.fromkeys(NOVELTY_KEYS)
 
 
 def suspects(photos: Sequence[Photo], examples: Examples, fit: Fit) -> list[dict[str, Any]]:

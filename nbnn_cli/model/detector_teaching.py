@@ -24,6 +24,7 @@ from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.scoring.evaluation import Evaluation
 from nbnn_cli.scoring.folds import stratified_folds
 from nbnn_cli.scoring.localisation import true_class
+from nbnn_cli.scoring.novelty_metrics import NOVELTY_KEYS
 
 _LEAST_SEPARATION = 0.75
 """The share of held-out pairs, a photo with the object and one without, that must be in the right order."""
@@ -83,7 +84,7 @@ def _audit(held_out: Sequence[Prediction], axes: Axes) -> dict[str, Any]:
     truth = np.searchsorted(axes.classes, [true_class(each, axes) for each in held_out])
     chances = np.array([each.probabilities for each in held_out])
     return {
-        "estimate": Evaluation.of(held_out, axes).as_json(),
+        "estimate": Evaluation.of(held_out, axes).as_json() | dict.fromkeys(NOVELTY_KEYS),
         "suspects": suspects_among([each.photo for each in held_out], axes.classes, truth, chances),
     }
 

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.predictions import UNKNOWN, Prediction
 
+NOVELTY_KEYS = ("novelty_auroc", "false_reject_rate", "false_accept_rate")
+
 
 def novelty_scores(labelled: Sequence[Prediction], axes: Axes, rejecting: bool) -> dict[str, Any]:
     """The keys of `evaluate --json`, over the photos that have a novelty. None where one cannot be had."""
