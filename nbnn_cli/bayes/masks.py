@@ -13,10 +13,12 @@ from PIL import Image
 from nbnn_cli.bayes.classifier import HistogramBayes
 from nbnn_cli.bayes.model_file import read_bayes
 from nbnn_cli.core.errors import NbnnError, listed, suggestion
+from nbnn_cli.core.limits import MAX_PIXELS
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.albums import find_photos
-from nbnn_cli.inputs.pictures import MAX_PIXELS, UnreadablePhoto, read_picture
+from nbnn_cli.inputs.image_files import UnreadablePhoto
+from nbnn_cli.inputs.pictures import read_picture
 from nbnn_cli.runtime.outputs import check_outputs, replacing
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import threaded_map

@@ -16,7 +16,8 @@ from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.photos import NO_DESCRIPTORS, OK, UNREADABLE, Album, Photo, Picture
 from nbnn_cli.features.canvas import shrunk
 from nbnn_cli.features.extractor import Extractor
-from nbnn_cli.inputs.pictures import PhotoSource, UnreadablePhoto, read_picture
+from nbnn_cli.inputs.image_files import UnreadablePhoto
+from nbnn_cli.inputs.pictures import PhotoSource, read_picture
 from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.model.object_classes import marked
 from nbnn_cli.runtime.digests import digest_of, file_digest

@@ -14,9 +14,7 @@ from PIL import ExifTags, Image
 
 from nbnn_cli.core.descriptors import READING
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.limits import MAX_PIXELS as MAX_PIXELS
 from nbnn_cli.core.photos import Picture
-from nbnn_cli.inputs.image_files import UnreadablePhoto as UnreadablePhoto
 from nbnn_cli.inputs.image_files import explaining, opened
 from nbnn_cli.inputs.tones import NARROW, as_rgb, eight_bits, has_two_readings
 from nbnn_cli.runtime.digests import DIGEST_LENGTH

@@ -1,1 +1,1 @@
-"""Energies, the linear programs, subwindow search, metrics and histogram Bayes."""
+"""The energy, the linear program, the probes, calibration and novelty."""

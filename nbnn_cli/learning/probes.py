@@ -8,6 +8,7 @@ starts from a mix that suits most photos, and moves weight to the probes that do
 of other kinds, such as SIFT, join as the shared terms of `directions.py`.
 """
 
+from collections import deque
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from nbnn_cli.learning.directions import DistanceDirections
 from nbnn_cli.learning.examples import Examples
 from nbnn_cli.learning.mix import COST, Direction, Mix, sampled_rows
 from nbnn_cli.learning.ridge import ridge
+from nbnn_cli.runtime.threads import threaded_map
 from nbnn_cli.scoring.folds import stratified_folds
 
 
@@ -46,6 +48,9 @@ _MIX_FREEDOM = 1.0
 _PROBE_FREEDOM = 4.0
 _OTHER_KINDS_FREEDOM = 0.5
 
+_SMALL = 50_000
+"""Up to this many photos times classes, the folds are learned side by side. More would take much memory."""
+
 _USUAL_TEMPERATURE = 0.4
 _USUAL_COUNTS_AS_ERRORS = 6
 
@@ -60,18 +65,26 @@ def suits_probes(examples: Examples) -> bool:
     )
 
 
-def probe_weights(examples: Examples, settings: LearnSettings) -> Fit:
+def probe_weights(examples: Examples, settings: LearnSettings, jobs: int | None = 1) -> Fit:
     """Only `scorable` examples get held-out energies. If there are none, nothing is calibrated."""
     rows, scored = np.arange(len(examples.truth)), np.flatnonzero(examples.scorable)
     held_out = np.empty((len(rows), len(examples.axes.classes)))
     # With more folds than a class has photos, a fold would take from some classes only, and favour the rest.
     folds = int(np.clip(np.bincount(examples.truth).max(), 2, settings.folds))
     fold_of = stratified_folds(examples.truth[scored], examples.groups[scored], folds, settings.seed)
-    for fold in np.unique(fold_of):
-        left_out = scored[fold_of == fold]
+    folds_left_out = [scored[fold_of == fold] for fold in np.unique(fold_of)]
+
+    def learned_without(left_out: NDArray[Any]) -> Weights:
         weights = _weights(examples[np.setdiff1d(rows, left_out)], settings)
-        held_out[left_out] = examples[left_out].energies(weights)
-    fit = Fit(_weights(examples, settings), held_out[scored], COST)
+        if len(left_out):
+            held_out[left_out] = examples[left_out].energies(weights)
+        return weights
+
+    # Only the last weights are kept, since with many classes each is large.
+    [on_all] = deque(
+        threaded_map(learned_without, [*folds_left_out, rows[:0]], jobs if held_out.size <= _SMALL else 1), 1
+    )
+    fit = Fit(on_all, held_out[scored], COST)
     if not len(scored):
         return fit
     return calibrated(fit, examples[scored], settings.priors, _temperature(fit.held_out, examples[scored]))

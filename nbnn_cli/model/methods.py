@@ -34,12 +34,16 @@ _RELEASED_THRESHOLDS = 36
 
 
 def learned_weights(
-    examples: Examples, photos: Sequence[Photo], measurements: Sequence[Measurement], settings: LearnSettings
+    examples: Examples,
+    photos: Sequence[Photo],
+    measurements: Sequence[Measurement],
+    settings: LearnSettings,
+    jobs: int | None,
 ) -> tuple[Weights, Record]:
     """`photos` are those of the examples. Only detection needs their `measurements`, for the points."""
     if settings.method == "paper":
         return _as_in_paper(examples, photos, measurements, settings)
-    fit, rows = default_fit(examples, photos, measurements, settings)
+    fit, rows = default_fit(examples, photos, measurements, settings, jobs)
     if not len(rows):
         return fit.weights, {"cost": fit.cost}
     examples, photos = examples[rows], [photos[row] for row in rows]
@@ -51,14 +55,18 @@ def learned_weights(
 
 
 def default_fit(
-    examples: Examples, photos: Sequence[Photo], measurements: Sequence[Measurement], settings: LearnSettings
+    examples: Examples,
+    photos: Sequence[Photo],
+    measurements: Sequence[Measurement],
+    settings: LearnSettings,
+    jobs: int | None = 1,
 ) -> tuple[Fit, NDArray[np.intp]]:
     """The fit of the learner that suits the examples, and the rows that its held-out energies belong to.
 
     Without `photos` and `measurements`, a detector learns no windows.
     """
     if suits_probes(examples):
-        return probe_weights(examples, settings), np.flatnonzero(examples.scorable)
+        return probe_weights(examples, settings, jobs), np.flatnonzero(examples.scorable)
     from nbnn_cli.locating.point_model import learned_windows  # Slow to import, and probes do without.
 
     axes, rows = examples.axes, np.arange(len(examples.truth))

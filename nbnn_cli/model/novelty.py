@@ -16,10 +16,12 @@ from nbnn_cli.model.measured import Measured
 from nbnn_cli.model.teaching import Learned, learn_from
 
 
-def learn_with_novelty(source: Measured, settings: LearnSettings, name: object) -> Learned:
+def learn_with_novelty(
+    source: Measured, settings: LearnSettings, name: object, jobs: int | None = 1
+) -> Learned:
     """Learn the weights, and their novelty. One class has nothing to be weighed against."""
     if not source.axes.one_class:
-        learned = learn_from(source, settings, name)
+        learned = learn_from(source, settings, name, jobs)
         if learned.weights.detectors:
             source = replace(source, distances=without_token_sums(source.distances, source.axes))
         return replace(learned, weights=replace(learned.weights, novelty=_novelty(source, name)))

@@ -29,7 +29,7 @@ class Learned:
     """How the learning went, as JSON values: the estimate, the suspect labels and so on."""
 
 
-def learn_from(source: Measured, settings: LearnSettings, name: object) -> Learned:
+def learn_from(source: Measured, settings: LearnSettings, name: object, jobs: int | None) -> Learned:
     """Learn from leave-one-out distances, or from those of photos that were not indexed."""
     from nbnn_cli.model.methods import learned_weights  # Slow to import, and `predict` does without.
 
@@ -47,7 +47,7 @@ def learn_from(source: Measured, settings: LearnSettings, name: object) -> Learn
     taught = {axes.classes[number] for number in examples.truth}
     if len(taught) >= 2 and taught >= set(axes.objects):
         measurements = [source.measurements[row] for row in rows if axes.objects]
-        weights, record = learned_weights(examples, photos, measurements, settings)
+        weights, record = learned_weights(examples, photos, measurements, settings, jobs)
     elif source.indexed.any():
         weights, record = plain_weights(axes), {}
     else:

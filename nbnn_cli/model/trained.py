@@ -156,7 +156,7 @@ class TrainedModel:
                 searches, runner = searches.for_detectors(), run_in_memory
             rows = runner(index, LeaveOneOut(searches, patches_of, earlier, work.jobs).batches)
             measured = Measured.of(index, rows)
-            learned = learn_with_novelty(measured, learn_settings, work.name)
+            learned = learn_with_novelty(measured, learn_settings, work.name, work.jobs)
             learned.record.update(
                 duplicates=duplicates(photos), copies_grouped=any(each.copy_of for each in photos)
             )

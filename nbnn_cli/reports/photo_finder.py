@@ -5,7 +5,8 @@ from pathlib import Path
 from nbnn_cli.core.descriptors import READING
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import Photo, Picture
-from nbnn_cli.inputs.pictures import UnreadablePhoto, read_picture
+from nbnn_cli.inputs.image_files import UnreadablePhoto
+from nbnn_cli.inputs.pictures import read_picture
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.storage.container import Header
 

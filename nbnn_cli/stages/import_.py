@@ -21,7 +21,8 @@ from nbnn_cli.inputs.descriptor_files.catalogue import Entry, Item, Source, cata
 from nbnn_cli.inputs.descriptor_files.formats import format_of
 from nbnn_cli.inputs.descriptor_files.imported import Imported
 from nbnn_cli.inputs.folders import is_photo, typed_path, walk
-from nbnn_cli.inputs.pictures import UnreadablePhoto, read_picture
+from nbnn_cli.inputs.image_files import UnreadablePhoto
+from nbnn_cli.inputs.pictures import read_picture
 from nbnn_cli.runtime.digests import DIGEST_LENGTH, digest_of, file_digest
 from nbnn_cli.runtime.outputs import check_outputs
 from nbnn_cli.runtime.progress import log, progress

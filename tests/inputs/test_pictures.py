@@ -11,7 +11,8 @@ from PIL import Image
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.inputs.folders import is_photo
-from nbnn_cli.inputs.pictures import UnreadablePhoto, photo_size, picture_from_array, read_picture
+from nbnn_cli.inputs.image_files import UnreadablePhoto
+from nbnn_cli.inputs.pictures import photo_size, picture_from_array, read_picture
 
 NOISE = np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8)
 
