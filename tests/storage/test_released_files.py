@@ -9,12 +9,12 @@ import pytest
 
 from nbnn_cli.stages.info import info
 from nbnn_cli.storage.container import FORMAT_VERSION
-from scripts.format_samples import ARCHIVES, INDEXES, RECORDED
+from scripts.format_samples import ARCHIVES, INDEXES, RECORDED, RECORDED_WITH_A_NETWORK
 
 KINDS = {"features", "index", "distances", "weights", "predictions", "detections", "model", "bayes"}
 
 
-@pytest.fixture(autouse=True, params=[1])
+@pytest.fixture(autouse=True, params=range(1, FORMAT_VERSION + 1))
 def version(request, tmp_path, monkeypatch):
     with tarfile.open(ARCHIVES / f"version-{request.param}.tar.xz") as archive:
         for member in filter(tarfile.TarInfo.isfile, archive):
@@ -39,7 +39,7 @@ def test_every_kind_opens_and_names_no_machine(version):
     found = [info(path) for path in Path().glob("*.h5")]
     assert {each["kind"] for each in found} == KINDS
     assert {each["format_version"] for each in found} == {version}
-    assert {each["folder"] for each in found} == {"", "photos", "scenes"}
+    assert {each["folder"] for each in found} <= {"", "photos", "scenes", "dots"}
 
 
 @pytest.mark.parametrize("table", RECORDED)
@@ -47,6 +47,14 @@ def test_the_predictions_are_the_recorded_ones(nbnn, table):
     nbnn(*RECORDED[table].format("again.csv").split())
     # On another CPU, a descriptor that is extracted anew may round the other way.
     assert cells("again.csv") == cells(table, lambda cell: pytest.approx(float(cell), rel=0.01, abs=0.01))
+
+
+@pytest.mark.parametrize("table", RECORDED_WITH_A_NETWORK)
+@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1), indirect=True)
+def test_models_that_hold_their_network_give_the_recorded_predictions(nbnn, table):
+    nbnn(*RECORDED_WITH_A_NETWORK[table].format("again.csv").split())
+    # In 8 bits, kinds of CPU differ about as much as each does from float32.
+    assert cells("again.csv") == cells(table, lambda cell: pytest.approx(float(cell), rel=0.2, abs=0.2))
 
 
 @pytest.mark.parametrize("index", INDEXES)
