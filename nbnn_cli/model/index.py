@@ -104,16 +104,15 @@ def plan_index(
         require_classes(classes, source, f"The photos of {listed(lost)} are unreadable, blank or tiny.")
     elif not classes:  # Otherwise one class will do.
         require_classes(classes, source)
-    require_few_channels(kinds, settings)
+    require_few_channels(sum(not kind.whole_image for kind in kinds), settings)
     axes = _axes(list(usable.values()), tuple(kinds), settings, source)
     taken = usable if axes.token_channel is not None else _annotated(usable, axes, source)
     require_sizes(list(taken.values()), axes, source)
     return axes, {row: replace(photo, label=axes.class_of(photo.label)) for row, photo in taken.items()}
 
 
-def require_few_channels(kinds: Sequence[DescriptorKind], settings: IndexSettings) -> None:
-    regions = sum(columns * rows for columns, rows in settings.grids)
-    channels = sum(1 if kind.whole_image else regions for kind in kinds)
+def require_few_channels(patch_kinds: int, settings: IndexSettings) -> None:
+    channels = patch_kinds * sum(columns * rows for columns, rows in settings.grids)
     require(
         channels <= MAX_CHANNELS,
         f"--regions {settings.regions} would make {channels:,} channels, and the limit is {MAX_CHANNELS}. "

@@ -17,7 +17,7 @@ def stratified_folds(
 
     A fold lacks a class that has fewer groups than there are folds, and may even be empty.
     """
-    random = np.random.default_rng(seed)
+    random, folds = np.random.default_rng(seed), min(folds, max(len(labels), 1))
     if groups is not None:
         return _grouped_folds(labels, groups, folds, random)
     # Dealing goes on from one class to the next, which also evens out the sizes of the folds.

@@ -85,12 +85,12 @@ def train(
     files = (photo.location(album.folder) for photo in album.photos)
     check_outputs([output, json, report], [*sources, *files, *annotation_files])
 
+    require_few_channels(len(chosen.extract.descriptors), chosen.index)
     chosen, extractor = settled(chosen, learn_settings)
     if not any("deep_model" in kind.recipe for kind in extractor.kinds) or learn_settings.method == "paper":
         require_windows(album.photos, objects, listed(sources))
     origin |= settings_of(chosen.extract) | {"preset": chosen.name}
     index_settings = replace(chosen.index, objects=objects)
-    require_few_channels(extractor.kinds, index_settings)
     checkpoints = Checkpoints(Path(output), inputs, jobs)
     described = checkpoints.describe(
         labelled(album), extractor, photo_settings.strict, thumbnails or report is not None

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.faults.files import contents
 from tests.photos import save, texture, write_classes
 
 
@@ -75,6 +76,13 @@ def test_too_many_regions_are_refused(here, nbnn, command):
 def test_absurd_numbers_are_refused(here, nbnn, option, value):
     words = ["train", "in/photos", "--preset", "fast", "-o", "out/m.h5"]
     assert option in nbnn(*words, option, value, code=2).stderr
+
+
+def test_more_folds_than_photos_are_one_per_photo(here, nbnn):
+    for folds in (66, 2_000_000_000):
+        nbnn("learn", "in/distances.h5", "--folds", folds, "-o", f"out/{folds}.h5")
+    few, many = (contents(path)["weights/alpha"] for path in Path("out").iterdir())
+    assert few == many
 
 
 def test_descriptors_that_would_not_fit_in_memory_are_refused_early(here, nbnn, monkeypatch):
