@@ -12,7 +12,7 @@ from PIL import Image
 
 from nbnn_cli.bayes.classifier import HistogramBayes
 from nbnn_cli.bayes.model_file import read_bayes
-from nbnn_cli.core.errors import NbnnError, listed, suggestion
+from nbnn_cli.core.errors import NbnnError, listed, none_readable, suggestion
 from nbnn_cli.core.limits import MAX_PIXELS
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.settings import PhotoSettings
@@ -75,7 +75,7 @@ def write_masks(
             done += [masked] if masked else []
             bar.update()
     if not done:
-        raise NbnnError(f"No photo in {listed(sources)} could be read. Check the files.")
+        raise none_readable(sources)
     return model.classes[wanted], done
 
 

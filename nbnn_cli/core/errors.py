@@ -27,6 +27,10 @@ class UnusableNetwork(NbnnError):
         return f"Cannot load the model {self.model!r}: {self.cause}. {self.way_out}"
 
 
+def none_readable(sources: Iterable[object]) -> NbnnError:
+    return NbnnError(f"No photo in {listed(sources)} could be read. Check the files.")
+
+
 def listed(names: Iterable[object], most: int = 5) -> str:
     """The first few names, for a message: "a, b, c and 4 more"."""
     texts = [str(name) for name in names]

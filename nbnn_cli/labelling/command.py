@@ -5,7 +5,7 @@ import threading
 import webbrowser
 from collections.abc import Callable
 
-from nbnn_cli.core.errors import NbnnError, listed
+from nbnn_cli.core.errors import none_readable
 from nbnn_cli.labelling.finish import standing_sentences
 from nbnn_cli.labelling.opening import Request, opened
 from nbnn_cli.runtime.progress import log, progress
@@ -21,7 +21,7 @@ def suggest(request: Request, count: int) -> list[str]:
         with progress("Describing", session.to_describe) as bar:
             session.advise_once(bar.update)
         if session.advice is None:
-            raise NbnnError(f"No photo in {listed(request.photos)} could be read. Check the files.")
+            raise none_readable(request.photos)
         for sentence in [*standing_sentences(session), *([finish.write_model()] if request.output else [])]:
             log.info(sentence)
         return [session.pile.names[row] for row in session.questions(count)]

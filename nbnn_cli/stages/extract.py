@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from nbnn_cli.core.descriptors import Described
-from nbnn_cli.core.errors import NbnnError, listed
+from nbnn_cli.core.errors import none_readable
 from nbnn_cli.core.photos import UNREADABLE, Photo
 from nbnn_cli.core.settings import WHOLE, ExtractSettings, PhotoSettings, Shard
 from nbnn_cli.features.extractor import Extractor
@@ -90,7 +90,7 @@ def extract(
             readable |= any(photo.status != UNREADABLE for photo, _ in batch)
             yield batch
         if not readable and len(some) == len(album.photos):
-            raise NbnnError(f"No photo in {listed(sources)} could be read. Check the files.")
+            raise none_readable(sources)
 
     def begin(writer: Writer) -> None:
         put_kinds(writer, extractor.kinds)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nbnn_cli.core.errors import NbnnError, listed
+from nbnn_cli.core.errors import listed, none_readable
 from nbnn_cli.core.photos import BACKGROUND, UNREADABLE, Album, class_names
 from nbnn_cli.core.presets import AUTO_PRESET, Preset
 from nbnn_cli.core.settings import LearnSettings, PhotoSettings
@@ -96,7 +96,7 @@ def train(
         labelled(album), extractor, photo_settings.strict, thumbnails or report is not None
     )
     if all(each.photo.status == UNREADABLE for each in described):
-        raise NbnnError(f"No photo in {listed(sources)} could be read. Check the files.")
+        raise none_readable(sources)
     work = Work(listed(sources), jobs, checkpoints.search)
     model = TrainedModel.fit(described, extractor.kinds, index_settings, learn_settings, origin, work)
     model = replace(model, network=extractor.network_weights if network_weights else None)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from nbnn_cli.core.errors import NbnnError, counted, listed
+from nbnn_cli.core.errors import counted, listed, none_readable
 from nbnn_cli.core.photos import UNREADABLE, Photo, class_names
 from nbnn_cli.core.settings import PhotoSettings, require
 from nbnn_cli.inputs.updates import changes_of, find_added, seen_from
@@ -84,7 +84,7 @@ def update(
         extractor = before.extractor(deep_model)
         added = checkpoints.describe(album, extractor, strict, bool(before.thumbnails), held)
         if all(each.photo.status == UNREADABLE for each in added):
-            raise NbnnError(f"No photo in {listed(sources)} could be read. Check the files.")
+            raise none_readable(sources)
     added = [each._replace(photo=seen_from(header.folder, each.photo, album)) for each in added]
     after = before.update(added, changes, Work(f"The updated {model}", jobs, checkpoints.search), priors)
     write_model(Path(output), after, header.inputs | checkpoints.inputs, header.folder)
