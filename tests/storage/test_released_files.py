@@ -1,7 +1,6 @@
 """Files of a released format version open in every later release, and give the recorded results."""
 
 import csv
-import tarfile
 from pathlib import Path
 
 import h5py
@@ -9,17 +8,15 @@ import pytest
 
 from nbnn_cli.stages.info import info
 from nbnn_cli.storage.container import FORMAT_VERSION
-from scripts.format_samples import ARCHIVES, INDEXES, RECORDED, RECORDED_WITH_A_NETWORK
+from scripts.format_samples import INDEXES, RECORDED, RECORDED_WITH_A_NETWORK
+from tests.storage.samples import unpack_samples
 
 KINDS = {"features", "index", "distances", "weights", "predictions", "detections", "model", "bayes"}
 
 
 @pytest.fixture(autouse=True, params=range(1, FORMAT_VERSION + 1))
 def version(request, tmp_path, monkeypatch):
-    with tarfile.open(ARCHIVES / f"version-{request.param}.tar.xz") as archive:
-        for member in filter(tarfile.TarInfo.isfile, archive):
-            (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
+    unpack_samples(request.param, tmp_path)
     monkeypatch.chdir(tmp_path)
     return request.param
 

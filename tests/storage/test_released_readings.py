@@ -1,6 +1,5 @@
 """Files of format version 1 go on reading deep and transparent photos as that release did."""
 
-import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -8,17 +7,14 @@ import pytest
 from PIL import Image
 
 import nbnn_cli
-from scripts.format_samples import ARCHIVES
 from tests.photos import save
+from tests.storage.samples import unpack_samples
 
 
 @pytest.fixture(autouse=True)
 def narrow(tmp_path, monkeypatch):
     """The released files, and `deep/across/a.png`: a photo whose 16 bits use a narrow range."""
-    with tarfile.open(ARCHIVES / "version-1.tar.xz") as archive:
-        for member in filter(tarfile.TarInfo.isfile, archive):
-            (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
+    unpack_samples(1, tmp_path)
     monkeypatch.chdir(tmp_path)
     values = np.asarray(Image.open("photos/across/00.png").convert("L"), np.uint16) * 8 + 7000
     save(tmp_path / "deep/across/a.png", values)
