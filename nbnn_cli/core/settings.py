@@ -14,7 +14,7 @@ from nbnn_cli.core.limits import MAX_DEEP_PATCHES, MAX_NUMBER
 LABEL_SOURCES = ("folders", "none")
 ANNOTATION_FRAMES = ("auto", "upright", "stored")
 MASK_OBJECTS = ("auto", "black", "white")
-SAMPLINGS = ("dense", "keypoints")
+SAMPLINGS = ("dense", "keypoints", "harris-laplace")
 LEARN_METHODS = ("shrunk", "paper")
 STUDY_UNITS = ("channel", "grid", "descriptor")
 PRECISIONS = ("int8", "float32")
@@ -135,6 +135,8 @@ class SplitSettings:
     against_rest: str | None = None
     group_copies: bool = False
     """Keep near copies in one part."""
+    rest_ratio: int | None = None
+    """With `against_rest`: each part gets this many other photos for each photo of that class."""
 
     def __post_init__(self) -> None:
         for name, size in (("train", self.train), ("tune", self.tune), ("test", self.test or 0)):
@@ -143,6 +145,9 @@ class SplitSettings:
                 f"--{name} must be a whole number of photos or a fraction below 1, not {size:g}.",
             )
         require(self.train > 0, "--train must be above 0.")
+        if self.rest_ratio is not None:
+            require(self.against_rest is not None, "--rest-ratio needs --against-rest CLASS.")
+            require(self.rest_ratio >= 1, f"--rest-ratio must be at least 1, not {self.rest_ratio}.")
         require(self.seed >= 0, "--seed must not be negative.")
 
 
@@ -163,6 +168,8 @@ class IndexSettings:
     seed: int = 0
     group_copies: bool | None = None
     """Hold near copies out together. None does so in `train` and `update`, and not in `index`."""
+    peaks: bool = False
+    """Also measure how strongly each photo's best few patches speak for each class."""
 
     def __post_init__(self) -> None:
         _as_tuples(self, "descriptors", "objects")

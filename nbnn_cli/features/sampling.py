@@ -31,10 +31,10 @@ _CAMERA_BLUR = 0.5
 
 _CELL_PER_KEYPOINT_SIZE = 1.5
 """OpenCV's descriptor spans six times the keypoint's size."""
-_SQUARE_CELL = 6
-_SQUARE = (CELLS + 1) * _SQUARE_CELL + 2
-"""A resampled keypoint: its cells, the half cell by which their weights reach out, and a pixel of border."""
-_SQUARES_AT_ONCE = 256
+_CELL_PER_SIGMA = 3
+"""For Harris-Laplace, as in colorDescriptor."""
+_PIXELS_AT_ONCE = 1 << 15
+"""Of resampled keypoints. The votes of so many stay in the cache."""
 
 
 class Sampling(Hashable, Protocol):
@@ -56,7 +56,9 @@ def sampling_recipe(settings: ExtractSettings) -> dict[str, Any]:
 
 def sampling_of(canvas: Canvas, settings: ExtractSettings) -> Sampling:
     if settings.sampling == "keypoints":
-        return canvas.shared("keypoints", lambda: Keypoints.detected(canvas.rgb))
+        return canvas.shared("keypoints", lambda: Keypoints.blobs(canvas.rgb))
+    if settings.sampling == "harris-laplace":
+        return canvas.shared("harris-laplace", lambda: Keypoints.corners(canvas.rgb))
     grid = canvas.width, canvas.height, settings.step, tuple(sorted(set(settings.cell_sizes)))
     return canvas.shared(grid, lambda: DenseGrid(*grid))
 
@@ -107,41 +109,51 @@ def _axis(length: int, step: int, cell: int) -> _Axis:
 
 
 class Keypoints:
-    """Upright patches of any size at any place."""
+    """Upright patches of any size at any place. Each is resampled so that a cell is `cell` pixels wide."""
 
-    def __init__(self, xy: NDArray[Any], widths: NDArray[Any]) -> None:
+    def __init__(self, xy: NDArray[Any], widths: NDArray[Any], cell: int = 6) -> None:
         self.xy = xy
         self.widths = widths
+        self._cell = cell
+        # The cells, the half cell by which their weights reach out, and a pixel of border.
+        self._side = (CELLS + 1) * cell + 2
 
     @classmethod
-    def detected(cls, rgb: NDArray[np.uint8]) -> "Keypoints":
+    def blobs(cls, rgb: NDArray[np.uint8], contrast: float = 0.04) -> "Keypoints":
         """Lowe's difference-of-Gaussian blobs, once each: OpenCV repeats a blob for every orientation."""
-        found = cv2.SIFT.create().detect(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
+        found = cv2.SIFT.create(contrastThreshold=contrast).detect(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
         blobs = np.unique(np.array([(*point.pt, point.size) for point in found]).reshape(-1, 3), axis=0)
         return cls(blobs[:, :2] + 0.5, blobs[:, 2] * _CELL_PER_KEYPOINT_SIZE * CELLS)
 
+    @classmethod
+    def corners(cls, rgb: NDArray[np.uint8]) -> "Keypoints":
+        from nbnn_cli.features.harris_laplace import harris_laplace  # SciPy's images are slow to import.
+
+        xy, sigmas = harris_laplace(rgb)
+        return cls(xy, sigmas * _CELL_PER_SIGMA * CELLS, cell=3)  # Quick, and the closest to colorDescriptor.
+
     def histograms(self, image: Image, votes: Votes) -> Image:
-        weights = _Axis(_SQUARE, np.array([_SQUARE / 2]), _SQUARE_CELL).weights
+        side, at_once = self._side, _PIXELS_AT_ONCE // self._side**2
+        weights = _Axis(side, np.array([side / 2]), self._cell).weights
         # Levels are half an octave apart, each with the blur that suits its cell size.
         levels = np.rint(2 * np.log2(self.widths / CELLS))
         parts, order = [], []
         for level in np.unique(levels):
             source = _blurred(image, 2 ** (level / 2) * _BLUR_PER_CELL)
             at_level = np.flatnonzero(levels == level)
-            for some in np.split(at_level, range(_SQUARES_AT_ONCE, len(at_level), _SQUARES_AT_ONCE)):
+            for some in np.split(at_level, range(at_once, len(at_level), at_once)):
                 planes = votes(self._squares(source, some))
-                by_row = weights @ planes.reshape(len(some), _SQUARE, -1)
-                parts.append((by_row.reshape(len(some), CELLS, -1, _SQUARE) @ weights.T).swapaxes(2, 3))
+                by_row = weights @ planes.reshape(len(some), side, -1)
+                parts.append((by_row.reshape(len(some), CELLS, -1, side) @ weights.T).swapaxes(2, 3))
                 order.append(some)
         return np.concatenate(parts)[np.argsort(np.concatenate(order))]
 
     def _squares(self, image: Image, some: NDArray[Any]) -> Image:
         """The patches resampled, one below the other. Votes across their seams have no weight."""
-        offsets = (np.arange(_SQUARE) + 0.5 - _SQUARE / 2) * self.widths[some, None] / (CELLS * _SQUARE_CELL)
-        x, y = np.broadcast_arrays(
-            (self.xy[some, :1] - 0.5 + offsets)[:, None, :], (self.xy[some, 1:] - 0.5 + offsets)[:, :, None]
-        )
-        map_x, map_y = (each.reshape(-1, _SQUARE).astype(np.float32) for each in (x, y))
+        side = self._side
+        offsets = (np.arange(side) + 0.5 - side / 2) * self.widths[some, None] / (CELLS * self._cell)
+        x, y = (self.xy[some].T[:, :, None] - 0.5 + offsets).astype(np.float32)
+        map_x, map_y = np.repeat(x, side, axis=0), np.repeat(y.reshape(-1, 1), side, axis=1)
         return np.asarray(cv2.remap(image, map_x, map_y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
 
 
