@@ -16,7 +16,8 @@ Span = tuple[int, int, int, int]
 _SPARSEST_GRID = 50
 """Keypoints leave the table nearly empty, and then branch and bound is the faster. Up to this many cells per
 point, the subarray search is: see docs/performance.md."""
-_SPLITS_AT_ONCE = 512
+_LEAST_SPLITS = 512
+"""Per round. A long queue has a share of its sets halved, or copying it would take most of the time."""
 
 
 class Window(NamedTuple):
@@ -87,8 +88,9 @@ def branch_and_bound(table: NDArray[np.float64]) -> Span:
     sets, bounds = np.array([[[0, 0, 1, 1], [rows - 1, columns - 1, rows, columns]]]), np.array([np.inf])
     best, span = 0.0, (0, 0, 1, 1)
     while len(sets):
-        order = np.argpartition(-bounds, min(_SPLITS_AT_ONCE, len(sets) - 1))
-        halves, rest = _halved(sets[order[:_SPLITS_AT_ONCE]]), order[_SPLITS_AT_ONCE:]
+        count = max(_LEAST_SPLITS, len(sets) // 2)
+        order = np.argpartition(-bounds, min(count, len(sets) - 1))
+        halves, rest = _halved(sets[order[:count]]), order[count:]
         least, greatest = halves[:, 0].T, halves[:, 1].T
         middle = (least + greatest) // 2
         totals = _total(positive, *middle) + _total(negative, *middle)
@@ -96,8 +98,9 @@ def branch_and_bound(table: NDArray[np.float64]) -> Span:
             best, span = totals.max(), tuple(middle[:, totals.argmax()].tolist())
         # For a set of one window, this is that window's total, and so the set is dropped.
         new_bounds = _total(positive, *least[:2], *greatest[2:]) + _total(negative, *greatest[:2], *least[2:])
-        sets, bounds = np.concatenate([sets[rest], halves]), np.concatenate([bounds[rest], new_bounds])
-        sets, bounds = sets[bounds > best], bounds[bounds > best]
+        rest, alive = rest[bounds[rest] > best], new_bounds > best
+        sets = np.concatenate([sets[rest], halves[alive]])
+        bounds = np.concatenate([bounds[rest], new_bounds[alive]])
     return span
 
 
