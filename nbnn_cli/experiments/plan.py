@@ -1,7 +1,7 @@
 """Cases become a graph of stage calls.
 
-An output is named by the digest of its settings and of its inputs' names, down to the photos' bytes. Equal
-work therefore gets one name, within a config and across configs, and changed work a new one.
+An output is named by the digest of the code, its settings and its inputs' names, down to the photos' bytes.
+Equal work therefore gets one name, within a config and across configs, and changed work a new one.
 """
 
 import functools
@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from nbnn_cli.core.settings import ExtractSettings, PhotoSettings
-from nbnn_cli.core.version import VERSION
 from nbnn_cli.experiments import steps
+from nbnn_cli.experiments.code import code_digest
 from nbnn_cli.experiments.photo_sets import PhotoChoice, PhotoSet, photo_set, write_list
 from nbnn_cli.experiments.settings import BASELINES, Case
 from nbnn_cli.experiments.tasks import Task
@@ -55,7 +55,7 @@ class Planner:
     def __init__(self, cases: tuple[Case, ...], data: Path, work: Path) -> None:
         self._cases, self._data, self._work = cases, data, work
         self._tasks: dict[Path, Task] = {}
-        self._label = ""
+        self._label, self._code = "", code_digest()
         self._photo_set = functools.cache(photo_set)
         self._kinds = functools.cache(lambda settings: [asdict(kind) for kind in Extractor(settings).kinds])
 
@@ -87,8 +87,7 @@ class Planner:
         return Run(seed, tuple(results), (decided, test) if case.general.draw else ())
 
     def _distances(self, case: Case, seed: int, part: str) -> Task:
-        halved = case.general.classifier == "learned" and case.general.protocol == "paper"
-        parts, features = self._split(case, seed, halved), self._features(case, case.extract)
+        parts, features = self._split(case, seed, case.is_halved), self._features(case, case.extract)
         indexed = self._task(
             "index", index, features=features, split=parts, settings=replace(case.index, seed=seed)
         )
@@ -164,7 +163,7 @@ class Planner:
     ) -> Task:
         """The one task that makes this call. `key` names it where the arguments hold paths from outside."""
         key = key or {name: _named(value) for name, value in arguments.items()}
-        stem = digest_of([VERSION, function.__name__, key])[:20]
+        stem = digest_of([self._code, function.__name__, key])[:20]
         output = self._work / stage / (stem if stage == "list" else "") / (stem + suffix)
         if output not in self._tasks:
             inputs = {name: value for name, value in arguments.items() if isinstance(value, Task)}
@@ -172,7 +171,7 @@ class Planner:
                 function, **arguments | {name: each.output for name, each in inputs.items()}
             )
             self._tasks[output] = Task(
-                stage, self._label, output, call, tuple(inputs.values()), stage in _THREADED
+                stage, self._label, output, call, tuple(inputs.values()), stage in _THREADED, self._code
             )
         return self._tasks[output]
 

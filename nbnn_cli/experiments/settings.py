@@ -49,6 +49,8 @@ class CaseSettings:
     seeds: tuple[int, ...] = (0,)
     protocol: str = PROTOCOLS[0]
     classifier: str = CLASSIFIERS[0]
+    half_index: bool = False
+    """Index the train part alone for plain NBNN too, as the paper's release does."""
     preset: str | None = None
     whole_image: bool = False
     """Classify with the descriptors that detection would use, but with no window."""
@@ -59,6 +61,7 @@ class CaseSettings:
     def __post_init__(self) -> None:
         require_choice("protocol", self.protocol, PROTOCOLS)
         require_choice("classifier", self.classifier, CLASSIFIERS)
+        require(not self.half_index or self.classifier == "plain", 'half_index needs classifier = "plain".')
         require(self.per_class is None or self.per_class >= 2, "per_class must be at least 2.")
         require(min(self.seeds, default=-1) >= 0, "Give at least one run, and no negative seed.")
         require(len(set(self.seeds)) == len(self.seeds), "A seed is repeated. Give each once.")
@@ -144,6 +147,12 @@ class Case:
     @property
     def row(self) -> tuple[str, str]:
         return self.data, self.variant
+
+    @property
+    def is_halved(self) -> bool:
+        """Whether the tune part stays out of the index."""
+        general = self.general
+        return general.half_index or (general.classifier == "learned" and general.protocol == "paper")
 
     def __str__(self) -> str:
         return ", ".join(filter(None, (self.data, self.variant, self.method)))

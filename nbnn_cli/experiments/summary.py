@@ -20,18 +20,23 @@ _RATES = (
     *("accuracy", "mean_class_accuracy", "min_class_accuracy", "estimate"),
     *("corloc", "corloc_whole_image", "average_precision", "sum_error", "largest_sum_error"),
 )
+_ONCE = ("list", "extract")
 
 
 def summary(experiment: Experiment, planned: Sequence[PlannedCase], quick: bool) -> Json:
     tasks = upstream(task for each in planned for run in each.runs for task in run.results)
     receipts = {task.output.name: {"stage": task.stage, **task.receipt()} for task in tasks}
+    cases = [_case(each, receipts) for each in planned]
+    for each, case in zip(planned, cases, strict=True):
+        case["paired"] = _paired(case, cases[planned.index(_first_on_same_photos(each, planned))])
     return {
         "name": experiment.name,
         "title": experiment.title,
         "software": f"nbnn {VERSION}",
+        "code": tasks[0].code,
         "quick": quick,
         "cpu": sorted({receipt["cpu"] for receipt in receipts.values() if "cpu" in receipt}),
-        "cases": [_case(each, receipts) for each in planned],
+        "cases": cases,
         "stages": receipts,
     }
 
@@ -52,8 +57,32 @@ def _case(planned: PlannedCase, receipts: Mapping[str, Json]) -> Json:
         "calibration_error": calibration_error(confidences[:, 0], confidences[:, 1] > 0)
         if len(confidences)
         else None,
+        "seconds": _mean_and_std([_seconds(run, once=False) for run in runs]),
+        "extract_seconds": _seconds(runs[0], once=True),
         "runs": runs,
     }
+
+
+def _seconds(run: Json, once: bool) -> float:
+    """Of the stages that all seeds share, or of the others."""
+    return sum(seconds for stage, seconds in run["seconds"].items() if (stage in _ONCE) == once)
+
+
+def _first_on_same_photos(ours: PlannedCase, planned: Sequence[PlannedCase]) -> PlannedCase:
+    """The first method of the row whose seeds pick the same test photos. It may be this one."""
+    key = ours.case.row, ours.photos.digest, ours.case.split
+    return next(each for each in planned if (each.case.row, each.photos.digest, each.case.split) == key)
+
+
+def _paired(case: Json, first: Json) -> Json | None:
+    """The gain in accuracy over another method, seed by seed. What makes a split hard cancels out."""
+    ours, theirs = (
+        {run["seed"]: run["scores"]["accuracy"] for run in each["runs"]} for each in (case, first)
+    )
+    gains = [ours[seed] - theirs[seed] for seed in ours if seed in theirs]
+    if case is first or not gains:
+        return None
+    return {"against": first["method"], "runs": len(gains)} | _mean_and_std(gains)
 
 
 def _run(run: Run, receipts: Mapping[str, Json]) -> Json:
@@ -82,8 +111,10 @@ def _settings(case: Case) -> Json:
 
 
 def _spread(results: Sequence[Mapping[str, Any]], name: str) -> Json | None:
-    """The mean and the sample standard deviation, which one run does not have."""
     values = [result[name] for result in results if result.get(name) is not None]
-    if not values:
-        return None
+    return _mean_and_std(values) if values else None
+
+
+def _mean_and_std(values: Sequence[float]) -> Json:
+    """The sample standard deviation, which one run does not have."""
     return {"mean": statistics.fmean(values), "std": statistics.stdev(values) if len(values) > 1 else None}

@@ -8,11 +8,12 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.experiments.code import code_digest
 from nbnn_cli.runtime.digests import file_digest
 from nbnn_cli.runtime.outputs import write_text
 from nbnn_cli.runtime.progress import log
@@ -29,6 +30,8 @@ class Task:
     """Takes `output`, and `jobs` if it is threaded. It can be pickled."""
     inputs: tuple["Task", ...] = ()
     threaded: bool = False
+    code: str = field(default_factory=code_digest)
+    """The digest of the code for which the output is named."""
 
     def __str__(self) -> str:
         return f"{self.stage} for {self.label}" if self.label else self.stage
@@ -55,12 +58,15 @@ class Task:
             self.call(output=self.output, **({"jobs": jobs} if self.threaded else {}))
         except NbnnError as error:
             raise NbnnError(f"The stage {self} failed. {error}") from error
+        seconds, cpu_seconds = time.perf_counter() - wall, time.process_time() - cpu
+        if code_digest() != self.code:  # A cluster's job, or a late import, has then run other code.
+            raise NbnnError(f"nbnn's code changed while the stage {self} was due. Run the experiment again.")
         receipt = {
             "digest": file_digest(self.output),
             "cpu": _cpu_name(),
             "threads": thread_count(jobs) if self.threaded else 1,
-            "seconds": round(time.perf_counter() - wall, 3),
-            "cpu_seconds": round(time.process_time() - cpu, 3),
+            "seconds": round(seconds, 3),
+            "cpu_seconds": round(cpu_seconds, 3),
         }
         write_text(self.receipt_path, json.dumps(receipt) + "\n")
 

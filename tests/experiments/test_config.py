@@ -122,10 +122,23 @@ def test_our_configs_start_at_seed_zero(path):
 
 
 @pytest.mark.parametrize(
-    ("config", "source"), [("table2", "table1"), ("table5", "table1"), ("figures", "detection")]
+    ("config", "source", "shared"),
+    [("table2", "table1", 3), ("table5", "table1", 2), ("figures", "detection", 1)],
 )
-def test_configs_that_show_anothers_runs_have_its_settings(config, source):
-    theirs = {str(case): case for case in read_config(CONFIGS / f"{source}.toml").cases}
-    for case in read_config(CONFIGS / f"{config}.toml").cases:
-        for name in ("select", "extract", "split", "index", "learn"):
-            assert getattr(case, name) == getattr(theirs[str(case)], name)
+def test_configs_that_show_anothers_runs_have_its_settings(config, source, shared):
+    ours, theirs = (
+        {
+            (
+                case.method,
+                case.general.annotations,
+                case.select,
+                case.extract,
+                case.split,
+                case.index,
+                case.learn,
+            )
+            for case in read_config(CONFIGS / f"{name}.toml").cases
+        }
+        for name in (config, source)
+    )
+    assert len(ours & theirs) == shared

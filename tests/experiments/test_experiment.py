@@ -7,7 +7,7 @@ import statistics
 import numpy as np
 import pytest
 
-from nbnn_cli.experiments import tasks
+from nbnn_cli.experiments import code, tasks
 from nbnn_cli.scoring.metrics import calibration_error
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.photos import read_photos
@@ -241,3 +241,85 @@ def test_failures_are_explained(tmp_path, nbnn, monkeypatch, config, options, co
         "experiment", tmp_path / "study.toml", "--data", tmp_path, "--out", tmp_path, *options, code=code
     )
     assert message in said.stderr
+
+
+def test_plain_nbnn_can_share_the_half_index(run):
+    config = """method = [
+        { name = "paper", protocol = "paper" },
+        { name = "half", classifier = "plain", half_index = true },
+        { name = "whole", classifier = "plain" },
+    ]"""
+    result = run(BASE + config)[0]
+    paper, half, whole = (
+        {name for name in case["runs"][0]["files"] if result["stages"][name]["stage"] == "index"}
+        for case in result["cases"]
+    )
+    assert paper == half != whole
+
+
+def test_gains_are_paired_by_seed_and_only_on_the_same_test_photos(run, tmp_path):
+    config = """
+        runs = 3
+        extract.descriptors = ["color-histogram"]
+        method = [
+            { name = "colour" },
+            { name = "sift", extract.descriptors = ["sift"], seeds = [2, 1, 7] },
+            { name = "other photos", split.test = 2 },
+        ]"""
+    colour, sift, other = run(BASE + config)[0]["cases"]
+    gains = [1 - each["scores"]["accuracy"] for each in colour["runs"][1:]]
+    assert sift["summary"]["accuracy"]["mean"] == 1
+    spread = {"mean": statistics.fmean(gains), "std": statistics.stdev(gains)}
+    assert sift["paired"] == {"against": "colour", "runs": 2, **spread}
+    assert colour["paired"] is other["paired"] is None
+
+    seconds = [sum(each["seconds"].values()) - each["seconds"]["extract"] for each in sift["runs"]]
+    assert sift["seconds"]["mean"] == pytest.approx(statistics.fmean(seconds))
+    page = (tmp_path / "out" / "study.md").read_text()
+    assert f"{100 * spread['mean']:+.1f} ± {100 * spread['std']:.1f} over colour (2)" in page
+    assert f"{sift['seconds']['mean']:.1f} ({sift['extract_seconds']:.1f})" in page
+    row = list(csv.DictReader((tmp_path / "out" / "study.csv").read_text().splitlines()))[1]
+    assert (row["paired_against"], float(row["paired_mean"])) == ("colour", spread["mean"])
+
+
+def test_unequal_classes_also_get_their_mean_class_accuracy(run, tmp_path):
+    split = 'split = { train = 3, test = 4, against_rest = "dots", rest_ratio = 2 }'
+    [case] = run(f'photos = "photos"\n{split}\nextract.descriptors = ["color-histogram"]')[0]["cases"]
+    assert sorted(case["runs"][0]["scores"]["support"]) == [4, 8]
+    assert "Mean class accuracy" in (tmp_path / "out" / "study.md").read_text()
+
+
+@pytest.fixture
+def sources(tmp_path, monkeypatch):
+    """A copy of the package, which stands for the installed one in the digest."""
+    copy = shutil.copytree(code._PACKAGE, tmp_path / "package", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(code, "_PACKAGE", copy)
+    return copy
+
+
+def test_no_stage_is_reused_from_other_code(run, sources, monkeypatch):
+    first, everything = run(BASE)
+    (sources / "cli" / "main.py").write_text("# This computes nothing.")
+    assert run(BASE) == (first, [])
+    for name in ("learning/mix.py", "search/kernel/scan.h"):
+        (sources / name).write_text("changed")
+        result, stages = run(BASE)
+        assert stages == everything
+        assert result["code"] != first["code"]
+    monkeypatch.setattr(code, "_library_versions", lambda: ["a newer NumPy"])
+    assert run(BASE)[1] == everything
+
+
+def test_code_that_changes_under_a_run_stops_it(nbnn, sources, tmp_path, monkeypatch):
+    write_classes(tmp_path / "photos")
+    (tmp_path / "study.toml").write_text(BASE)
+    perform = tasks.Task.perform
+
+    def after_an_edit(task, jobs):
+        (sources / "learning" / "mix.py").write_text("changed")
+        perform(task, jobs)
+
+    monkeypatch.setattr(tasks.Task, "perform", after_an_edit)
+    said = nbnn("experiment", tmp_path / "study.toml", "--data", tmp_path, "--out", tmp_path / "out", code=1)
+    assert "code changed" in said.stderr
+    assert not list((tmp_path / "out").rglob("*.receipt"))
