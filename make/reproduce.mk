@@ -9,29 +9,35 @@ EXPERIMENT = $(NBNN) experiment $(FOLDERS) --executor $(call quoted,$(EXECUTOR))
 	$(if $(RUNS),--runs $(call quoted,$(RUNS))) $(if $(BACKEND),--backend $(call quoted,$(BACKEND))) $(FLAGS)
 
 # Tables share stages and delete the indexes that they are done with, so they run one after the other.
-TABLES = table1 table2 table3 table4 table5 graz figures presets defaults learner backends caltech102 skin
+PAPER = table1 table2 table3 table4 table5 figures
+OURS = presets boxes learner backends caltech102
 
-.PHONY: $(TABLES) detection deep accuracy results reproduce reproduce-quick data test-slurm
+.PHONY: $(PAPER) $(OURS) detection deep accuracy skin results reproduce reproduce-ours reproduce-quick data test-slurm
 
-table1: ## Table 1: bags of words, NBNN and Optimal NBNN (variables: DATA OUT RUNS BACKEND EXECUTOR)
+reproduce: setup ## Run the paper's tables, and write the results (variables: DATA OUT RUNS BACKEND EXECUTOR)
+	for table in $(PAPER) results; do $(MAKE) --no-print-directory -o setup $$table || exit; done
+
+reproduce-ours: setup ## Run the tables of our own methods, and write the results
+	for table in $(OURS) skin accuracy results; do $(MAKE) --no-print-directory -o setup $$table || exit; done
+
+table1: ## Table 1: bags of words, NBNN and Optimal NBNN
 table2: ## Table 2: Caltech-5, class by class
 table3: ## Table 3: five radiometry invariants
 table4: ## Table 4: image regions as channels
-table5: detection ## Table 5: Graz-02, with and without detection
-graz: ## Why Optimal NBNN scores below the paper on Graz-02
+table5: detection ## Table 5: Graz-02 under both readings, and by detection
 figures: ## Draw plain NBNN's windows beside the learned ones
-presets: ## The presets, with their accuracy estimates and calibration
-defaults: ## The stages with their default settings
+presets: ## The presets without a network, with their accuracy estimates and calibration
+boxes: ## Bikes by detection with the default learner
 learner: ## The default learner against plain NBNN and the paper's
 backends: ## Approximate against exact search
 caltech102: ## All 102 Caltech classes
-deep: ## The preset deep, plain NBNN and a probe, on the same descriptors
+deep: ## The preset deep, plain NBNN and a probe, on the same descriptors. Not published
 
-$(filter-out skin,$(TABLES)) detection deep: setup
+$(PAPER) $(OURS) detection deep: setup
 	$(EXPERIMENT) configs/$@.toml
 
-accuracy: setup ## The preset deep against a linear probe: the table in docs/accuracy.md
-	$(PYTHON) -m scripts.accuracy $(call quoted,$(DATA_DIR))
+accuracy: setup ## The preset deep against a linear probe
+	$(PYTHON) -m scripts.accuracy $(call quoted,$(DATA_DIR)) --json $(call quoted,$(OUT)/accuracy.json)
 
 skin: setup ## Histogram Bayes on the skin colours: do more features always help?
 	for rule in prior first; do \
@@ -40,11 +46,8 @@ skin: setup ## Histogram Bayes on the skin colours: do more features always help
 			--json $(call quoted,$(OUT))/skin-$$rule.json --report $(call quoted,$(OUT))/skin-$$rule.html || exit; \
 	done
 
-results: setup ## Write docs/results.md and the README's table from the runs in OUT
-	$(PYTHON) -m scripts.results $(call quoted,$(OUT)) --page docs/results.md --readme README.md
-
-reproduce: setup ## Run every table with SIFT, and write the results
-	for table in $(TABLES) results; do $(MAKE) --no-print-directory -o setup $$table || exit; done
+results: setup ## Copy the runs in OUT to results/, and write the published tables from there
+	$(PYTHON) -m scripts.results $(call quoted,$(OUT)) --publish
 
 reproduce-quick: setup ## Run every config in miniature, under OUT/quick
 	for config in configs/*.toml; do $(EXPERIMENT) --quick $$config || exit; done

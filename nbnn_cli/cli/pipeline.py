@@ -85,6 +85,9 @@ def extract(
 @click.option("--test", type=float, metavar="N", help="[default: the rest]")
 @seed_option
 @click.option("--against-rest", metavar="CLASS", help="Count all other classes as one, named background.")
+@click.option(
+    "--rest-ratio", type=int, metavar="N", help="With --against-rest: N background photos for each of CLASS."
+)
 @click.option("--group-copies", is_flag=True, help="Keep near copies of a photo in one part.")
 def split(features: Path, output: Path, **options: Any) -> None:
     """Divide the photos into train, tune and test parts.

@@ -216,6 +216,12 @@ def index_options(defaults: IndexSettings | None) -> Decorator:
         ),
         setting(
             defaults,
+            "peaks",
+            "--peaks/--no-peaks",
+            "Also weigh the few patches that speak most for each class. It helps SIFT in cluttered photos.",
+        ),
+        setting(
+            defaults,
             "group_copies",
             "--group-copies/--no-group-copies",
             f"Hold near copies of a photo out together.  [default: {'off' if defaults else 'on'}]",

@@ -45,6 +45,7 @@ class Axes:
     position: float = 0.0
     local: int = 0
     class_means: bool = False
+    peaks: bool = False
 
     @functools.cached_property
     def classes(self) -> list[str]:
@@ -125,9 +126,10 @@ class Axes:
         for option in ("position", "local"):
             if getattr(self, option) != getattr(other, option):
                 return f"--{option} {getattr(self, option):g}", f"--{option} {getattr(other, option):g}"
-        if self.class_means != other.class_means:
-            flags = ("--no-class-means", "--class-means")
-            return flags[self.class_means], flags[other.class_means]
+        for switch in ("class_means", "peaks"):
+            if getattr(self, switch) != getattr(other, switch):
+                flags = [f"--{prefix}{switch.replace('_', '-')}" for prefix in ("no-", "")]
+                return flags[getattr(self, switch)], flags[getattr(other, switch)]
         return next(filter(None, map(DescriptorKind.difference, self.kinds, other.kinds)), None)
 
 

@@ -49,6 +49,11 @@ class DescriptorKind:
         return self.recipe.get("searched_as", self.dtype)
 
     @property
+    def is_placed(self) -> bool:
+        """Whether --position applies to it."""
+        return not (self.whole_image or self.recipe.get("anywhere"))
+
+    @property
     def unit(self) -> int:
         """The length of a descriptor of norm 1 in the integers that searches work on."""
         return _UNITS[self.searched_as]
@@ -59,7 +64,7 @@ class DescriptorKind:
 
     def farthest(self, position: float) -> float:
         """The largest squared distance between two descriptors: at right angles, or opposite if signed."""
-        return (2 if self.dtype == "uint8" else 4) + (0 if self.whole_image else 2 * position**2)
+        return (2 if self.dtype == "uint8" else 4) + (2 * position**2 if self.is_placed else 0)
 
     def difference(self, other: "DescriptorKind") -> tuple[str, str] | None:
         """The first thing that keeps two kinds of one name from being compared, as each has it."""

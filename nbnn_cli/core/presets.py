@@ -72,7 +72,8 @@ PRESETS = {
     "fast": Preset(ExtractSettings(step=16, cell_sizes=(4, 10)), IndexSettings(position=0.8)),
     "balanced": Preset(ExtractSettings(_COLOUR, step=12, cell_sizes=(4, 8, 12)), IndexSettings(position=0.8)),
     "best": Preset(
-        ExtractSettings(_MORE_COLOUR, step=12, cell_sizes=(3, 5, 8, 12)), IndexSettings(position=0.8)
+        ExtractSettings((*_MORE_COLOUR, "keypoint-sift"), step=12, cell_sizes=(3, 5, 8, 12)),
+        IndexSettings(position=0.8, peaks=True),
     ),
     "deep": Preset(
         ExtractSettings(("dinov2",), max_side=224, deep_patches=196, deep_pool=2), IndexSettings()

@@ -51,6 +51,8 @@ class Weights:
     """(classes, views, dimensions): its dot product with a photo's pooled tokens adds to the energy."""
     detectors: tuple[Detector, ...] = ()
     """One per object class, or none. They take the place of α, β and the window."""
+    peaks: NDArray[np.float64] | None = None
+    """(classes, sets, channels): its dot product with a photo's peaks adds to the energy."""
 
 
 Part = TypeVar("Part", Weights, WindowWeights)

@@ -50,7 +50,10 @@ class Canvas:
 
 
 class Describer(Protocol):
-    """What `--descriptor NAME` computes. Its class is called with the name and the ExtractSettings."""
+    """What `--descriptor NAME` computes. Its class is called with the name and the ExtractSettings.
+
+    A class that sets `enlargement` gets canvases of that many times `max_side`.
+    """
 
     kinds: list[DescriptorKind]
 

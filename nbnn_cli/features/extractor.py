@@ -37,12 +37,15 @@ class Extractor:
                     side = None if each.by_patches else each.max_side
                     self._describers.append((side, describer(name, each, network)))
                 else:
-                    self._describers.append((each.max_side, describer(name, each)))
+                    side = round(each.max_side * getattr(describer, "enlargement", 1))
+                    self._describers.append((side, describer(name, each)))
         self._settings, self.reading = settings, reading
         self.kinds = [
             replace(kind, reading=reading) for _, describer in self._describers for kind in describer.kinds
         ]
-        self.max_side = max(each.max_side for each in settings)
+        self.max_side = max(
+            *(each.max_side for each in settings), *(side or 0 for side, _ in self._describers)
+        )
         self.network_weights = network.weights if network else None
         """For a model to hold, and to give to `like`."""
 

@@ -15,7 +15,7 @@ from nbnn_cli.core.descriptors import Described, DescriptorKind, Patches, stored
 from nbnn_cli.core.settings import ExtractSettings
 from nbnn_cli.features.canvas import Canvas
 from nbnn_cli.features.colour_planes import SIFT_PLANES, colour_plane, faintness
-from nbnn_cli.features.sampling import CELLS, Image, Sampling, sampling_of, sampling_recipe
+from nbnn_cli.features.sampling import CELLS, Image, Keypoints, Sampling, sampling_of, sampling_recipe
 
 ORIENTATIONS = 8
 BLOCK_SIZE = CELLS * CELLS * ORIENTATIONS
@@ -25,6 +25,8 @@ _FLAT_BELOW = 1e-3
 """A block with less gradient than this is flat, and becomes zeros: normalising would only magnify noise."""
 _LARGEST_BYTE = 127
 """Keeps SIFT on the kernel's fastest path. Only a patch with under four active bins exceeds it."""
+_FAINT_CONTRAST, _WIDER = 0.02, 1.5
+"""For `keypoint-sift`: half of OpenCV's least contrast, and the factor on Lowe's patch width."""
 
 # Lowe's Gaussian window, with σ of half the patch, taken at the centre of each cell.
 _FALLOFF = np.exp(-((np.arange(CELLS) - (CELLS - 1) / 2) ** 2) / (2 * (CELLS / 2) ** 2))
@@ -33,13 +35,16 @@ _WINDOW = np.repeat(np.outer(_FALLOFF, _FALLOFF), ORIENTATIONS).astype(np.float3
 
 class Sift:
     def __init__(self, name: str, settings: ExtractSettings) -> None:
-        self._name = name
+        self._planes = SIFT_PLANES[name]
         self._settings = settings
         recipe = sampling_recipe(settings) | {"root_sift": settings.root_sift}
-        self.kinds = [DescriptorKind(name, BLOCK_SIZE * len(SIFT_PLANES[name]), "uint8", recipe=recipe)]
+        self.kinds = [DescriptorKind(name, BLOCK_SIZE * len(self._planes), "uint8", recipe=recipe)]
 
     def describe(self, canvases: list[Canvas]) -> list[Described]:
-        return [{self._name: self.at(canvas, sampling_of(canvas, self._settings))} for canvas in canvases]
+        return [{self.kinds[0].name: self.at(canvas, self._sampling(canvas))} for canvas in canvases]
+
+    def _sampling(self, canvas: Canvas) -> Sampling:
+        return sampling_of(canvas, self._settings)
 
     def at(self, canvas: Canvas, sampling: Sampling) -> Patches:
         if not len(sampling.xy):
@@ -49,12 +54,31 @@ class Sift:
             canvas.shared(
                 ("sift", plane, sampling, root), functools.partial(_block, canvas, plane, sampling, root)
             )
-            for plane in SIFT_PLANES[self._name]
+            for plane in self._planes
         ]
         vectors = stored_vectors(blocks[0] if len(blocks) == 1 else _unit(np.hstack(blocks)), "uint8")
         if not vectors.any():  # A blank photo.
             return Patches.none(self.kinds[0])
         return canvas.patches(np.minimum(vectors, _LARGEST_BYTE, out=vectors), sampling.xy, sampling.widths)
+
+
+class KeypointSift(Sift):
+    """A companion to a dense grid: grey SIFT at blobs, which matches wherever in the photo they lie.
+
+    It is there to recognise an object's parts, so it takes a larger photo, fainter blobs and wider patches
+    than `--sampling keypoints`.
+    """
+
+    enlargement = 1.5
+
+    def __init__(self, name: str, settings: ExtractSettings) -> None:
+        super().__init__("sift", settings)
+        recipe = {"max_side": settings.max_side, "root_sift": settings.root_sift, "anywhere": True}
+        self.kinds = [DescriptorKind(name, BLOCK_SIZE, "uint8", recipe=recipe)]
+
+    def _sampling(self, canvas: Canvas) -> Sampling:
+        blobs = Keypoints.blobs(canvas.rgb, _FAINT_CONTRAST)
+        return Keypoints(blobs.xy, blobs.widths * _WIDER, cell=4)
 
 
 def orientation_votes(image: Image) -> Image:

@@ -10,6 +10,7 @@ own(i, c, n) = d(i, c, n) - mean_s d(i, s, n), the terms are:
     hubs      what centring took from plain                 model              shared
     kind      own(i, c, n), averaged within a kind          kind               shared, _kind_means
     channel   own(i, c, n)                                  channel            shared
+    peak      -own(i, c, n), with peaks in place of d       channel            _peaks
     window    -(the strength of the object's best window)   object, threshold  _windows
     bias      1                                             class              per_class
     own       own(i, c, n): the paper's α                   class, channel     per_class
@@ -17,7 +18,8 @@ own(i, c, n) = d(i, c, n) - mean_s d(i, s, n), the terms are:
     cross     own(i, s, n) of every set s, within a kind    class, set, kind   per_class
 
 Hubs are classes whose references are so varied that they are near to every photo. The level says how rich in
-texture or colour a photo is. Every term is linear in a photo's distances, so any w is again a set of Weights.
+texture or colour a photo is. Every term is linear in a photo's distances and peaks (`search/peaks.py`), so
+any w is again a set of Weights.
 """
 
 from typing import Any
@@ -29,7 +31,7 @@ from nbnn_cli.core.axes import SURROUNDINGS, Axes
 from nbnn_cli.learning.examples import Examples
 from nbnn_cli.learning.mix import NEGLIGIBLE, Arrays, Direction
 
-_SHARED_FREEDOM = {"plain": 10.0, "hubs": 3.0, "kind": 1.0, "channel": 0.3}
+_SHARED_FREEDOM = {"plain": 10.0, "hubs": 3.0, "kind": 1.0, "channel": 0.3, "peak": 1.0}
 _FREEDOM = _SHARED_FREEDOM | {"window": 3.0, "bias": 3.0, "own": 0.15, "level": 1.0, "cross": 0.5}
 
 _PLAIN_FLOOR = 2.0
@@ -43,8 +45,7 @@ class DistanceDirections:
     def __init__(self, examples: Examples) -> None:
         means = examples.distances.normalised()
         self._examples, self._present = examples, means.counts
-        counted = means.counts * examples.balance[:, None]
-        self._usual = np.einsum("isn,in->sn", means.sums, counted) / np.maximum(counted.sum(0), NEGLIGIBLE)
+        self._usual = self._mean_of(means.sums)
         # Centred where there are points, and 0 elsewhere: an empty channel says nothing for any class.
         self._centred = means.sums - self._usual * means.counts[:, None]
         self._own = _own_contrast(examples.axes)
@@ -72,7 +73,7 @@ class DistanceDirections:
             directions.append(self._of_distances("kind", own, self._by_kind))
         if len(self._by_channel) > len(self._by_kind):
             directions.append(self._of_distances("channel", own, self._by_channel))
-        return directions
+        return directions + self._peaks()
 
     def per_class(self, crossed: bool) -> list[Direction]:
         photos, (classes, sets) = len(self._centred), self._own.shape
@@ -86,6 +87,23 @@ class DistanceDirections:
             every_set = np.tile(np.eye(sets) - 1 / sets, (classes, 1, 1))
             directions.append(self._of_distances("cross", every_set, self._by_kind))
         return directions
+
+    def _peaks(self) -> list[Direction]:
+        """A photo that is left out finds less in its own class, which a negative weight would learn."""
+        if (peaks := self._examples.distances.peaks) is None:
+            return []
+        usual = self._own @ self._mean_of(peaks)
+        terms = usual * self._present[:, None] - self._own @ peaks
+
+        def arrays(w: NDArray[np.float64]) -> Arrays:
+            return {"peaks": -self._own[:, :, None] * w[:, None], "beta": w * usual}
+
+        return [Direction(terms, arrays, _FREEDOM["peak"], non_negative=True)]
+
+    def _mean_of(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """(sets, channels): over the photos with points in the channel, with all classes counting alike."""
+        counted = self._present * self._examples.balance[:, None]
+        return np.einsum("isn,in->sn", values, counted) / np.maximum(counted.sum(0), NEGLIGIBLE)
 
     def _windows(self) -> list[Direction]:
         axes, windows = self._examples.axes, self._examples.windows

@@ -10,13 +10,16 @@ from nbnn_cli.core.weights import Weights, WindowWeights
 
 
 def energies(distances: Distances, weights: Weights) -> NDArray[np.float64]:
-    """Energy of each photo under each class (eq. 10 and 12), plus any probe's term; the lowest wins.
+    """Energy of each photo under each class (eq. 10 and 12), plus any peaks and probe; the lowest wins.
 
     Returns an array of shape (photos, classes).
     """
     terms = distances.normalised() if weights.normalised else distances
     from_sums = np.tensordot(terms.sums, weights.alpha, axes=((1, 2), (1, 2)))
     energy = from_sums + np.einsum("in,cn->ic", terms.counts, weights.beta) + weights.bias
+    if weights.peaks is not None:
+        assert distances.peaks is not None
+        energy += np.tensordot(distances.peaks, weights.peaks, axes=((1, 2), (1, 2)))
     if weights.probe is None:
         return energy
     if distances.pooled is None:

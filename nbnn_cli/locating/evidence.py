@@ -14,6 +14,7 @@ from nbnn_cli.core.photos import Box, Photo
 from nbnn_cli.core.settings import DetectSettings
 from nbnn_cli.core.weights import Weights, WindowWeights
 from nbnn_cli.locating.windows import Window, best_window
+from nbnn_cli.search.peaks import peak_shares
 from nbnn_cli.search.views import weighed_tokens
 
 _WEAKEST_FURTHER_BOX = 0.15
@@ -60,6 +61,12 @@ def class_evidence(
     """
     alpha, beta = (each[rival] - each[winner] for each in (weights.alpha, weights.beta))
     evidence = _linear(measurement, axes, alpha, beta, weights.normalised)
+    if weights.peaks is not None:
+        gains = weights.peaks[rival] - weights.peaks[winner]
+        peaks = (
+            peak_shares(measurement.points[each].distances) @ gains[:, each] for each in patch_channels(axes)
+        )
+        evidence = replace(evidence, values=evidence.values + np.concatenate([np.empty(0), *peaks]))
     if weights.probe is None:
         return evidence
     # A view is a weighted sum of tokens, so a probe's score of it is the same sum of their scores.

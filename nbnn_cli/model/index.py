@@ -174,7 +174,8 @@ def _axes(
         sets = [ReferenceSet(name, part) for name in objects for part in _PARTS]
         sets += [ReferenceSet(BACKGROUND)] if set(classes) - objects or len(objects) == 1 else []
     channels = channels_of(kinds, settings.grids)
-    axes = Axes(tuple(sorted(sets)), channels, kinds, settings.position, settings.local, settings.class_means)
+    options = settings.position, settings.local, settings.class_means, settings.peaks
+    axes = Axes(tuple(sorted(sets)), channels, kinds, *options)
     if axes.token_channel is None:
         return axes
     bare = {ReferenceSet(photo.label) for photo in photos if photo.label in objects and not photo.objects}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nbnn_cli.core.photos import BACKGROUND
 from nbnn_cli.core.settings import SplitSettings
 
 _ATTEMPTS = 20
@@ -40,6 +41,9 @@ def split_parts(labels: Sequence[str], groups: NDArray[Any], settings: SplitSett
     """
     available = Counter(labels)
     wanted = {label: part_sizes(settings, count) for label, count in available.items()}
+    if settings.rest_ratio:
+        (chosen,) = set(wanted) - {BACKGROUND}
+        wanted[BACKGROUND] = {part: settings.rest_ratio * size for part, size in wanted[chosen].items()}
     for label in sorted(wanted):
         if sum(wanted[label].values()) > available[label]:
             raise TooFew(label, available[label], wanted[label])

@@ -48,7 +48,7 @@ def embedded(
     elif kind.dtype == "float16":
         values = stored_vectors(stored.astype(np.float32), kind.searched_as)
     places = None
-    if axes.position and not kind.whole_image:
+    if axes.position and kind.is_placed:
         from_centre = np.clip(xy / sizes, 0, 1) - 0.5
         places = np.rint(from_centre * (axes.position * kind.unit)).astype(np.int16)
     return Vectors(values, groups.astype(np.int32), places)

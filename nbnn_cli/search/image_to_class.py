@@ -12,6 +12,7 @@ from nbnn_cli.core.descriptors import Described, Patches
 from nbnn_cli.core.distances import Measurement, Points
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.search.embedding import embedded_photos, in_region
+from nbnn_cli.search.peaks import peak_shares
 from nbnn_cli.search.vectors import Neighbours, Searcher, Vectors
 from nbnn_cli.search.views import pooled_views
 
@@ -75,18 +76,20 @@ def _measurement(
         farthest = round(kind.farthest(axes.position) * kind.unit**2)
         distances = np.minimum(nearest.distances, farthest)  # Which is also the distance to an empty set.
         sums.append(distances.sum(axis=0, dtype=np.int64) / kind.unit**2)
-        if keep_points or axes.views:
+        if keep_points or axes.views or axes.peaks:
             scaled.append((distances / kind.unit**2).astype(np.float32))
     counts = np.array([len(part) for part in patches], np.int64)
     pooled = pooled_views(axes, patches, scaled) if axes.views else None
+    peaks = np.stack([peak_shares(each).sum(axis=0) for each in scaled], axis=1) if axes.peaks else None
+    measurement = Measurement(np.stack(sums, axis=1), counts, pooled=pooled, peaks=peaks)
     if not keep_points:
-        return Measurement(np.stack(sums, axis=1), counts, pooled=pooled)
+        return measurement
     points = [
         Points(part.xy, part.scale, part.on_object, each) for part, each in zip(patches, scaled, strict=True)
     ]
     if (number := axes.token_channel) is not None:
         points[number] = replace(points[number], vectors=patches[number].vectors)
-    return Measurement(np.stack(sums, axis=1), counts, points, [nearest.rows for nearest in found], pooled)
+    return replace(measurement, points=points, matches=[nearest.rows for nearest in found])
 
 
 def nearest_per_set(axes: Axes, search_of: SearchOf, queries: Vectors, channel: int) -> Neighbours:

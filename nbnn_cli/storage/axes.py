@@ -16,7 +16,7 @@ def put_axes(writer: Writer, axes: Axes) -> None:
     writer.put_strings("axes/channels", axes.channel_names)
     writer.put_json("axes", "regions", [asdict(channel) for channel in axes.channels])
     distance = {"position": float(axes.position), "local": axes.local, "class_means": axes.class_means}
-    writer.put_json("axes", "distance", distance)
+    writer.put_json("axes", "distance", distance | {"peaks": axes.peaks})
 
 
 def read_axes(reader: Reader) -> Axes:

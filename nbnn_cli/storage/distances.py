@@ -1,4 +1,4 @@
-"""Distances files: sums, counts and views per photo, and for detection each point's distances too.
+"""Distances files: sums, counts, views and peaks per photo, and for detection each point's distances too.
 
 A model file holds the same about its own photos.
 """
@@ -40,6 +40,9 @@ def append_distances(writer: Writer, axes: Axes, batch: Sequence[MeasuredPhoto])
     if axes.views:
         pooled = np.array([each.pooled for each in measurements], np.float32)
         writer.append("distances/pooled", pooled.reshape(-1, *axes.pooled_shape))
+    if axes.peaks:
+        peaks = np.array([each.peaks for each in measurements])
+        writer.append("distances/peaks", peaks.reshape(-1, sets, channels))
     writer.append("distances/indexed", np.array([each.indexed for each in batch], bool))
     writer.append("distances/left_out", np.array([each.left_out for each in batch], np.float64))
     none = Points(
@@ -68,11 +71,11 @@ class DistancesFile:
         self.indexed: NDArray[np.bool_] = reader.array("distances/indexed")
         self.left_out: NDArray[np.float64] = reader.array("distances/left_out")
         self.thinning: NDArray[np.float64] = reader.array("distances/thinning")
-        self._has_views = reader.has("distances/pooled")
+        optional = {"pooled": reader.has("distances/pooled"), "peaks": self.axes.peaks}
+        self._arrays = ["sums", "counts", *(name for name, held in optional.items() if held)]
 
     def distances(self, rows: slice | None = None) -> Distances:
-        names = ["sums", "counts", "pooled"] if self._has_views else ["sums", "counts"]
-        return Distances(*(self.reader.array(f"distances/{name}", rows) for name in names))
+        return Distances(**{name: self.reader.array(f"distances/{name}", rows) for name in self._arrays})
 
     def measurement(self, row: int) -> Measurement:
         return self.distances(slice(row, row + 1)).measurement(0, self._points(row, self.reader.array))

@@ -97,6 +97,10 @@ def _misfit(weights: Weights, axes: Axes) -> str | None:
     expected = {"alpha": (classes, sets, channels), "beta": (classes, channels), "bias": (classes,)}
     if weights.probe is not None:
         expected["probe"] = classes, *axes.pooled_shape
+    if weights.peaks is not None:
+        if not axes.peaks:
+            return "they weigh peaks, which it does not measure"
+        expected["peaks"] = classes, sets, channels
     if weights.window:
         thresholds = weights.window.gain.shape[-1]
         expected |= {

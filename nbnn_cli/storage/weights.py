@@ -10,14 +10,14 @@ from nbnn_cli.storage.detectors import put_detectors, read_detectors
 from nbnn_cli.storage.novelty import put_novelty, read_novelty
 
 _ARRAYS = ("alpha", "beta", "bias")
+_OPTIONAL_ARRAYS = ("probe", "peaks")
 _WINDOW_ARRAYS = tuple(array.name for array in fields(WindowWeights))
 
 
 def put_weights(writer: Writer, weights: Weights) -> None:
-    for name in _ARRAYS:
-        writer.put(f"weights/{name}", getattr(weights, name))
-    if weights.probe is not None:
-        writer.put("weights/probe", weights.probe)
+    for name in (*_ARRAYS, *_OPTIONAL_ARRAYS):
+        if (array := getattr(weights, name)) is not None:
+            writer.put(f"weights/{name}", array)
     for name in _WINDOW_ARRAYS if weights.window else ():
         writer.put(f"weights/window/{name}", getattr(weights.window, name))
     put_detectors(writer, weights.detectors)
@@ -31,7 +31,10 @@ def read_weights(reader: Reader) -> Weights:
     if reader.has("weights/window"):
         window = WindowWeights(*(reader.array(f"weights/window/{name}") for name in _WINDOW_ARRAYS))
     alpha, beta, bias = (reader.array(f"weights/{name}") for name in _ARRAYS)
-    probe = reader.array("weights/probe") if reader.has("weights/probe") else None
+    probe, peaks = (
+        reader.array(f"weights/{name}") if reader.has(f"weights/{name}") else None
+        for name in _OPTIONAL_ARRAYS
+    )
     return Weights(
         alpha,
         beta,
@@ -39,6 +42,7 @@ def read_weights(reader: Reader) -> Weights:
         **reader.json("weights", "form"),
         window=window,
         probe=probe,
+        peaks=peaks,
         detectors=read_detectors(reader),
         novelty=read_novelty(reader),
     )

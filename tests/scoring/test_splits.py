@@ -39,3 +39,13 @@ def test_one_group_cannot_fill_two_parts():
     with pytest.raises(TooFew) as refusal:
         split_parts(["a"] * 4 + ["b"] * 4, np.array([0, 1, 2, 3, 4, 4, 4, 4]), SplitSettings(2, test=2))
     assert refusal.value.label == "b"
+
+
+@pytest.mark.parametrize("sizes", [(2, 3, 5), (0.2, 0.3, 0.5)])
+def test_the_rest_can_be_a_multiple_of_the_chosen_class(sizes):
+    labels, groups = ["bike"] * 10 + ["background"] * 25, np.arange(35)
+    parts = split_parts(labels, groups, SplitSettings(*sizes, against_rest="bike", rest_ratio=2))
+    assert Counter(parts[:10]) == {"train": 2, "tune": 3, "test": 5}
+    assert Counter(parts[10:]) == {"train": 4, "tune": 6, "test": 10, "": 5}
+    with pytest.raises(TooFew):
+        split_parts(labels, groups, SplitSettings(*sizes, against_rest="bike", rest_ratio=3))

@@ -121,6 +121,7 @@ def test_subsets_finds_the_channel_that_pays(run, tmp_path):
         ("", "extract empty", "empty holds no photos"),
         ("", "split @/features.h5 --train 8 --test 8", "10 usable photos, too few for 8 train + 8 test"),
         ("", "split @/features.h5 --train 2 --against-rest dot", "Did you mean 'dots'?"),
+        ("", "split @/features.h5 --train 8 --against-rest dots --rest-ratio 3", "too few for 24 train"),
         ("extract @/photos --class dots -o f.h5", "split f.h5 --train 2", "only the class 'dots'"),
         ("", "index @/features.h5 --split @/split.csv --part tune", "has no part 'tune'"),
         ("", "index @/features.h5 --descriptor c-sift", "has no 'c-sift' descriptors"),

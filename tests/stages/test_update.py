@@ -52,6 +52,8 @@ def photos(run, tmp_path):
         EXACT,
         f"{EXACT} --regions 2x1+1x2",
         f"{EXACT} --local 3",
+        f"{EXACT} --descriptor sift --descriptor keypoint-sift --peaks",
+        f"{EXACT} --sampling harris-laplace",
         f"{EXACT} --descriptor sift --descriptor global-color-histogram --class-means",
         f"{EXACT} --group-by 0[0156]",
         f"{EXACT} --method paper",
