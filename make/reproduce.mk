@@ -15,10 +15,10 @@ OURS = presets boxes learner backends caltech102
 .PHONY: $(PAPER) $(OURS) detection deep accuracy skin results reproduce reproduce-ours reproduce-quick data test-slurm
 
 reproduce: setup ## Run the paper's tables, and write the results (variables: DATA OUT RUNS BACKEND EXECUTOR)
-	for table in $(PAPER) results; do $(MAKE) --no-print-directory -o setup $$table || exit; done
+	for table in $(PAPER) skin results; do $(MAKE) --no-print-directory -o setup $$table || exit; done
 
 reproduce-ours: setup ## Run the tables of our own methods, and write the results
-	for table in $(OURS) skin accuracy results; do $(MAKE) --no-print-directory -o setup $$table || exit; done
+	for table in $(OURS) accuracy results; do $(MAKE) --no-print-directory -o setup $$table || exit; done
 
 table1: ## Table 1: bags of words, NBNN and Optimal NBNN
 table2: ## Table 2: Caltech-5, class by class
@@ -47,7 +47,7 @@ skin: setup ## Histogram Bayes on the skin colours: do more features always help
 	done
 
 results: setup ## Copy the runs in OUT to results/, and write the published tables from there
-	$(PYTHON) -m scripts.results $(call quoted,$(OUT)) --publish
+	$(PYTHON) -m scripts.results $(call quoted,$(OUT))
 
 reproduce-quick: setup ## Run every config in miniature, under OUT/quick
 	for config in configs/*.toml; do $(EXPERIMENT) --quick $$config || exit; done

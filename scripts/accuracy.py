@@ -1,6 +1,6 @@
-"""The preset `deep` against a linear probe on the very same tokens: the table of docs/accuracy.md.
+"""The preset `deep` against baselines on the very same tokens: the tables of docs/accuracy.md.
 
-python -m scripts.accuracy DATA [--part tune] [--set graz02] [--precision float32] [--patches 196]
+python -m scripts.accuracy DATA [--json FILE] [--part tune] [--set graz02] [--patches 196]
 """
 
 import argparse
@@ -15,18 +15,23 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
+from nbnn_cli.core.descriptors import unit_rows
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.presets import Preset
 from nbnn_cli.core.settings import DetectSettings, LearnSettings
+from nbnn_cli.experiments.code import code_digest
+from nbnn_cli.experiments.steps import write_json
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.descriptions import describe
 from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.network.loading import Runner, load_network
-from nbnn_cli.runtime.threads import slices
+from nbnn_cli.runtime.threads import single_threaded_blas, slices
 from nbnn_cli.scoring.metrics import calibration_error
 from scripts.parts import PARTS, photos_by_class
+from scripts.results.accuracy import PROBE, by_size, leads
+from scripts.results.runs import Json
 
 SETS = {"graz02": "Graz-02", "flowers": "Flowers", "scenes": "Scenes", "caltech101": "Caltech"}
 SIZES = (2, 5, 10)
@@ -74,31 +79,50 @@ def our_figures(
     return right.mean(), model.learned.record["estimate"]["accuracy"], error
 
 
-def measured(files: dict[str, list[Path]], preset: Preset) -> NDArray[np.float64]:
-    """(sizes, seeds, figures): the probe's accuracy, and then our figures."""
+def nearest_mean_accuracy(inputs: NDArray[Any], labels: NDArray[Any], train: NDArray[np.bool_]) -> float:
+    classes, inputs = np.unique(labels), unit_rows(inputs)
+    means = unit_rows(np.array([inputs[train & (labels == name)].mean(axis=0) for name in classes]))
+    return float(np.mean(classes[(inputs[~train] @ means.T).argmax(axis=1)] == labels[~train]))
+
+
+def measured(files: dict[str, list[Path]], preset: Preset) -> Json:
+    """For each number of training photos, each figure as a list over the seeds."""
     network = load_network(preset.extract.deep_model, precision=preset.extract.deep_precision)
     recorder = Recorder(network.runner)
     extractor = Extractor(preset.extract, network=replace(network, runner=recorder))
     listed = [Photo(str(file), label) for label in files for file in files[label]]
     photos = describe(listed, [Path(each.path) for each in listed], extractor, strict=True)
-    inputs, labels = np.array(recorder.rows, float), np.array([each.label for each in listed])
+    both, labels = np.array(recorder.rows, float), np.array([each.label for each in listed])
+    class_tokens = both[:, : recorder.width]
 
-    def figures(size: int, seed: int) -> tuple[float, ...]:
+    def split(size: int, seed: int) -> NDArray[np.bool_]:
         random, train = np.random.default_rng(seed), np.zeros(len(labels), bool)
         for label in files:
             train[random.permutation(np.flatnonzero(labels == label))[:size]] = True
-        return probe_accuracy(inputs, labels, train, size), *our_figures(photos, train, preset, extractor)
+        return train
 
-    return np.array([[figures(size, seed) for seed in SEEDS] for size in SIZES])
+    def figures(size: int) -> Json:
+        splits = [split(size, seed) for seed in SEEDS]
+        ours = np.array([our_figures(photos, train, preset, extractor) for train in splits])
+        baselines = {
+            PROBE: [probe_accuracy(both, labels, train, size) for train in splits],
+            "class-token probe": [probe_accuracy(class_tokens, labels, train, size) for train in splits],
+            "nearest mean": [nearest_mean_accuracy(class_tokens, labels, train) for train in splits],
+        }
+        names = "accuracy", "estimate", "calibration_error"
+        return dict(zip(names, ours.T.tolist(), strict=True)) | {"baselines": baselines}
 
-
-def spread(rates: NDArray[np.float64], sign: str = "") -> str:
-    return f"{100 * rates.mean():{sign}.1f} ± {100 * rates.std(ddof=1):.1f}"
+    return {
+        "classes": len(files),
+        "photos": len(listed),
+        "sizes": {str(size): figures(size) for size in SIZES},
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder of the data sets")
+    parser.add_argument("--json", type=Path, help="a file for the figures of every seed")
     parser.add_argument("--part", choices=PARTS, default="report")
     parser.add_argument("--set", choices=SETS, action="append", dest="sets", help="by default, all")
     parser.add_argument("--per-class", type=int, help="take only the first photos of each class")
@@ -108,18 +132,15 @@ def main() -> None:
     logging.captureWarnings(True)  # scikit-learn suspects a regression when classes have two photos.
     preset = Preset.named("deep", deep_patches=options.patches, deep_precision=options.precision)
 
-    print("| Set | Photos per class | Probe | nbnn | Lead | Estimate | Calibration error |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    leads = {}
+    study: Json = {"part": options.part, "code": code_digest(), "sets": {}}
     for name in options.sets or SETS:
         files = photos_by_class(options.data, name, options.part)
-        figures = measured({label: some[: options.per_class] for label, some in files.items()}, preset)
-        for size, (probe, ours, estimate, error) in zip(SIZES, figures.mT, strict=True):
-            cells = spread(probe), spread(ours), spread(ours - probe, "+"), spread(estimate)
-            print(f"| {SETS[name]} | {size} | {' | '.join(cells)} | {error.mean():.3f} |", flush=True)
-        leads[SETS[name]] = np.mean(figures[..., 1] - figures[..., 0], axis=0)
-    leads["all sets"] = np.mean(list(leads.values()), axis=0)
-    print("\nMean lead:", "; ".join(f"{name} {spread(lead, '+')}" for name, lead in leads.items()))
+        chosen = {label: some[: options.per_class] for label, some in files.items()}
+        with single_threaded_blas():
+            study["sets"][SETS[name]] = measured(chosen, preset)
+    if options.json:
+        write_json(options.json, study)
+    print(by_size(study), leads(study), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -31,8 +31,8 @@ from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.scoring.evaluation import Evaluation
 from nbnn_cli.scoring.localisation import mask_overlaps
-from scripts.accuracy import spread
 from scripts.parts import PARTS, photos_by_class
+from scripts.results.runs import spread
 
 OTHERS = {"bike": "none", "cars": "none", "person": "none", "raccoon": "kangaroo", "kangaroo": "raccoon"}
 """Each object, and the class whose photos are without it."""

@@ -1,16 +1,16 @@
-"""Install into a clean environment outside the checkout, and run the stages: `make test-install`."""
+"""Install into a clean environment outside the checkout, and use it there: `make test-install`."""
 
 import json
 import os
+import shutil
+import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.manual import ROOT, blocks, commands, write_examples
 from tests.photos import write_classes
-
-ROOT = Path(__file__).parents[1]
 
 STAGES = """
 extract photos -o features.h5
@@ -21,8 +21,6 @@ distances features.h5 --index index.h5 --split split.csv --part test -o test.h5
 learn train.h5 -o weights.h5
 classify test.h5 --weights weights.h5 -o predictions.h5 --csv predictions.csv
 evaluate predictions.h5 --json scores.json --report report.html
-train photos --preset deep -o model.h5
-predict model.h5 photos --csv labels.csv
 """
 
 
@@ -30,7 +28,7 @@ def run(*command, folder, **variables):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | variables
     result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+    return result.stdout + result.stderr
 
 
 @pytest.fixture(scope="module")
@@ -43,24 +41,77 @@ def home(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(
-    ("source", "compiler"), [("*.whl", True), ("*.tar.gz", True), ("git", True), ("*.tar.gz", False)]
-)
-def test_the_stages_run(home, tmp_path, source, compiler):
+def install(home, source, **variables):
+    """Returns the folder of the environment's programs."""
     requirement = (
         f"git+{(home / 'clone').as_uri()}" if source == "git" else next((home / "dist").glob(source))
     )
-    pip, nbnn = home / "venv/bin/pip", home / "venv/bin/nbnn"
-    run(pip, "uninstall", "--yes", "nbnn", folder=tmp_path)
-    without_compiler = {} if compiler else {"CC": "false", "PIP_NO_CACHE_DIR": "1"}
-    run(pip, "install", requirement, folder=tmp_path, **without_compiler)
-    assert "torch" not in run(pip, "list", folder=tmp_path)
-    built = list((home / "venv").glob("lib/*/site-packages/nbnn_cli/search/_kernel*"))
-    assert bool(built) == compiler
-    assert compiler or "blas" in run(nbnn, "--version", folder=tmp_path)
+    run(home / "venv/bin/pip", "uninstall", "--yes", "nbnn", folder=home)
+    run(home / "venv/bin/pip", "install", requirement, folder=home, **variables)
+    return home / "venv/bin"
 
-    write_classes(tmp_path / "photos")
+
+def run_stages(programs, folder):
+    write_classes(folder / "photos")
     for line in STAGES.strip().splitlines():
-        run(nbnn, *line.split(), folder=tmp_path)
-    assert json.loads((tmp_path / "scores.json").read_text())["accuracy"] == 1
+        run(programs / "nbnn", *line.split(), folder=folder)
+    assert json.loads((folder / "scores.json").read_text())["accuracy"] == 1
+
+
+def has_kernel(programs):
+    return any(programs.parent.glob("lib/*/site-packages/nbnn_cli/search/_kernel*"))
+
+
+@pytest.mark.parametrize("compiler", [True, False])
+def test_the_stages_run_from_the_sdist_whether_or_not_the_kernel_builds(home, tmp_path, compiler):
+    install(home, "*.whl")  # For hnswlib, which must be compiled.
+    programs = install(home, "*.tar.gz", **{} if compiler else {"CC": "false", "PIP_NO_CACHE_DIR": "1"})
+    assert has_kernel(programs) == compiler
+    assert compiler or "blas" in run(programs / "nbnn", "--version", folder=tmp_path)
+    run_stages(programs, tmp_path)
+    assert "torch" not in run(programs / "pip", "list", folder=tmp_path)
     assert sum(file.stat().st_size for file in (home / "venv").rglob("*") if file.is_file()) < 1e9
+
+
+@pytest.mark.parametrize("source", ["*.whl", "git"])
+def test_the_readme_s_examples_run_with_the_hub_and_without(home, tmp_path, source):
+    programs = install(home, source)
+    assert has_kernel(programs)
+    with socket.socket() as deaf:  # It holds a port, and accepts no connection.
+        deaf.bind(("127.0.0.1", 0))
+        no_hub = {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}", "NO_PROXY": "127.0.0.1"}
+        for preset, variables in (("deep", {}), ("balanced", no_hub)):
+            folder = tmp_path / preset
+            write_examples(folder)
+            where = {"folder": folder, "HF_HUB_CACHE": str(folder / "empty cache"), **variables}
+            [(_, shell), (_, python)] = blocks("README.md")
+            said = "".join(run(programs / "nbnn", *words, **where) for words in commands(shell))
+            assert said.count(f"Preset: {preset}") == 3
+            assert "0001.jpg dots" in run(programs / "python", "-c", python, **where)
+
+
+def test_the_conda_environment_needs_no_compiler(home, tmp_path):
+    if not (micromamba := shutil.which("micromamba")):
+        pytest.skip("micromamba is not installed")
+    tools = tmp_path / "tools"
+    tools.mkdir()
+    for name in (
+        "bash",
+        "sh",
+        "env",
+        "cat",
+        "dirname",
+        "basename",
+        "grep",
+        "sed",
+        "sort",
+        "rm",
+        "mkdir",
+        "uname",
+    ):
+        (tools / name).symlink_to(shutil.which(name))
+    run("git", "clone", "--quiet", home / "clone", "clone", folder=tmp_path)
+    command = micromamba, "create", "--yes", "--prefix", tmp_path / "env", "--file", "environment.yml"
+    run(*command, folder=tmp_path / "clone", PATH=str(tools), PIP_NO_CACHE_DIR="1")
+    assert has_kernel(tmp_path / "env/bin")
+    run_stages(tmp_path / "env/bin", tmp_path)

@@ -1,25 +1,18 @@
 """What the manual shows is run."""
 
 import re
-import shlex
 import subprocess
 import sys
 import types
-from pathlib import Path
 
-import numpy as np
 import pytest
 
 from nbnn_cli.features.registry import DESCRIBERS
 from scripts import command_reference
-from tests.photos import save, texture, write_classes, write_objects
+from tests.manual import ROOT, blocks, commands, write_examples
+from tests.photos import write_classes
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page):
-    return re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.parametrize(
@@ -35,13 +28,7 @@ def blocks(page):
 )
 def test_the_examples_run(page, nbnn, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    for photo in list(write_classes(tmp_path / "photos").rglob("*.png")):
-        photo.rename(photo.with_name(f"burst{int(photo.stem) // 2}_{photo.name}"))
-    write_classes(tmp_path / "held-out", 2, seed=1)
-    write_objects(tmp_path / "street")
-    (tmp_path / "street/across").rename("street/bike")
-    for number, name in enumerate(("dots", "upright"), 1):
-        save(tmp_path / f"new/{number:04}.jpg", texture(name, np.random.default_rng(7)))
+    write_examples(tmp_path)
     assert blocks(page)
     for language, text in blocks(page):
         if language == "python":
@@ -50,8 +37,8 @@ def test_the_examples_run(page, nbnn, tmp_path, monkeypatch, capsys):
                 r"0001\.jpg +dots +0\.|label='dots'|^1\.0$", capsys.readouterr().out, re.MULTILINE
             )
         else:
-            for line in text.splitlines():
-                nbnn(*shlex.split(line, comments=True)[1:])
+            for words in commands(text):
+                nbnn(*words)
 
 
 def test_the_example_descriptor_works_once_it_is_registered(nbnn, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import argparse
 import pkgutil
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -11,6 +12,8 @@ from threadpoolctl import threadpool_limits
 from nbnn_cli.runtime.threads import thread_count
 from scripts.bench import results
 from scripts.bench.workbench import Workbench
+from scripts.results.pages import publish
+from scripts.results.runs import ROOT, Runs
 
 SECTIONS = {
     "network": "network:whole_commands",
@@ -20,10 +23,12 @@ SECTIONS = {
     "crossovers": "crossovers:measure",
     "sift": "dense_sift:measure",
     "local": "commands:many_classes",
+    "corners": "corners:measure",
     "pipeline": "commands:photos_to_scores",
-    "scaling": "commands:ten_times_the_photos",
+    "scaling": "scaling:measure",
     "windows": "windows:measure",
 }
+_OTHER_DATA = {"network": "graz02", "tokens": "graz02", "corners": "graz02", "scaling": "scenes"}
 
 
 def main() -> None:
@@ -33,11 +38,13 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="sections to run")
     parser.add_argument("--threads", type=int, help="for every contestant (default: all CPUs)")
     parser.add_argument("--tiny", action="store_true", help="small inputs, to check that everything runs")
-    parser.add_argument("--docs", action="store_true", help="write the figures into docs/performance.md")
+    parser.add_argument(
+        "--docs", action="store_true", help="store the figures in results/, and write the docs' tables"
+    )
     options = parser.parse_args()
     if options.tiny and options.docs:
         parser.error("--tiny figures mean nothing: drop --docs")
-    for name in ("caltech101", "graz02") if {"network", "tokens"} & {*options.only} else ("caltech101",):
+    for name in {"caltech101", *(_OTHER_DATA[each] for each in options.only if each in _OTHER_DATA)}:
         if not (options.data / name).is_dir():
             parser.error(f"{options.data} has no {name} folder")
 
@@ -52,9 +59,11 @@ def main() -> None:
             measured[name] = measure(bench)
             print(f"## {name}\n\n{measured[name].markdown()}\n", flush=True)
             print(f"{name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
-            results.save(measured, bench.machine(), options.out)
+            document = results.save(measured, bench.machine(), options.out)
     if options.docs:
-        results.update_docs(measured, bench.machine(), options.out, whole=len(measured) == len(SECTIONS))
+        for plot in (each.plot for each in measured.values() if each.plot):
+            shutil.copyfile(options.out / plot, ROOT / "docs" / "images" / plot)
+        publish({"bench": Runs(ROOT / "results").files["bench"] | document})
 
 
 if __name__ == "__main__":

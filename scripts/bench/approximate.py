@@ -108,10 +108,6 @@ def measure(bench: Workbench) -> Section:
         curves[peer.family] = peer, race.curve(peer, screened)
 
     rows = [_row(contestant, points[0], len(race.references)) for contestant, points in curves.values()]
-    rows += [
-        {"Index": name.replace("ivf", "exact"), "Recall": 1, "µs per query": each * 1e6}
-        for name, each in exact.items()
-    ]
     _plot({name: points for name, (_, points) in curves.items()}, bench.machine(), bench.out / _PLOT)
     note = f"{len(race.references):,} references and {len(race.queries):,} queries."
     return Section(note, rows, list(_targets(curves, exact, len(race.references))), _PLOT)
@@ -156,7 +152,7 @@ def _row(contestant: Contestant, point: Point, references: int) -> Row:
     return {
         "Index": contestant.family,
         "Best variant": contestant.variant,
-        "Probes or ef": point.quality.effort,
+        "Effort": point.quality.effort,
         "Recall": point.quality.recall,
         "Sum error, %": point.quality.sum_error * 100,
         "µs per query": point.seconds * 1e6,

@@ -29,6 +29,7 @@ class Cost(NamedTuple):
     seconds: float
     megabytes: float
     output: str
+    cpu_seconds: float
 
 
 class Shell:
@@ -48,7 +49,7 @@ class Shell:
         if done.returncode:
             raise SystemExit(f"{' '.join(arguments)} failed:\n{done.stderr}")
         wall, cpu, peak, output = json.loads(done.stdout)
-        return Cost(cpu if self._bench.threads == 1 else wall, peak / _RSS_PER_MEGABYTE, output)
+        return Cost(cpu if self._bench.threads == 1 else wall, peak / _RSS_PER_MEGABYTE, output, cpu)
 
     def nbnn(self, line: str) -> Cost:
         threaded = line.startswith(("extract", "index", "distances", "train", "update", "predict"))
@@ -138,39 +139,3 @@ def photos_to_scores(bench: Workbench) -> Section:
         Target("Accuracy lost against exact", exact_accuracy - accuracy, 0.5, " points", at_most=True),
     ]
     return Section(f"Caltech-5, with {count} training and {count} test photos per class.", rows, targets)
-
-
-def ten_times_the_photos(bench: Workbench) -> Section:
-    train, few = bench.size(20), bench.size(10)
-    costs = {}
-    with open_shell(bench) as shell:
-        shell.extract("train", CALTECH_5, slice(train))
-        shell.nbnn("index train.h5 -o index.h5")
-        for count in (few, 10 * few):
-            costs["extract", count] = shell.extract("test", CALTECH_5, slice(train, train + count))
-            costs["distances", count] = shell.nbnn("distances test.h5 --index index.h5 -o distances.h5")
-    rows: list[Row] = [
-        {
-            "Command": f"`{command}`",
-            "Photos": count * len(CALTECH_5),
-            "Seconds": cost.seconds,
-            "Peak memory, MB": cost.megabytes,
-        }
-        for (command, count), cost in sorted(costs.items())
-    ]
-    pairs = [(costs[command, few], costs[command, 10 * few]) for command in ("extract", "distances")]
-    targets = [
-        Target(
-            "Time for ten times the photos",
-            max(more.seconds / less.seconds for less, more in pairs),
-            10,
-            at_most=True,
-        ),
-        Target(
-            "Peak memory for ten times the photos",
-            max(more.megabytes / less.megabytes for less, more in pairs),
-            1.1,
-            at_most=True,
-        ),
-    ]
-    return Section(f"The index holds {train} photos of each class of Caltech-5.", rows, targets)

@@ -3,22 +3,26 @@
 import itertools
 import json
 import os
-from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import numpy as np
+
 from nbnn_cli.core.settings import ExtractSettings
 from nbnn_cli.network.hub import locate
 from nbnn_cli.search import native
 from scripts.bench.commands import Cost, Shell, open_shell
-from scripts.bench.results import Row, Section, Target
+from scripts.bench.results import Row, Section, Target, text_of
 from scripts.bench.workbench import Workbench
 from scripts.parts import photos_by_class
 
 _HERE = Path(__file__).parent
 _ADDED = 10
+_ROUNDS = 3
+_ON_TORCH = "Probe on PyTorch"
 
 
 class Costs(NamedTuple):
@@ -46,31 +50,30 @@ def whole_commands(bench: Workbench) -> Section:
         for name, rows in lists.items():
             shell.write_list(name, rows)
         shell.python(str(_HERE / "export_onnx.py"))  # This also brings PyTorch's files into memory.
-        ours, theirs = _nbnn(shell, ""), _probe(shell, "probe_on_torch.py")
-        runs = {
-            "nbnn": ours,
-            "nbnn, `--deep-patches 256`": _nbnn(shell, "--deep-patches 256"),
-            "nbnn, `--deep-precision float32`": _nbnn(shell, "--deep-precision float32"),
-            "Probe on transformers and PyTorch": theirs,
-            "Probe on ONNX Runtime, float32": _probe(shell, "probe_on_onnx.py"),
+        programs = {
+            "nbnn": partial(_nbnn, shell, ""),
+            "nbnn, `--deep-patches 256`": partial(_nbnn, shell, "--deep-patches 256"),
+            _ON_TORCH: partial(_probe, shell, "probe_on_torch.py"),
+            "Probe on ONNX Runtime": partial(_probe, shell, "probe_on_onnx.py"),
         }
+        # In turns, so that a slow spell of the machine hits all alike.
+        rounds = [{name: run() for name, run in programs.items()} for _ in range(_ROUNDS)]
         shell.nbnn("train many.csv -o many.h5")
         larger = shell.nbnn("predict many.h5 new.csv --csv labels.csv")
-        update = _best_of_three(lambda: shell.nbnn("update many.h5 added.csv -o updated.h5"))
-        anew = shell.nbnn("train all.csv -o all.h5")
+        lines = "update many.h5 added.csv -o updated.h5", "train all.csv -o all.h5"
+        update, anew = np.transpose([[shell.nbnn(line).seconds for line in lines] for _ in range(_ROUNDS)])
 
+    seconds = {
+        name: np.transpose([[cost.seconds for cost in each[name][:3]] for each in rounds])
+        for name in programs
+    }
+    columns = f"Train on {few}, s", f"Predict {many}, s", "Predict 1, s"
     rows: list[Row] = [
-        {
-            "Program": name,
-            f"Train on {few}, s": each.train.seconds,
-            f"Predict {many}, s": each.predict.seconds,
-            "Predict 1, s": each.predict_one.seconds,
-            "Peak memory of predicting, MB": each.predict.megabytes,
-            "Accuracy, %": 100 * each.accuracy,
-        }
-        for name, each in runs.items()
+        {"Program": name, **dict(zip(columns, seconds[name].tolist(), strict=True))}
+        | {"Memory of predicting, MB": each.predict.megabytes, "Accuracy, %": 100 * each.accuracy}
+        for name, each in rounds[0].items()
     ]
-    speedups = [slow.seconds / fast.seconds for slow, fast in zip(theirs[:3], ours[:3], strict=True)]
+    speedups = seconds[_ON_TORCH].mean(axis=1) / seconds["nbnn"].mean(axis=1)
     targets = [
         Target("`train` against the probe on PyTorch", speedups[0], 2),
         Target("`predict` against the probe on PyTorch", speedups[1], 3 if _has_vnni() else 2),
@@ -78,13 +81,12 @@ def whole_commands(bench: Workbench) -> Section:
         Target(
             f"Memory of `predict` with a model of {many} photos", larger.megabytes, 500, " MB", at_most=True
         ),
-        Target(f"`update` with {_ADDED} photos against training anew", anew.seconds / update.seconds, 5),
+        Target(f"`update` with {_ADDED} photos against training anew", anew.mean() / update.mean(), 5),
     ]
     libraries = ", ".join(f"{name} {version(name)}" for name in ("onnxruntime", "torch", "transformers"))
     note = (
-        f"Photos of 640 by 480 pixels from Graz-02's four classes, with {libraries}. With a model of {many} "
-        f"photos, `predict` took {larger.seconds:.1f} s. Adding {_ADDED} to that model took "
-        f"{update.seconds:.1f} s, and training on all {many + _ADDED} took {anew.seconds:.1f} s."
+        f"Graz-02 at 640 by 480 pixels, {_ROUNDS} runs, with {libraries}. Adding {_ADDED} photos to a "
+        f"model of {many} takes {text_of(update.tolist())} s, and training anew {text_of(anew.tolist())} s."
     )
     return Section(note, rows, targets)
 
@@ -100,7 +102,7 @@ def _nbnn(shell: Shell, options: str) -> Costs:
     return Costs(
         shell.nbnn(f"train few.csv -o model.h5 --preset deep {options}"),
         shell.nbnn("predict model.h5 new.csv --csv labels.csv --json scores.json"),
-        _best_of_three(lambda: shell.nbnn("predict model.h5 one.csv --csv labels.csv")),
+        shell.nbnn("predict model.h5 one.csv --csv labels.csv"),
         json.loads((shell.folder / "scores.json").read_text("utf-8"))["accuracy"],
     )
 
@@ -108,12 +110,7 @@ def _nbnn(shell: Shell, options: str) -> Costs:
 def _probe(shell: Shell, script: str) -> Costs:
     program = str(_HERE / script)
     train, predict = shell.python(program, "train", "few.csv"), shell.python(program, "predict", "new.csv")
-    one = _best_of_three(lambda: shell.python(program, "predict", "one.csv"))
-    return Costs(train, predict, one, float(predict.output))
-
-
-def _best_of_three(run: Callable[[], Cost]) -> Cost:
-    return min(run() for _ in range(3))
+    return Costs(train, predict, shell.python(program, "predict", "one.csv"), float(predict.output))
 
 
 def _has_vnni() -> bool:

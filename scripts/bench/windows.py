@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.settings import WINDOW_SEARCHES
 from nbnn_cli.locating.windows import best_window
 from scripts.bench.results import Row, Section
 from scripts.bench.workbench import Workbench
@@ -25,9 +24,7 @@ _PATIENCE = 1
 
 
 def measure(bench: Workbench) -> Section:
-    layouts = [("grid", count) for count in (1200, 5000, 50_000)] + [
-        ("keypoints", count) for count in (200, 500, 1500)
-    ]
+    layouts = [("grid", 5000), ("grid", 50_000), ("keypoints", 500), ("keypoints", 1500)]
     one_thread, rows = replace(bench, threads=1), []
     for layout, count in layouts:
         for with_object in (True, False):
@@ -38,7 +35,7 @@ def measure(bench: Workbench) -> Section:
                 "Object": "yes" if with_object else "no",
             }
             totals = []
-            for search in WINDOW_SEARCHES:
+            for search in ("subarray", "branch-and-bound"):
                 try:
                     with _time_limit(_PHOTOS * _PATIENCE):
                         seconds, total = one_thread.timed(partial(_best_totals, photos, search), 1)

@@ -1,1 +1,1 @@
-"""Writes docs/results.md from the JSON of the experiments. The prose is in page.md.jinja."""
+"""Writes the published tables from the JSON in results/. The prose of docs/results.md is in page.md.jinja."""

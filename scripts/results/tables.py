@@ -1,142 +1,147 @@
-"""The tables that the page's template can ask for."""
+"""The tables that the template of docs/results.md can ask for."""
 
 import statistics
 import tomllib
-from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from nbnn_cli.experiments.tables import literal, markdown_table, row_name
-from scripts.results.protocols import protocol_table
-from scripts.results.runs import MISSING, Runs
+from scripts.results.runs import Runs, paired, spread
 
 PAPER = tomllib.loads(Path(__file__).with_name("paper.toml").read_text("utf-8"))
+PLAIN, OPTIMAL = "NBNN", "Optimal NBNN"
+GRAZ_CLASSES = tuple(PAPER["table5"]["rows"])
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], texts: int = 1) -> str:
+    """Markdown. The columns after the first `texts` are numbers."""
+    lines = ["| " + " | ".join(map(str, line)) + " |" for line in (header, *rows)]
+    lines.insert(1, "|" + "---|" * texts + "--:|" * (len(header) - texts))
+    return "\n".join(lines).replace("|  |", "| |").replace("|  |", "| |")
+
+
+def from_paper(config: str, row: str, method: str) -> str:
+    return dict(zip(PAPER[config]["columns"], PAPER[config]["rows"][row], strict=True)).get(method, "")
 
 
 class Tables:
     def __init__(self, runs: Runs) -> None:
         self._runs = runs
 
-    def against_paper(self, config: str, per_class: bool = False) -> str:
-        """Under each row of the paper's table, ours. With `per_class`, the rows are the classes."""
-        runs, paper = self._runs, PAPER[config]
-        methods = list(dict.fromkeys([*paper["columns"], *runs.methods(config)]))
-        lines = []
-        for name in paper["rows"] if per_class else runs.rows(config):
-            row, rate = (runs.rows(config)[0], name) if per_class else (name, "accuracy")
-            theirs = dict(zip(paper["columns"], paper["rows"].get(name, ()), strict=False))
-            if theirs:
-                lines.append([literal(name), "paper", *(theirs.get(method, "") for method in methods)])
-            ours = [runs.cell(config, row, method, rate).replace(MISSING, "") for method in methods]
-            lines.append(["" if theirs else literal(name), "ours", *ours])
-        return markdown_table(["", "", *map(literal, methods)], lines)
+    def table1(self) -> str:
+        runs, methods, lines = self._runs, PAPER["table1"]["columns"], []
+        for name, theirs in PAPER["table1"]["rows"].items():
+            lines.append([name, "paper", *theirs, "", ""])
+            for sampling in ("Harris-Laplace", "grid"):
+                at = "table1", f"{name}, {sampling}"
+                cells = (runs.cell(*at, method) for method in methods)
+                lines.append(["", sampling, *cells, runs.gain(*at, OPTIMAL, PLAIN), runs.count(*at, OPTIMAL)])
+        return table(["", "", *methods, "Gain", "Runs"], lines, 2)
+
+    def beside_paper(self, config: str, classes_of: str = "") -> str:
+        """The paper's means in brackets. With `classes_of`, the rows are the classes of that row."""
+        methods, lines = PAPER[config]["columns"], []
+        for name in PAPER[config]["rows"]:
+            row, rate = (classes_of, name) if classes_of else (name, "accuracy")
+            cells = (
+                f"{self._runs.cell(config, row, method, rate)} ({from_paper(config, name, method)})"
+                for method in methods
+            )
+            lines.append([name, *cells, self._runs.gain(config, row, OPTIMAL, PLAIN, rate)])
+        return table(["", *methods, "Gain"], lines)
+
+    def against_rest(self, method: str, rate: str = "accuracy") -> list[float]:
+        """Per seed, the mean over the three experiments of one class against the rest."""
+        each_class = (self._runs.rates("table5", name, method, rate) for name in GRAZ_CLASSES)
+        return [statistics.fmean(rates) for rates in zip(*each_class, strict=True)]
+
+    def readings(self) -> str:
+        """Table 5 and the mean of its rates, as three classes and as each against the rest."""
+        runs, lines = self._runs, []
+        for method in (OPTIMAL, PLAIN):
+            theirs = [from_paper("table5", name, method) for name in GRAZ_CLASSES]
+            lines.append([method, "Paper", *theirs, from_paper("table1", "Graz-02", method)])
+            rates = (*GRAZ_CLASSES, "accuracy")
+            lines.append(
+                ["", "Three classes", *(runs.cell("table5", "Three classes", method, each) for each in rates)]
+            )
+            for title, rate in (
+                ("Against the rest", "accuracy"),
+                ("The same, mean class", "mean_class_accuracy"),
+            ):
+                cells = (runs.cell("table5", name, method, rate) for name in GRAZ_CLASSES)
+                lines.append(["", title, *cells, spread(self.against_rest(method, rate))])
+        return table(["", "", *GRAZ_CLASSES, "Mean"], lines, 2)
+
+    def detection(self, config: str) -> str:
+        """The gain is over the first method of the row, which has no window."""
+        runs, lines = self._runs, []
+        for row in runs.rows(config):
+            whole, *_ = methods = runs.methods(config)
+            for method in methods:
+                rates = ("accuracy", "mean_class_accuracy", "corloc")
+                cells = (runs.cell(config, row, method, rate) for rate in rates)
+                first = method == whole
+                lines.append(
+                    [row * first, method, *cells, "" if first else runs.gain(config, row, method, whole)]
+                )
+        return table(["", "", "Accuracy", "Mean class", "CorLoc", "Gain"], lines, 2)
 
     def rates(self, config: str, rate: str = "accuracy") -> str:
         """A row per data set and variant, and a column per method."""
-        cases = [case for case in self._runs.cases(config) if rate in case["summary"]]
-        rows, methods = dict.fromkeys(map(row_name, cases)), dict.fromkeys(case["method"] for case in cases)
-        lines = [
-            [literal(row), *(self._runs.cell(config, row, each, rate) for each in methods)] for row in rows
-        ]
-        return markdown_table(["", *map(literal, methods)], lines)
+        runs, methods = self._runs, self._runs.methods(config)
+        lines = (
+            [row, *(runs.cell(config, row, each, rate) for each in methods)] for row in runs.rows(config)
+        )
+        return table(["", *methods], lines)
 
-    def boxes(self, config: str) -> str:
-        rates = {"CorLoc": "corloc", "Whole-image CorLoc": "corloc_whole_image", "AP": "average_precision"}
-        lines = [
-            [literal(row_name(case)), literal(case["method"])]
-            + [self._runs.cell(config, row_name(case), case["method"], rate) for rate in rates.values()]
-            for case in self._runs.cases(config)
-            if "corloc" in case["summary"]
+    def presets(self) -> str:
+        """Accuracy with the seconds of a run, and for `best` how far its own estimate can be trusted."""
+        runs, lines, baseline = self._runs, [], "BoW/χ²-SVM"
+        for row in runs.rows("presets"):
+            cases = {case["method"]: case for case in runs.cases("presets") if case["data"] == row}
+            cells = (
+                f"{runs.cell('presets', row, name)} ({cases[name]['seconds']['mean']:.0f} s)"
+                for name in ("fast", "balanced", "best")
+            )
+            against = runs.cell("presets", row, baseline), runs.gain("presets", row, "best", baseline)
+            trust = runs.mean("presets", row, "best", "estimate"), f"{cases['best']['calibration_error']:.3f}"
+            lines.append([row, runs.count("presets", row, "best"), *cells, *against, *trust])
+        header = [
+            "",
+            "Runs",
+            "`fast`",
+            "`balanced`",
+            "`best`",
+            baseline,
+            "Gain",
+            "Estimate",
+            "Calibration error",
         ]
-        return markdown_table(["", "", *rates], lines)
-
-    def trust(self, config: str) -> str:
-        """The estimate that training prints, and the calibration error, beside the test accuracy."""
-        lines = [
-            [literal(row_name(case)), literal(case["method"])]
-            + [
-                self._runs.cell(config, row_name(case), case["method"], rate)
-                for rate in ("accuracy", "estimate")
-            ]
-            + [f"{case['calibration_error']:.3f}"]
-            for case in self._runs.cases(config)
-            if case["calibration_error"] is not None
-        ]
-        return markdown_table(["", "", "Test accuracy", "Estimate", "Calibration error"], lines)
+        return table(header, lines)
 
     def lead(self, config: str, method: str) -> str:
-        """Accuracies, with one method's lead over the best of the others, and the means of all rows."""
+        """Mean accuracies, and one method's paired lead over whichever other is best in that row."""
         runs, methods = self._runs, self._runs.methods(config)
-        means = {
-            row: {
-                each: 100 * spread["mean"] for each in methods if (spread := runs.spread(config, row, each))
-            }
-            for row in runs.rows(config)
-        }
-        lines = [[literal(row), *(runs.cell(config, row, each) for each in methods)] for row in means]
-        overall = {each: statistics.fmean(row[each] for row in means.values()) for each in methods}
-        lines.append(["Mean", *(f"{mean:.1f}" for mean in overall.values())])
-        for line, row in zip(lines, [*means.values(), overall], strict=True):
-            line.append(f"{row[method] - max(row[each] for each in row if each != method):+.1f}")
-        return markdown_table(["", *map(literal, methods), f"Lead of {literal(method)}"], lines)
+        lines, columns = [], []
+        for row in runs.rows(config):
+            rates = {each: runs.rates(config, row, each) for each in methods}
+            rival = max((rates[each] for each in methods if each != method), key=statistics.fmean)
+            leads = paired(rates[method], rival)
+            columns.append([statistics.fmean(each) for each in (*rates.values(), leads)])
+            lines.append([row, *(runs.mean(config, row, each) for each in methods), spread(leads, "+")])
+        *means, lead = (100 * statistics.fmean(column) for column in zip(*columns, strict=True))
+        lines.append(["Mean", *(f"{mean:.1f}" for mean in means), f"{lead:+.1f}"])
+        return table(["", *methods, "Lead"], lines)
 
-    def protocol(self, config: str, *papers: str) -> str:
-        """`papers` names the data sets whose protocol in the paper is shown beside ours."""
-        return protocol_table(self._runs.cases(config), [(name, PAPER["protocol"][name]) for name in papers])
-
-    def skin(self) -> str:
-        by_rule = {
-            rule: {", ".join(subset["features"]): subset for subset in study["subsets"]}
-            for rule, study in self._runs.skin.items()
-        }
-        lines = [
-            [
-                features,
-                *(f"{each[features]['min_class_accuracy']:.4f}" for each in by_rule.values()),
-                f"{subset['unseen']:,} of {sum(subset['support']):,}",
+    def backends(self) -> str:
+        runs = self._runs
+        lines = (
+            [row, runs.cell("backends", row, "exact")]
+            + [
+                runs.mean("backends", row, method, rate)
+                for method in ("ivf", "hnsw")
+                for rate in ("accuracy", "sum_error", "largest_sum_error")
             ]
-            for features, subset in next(iter(by_rule.values())).items()
-        ]
-        return markdown_table(
-            ["Features", *(f"`--unseen {rule}`" for rule in by_rule), "Unseen test rows"], lines
+            for row in runs.rows("backends")
         )
-
-    def times(self) -> str:
-        """Minutes per config. A stage that several share counts once, in the first."""
-        counted, lines, total = set(), [], Counter[str]()
-        for name in sorted(self._runs.experiments, key=lambda name: not name.startswith("table")):
-            stages = {
-                key: each
-                for key, each in self._runs.experiments[name]["stages"].items()
-                if key not in counted
-            }
-            counted |= set(stages)
-            sums = {
-                key: sum(each.get(key, 0) for each in stages.values()) for key in ("seconds", "cpu_seconds")
-            }
-            total.update(sums)
-            lines.append([literal(name), *(f"{seconds / 60:.1f}" for seconds in sums.values())])
-        lines.append(["All", *(f"{seconds / 60:.1f}" for seconds in total.values())])
-        return markdown_table(["Config", "Minutes", "CPU minutes"], lines)
-
-    def headline(self) -> str:
-        """For the README."""
-        runs, lines = self._runs, []
-        for config, row, title in (
-            ("table1", "Caltech-5", "Caltech-101, 5 classes"),
-            ("table1", "SceneClass13", "SceneClass13"),
-            ("table1", "Graz-02", "Graz-02, 3 classes"),
-            ("detection", "bike", "Graz-02, bikes by detection"),
-        ):
-            if case := runs.case(config, row, "Best"):
-                paper, split = PAPER[config], case["settings"]["split"]
-                theirs = paper["rows"][row][paper["columns"].index("Optimal NBNN")].partition(" ±")[0]
-                ours = (runs.mean(config, row, method) for method in ("Optimal NBNN", "Best"))
-                lines.append([title, f"{split['train'] + split['tune']:g}", theirs, *ours])
-        header = [
-            "Accuracy, %",
-            "Training photos per class",
-            "Paper",
-            "Ours, the paper's method",
-            "Ours, `best`",
-        ]
-        return markdown_table(header, lines) if lines else ""
+        return table(["", "exact", "ivf", "Error", "Largest", "hnsw", "Error", "Largest"], lines)

@@ -1,64 +1,86 @@
+"""The published tables follow from the runs in results/."""
+
 import json
 import re
+import shutil
+import statistics
 
 import pytest
 
+from nbnn_cli.experiments.config import read_config
+from nbnn_cli.experiments.summary import _settings
 from scripts.results.__main__ import main
-from tests.photos import write_classes
+from scripts.results.pages import pages
+from scripts.results.runs import ROOT, Runs
+from scripts.results.tables import Tables
 
-CONFIG = """
-split = { train = 2, tune = 2, test = 3 }
-extract.step = 11
-data = [{ name = "Caltech-5", photos = "photos" }]
-
-[[method]]
-name = "Optimal NBNN"
-protocol = "paper"
-learn.method = "paper"
-extract.descriptors = ["color-histogram"]
-
-[[method]]
-name = "Best"
-runs = 2
-"""
-README = "Before\n<!-- results -->\nold\n<!-- /results -->\nAfter\n"
+RUNS = Runs(ROOT / "results")
 
 
-@pytest.fixture(scope="module")
-def out(tmp_path_factory, nbnn):
-    folder = tmp_path_factory.mktemp("results")
-    write_classes(folder / "photos")
-    (folder / "table1.toml").write_text(CONFIG)
-    for options in ((), ("--quick",)):
-        nbnn("experiment", folder / "table1.toml", "--data", folder, "--out", folder / "out", *options)
-    return folder / "out"
+def test_the_pages_show_the_stored_runs():
+    for path, text in pages().items():
+        assert path.read_text("utf-8") == text, (
+            f"{path.name} is out of date. Run `python -m scripts.results`."
+        )
 
 
-def write(out, folder):
-    main([str(out), "--page", str(folder / "results.md"), "--readme", str(folder / "README.md")])
-    return [re.sub(" +", " ", (folder / name).read_text()) for name in ("results.md", "README.md")]
+@pytest.mark.parametrize("name", [name for name, each in RUNS.files.items() if "cases" in each])
+def test_the_stored_runs_are_those_of_the_configs(name):
+    cases = read_config(ROOT / "configs" / f"{name}.toml").cases
+    assert json.loads(json.dumps(list(map(_settings, cases)))) == [
+        each["settings"] for each in RUNS.cases(name)
+    ]
+    assert all(len(each["runs"]) > 1 for each in RUNS.cases(name))
 
 
-def test_the_page_and_the_readme_show_the_runs_beside_the_paper(out, tmp_path):
-    (tmp_path / "README.md").write_text(README)
-    page, readme = write(out, tmp_path)
-    case = json.loads((out / "table1.json").read_text())["cases"][0]
-    ours = f"{100 * case['summary']['accuracy']['mean']:.1f}"
-    assert f"| 89.77 ± 2.31 | |\n| | ours | | | | {ours} | 100.0 ± 0.0 |" in page
-    assert "| Caltech-5: Best | 3 classes of 8 | 2 + 2 | 3 | sift; 320 px; dense, step 11" in page
-    assert "Not run yet: `make table3`." in page
-    assert readme.startswith("Before\n<!-- results -->\n| Accuracy")
-    assert readme.endswith(f"| 4 | 89.77 | {ours} | 100.0 |\n<!-- /results -->\nAfter\n")
-    assert write(out, tmp_path) == [page, readme]
+def test_the_stored_accuracies_are_those_of_the_reporting_photos():
+    assert RUNS.files["accuracy"]["part"] == "report"
 
 
-@pytest.mark.parametrize(
-    ("folder", "readme", "message"),
-    [("quick", README, "miniature"), ("absent", README, "no results"), ("", "No markers", "lacks the lines")],
-)
-def test_the_docs_are_not_overwritten_by_mistake(out, tmp_path, folder, readme, message):
-    (tmp_path / "README.md").write_text(readme)
+def test_the_mean_lead_is_the_mean_of_its_column():
+    *rows, last = Tables(RUNS).lead("learner", "shrunk").splitlines()[2:]
+    leads = [float(row.split("|")[-2].split()[0]) for row in rows]
+    assert float(last.split("|")[-2]) == pytest.approx(statistics.fmean(leads), abs=0.06)
+
+
+def test_the_page_s_gains_are_the_experiments_own():
+    for case in RUNS.cases("table5"):
+        if gain := case["paired"]:
+            shown = RUNS.gain("table5", case["data"], case["method"], gain["against"])
+            assert shown == f"{100 * gain['mean']:+.1f} ± {100 * gain['std']:.1f}"
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    for name in ("results", "docs"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    shutil.copy(ROOT / "README.md", tmp_path)
+    (tmp_path / "out").mkdir()
+    return tmp_path
+
+
+def perfect_detection(**changes):
+    result = json.loads((ROOT / "results/detection.json").read_bytes())
+    for run in (run for case in result["cases"] for run in case["runs"]):
+        run["scores"]["accuracy"] = 1
+    return json.dumps(result | changes)
+
+
+def test_new_runs_replace_the_stored_ones_and_leave_the_prose(checkout):
+    (checkout / "out/detection.json").write_text(perfect_detection())
+    (checkout / "out/my-study.json").write_text("{}")
+    main([str(checkout / "out")], checkout)
+    before, after = ((folder / "README.md").read_text("utf-8") for folder in (ROOT, checkout))
+    [changed] = set(after.splitlines()) - set(before.splitlines())
+    assert re.match(r"\| Bikes by detection \| 83.6 \| 100.0 ± 0.0 ", changed)
+    assert (checkout / "docs/results.md").read_text("utf-8") == pages(checkout)[checkout / "docs/results.md"]
+    assert not (checkout / "results/my-study.json").exists()
+
+
+@pytest.mark.parametrize(("name", "message"), [("detection", "miniature"), ("other", "no results")])
+def test_the_docs_are_not_overwritten_by_mistake(checkout, name, message):
+    (checkout / f"out/{name}.json").write_text(perfect_detection(quick=True))
     with pytest.raises(SystemExit, match=message):
-        write(out / folder, tmp_path)
-    assert (tmp_path / "README.md").read_text() == readme
-    assert not (tmp_path / "results.md").exists()
+        main([str(checkout / "out")], checkout)
+    for file in ("README.md", "results/detection.json"):
+        assert (checkout / file).read_bytes() == (ROOT / file).read_bytes()

@@ -15,7 +15,9 @@ DOCS = Path(__file__).resolve().parents[2] / "docs"
 PAGE = (DOCS / "formats.md").read_text("utf-8")
 NAMED = set(re.findall(r"`([^`\n]+)`", PAGE))
 READING, ENERGIES, DIGEST = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
-WITH_A_NETWORK = {
+NOT_IN_THE_SAMPLES = {
+    "distances/peaks",
+    "weights/peaks",
     "predictions/novelty_map",
     "novelty/tokens/class_tokens",
     "novelty/tokens/coefficients",
@@ -26,7 +28,7 @@ WITH_A_NETWORK = {
     *(f"weights/detectors/N/{name}" for name in ("cover", "presence", "quality", "least_quality")),
     *(f"weights/detectors/N/voter/{name}" for name in ("centre", "examples", "coefficients", "mean")),
 }
-"""The samples are made without one, and none has a single class."""
+"""The samples are made without a network or --peaks, and none has a single class."""
 
 
 @pytest.fixture
@@ -56,7 +58,7 @@ def test_the_page_names_what_the_files_hold_and_nothing_else(files):
     named = {re.sub(r"/[KS]\b", "/N", name) for name in NAMED}
     assert held - named == set()
     groups = tuple({name.split("/")[0] + "/" for name in held if "/" in name})
-    assert {name for name in named if name.startswith(groups)} - held == WITH_A_NETWORK
+    assert {name for name in named if name.startswith(groups)} - held == NOT_IN_THE_SAMPLES
 
 
 def test_the_bayes_page_names_what_its_files_hold(here):
@@ -83,7 +85,11 @@ def test_the_page_s_code_gives_the_energies(here):
         found = {
             name: item[()] for name, item in [*distances["distances"].items(), *decided["weights"].items()]
         }
-        found |= json.loads(decided["weights"].attrs["form"]) | {"np": np, "probe": None}
+        found |= json.loads(decided["weights"].attrs["form"]) | {
+            "np": np,
+            "probe": None,
+            "peak_weights": None,
+        }
         exec(ENERGIES, found)
         assert found["energies"] == pytest.approx(decided["predictions/energies"][()])
 

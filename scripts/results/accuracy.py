@@ -1,0 +1,51 @@
+"""The tables of docs/accuracy.md, from what scripts/accuracy.py has measured."""
+
+import statistics
+
+from scripts.results.runs import Json, paired, spread
+from scripts.results.tables import table
+
+PROBE = "probe"
+
+
+def strongest(figures: Json) -> tuple[str, list[float]]:
+    """The baseline that did best on these test photos, which favours the baselines."""
+    return max(figures["baselines"].items(), key=lambda each: statistics.fmean(each[1]))
+
+
+def by_size(study: Json) -> str:
+    lines = []
+    for name, measured in study["sets"].items():
+        for size, figures in measured["sizes"].items():
+            (rival, theirs), ours = strongest(figures), figures["accuracy"]
+            baselines = spread(figures["baselines"][PROBE]), f"{spread(theirs)} ({rival})"
+            trust = spread(figures["estimate"]), f"{statistics.fmean(figures['calibration_error']):.3f}"
+            lines.append([name, size, spread(ours), *baselines, *trust])
+    header = [
+        "Set",
+        "Photos per class",
+        "nbnn",
+        "Probe",
+        "Strongest baseline",
+        "Estimate",
+        "Calibration error",
+    ]
+    return table(header, lines)
+
+
+def leads(study: Json) -> str:
+    """Paired by seed, and averaged over the numbers of training photos."""
+    lines = []
+    for name, sets in [
+        *((name, [each]) for name, each in study["sets"].items()),
+        ("All", study["sets"].values()),
+    ]:
+        cells = [figures for each in sets for figures in each["sizes"].values()]
+        over_probe = [paired(each["accuracy"], each["baselines"][PROBE]) for each in cells]
+        over_strongest = [paired(each["accuracy"], strongest(each)[1]) for each in cells]
+        by_seed = (
+            list(map(statistics.fmean, zip(*each, strict=True))) for each in (over_probe, over_strongest)
+        )
+        sizes = (f"{sum(each[key] for each in sets):,}" for key in ("classes", "photos"))
+        lines.append([name, *sizes, *(spread(each, "+") for each in by_seed)])
+    return table(["Set", "Classes", "Photos", "Lead over the probe", "Over the strongest baseline"], lines)

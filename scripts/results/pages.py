@@ -1,0 +1,59 @@
+"""The pages that hold published figures: docs/results.md as a whole, and marked blocks in the others."""
+
+import functools
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import jinja2
+
+from nbnn_cli.runtime.outputs import write_text
+from scripts.bench.results import Section
+from scripts.results import accuracy, headlines
+from scripts.results.runs import ROOT, Json, Runs, spread
+from scripts.results.tables import Tables
+
+_WITH_BLOCKS = ("README.md", "docs/accuracy.md", "docs/performance.md", "docs/clusters.md")
+_BLOCK = re.compile(r"(<!-- results:(\w+) -->\n).*?(<!-- /results -->)", re.DOTALL)
+
+
+def results_page(runs: Runs) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), undefined=jinja2.StrictUndefined
+    )
+    text = environment.get_template("page.md.jinja").render(runs=runs, tables=Tables(runs), spread=spread)
+    return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
+
+
+def pages(root: Path = ROOT) -> dict[Path, str]:
+    """What each page should hold, given the runs in results/."""
+    runs = Runs(root / "results")
+    bench = runs.files["bench"]
+    blocks: dict[str, Callable[[], str]] = {
+        "default": lambda: headlines.default_preset(runs),
+        "paper": lambda: headlines.against_paper(runs),
+        "leads": lambda: accuracy.leads(runs.files["accuracy"]),
+        "accuracy": lambda: accuracy.by_size(runs.files["accuracy"]),
+        "machine": lambda: " ".join(
+            dict.fromkeys(f"Measured on {each['machine']}." for each in bench.values())
+        ),
+    }
+    blocks |= {name: functools.partial(_section, each) for name, each in bench.items()}
+    texts = {root / name: (root / name).read_text("utf-8") for name in _WITH_BLOCKS}
+    return {root / "docs/results.md": results_page(runs)} | {
+        path: _BLOCK.sub(lambda found: f"{found[1]}{blocks[found[2]]()}\n{found[3]}", text)
+        for path, text in texts.items()
+    }
+
+
+def publish(files: dict[str, Json], root: Path = ROOT) -> None:
+    """Store these runs in results/, and write the pages."""
+    for name, content in files.items():
+        write_text(root / "results" / f"{name}.json", json.dumps(content, ensure_ascii=False) + "\n")
+    for path, text in pages(root).items():
+        write_text(path, text)
+
+
+def _section(stored: Json) -> str:
+    return Section(stored["note"], stored["rows"], plot=stored["plot"]).markdown("images/")
