@@ -13,7 +13,7 @@ from nbnn_cli.inputs.descriptions import PHOTOS_PER_BATCH, describe
 from nbnn_cli.inputs.pictures import PhotoSource
 from nbnn_cli.inputs.python_photos import name_of, source_of
 from nbnn_cli.model.changes import TrainingPhoto
-from nbnn_cli.runtime.threads import single_threaded_blas, slices, thread_count, threaded_map
+from nbnn_cli.runtime.threads import fair_slices, single_threaded_blas, threaded_map
 
 Result = TypeVar("Result")
 
@@ -26,10 +26,9 @@ def in_batches(
     jobs: int | None,
 ) -> list[Result]:
     """Do the work on threads, for at most `most` photos at a time. Open files are read on this thread."""
-    size = max(1, min(most, len(photos) // thread_count(jobs)))
     batches: Iterator[tuple[Sequence[Photo], Sequence[PhotoSource]]] = (
         (some, [source_of(image) for image in given])
-        for some, given in zip(slices(photos, size), slices(images, size), strict=True)
+        for some, given in zip(fair_slices(photos, most, jobs), fair_slices(images, most, jobs), strict=True)
     )
     with single_threaded_blas():
         return [each for done in threaded_map(lambda batch: work(*batch), batches, jobs) for each in done]
