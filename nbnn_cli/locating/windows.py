@@ -15,7 +15,7 @@ Span = tuple[int, int, int, int]
 
 _SPARSEST_GRID = 50
 """Keypoints leave the table nearly empty, and then branch and bound is the faster. Up to this many cells per
-point, the subarray search is: see docs/performance.md."""
+filled cell, the subarray search is: see docs/performance.md."""
 _LEAST_SPLITS = 512
 """Per round. A long queue has a share of its sets halved, or copying it would take most of the time."""
 
@@ -44,15 +44,17 @@ def best_window(xy: NDArray[Any], evidence: NDArray[Any], search: str = "auto") 
         best = table[row, column].argmax()
         top, left, bottom, right = row[best], column[best], row[best] + 1, column[best] + 1
     else:
-        top, left, bottom, right = _search_for(search, table.size / len(xy))(table)
+        # Channels share their places, so there can be several points to a cell.
+        filled = np.count_nonzero(np.bincount(row * len(xs) + column))
+        top, left, bottom, right = _search_for(search, table.size / filled)(table)
     inside = (row >= top) & (row < bottom) & (column >= left) & (column < right)
     return Window(
         float(evidence[inside].sum()), *xy[inside].min(axis=0).tolist(), *xy[inside].max(axis=0).tolist()
     )
 
 
-def _search_for(name: str, cells_per_point: float) -> Callable[[NDArray[np.float64]], Span]:
-    on_grid = cells_per_point <= _SPARSEST_GRID
+def _search_for(name: str, sparseness: float) -> Callable[[NDArray[np.float64]], Span]:
+    on_grid = sparseness <= _SPARSEST_GRID
     return maximum_subarray if name == "subarray" or (name == "auto" and on_grid) else branch_and_bound
 
 

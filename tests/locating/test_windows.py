@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.settings import WINDOW_SEARCHES, DetectSettings
+from nbnn_cli.locating import windows
 from nbnn_cli.locating.evidence import Evidence, best_boxes
 from nbnn_cli.locating.windows import best_window
 from tests.learning.plain import best_window_total
@@ -45,6 +46,19 @@ def grid_with(*boxes):
     for box in boxes:
         values[((xy > box[:2]) & (xy < box[2:])).all(axis=1)] = 1
     return Evidence(xy.astype(np.float32), np.full(len(xy), 16, np.float32), values)
+
+
+@pytest.mark.parametrize("channels", [1, 5])
+@pytest.mark.parametrize(
+    ("layout", "slower"), [("grid", "branch_and_bound"), ("keypoints", "maximum_subarray")]
+)
+def test_auto_avoids_the_slower_search_however_many_channels_share_the_points(
+    monkeypatch, channels, layout, slower
+):
+    places = np.argwhere(np.ones((10, 10)) if layout == "grid" else np.eye(100))
+    xy = np.tile(places, (channels, 1))
+    monkeypatch.delattr(windows, slower)
+    assert best_window(xy, np.ones(len(xy))).evidence == len(xy)
 
 
 def test_boxes_reach_halfway_to_the_next_point_and_come_best_first():
