@@ -53,7 +53,8 @@ format: setup $(VENV)/.installed-lint ## Format the code
 	$(PYTHON) -m ruff format .
 	$(PYTHON) -m ruff check --fix .
 
-check: lint test test-install reproduce-quick ## What CI runs
+check: lint test ## What CI runs
+	$(MAKE) --no-print-directory --jobs 2 test-install reproduce-quick
 
 kills: setup ## Kill the commands at 1,000 random moments, and check that nothing is lost
 	$(PYTHON) -m scripts.kills --out $(call quoted,$(OUT)/kills)
