@@ -1,8 +1,12 @@
 """The sample files of the released format versions."""
 
+import csv
 import tarfile
+from pathlib import Path
 
 from scripts.format_samples import ARCHIVES
+
+RELEASED = (1, 2)
 
 
 def unpack_samples(version, folder):
@@ -10,3 +14,18 @@ def unpack_samples(version, folder):
         for member in filter(tarfile.TarInfo.isfile, archive):
             (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
             (folder / member.name).write_bytes(archive.extractfile(member).read())
+
+
+def cells(path, number=float, like=None):
+    """The values of a CSV file in a row. With `like`, only the columns that this other file has."""
+
+    def value(cell):
+        try:
+            return number(cell)
+        except ValueError:
+            return cell
+
+    rows, columns = (
+        list(csv.DictReader(Path(each).read_text().splitlines())) for each in (path, like or path)
+    )
+    return [*columns[0], *(value(row[name]) for row in rows for name in columns[0])]

@@ -9,27 +9,16 @@ import pytest
 from nbnn_cli.stages.info import info
 from nbnn_cli.storage.container import FORMAT_VERSION
 from scripts.format_samples import INDEXES, RECORDED, RECORDED_WITH_A_NETWORK
-from tests.storage.samples import unpack_samples
+from tests.storage.samples import RELEASED, cells, unpack_samples
 
 KINDS = {"features", "index", "distances", "weights", "predictions", "detections", "model", "bayes"}
 
 
-@pytest.fixture(autouse=True, params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(autouse=True, params=RELEASED)
 def version(request, tmp_path, monkeypatch):
     unpack_samples(request.param, tmp_path)
     monkeypatch.chdir(tmp_path)
     return request.param
-
-
-def cells(path, number=float):
-    def value(cell):
-        try:
-            return number(cell)
-        except ValueError:
-            return cell
-
-    with Path(path).open(newline="") as stream:
-        return [value(cell) for row in csv.reader(stream) for cell in row]
 
 
 def test_every_kind_opens_and_names_no_machine(version):
@@ -47,7 +36,7 @@ def test_the_predictions_are_the_recorded_ones(nbnn, table):
 
 
 @pytest.mark.parametrize("table", RECORDED_WITH_A_NETWORK)
-@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1), indirect=True)
+@pytest.mark.parametrize("version", RELEASED[1:], indirect=True)
 def test_models_that_hold_their_network_give_the_recorded_predictions(nbnn, table):
     nbnn(*RECORDED_WITH_A_NETWORK[table].format("again.csv").split())
     # In 8 bits, kinds of CPU differ about as much as each does from float32.
