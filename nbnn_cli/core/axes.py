@@ -62,13 +62,13 @@ class Axes:
         return [
             View(number, pooling)
             for number, kind in enumerate(map(self.kind_of, self.channels))
-            if "deep_model" in kind.recipe
+            if kind.is_tokens
             for pooling in ([CLASS_TOKEN] if kind.whole_image else [MEAN, TELLING])
         ]
 
     @property
     def pooled_shape(self) -> tuple[int, int]:
-        """Of one photo's views: (views, dimensions)."""
+        """Of one photo's views: (views, dimensions). Shorter views are padded with zeros."""
         kinds = (self.kind_of(self.channels[view.channel]) for view in self.views)
         return len(self.views), max((kind.dimensions for kind in kinds), default=0)
 
@@ -88,8 +88,12 @@ class Axes:
 
         With None, objects are found by the paper's windows.
         """
-        tokens = (view.channel for view in self.views if view.pooling == MEAN and self.objects)
-        return next((number for number in tokens if not self.channels[number].is_region), None)
+        grids = (
+            number
+            for number, channel in enumerate(self.channels)
+            if self.objects and self.kind_of(channel).is_grid and not channel.is_region
+        )
+        return next(grids, None)
 
     @property
     def channel_names(self) -> list[str]:

@@ -49,6 +49,16 @@ class DescriptorKind:
         return self.recipe.get("searched_as", self.dtype)
 
     @property
+    def is_tokens(self) -> bool:
+        """Whether it comes from a neural network: ours, or one whose output was imported."""
+        return "deep_model" in self.recipe or bool(self.recipe.get("tokens"))
+
+    @property
+    def is_grid(self) -> bool:
+        """Whether it is patch tokens that tile the photo row by row, as the token detector needs."""
+        return not self.whole_image and ("deep_model" in self.recipe or bool(self.recipe.get("grid")))
+
+    @property
     def is_placed(self) -> bool:
         """Whether --position applies to it."""
         return not (self.whole_image or self.recipe.get("anywhere"))

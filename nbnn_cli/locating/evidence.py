@@ -75,7 +75,7 @@ def class_evidence(
         if view.channel in shares:
             distances = measurement.points[view.channel].distances
             tokens, token_weights = weighed_tokens(axes, view, patches[view.channel], distances)
-            shares[view.channel] += token_weights * (tokens @ slopes)
+            shares[view.channel] += token_weights * (tokens @ slopes[: tokens.shape[1]])
     return replace(evidence, values=evidence.values + np.concatenate([np.empty(0), *shares.values()]))
 
 

@@ -35,7 +35,7 @@ def pooled_views(
     pooled = np.zeros(axes.pooled_shape, np.float32)
     for row, view in enumerate(axes.views):
         tokens, weights = weighed_tokens(axes, view, patches[view.channel], distances[view.channel])
-        pooled[row] = np.einsum("p,pd->d", weights, tokens)
+        pooled[row, : tokens.shape[1]] = np.einsum("p,pd->d", weights, tokens)
     return pooled
 
 

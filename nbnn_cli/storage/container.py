@@ -26,7 +26,7 @@ from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.outputs import replacing
 from nbnn_cli.storage.zero_chunks import note_written, zero_parts
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _CHUNK_BYTES = 1 << 17
 _CHUNK_ROWS = 1024
