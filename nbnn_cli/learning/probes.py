@@ -23,7 +23,7 @@ from nbnn_cli.learning.calibration import Fit, calibrated, fitted_temperature
 from nbnn_cli.learning.directions import DistanceDirections
 from nbnn_cli.learning.examples import Examples
 from nbnn_cli.learning.mix import COST, Direction, Mix, sampled_rows
-from nbnn_cli.learning.ridge import ridge
+from nbnn_cli.learning.ridge import Ridge
 from nbnn_cli.runtime.threads import threaded_map
 from nbnn_cli.scoring.folds import stratified_folds
 
@@ -47,6 +47,9 @@ _MIX_FREEDOM = 1.0
 """Small, so that the folds and the model have energies of one scale, and can share a temperature."""
 _PROBE_FREEDOM = 4.0
 _OTHER_KINDS_FREEDOM = 0.5
+
+_RIDGE_PENALTY = 0.5
+"""λ, as a share of the inputs' total variance."""
 
 _SMALL = 50_000
 """Up to this many photos times classes, the folds are learned side by side. More would take much memory."""
@@ -137,9 +140,9 @@ def _fitted(examples: Examples, probe: _Probe, rows: NDArray[Any]) -> tuple[NDAr
     used = np.flatnonzero(np.isin(poolings, list(probe.views)))
     inputs = (pooled[:, used] * scales[used, None]).reshape(len(pooled), -1)
     classes = len(axes.classes)
-    found, scores = ridge(
-        inputs, np.eye(classes)[examples.truth] - 1 / classes, examples.balance, examples.groups
-    )
+    penalty = _RIDGE_PENALTY * max(inputs.var(axis=0).sum(), 1e-6)
+    ridge = Ridge.linear(inputs, np.eye(classes)[examples.truth] - 1 / classes, penalty, examples.balance)
+    found, scores = ridge.coefficients, ridge.held_out(examples.groups)
     # A new photo resembles a few examples of its class less than it would many, so small classes get a gain.
     gains = 1 + 1 / np.maximum(np.bincount(examples.truth, minlength=classes), 1)
     gains /= gains.mean()

@@ -1,40 +1,79 @@
-"""Ridge regression that also says what it would predict for each group of rows, had it not seen that group.
+"""Ridge regression, linear or with a kernel, with leave-one-group-out predictions in closed form.
 
-With slopes P·Y, where P = (XᵀX + λI)⁻¹Xᵀ, and the hat matrix H = XP, the errors on a group g that is left out
-are (I - H_gg)⁻¹ times the errors that the whole fit makes on it. scikit-learn's RidgeCV has this for single
-rows only, and takes longer to import than all the fits of an update take to run.
+Both kinds are linear in the targets Y. With a design matrix D, the coefficients are P·Y and the fitted values
+are H·Y, where H = D·P is the hat matrix:
+
+    linear   D = X, the inputs             P = (XᵀX + λI)⁻¹Xᵀ
+    kernel   D = K, the kernel's values    P = (K + λI)⁻¹
+
+Leaving out the rows G lowers the predictions by H_·G (I - H_GG)⁻¹ e_G, where e is the errors of the whole
+fit. scikit-learn's RidgeCV has this for single rows only, and takes longer to import than an update takes to
+learn.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-_PENALTY = 0.5
-"""λ, as a share of the rows' mean squared distance from their mean."""
+
+@dataclass(frozen=True)
+class Ridge:
+    """A fitted ridge regression. It has no intercept: add a constant input for one."""
+
+    design: NDArray[Any]
+    """(rows, coefficients): D."""
+    projection: NDArray[np.float64]
+    """(coefficients, fitted rows): P."""
+    targets: NDArray[Any]
+    """(fitted rows, outputs): Y."""
+    fitted_rows: NDArray[np.intp]
+
+    @classmethod
+    def linear(
+        cls, inputs: NDArray[Any], targets: NDArray[Any], penalty: float, weights: NDArray[Any] | None = None
+    ) -> Self:
+        """Minimise Σ weight × error² + penalty × Σ coefficient². `inputs` has a row per sample."""
+        roots = np.ones(len(inputs)) if weights is None else np.sqrt(weights)
+        scaled = inputs * roots[:, None]
+        if len(inputs) < inputs.shape[1]:  # The same P, from the smaller of the two Gram matrices.
+            projection = scaled.T @ _inverse(scaled @ scaled.T, penalty)
+        else:
+            projection = _inverse(scaled.T @ scaled, penalty) @ scaled.T
+        return cls(inputs, projection * roots, targets, np.arange(len(inputs)))
+
+    @classmethod
+    def kernel(
+        cls, kernel: NDArray[Any], targets: NDArray[Any], penalty: float, rows: NDArray[np.intp] | None = None
+    ) -> Self:
+        """Fit on `rows`, by default all. `kernel` compares every row with those: (rows, fitted rows)."""
+        rows = np.arange(len(kernel)) if rows is None else rows
+        return cls(kernel, _inverse(kernel[rows], penalty), targets[rows], rows)
+
+    @property
+    def coefficients(self) -> NDArray[np.float64]:
+        """(coefficients, outputs). A new sample's prediction is its row of the design matrix times these."""
+        return self.projection @ self.targets
+
+    def held_out(self, groups: NDArray[Any]) -> NDArray[np.float64]:
+        """(rows, outputs): each row's prediction by a fit that has not seen its group."""
+        predictions = self.design @ self.coefficients
+        errors = self.targets - predictions[self.fitted_rows]
+        _, group_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        fitted_groups = group_of[self.fitted_rows]
+
+        # Most rows are alone in their group, and need only the diagonal of H.
+        alone = sizes[fitted_groups] == 1
+        leverage = np.einsum("ic,ci->i", self.design[self.fitted_rows], self.projection)[alone, None]
+        predictions[self.fitted_rows[alone]] -= leverage / (1 - leverage) * errors[alone]
+        for group in np.unique(fitted_groups[~alone]):
+            rows, fitted = group_of == group, fitted_groups == group
+            projection = self.projection[:, fitted]
+            remainder = np.eye(fitted.sum()) - self.design[self.fitted_rows[fitted]] @ projection
+            predictions[rows] -= self.design[rows] @ projection @ np.linalg.solve(remainder, errors[fitted])
+        return predictions
 
 
-def ridge(
-    inputs: NDArray[Any], targets: NDArray[Any], weights: NDArray[Any], groups: NDArray[Any]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The slopes, (inputs, targets), with no intercept, and each row's prediction without its group."""
-    penalty = _PENALTY * max(inputs.var(axis=0).sum(), 1e-6)
-    roots = np.sqrt(weights)[:, None]
-    x, y = inputs * roots, targets * roots
-    if len(x) < x.shape[1]:  # Then it is quicker to invert XXᵀ, since I - H = λ(XXᵀ + λI)⁻¹.
-        remainder = penalty * np.linalg.inv(x @ x.T + penalty * np.eye(len(x)))
-        errors = remainder @ y
-        slopes = x.T @ errors / penalty
-        left, right = np.eye(len(x)), np.eye(len(x)) - remainder
-    else:
-        left, right = x, np.linalg.inv(x.T @ x + penalty * np.eye(x.shape[1])) @ x.T
-        slopes = right @ y
-        errors = y - x @ slopes
-
-    # H is left @ right, which with thousands of rows is too large to form.
-    _, group_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    errors /= np.where(sizes[group_of] == 1, 1 - np.einsum("id,di->i", left, right), 1)[:, None]
-    for group in np.flatnonzero(sizes > 1):
-        rows = group_of == group
-        errors[rows] = np.linalg.solve(np.eye(sizes[group]) - left[rows] @ right[:, rows], errors[rows])
-    return slopes, targets - errors / roots
+def _inverse(gram: NDArray[Any], penalty: float) -> NDArray[np.float64]:
+    return np.linalg.inv(gram + penalty * np.eye(len(gram)))

@@ -17,6 +17,7 @@ from nbnn_cli.core.axes import CLASS_TOKEN, MEAN, Axes
 from nbnn_cli.core.descriptors import unit_rows
 from nbnn_cli.core.novelty import TokenModel
 from nbnn_cli.learning.examples import Examples
+from nbnn_cli.learning.ridge import Ridge
 
 _GAMMA, _LAMBDA = 2.0, 0.1
 _MOST_PHOTOS = 1000
@@ -36,17 +37,9 @@ def fit_tokens(examples: Examples, pooled: NDArray[np.float32]) -> tuple[TokenMo
     labels = np.equal.outer(truth, np.arange(len(examples.axes.classes))).astype(np.float64)
     chosen = _evenly_chosen(truth)
     centres = tokens[0, chosen].astype(np.float16)
-    kernel = _kernel(tokens[0], centres)
-    inverse = np.linalg.inv(kernel[chosen] + _LAMBDA * np.eye(len(chosen)))
-    coefficients, totals = inverse @ labels[chosen], labels.T @ tokens
-    model = TokenModel(centres, coefficients.astype(np.float32), unit_rows(totals))
-
-    scores, cosines = kernel @ coefficients, _cosines(tokens, model.means)
-    for group in np.unique(groups[chosen]):
-        rows, own = groups == group, np.flatnonzero(groups[chosen] == group)
-        scores[rows] -= (
-            kernel[rows] @ inverse[own].T @ np.linalg.solve(inverse[own][:, own], coefficients[own])
-        )
+    ridge, totals = Ridge.kernel(_kernel(tokens[0], centres), labels, _LAMBDA, chosen), labels.T @ tokens
+    model = TokenModel(centres, ridge.coefficients.astype(np.float32), unit_rows(totals))
+    scores, cosines = ridge.held_out(groups), _cosines(tokens, model.means)
 
     # A part is what one group has of one class.
     _, part, sizes = np.unique(

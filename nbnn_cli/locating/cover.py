@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nbnn_cli.learning.logistic import fit_logistic
 from nbnn_cli.locating.discovery import Cues, otsu_threshold
 from nbnn_cli.locating.grids import Floats, Grid
-from nbnn_cli.locating.logistic import fit_logistic
 
 _PATCHES_WITH, _PATCHES_WITHOUT = 12_000, 5_000
 """How many are drawn from the photos with the object, and from the others. So the time hardly grows."""

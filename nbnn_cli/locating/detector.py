@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from nbnn_cli.core.detector import Detector, Voter
 from nbnn_cli.core.photos import Box
 from nbnn_cli.core.predictions import FoundObject
+from nbnn_cli.learning.logistic import chance, log_odds
 from nbnn_cli.locating.grids import Floats, Grid, pairwise_overlaps
-from nbnn_cli.locating.logistic import chance, log_odds
 from nbnn_cli.locating.proposals import Proposal, proposals
 
 _STRONGEST_PATCHES = 6

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from nbnn_cli.core.photos import Photo, Picture
 from nbnn_cli.core.predictions import FoundObject
-from nbnn_cli.locating.logistic import chance
+from nbnn_cli.learning.logistic import chance
 
 MASK_SIDE = 512
 """Outlines are traced with the photo's longer side at most this, so a picture need not be any larger."""

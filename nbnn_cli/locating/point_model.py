@@ -20,6 +20,7 @@ from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.settings import DetectSettings
 from nbnn_cli.core.weights import WindowWeights
 from nbnn_cli.learning.examples import Windows
+from nbnn_cli.learning.logistic import fit_logistic
 from nbnn_cli.locating.evidence import best_boxes, object_evidence, patch_channels
 from nbnn_cli.scoring.box_metrics import HIT, best_overlap
 
@@ -123,13 +124,8 @@ def _logistic_slopes(
     inputs: NDArray[np.float64], inside: NDArray[np.float64], weights: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """A tile counts as inside the boxes by its share of points there, and as outside by the rest."""
-    from sklearn.linear_model import LogisticRegression
-
     if not 0 < inside.mean() < 1:
         return np.zeros(inputs.shape[1])
     spread = np.maximum(inputs.std(axis=0), 1e-6)
-    design = np.column_stack([(inputs - inputs.mean(axis=0)) / spread, np.ones(len(inputs))])
-    shares = np.array([1 - inside, inside]) * weights / weights.sum()
-    sides, tiles = np.nonzero(shares)
-    regression = LogisticRegression(C=1 / _RIDGE, fit_intercept=False, solver="newton-cholesky", tol=1e-9)
-    return regression.fit(design[tiles], sides, shares[sides, tiles]).coef_[0, :-1] / spread
+    standardised = (inputs - inputs.mean(axis=0)) / spread
+    return fit_logistic(standardised, inside, weights / weights.sum(), _RIDGE)[:-1] / spread

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.detector import Voter
+from nbnn_cli.learning.logistic import chance
 from nbnn_cli.locating.grids import Floats, Grid, pairwise_overlaps
-from nbnn_cli.locating.logistic import chance
 from nbnn_cli.locating.votes import OUTWARDS, voted_reaches
 
 TRAITS = ("size", "share", "sureness", "fit", "agreement")

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.detector import Detector, Voter
+from nbnn_cli.learning.logistic import chance, fit_logistic
 from nbnn_cli.locating.cover import CoverLessons
 from nbnn_cli.locating.detector import Sighting, ranked, sighting
 from nbnn_cli.locating.grids import Grid, pairwise_overlaps
-from nbnn_cli.locating.logistic import chance, fit_logistic
 from nbnn_cli.locating.proposals import proposals
 from nbnn_cli.locating.votes import VoteLessons
 from nbnn_cli.scoring.box_metrics import HIT

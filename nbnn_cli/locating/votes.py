@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.detector import Voter
+from nbnn_cli.learning.logistic import log_odds
+from nbnn_cli.learning.ridge import Ridge
 from nbnn_cli.locating.grids import Floats, Grid, at_norm_one
-from nbnn_cli.locating.logistic import log_odds
 
 OUTWARDS = np.array([-1, -1, 1, 1], np.float32)
 """The direction in which x0, y0, x1 and y1 lie from a point inside a box."""
@@ -44,18 +45,14 @@ class VoteLessons:
 
     def voter(self, teaching: NDArray[np.bool_], cover: NDArray[np.float64]) -> Voter | None:
         """From the patches of the marked photos that `cover` takes for the object. None if there are none."""
-        import scipy.linalg  # Slow to import, and `predict` does without.
-
         taken = np.flatnonzero(teaching[self._owners] & (log_odds(cover, self._tokens) > 0))[:_EXAMPLES]
         if not len(taken):
             return None
         centre, mean = self._inputs[taken].mean(axis=0), self._targets[taken].mean(axis=0)
         examples = at_norm_one(self._inputs[taken] - centre).astype(np.float16)
         inputs = examples.astype(np.float32)
-        kernel = np.exp(inputs @ inputs.T - 1)
-        kernel[np.diag_indices_from(kernel)] += _RIDGE
-        coefficients = scipy.linalg.cho_solve(scipy.linalg.cho_factor(kernel), self._targets[taken] - mean)
-        return Voter(centre, examples, np.ascontiguousarray(coefficients), mean)
+        ridge = Ridge.kernel(np.exp(inputs @ inputs.T - 1), self._targets[taken] - mean, _RIDGE)
+        return Voter(centre, examples, ridge.coefficients.astype(np.float32), mean)
 
 
 def voted_reaches(voter: Voter, grid: Grid, patches: NDArray[Any]) -> Floats:

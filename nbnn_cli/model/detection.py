@@ -16,10 +16,10 @@ from nbnn_cli.core.predictions import Detection, FoundObject, Prediction
 from nbnn_cli.core.settings import DetectSettings
 from nbnn_cli.core.weights import Weights
 from nbnn_cli.learning.energy import probabilities
+from nbnn_cli.learning.logistic import chance, log_odds
 from nbnn_cli.locating.detector import Sighting, found_objects, sighting
 from nbnn_cli.locating.evidence import Evidence
 from nbnn_cli.locating.grids import Grid
-from nbnn_cli.locating.logistic import chance, log_odds
 from nbnn_cli.scoring.box_metrics import best_overlap
 
 Summed = TypeVar("Summed", Measurement, Distances)

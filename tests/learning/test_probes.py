@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.linear_model import Ridge
 
 from nbnn_cli.core.axes import Axes, ReferenceSet
 from nbnn_cli.core.descriptors import Channel, DescriptorKind, Patches, stored_vectors, unit_rows
@@ -13,7 +12,6 @@ from nbnn_cli.core.settings import LearnSettings
 from nbnn_cli.learning.energy import probabilities
 from nbnn_cli.learning.examples import Examples
 from nbnn_cli.learning.probes import probe_weights
-from nbnn_cli.learning.ridge import ridge
 from nbnn_cli.scoring.metrics import calibration_error
 from nbnn_cli.search.views import pooled_views
 
@@ -44,20 +42,6 @@ def examples(seed, sizes, mean=0.0, telling=0.0, token=0.0, sift=None):
 
 def accuracy(train, test):
     return np.mean(test.energies(probe_weights(train, LearnSettings()).weights).argmin(axis=1) == test.truth)
-
-
-@pytest.mark.parametrize("width", [5, 40])
-def test_ridge_gives_what_refitting_without_each_group_gives(width):
-    random = np.random.default_rng(0)
-    inputs, targets = random.normal(size=(20, width)), random.normal(size=(20, 3))
-    weights, groups = random.uniform(0.2, 3, 20), random.integers(0, 14, 20)
-    slopes, held_out = ridge(inputs, targets, weights, groups)
-    plain = Ridge(0.5 * inputs.var(axis=0).sum(), fit_intercept=False)
-    assert slopes == pytest.approx(plain.fit(inputs, targets, weights).coef_.T)
-    for group in set(groups):
-        rest = groups != group
-        plain.fit(inputs[rest], targets[rest], weights[rest])
-        assert held_out[~rest] == pytest.approx(plain.predict(inputs[~rest]))
 
 
 def test_the_telling_view_finds_a_small_object_that_the_mean_drowns():

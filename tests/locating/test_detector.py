@@ -8,10 +8,10 @@ from sklearn.linear_model import LogisticRegression
 
 from nbnn_cli.core.photos import AnnotatedObject, Photo, Picture
 from nbnn_cli.core.predictions import FoundObject
+from nbnn_cli.learning.logistic import fit_logistic
 from nbnn_cli.locating.detector import found_objects, sighting
 from nbnn_cli.locating.discovery import otsu_threshold
 from nbnn_cli.locating.grids import Grid, pairwise_overlaps
-from nbnn_cli.locating.logistic import fit_logistic
 from nbnn_cli.locating.masks import _FLAT, _guided_filter, instance_mask
 from nbnn_cli.locating.teaching import learned_detector
 from nbnn_cli.scoring.box_metrics import best_overlap, overlaps
