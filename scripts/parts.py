@@ -10,12 +10,12 @@ _CALTECH_CLASSES = 30
 
 
 def photos_by_class(data: Path, name: str, part: str) -> dict[str, list[Path]]:
-    """One part of flowers, caltech101, scenes or graz02. The two parts share no photo.
+    """One part of a data set with a folder per class. The two parts share no photo.
 
-    Flowers come divided. Caltech is divided by class, and the others by a hash of each file's name.
+    Most sets come divided. Caltech is divided by class, and scenes and graz02 by a hash of each file's name.
     """
     number = PARTS.index(part)
-    root = data / name / part if name == "flowers" else data / name
+    root = data / name / part if (data / name / part).is_dir() else data / name
     folders = sorted(each for each in root.iterdir() if each.is_dir() and each.name != "groundtruth")
     if name == "caltech101":
         folders = folders[number * _CALTECH_CLASSES :][:_CALTECH_CLASSES]
