@@ -10,6 +10,7 @@ from nbnn_cli.cli.main import cli
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+os.environ.pop("NBNN_CACHE", None)  # Tests must neither read nor fill the developer's own cache.
 
 
 @pytest.fixture(scope="session")
@@ -30,6 +31,21 @@ def nbnn():
         return result
 
     return run
+
+
+@pytest.fixture
+def described(monkeypatch):
+    """Grows by the pixels' digest of each photo that is described in this process."""
+    from nbnn_cli.features.extractor import Extractor
+
+    digests, describe = [], Extractor.describe
+
+    def counting(self, pictures):
+        digests.extend(picture.digest for picture in pictures)
+        return describe(self, pictures)
+
+    monkeypatch.setattr(Extractor, "describe", counting)
+    return digests
 
 
 @pytest.fixture

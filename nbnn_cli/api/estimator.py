@@ -17,11 +17,13 @@ from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import UNREADABLE, clean_name
 from nbnn_cli.core.presets import AUTO_PRESET, Preset
 from nbnn_cli.core.settings import LearnSettings, PhotoSettings
+from nbnn_cli.inputs.cache import open_cache
 from nbnn_cli.inputs.descriptions import report_statuses
 from nbnn_cli.inputs.python_photos import photo_list
 from nbnn_cli.model.classes import require_classes
 from nbnn_cli.model.preset_choice import settled
 from nbnn_cli.model.trained import TrainedModel, Work
+from nbnn_cli.runtime.outputs import AnyPath
 from nbnn_cli.storage.container import settings_of
 
 
@@ -35,6 +37,8 @@ class NBNNClassifier(ClassifierMixin, BaseEstimator):
         preset: A preset's name, or `Preset.named(name, **settings)` to change some of its settings.
         priors: "equal", "empirical", or shares by name such as "cat=0.8,dog=0.2".
         random_state: The seed of the folds inside the learner.
+        cache: A folder that keeps descriptors, so that folds and grids describe each photo once. By default,
+            NBNN_CACHE.
         n_jobs: Threads. None and -1 are one per CPU.
 
     Attributes:
@@ -51,11 +55,13 @@ class NBNNClassifier(ClassifierMixin, BaseEstimator):
         *,
         priors: str = "equal",
         random_state: int = 0,
+        cache: AnyPath | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.preset = preset
         self.priors = priors
         self.random_state = random_state
+        self.cache = cache
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
@@ -78,11 +84,12 @@ class NBNNClassifier(ClassifierMixin, BaseEstimator):
         settings = LearnSettings(priors=self.priors, seed=self.random_state or 0)
         preset, extractor = settled(preset, settings)
         jobs = None if self.n_jobs == -1 else self.n_jobs
-        training = described(photos, images, extractor, jobs, thumbnails=True)
+        cache = open_cache(self.cache, extractor)
+        training = described(photos, images, extractor, jobs, thumbnails=True, cache=cache)
         origin = settings_of(PhotoSettings(), preset.extract) | {"preset": preset.name}
         trained = TrainedModel.fit(training, extractor.kinds, preset.index, settings, origin, Work("X", jobs))
         trained = replace(trained, network=extractor.network_weights)
-        self.classes_, self.model_ = classes, Model._of(trained, extractor, jobs)
+        self.classes_, self.model_ = classes, Model._of(trained, extractor, jobs, self.cache)
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:

@@ -14,6 +14,7 @@ from nbnn_cli.core.photos import OK, Photo
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import AnswerSettings, DetectSettings, PhotoSettings, require
 from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.inputs.cache import DescriptorCache, open_cache
 from nbnn_cli.inputs.descriptions import describe
 from nbnn_cli.inputs.pictures import PhotoSource
 from nbnn_cli.inputs.python_photos import name_of, photo_list, source_of
@@ -38,6 +39,7 @@ class Model:
         path: A file from `train`, `update` or `save`.
         settings: For a detector, how many boxes to find, and how.
         deep_model: Where the model's network is, if it has moved.
+        cache: A folder that keeps descriptors, so that no photo is described twice. By default, NBNN_CACHE.
         jobs: Threads. By default, one per CPU.
 
     Example:
@@ -45,24 +47,31 @@ class Model:
         >>> pandas.DataFrame(model.predict(["1.jpg", "2.jpg"]))[["path", "label", "probability"]]
     """
 
+    _cache_folder: AnyPath | None = None
+
     def __init__(
         self,
         path: AnyPath,
         settings: DetectSettings = DetectSettings(),
         *,
         deep_model: str | None = None,
+        cache: AnyPath | None = None,
         jobs: int | None = None,
     ) -> None:
         with Reader(Path(path), "model") as reader:
             self._trained, self._header = loaded_model(reader), reader.header
         self._settings, self._deep_model, self._jobs = settings, deep_model, jobs
+        self._cache_folder = cache
         self._extractor = self._trained.extractor(deep_model)  # So that a missing network shows at once.
 
     @classmethod
-    def _of(cls, trained: TrainedModel, extractor: Extractor, jobs: int | None) -> Self:
+    def _of(
+        cls, trained: TrainedModel, extractor: Extractor, jobs: int | None, cache: AnyPath | None = None
+    ) -> Self:
         model = cls.__new__(cls)
         model._trained, model._header, model._extractor = trained, Header("model"), extractor
         model._settings, model._deep_model, model._jobs = DetectSettings(), None, jobs
+        model._cache_folder = cache
         return model
 
     @property
@@ -89,7 +98,8 @@ class Model:
         answers = settled(AnswerSettings(reject, min_probability), self._trained.axes, weights, "The model")
 
         def work(photos: Sequence[Photo], sources: Sequence[PhotoSource]) -> list[Prediction]:
-            batch = [each[:2] for each in describe(photos, sources, self._extractor, sketches=False)]
+            found = describe(photos, sources, self._extractor, sketches=False, cache=self._cache)
+            batch = [each[:2] for each in found]
             return answered(self._trained.decide(batch, searches, self._settings), weights, answers)
 
         photos = [Photo(name_of(image)) for image in every]
@@ -107,7 +117,7 @@ class Model:
         """
         with single_threaded_blas():
             [(photo, patches, _)] = describe(
-                [Photo(name_of(image))], [source_of(image)], self._extractor, True
+                [Photo(name_of(image))], [source_of(image)], self._extractor, True, cache=self._cache
             )
             if photo.status != OK:
                 raise NbnnError(f"{photo.path or 'The photo'} is blank or tiny: it has no label to explain.")
@@ -154,7 +164,9 @@ class Model:
         else:
             require(annotations is None, "`annotations` go with folders or lists, and not with `labels`.")
             photos = labelled_photos(every, labels)
-        added = described(photos, every, self._extractor, self._jobs, bool(trained.thumbnails), held)
+        added = described(
+            photos, every, self._extractor, self._jobs, bool(trained.thumbnails), held, self._cache
+        )
         updated = copy.copy(self)
         updated._trained = trained.update(added, changes, Work("The model", self._jobs), priors)
         updated._extractor = self._extractor
@@ -177,11 +189,16 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         """The searches and the network's session are native objects, and are made again when needed."""
-        return {key: value for key, value in vars(self).items() if key not in ("_searches", "_extractor")}
+        made_again = "_searches", "_extractor", "_cache"
+        return {key: value for key, value in vars(self).items() if key not in made_again}
 
     @functools.cached_property
     def _extractor(self) -> Extractor:
         return self._trained.extractor(self._deep_model)
+
+    @functools.cached_property
+    def _cache(self) -> DescriptorCache | None:
+        return open_cache(self._cache_folder, self._extractor)
 
     @functools.cached_property
     def _searches(self) -> Searches:

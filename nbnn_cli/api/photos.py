@@ -9,6 +9,7 @@ import numpy as np
 from nbnn_cli.core.errors import NbnnError, counted
 from nbnn_cli.core.photos import Photo, clean_name
 from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.inputs.cache import DescriptorCache
 from nbnn_cli.inputs.descriptions import PHOTOS_PER_BATCH, describe
 from nbnn_cli.inputs.pictures import PhotoSource
 from nbnn_cli.inputs.python_photos import name_of, source_of
@@ -48,11 +49,12 @@ def described(
     jobs: int | None,
     thumbnails: bool,
     held: Container[str] = (),
+    cache: DescriptorCache | None = None,
 ) -> list[TrainingPhoto]:
     """An unreadable photo is an error. One that has no name is named after its pixels' digest."""
 
     def work(some: Sequence[Photo], sources: Sequence[PhotoSource]) -> list[TrainingPhoto]:
-        return describe(some, sources, extractor, True, thumbnails, held)
+        return describe(some, sources, extractor, True, thumbnails, held, cache=cache)
 
     return [
         each._replace(photo=replace(each.photo, path=each.photo.path or each.photo.digest))

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from nbnn_cli.cli.options import PATH, jobs_option, output_option
+from nbnn_cli.cli.options import PATH, cache_option, jobs_option, output_option
 from nbnn_cli.core.presets import AUTO_PRESET, PRESETS
 from nbnn_cli.core.settings import LABEL_SOURCES
 
@@ -49,6 +49,7 @@ from nbnn_cli.core.settings import LABEL_SOURCES
     "--preset", type=click.Choice([AUTO_PRESET, *PRESETS]), help=f"As for train.  [default: {AUTO_PRESET}]"
 )
 @click.option("--deep-model", metavar="NAME", help="The DINOv2 network's name or folder.")
+@cache_option
 @jobs_option
 def label(photos: tuple[Path, ...], port: int, no_browser: bool, suggest: int | None, **options: Any) -> None:
     """Label a pile of photos in the browser, while a model guesses the rest.

@@ -52,6 +52,12 @@ def output_option(what: str, required: bool = True) -> Decorator:
 jobs_option = click.option(
     "--jobs", type=click.IntRange(min=1), metavar="N", help="Threads.  [default: the CPUs of this process]"
 )
+cache_option = click.option(
+    "--cache",
+    type=PATH,
+    metavar="DIR",
+    help="Keep descriptors here, so that no photo is described twice.  [default: $NBNN_CACHE]",
+)
 shard_option = click.option(
     "--shard", metavar="I/N", callback=_shard, help="Do part I (from 0) of N. `nbnn merge` joins the parts."
 )

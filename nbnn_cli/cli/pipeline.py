@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 from nbnn_cli.cli.files import show_contents, show_training
-from nbnn_cli.cli.options import PATH, given, jobs_option, output_option, settings_from, shard_option
+from nbnn_cli.cli.options import (
+    PATH,
+    cache_option,
+    given,
+    jobs_option,
+    output_option,
+    settings_from,
+    shard_option,
+)
 from nbnn_cli.cli.settings_options import (
     extract_options,
     index_memory_option,
@@ -35,6 +43,7 @@ _split_option = click.option("--split", type=PATH, help="A CSV file with the col
 @extract_options(ExtractSettings())
 @click.option("--like", type=PATH, metavar="FILE.h5", help="Make the same descriptors as this file has.")
 @shard_option
+@cache_option
 @jobs_option
 def extract(
     photos: tuple[Path, ...],
@@ -70,6 +79,7 @@ def extract(
             annotations=annotations,
             photo_folders=options["photo_folders"],
             shard=shard,
+            cache=options["cache"],
             jobs=jobs,
         )
     )

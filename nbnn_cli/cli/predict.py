@@ -11,6 +11,7 @@ import click
 from nbnn_cli.cli.options import (
     EXPORTS,
     PATH,
+    cache_option,
     csv_option,
     export_options,
     given,
@@ -51,6 +52,7 @@ _UNLABELLED = PhotoSettings(labels="none")
 @deep_model_option
 @index_memory_option
 @shard_option
+@cache_option
 @jobs_option
 def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **options: Any) -> None:
     """Label photos with a model.
@@ -83,6 +85,7 @@ def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **option
         "deep_model",
         "index_memory",
         "shard",
+        "cache",
         "jobs",
     )
     predict(model, photos, output, *settings, then=sum_up, **{name: options[name] for name in passed})

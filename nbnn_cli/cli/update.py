@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from nbnn_cli.cli.files import training_of
-from nbnn_cli.cli.options import PATH, jobs_option, json_option, output_option, report_option
+from nbnn_cli.cli.options import PATH, cache_option, jobs_option, json_option, output_option, report_option
 from nbnn_cli.cli.settings_options import (
     annotations_option,
     deep_model_option,
@@ -44,6 +44,7 @@ def _renames(context: click.Context, option: click.Parameter, pairs: tuple[str, 
 @deep_model_option
 @json_option
 @report_option
+@cache_option
 @jobs_option
 def update(model: Path, photos: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Add, relabel or remove a model's photos and classes.

@@ -16,6 +16,7 @@ from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.photos import NO_DESCRIPTORS, OK, UNREADABLE, Album, Photo, Picture
 from nbnn_cli.features.canvas import shrunk
 from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.inputs.cache import DescriptorCache, facts_of
 from nbnn_cli.inputs.image_files import UnreadablePhoto
 from nbnn_cli.inputs.pictures import PhotoSource, read_picture
 from nbnn_cli.model.changes import TrainingPhoto
@@ -39,9 +40,10 @@ def describe_files(
     extractor: Extractor,
     strict: bool = False,
     sketches: bool = True,
+    cache: DescriptorCache | None = None,
 ) -> list[tuple[Photo, Described]]:
     files = [photo.location(folder) for photo in photos]
-    return [each[:2] for each in describe(photos, files, extractor, strict, sketches=sketches)]
+    return [each[:2] for each in describe(photos, files, extractor, strict, sketches=sketches, cache=cache)]
 
 
 def describe(
@@ -52,36 +54,70 @@ def describe(
     thumbnails: bool = False,
     held: Container[str] = (),
     sketches: bool = True,
+    cache: DescriptorCache | None = None,
 ) -> list[TrainingPhoto]:
     """Each photo with its size, digest and status filled in. An unreadable one is named and skipped.
 
     A photo is not described if its digest is in `held`, unless annotated objects have to mark its patches.
-    Only photos that may be trained on need `sketches`.
+    Only photos that may be trained on need `sketches`. The result is the same with and without a `cache`.
     """
-    found = [TrainingPhoto(replace(photo, status=UNREADABLE), {}) for photo in photos]
-    waiting: dict[int, Picture] = {}
+    found: dict[int, TrainingPhoto] = {}
+    waiting: dict[int, tuple[str, Picture]] = {}
+
+    def is_held(number: int, digest: str) -> bool:
+        return digest in held and not photos[number].objects
+
+    def keep(number: int, key: str, entry: TrainingPhoto, picture: Picture) -> None:
+        found[number] = entry._replace(thumbnail=_thumbnail(picture)) if thumbnails else entry
+        # A file that is still being copied may have changed between hashing and decoding.
+        if cache and key and key == cache.key(sources[number]):
+            cache.put(key, found[number])
+
+    def begin(number: int, source: PhotoSource) -> None:
+        key = cache.key(source) if cache else ""
+        entry = cache.get(key) if cache and key else None
+        if entry and (entry.thumbnail or not thumbnails):
+            found[number] = entry
+            return
+        picture = read_picture(source, extractor.max_side, extractor.reading)
+        extractor.require_manageable(picture, photos[number].path or "A photo")
+        if entry:
+            keep(number, key, entry, picture)
+        elif is_held(number, picture.digest):
+            found[number] = TrainingPhoto(Photo("", digest=picture.digest), {})
+        else:
+            waiting[number] = key, picture
+
+    def describe_waiting() -> None:
+        pictures = [picture for _, picture in waiting.values()]
+        blanks = [Photo("", sketch=sketch_of(each.pixels) if sketches or cache else b"") for each in pictures]
+        for (number, (key, picture)), each in zip(
+            waiting.items(), describe_pictures(blanks, pictures, extractor), strict=True
+        ):
+            keep(number, key, TrainingPhoto(*each), picture)
+        waiting.clear()
+
+    def as_listed(number: int, given: Photo) -> TrainingPhoto:
+        if number not in found:
+            return TrainingPhoto(replace(given, status=UNREADABLE), {})
+        blank, described, thumbnail = found[number]
+        if is_held(number, blank.digest):
+            return TrainingPhoto(replace(given, digest=blank.digest), {})
+        photo = replace(given, sketch=blank.sketch if sketches else b"", **{"status": OK} | facts_of(blank))
+        described = {kind: marked(photo, patches) for kind, patches in described.items()}
+        return TrainingPhoto(photo, described, thumbnail if thumbnails else b"")
+
     for number, source in enumerate(sources):
         try:
-            picture = read_picture(source, extractor.max_side, extractor.reading)
-            extractor.require_manageable(picture, photos[number].path or "A photo")
-            if picture.digest in held and not photos[number].objects:
-                found[number] = TrainingPhoto(replace(photos[number], digest=picture.digest), {})
-            else:
-                waiting[number] = picture
+            begin(number, source)
         except UnreadablePhoto as error:
             if strict:
                 raise
             log.warning(f"{error} It is skipped.")
-        if number == len(photos) - 1 or sum(each.pixels.nbytes for each in waiting.values()) > _WAITING_BYTES:
-            sketched = [
-                replace(photos[row], sketch=sketch_of(picture.pixels)) if sketches else photos[row]
-                for row, picture in waiting.items()
-            ]
-            described = describe_pictures(sketched, list(waiting.values()), extractor)
-            for (row, picture), each in zip(waiting.items(), described, strict=True):
-                found[row] = TrainingPhoto(*each, _thumbnail(picture) if thumbnails else b"")
-            waiting.clear()
-    return found
+        waiting_bytes = sum(picture.pixels.nbytes for _, picture in waiting.values())
+        if waiting_bytes > _WAITING_BYTES or (waiting and number == len(sources) - 1):
+            describe_waiting()
+    return [as_listed(number, photo) for number, photo in enumerate(photos)]
 
 
 def _thumbnail(picture: Picture) -> bytes:

@@ -20,7 +20,7 @@ from nbnn_cli.inputs.tones import NARROW, as_rgb, eight_bits, has_two_readings
 from nbnn_cli.runtime.digests import DIGEST_LENGTH
 
 # Big JPEGs are never decoded below this, so that their digests are the same for every usual --max-side.
-_SMALLEST_DRAFT = 1000
+SMALLEST_DRAFT = 1000
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -55,7 +55,7 @@ def read_picture(source: PhotoSource, max_side: int, reading: int = READING) -> 
     with opened(source) as image:
         orientation = _orientation(image)
         size = _upright_size(image, orientation)
-        side, longest = max(_SMALLEST_DRAFT, max_side), max(size)
+        side, longest = max(SMALLEST_DRAFT, max_side), max(size)
         if longest >= 2 * side and image.format in ("JPEG", "MPO"):
             image.draft(None, (max(1, image.width * side // longest), max(1, image.height * side // longest)))
         deep_colour = image.mode == "RGB" and image.format in ("PNG", "TIFF") and ";16" in str(image.tile[:1])

@@ -15,6 +15,7 @@ from nbnn_cli.core.presets import AUTO_PRESET, Preset
 from nbnn_cli.core.settings import PhotoSettings, require
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.albums import find_photos, folder_label
+from nbnn_cli.inputs.cache import cache_folder
 from nbnn_cli.inputs.folders import suffix_of
 from nbnn_cli.inputs.photo_lists import LIST_SUFFIXES
 from nbnn_cli.inputs.training_folders import as_sorted
@@ -44,6 +45,7 @@ class Request:
     labels: str = "folders"
     preset: str | None = None
     deep_model: str | None = None
+    cache: Path | None = None
     jobs: int | None = None
 
 
@@ -73,7 +75,7 @@ def opened(request: Request) -> Iterator[Finish]:
         start, extractor = (
             (header, base.extractor(request.deep_model)) if base and header else _preset(request)
         )
-        pile = Pile(album, names, extractor, base, side, request.jobs)
+        pile = Pile(album, names, extractor, base, cache_folder(request.cache) or side, request.jobs)
         yield Finish(Session(pile, ledger), request.output, sorted_folder, start)
 
 

@@ -12,6 +12,7 @@ from nbnn_cli.core.photos import UNREADABLE, Photo
 from nbnn_cli.core.settings import WHOLE, ExtractSettings, PhotoSettings, Shard
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.annotations.collection import annotated_album
+from nbnn_cli.inputs.cache import open_cache
 from nbnn_cli.inputs.descriptions import (
     PHOTOS_PER_BATCH,
     content_digest,
@@ -40,6 +41,7 @@ def extract(
     annotations: AnyPath | Sequence[AnyPath] | None = None,
     photo_folders: AnyPath | Sequence[AnyPath] = (),
     shard: Shard = WHOLE,
+    cache: AnyPath | None = None,
     jobs: int | None = None,
 ) -> Path:
     """Turn photos into descriptors, as `nbnn extract` does.
@@ -53,6 +55,7 @@ def extract(
         annotations: Folders or files that say where the objects are.
         photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
         shard: The part of the photos to do. `merge` joins the parts.
+        cache: A folder that keeps descriptors, so that no photo is described twice. By default, NBNN_CACHE.
         jobs: Threads. By default, one per CPU.
 
     Returns:
@@ -81,7 +84,11 @@ def extract(
 
     def batches(some: range) -> Generator[Sequence[tuple[Photo, Described]], None, None]:
         describe = functools.partial(
-            describe_files, folder=album.folder, extractor=extractor, strict=photo_settings.strict
+            describe_files,
+            folder=album.folder,
+            extractor=extractor,
+            strict=photo_settings.strict,
+            cache=open_cache(cache, extractor),
         )
         readable = False
         for batch in threaded_map(

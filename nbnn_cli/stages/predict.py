@@ -10,6 +10,7 @@ from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import WHOLE, AnswerSettings, DetectSettings, PhotoSettings, Shard, require
 from nbnn_cli.inputs.albums import find_photos
 from nbnn_cli.inputs.annotations.detectors import for_scoring
+from nbnn_cli.inputs.cache import open_cache
 from nbnn_cli.inputs.descriptions import (
     content_digest,
     describe_files,
@@ -63,6 +64,7 @@ def predict(
     deep_model: str | None = None,
     index_memory: float | None = None,
     shard: Shard = WHOLE,
+    cache: AnyPath | None = None,
     jobs: int | None = None,
     then: Callable[[Path], object] | None = None,
 ) -> Path | None:
@@ -92,6 +94,7 @@ def predict(
         deep_model: Where the model's network is, if it has moved.
         index_memory: The megabytes of the index that may stay in memory. By default, half of what there is.
         shard: The part of the photos to do. `merge` joins the parts.
+        cache: A folder that keeps descriptors, so that no photo is described twice. By default, NBNN_CACHE.
         jobs: Threads. By default, one per CPU.
         then: Is called with the predictions file, which without `output` exists only until it returns.
 
@@ -148,11 +151,14 @@ def predict(
             settings,
             answers,
         )
+        kept = open_cache(cache, predictor.extractor)
 
         def predict_rows(rows: Sequence[int]) -> list[Prediction]:
             some = [album.photos[row] for row in rows]
             return predictor.predict(
-                describe_files(some, album.folder, predictor.extractor, photo_settings.strict, sketches=False)
+                describe_files(
+                    some, album.folder, predictor.extractor, photo_settings.strict, sketches=False, cache=kept
+                )
             )
 
         def batches(rows: range) -> Generator[list[Prediction], None, None]:

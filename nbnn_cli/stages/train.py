@@ -36,6 +36,7 @@ def train(
     network_weights: bool = True,
     json: AnyPath | None = None,
     report: AnyPath | None = None,
+    cache: AnyPath | None = None,
     jobs: int | None = None,
 ) -> Path:
     """Train a model on labelled photos, as `nbnn train` does. An interrupted call goes on where it stopped.
@@ -54,6 +55,7 @@ def train(
         network_weights: Whether the model keeps its network, and so needs no checkpoint to run.
         json: A file to write the estimated scores to, with the keys of `evaluate`.
         report: An HTML page to write, with the estimate, the suspect labels and the duplicates.
+        cache: A folder that keeps descriptors, so that no photo is described twice. By default, NBNN_CACHE.
         jobs: Threads. By default, one per CPU.
 
     Returns:
@@ -91,7 +93,7 @@ def train(
         require_windows(album.photos, objects, listed(sources))
     origin |= settings_of(chosen.extract) | {"preset": chosen.name}
     index_settings = replace(chosen.index, objects=objects)
-    checkpoints = Checkpoints(Path(output), inputs, jobs)
+    checkpoints = Checkpoints(Path(output), inputs, jobs, cache)
     described = checkpoints.describe(
         labelled(album), extractor, photo_settings.strict, thumbnails or report is not None
     )

@@ -35,6 +35,7 @@ def update(
     deep_model: str | None = None,
     json: AnyPath | None = None,
     report: AnyPath | None = None,
+    cache: AnyPath | None = None,
     jobs: int | None = None,
 ) -> Path:
     """Change a model's photos and classes, as `nbnn update` does. Removing and renaming come before adding.
@@ -55,6 +56,7 @@ def update(
         deep_model: Where the model's network is, if it has moved.
         json: A file to write the estimated scores to, with the keys of `evaluate`.
         report: An HTML page to write, with the estimate, the suspect labels and the duplicates.
+        cache: A folder that keeps descriptors, so that no photo is described twice. By default, NBNN_CACHE.
         jobs: Threads. By default, one per CPU.
 
     Returns:
@@ -78,7 +80,9 @@ def update(
     check_outputs([json, report], [model])
 
     held = {photo.digest for photo in kept}
-    checkpoints = Checkpoints(Path(output), inputs | {"model": digest, "kept": digest_of(sorted(held))}, jobs)
+    checkpoints = Checkpoints(
+        Path(output), inputs | {"model": digest, "kept": digest_of(sorted(held))}, jobs, cache
+    )
     added: list[TrainingPhoto] = []
     if album.photos:
         extractor = before.extractor(deep_model)

@@ -8,6 +8,7 @@ from pathlib import Path
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album
 from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.inputs.cache import open_cache
 from nbnn_cli.inputs.descriptions import (
     PHOTOS_PER_BATCH,
     content_digest,
@@ -22,6 +23,7 @@ from nbnn_cli.model.measured import MeasuredPhoto
 from nbnn_cli.model.trained import Batches
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.memory import MEGABYTE, usable_memory
+from nbnn_cli.runtime.outputs import AnyPath
 from nbnn_cli.runtime.threads import fair_slices, threaded_map
 from nbnn_cli.storage.chunks import Job, remove_chunks, run_in_memory
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
@@ -36,10 +38,12 @@ _PHOTOS_TO_JUDGE_BY = 32
 
 
 class Checkpoints:
-    def __init__(self, model: Path, inputs: dict[str, str], jobs: int | None) -> None:
+    def __init__(
+        self, model: Path, inputs: dict[str, str], jobs: int | None, cache: AnyPath | None = None
+    ) -> None:
         """The chunks lie beside `model`, the output. `inputs` are digests of what else is read."""
         self.inputs = dict(inputs)
-        self._model, self._jobs = model, jobs
+        self._model, self._jobs, self._cache = model, jobs, cache
         self._folders: list[Path] = []
 
     def describe(
@@ -53,11 +57,12 @@ class Checkpoints:
         """Decode and describe each photo once. `held` are the digests of those that need no describing."""
         kinds, rows = extractor.kinds, range(len(album.photos))
         self.inputs |= {"photos": listing_digest(album), "kinds": digest_of([asdict(kind) for kind in kinds])}
+        cache = open_cache(self._cache, extractor)
 
         def describe_some(some: Sequence[int]) -> list[TrainingPhoto]:
             photos = [album.photos[row] for row in some]
             files = [photo.location(album.folder) for photo in photos]
-            return describe(photos, files, extractor, strict, thumbnails, held)
+            return describe(photos, files, extractor, strict, thumbnails, held, cache=cache)
 
         def batches(some: range) -> Generator[list[TrainingPhoto], None, None]:
             done = taken = 0

@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from nbnn_cli import Model
-from nbnn_cli.labelling import pile
 from tests.labelling.running import labels_in, rows_of, truth
 from tests.network.checkpoints import write_checkpoint
 from tests.photos import CLASSES, write_classes, write_objects
@@ -39,28 +39,23 @@ def test_paths_start_at_the_csv_s_folder_and_keep_a_linked_folder_s_name(here, n
     )
 
 
-def test_a_second_start_describes_only_what_is_new_changed_or_damaged(here, nbnn, monkeypatch):
-    described, describe = [], pile.describe
-
-    def counting(photos, *arguments, **options):
-        described.extend(photo.path for photo in photos)
-        return describe(photos, *arguments, **options)
-
+def test_a_second_start_describes_only_what_is_new_changed_or_damaged(here, nbnn, described):
     def suggested():
         described.clear()
         return nbnn(*SUGGEST, 5).stdout
 
-    monkeypatch.setattr(pile, "describe", counting)
     first = suggested()
     assert len(described) == 36
     assert suggested() == first and described == []
-    smallest = min(Path("labels.csv.nbnn").rglob("*.h5"), key=lambda path: path.stat().st_size)
-    smallest.write_bytes(smallest.read_bytes()[:3000])
-    assert suggested() == first and len(described) == 4
-    shutil.copy("pile/00001.png", "pile/00000.png")
-    shutil.copy("pile/00001.png", "pile/new.png")
+    entry = next(Path("labels.csv.nbnn").glob("nbnn-descriptors/*/*/*"))
+    entry.write_bytes(entry.read_bytes()[:3000])
+    assert suggested() == first and len(described) == 1
+    with Image.open("pile/00001.png") as image:
+        image.rotate(90).save("pile/00000.png")
+        image.rotate(180).save("pile/new.png")
+    Path("pile/00002.png").rename("pile/moved.png")
     suggested()
-    assert sorted(described) == ["00000.png", "new.png"]
+    assert len(described) == 2
 
 
 def test_ctrl_c_writes_the_guesses_and_the_model_that_train_would(start, nbnn):

@@ -1,0 +1,162 @@
+"""The cache of descriptors: a folder with one small file per photo and recipe.
+
+An entry is named after the digest of the photo's content, and starts with a checksum. One that is missing,
+half written or damaged is simply made again. So any number of processes can share the folder with no lock,
+also over NFS, and any part of it can be deleted at any time.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import time
+import zlib
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL
+
+from nbnn_cli.core.descriptors import NETWORK_ORIGIN, DescriptorKind, Patches
+from nbnn_cli.core.photos import Photo
+from nbnn_cli.core.version import VERSION
+from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.inputs.pictures import SMALLEST_DRAFT, PhotoSource, read_picture
+from nbnn_cli.model.changes import TrainingPhoto
+from nbnn_cli.runtime.digests import DIGEST_LENGTH, digest_of, file_digest
+from nbnn_cli.runtime.outputs import AnyPath
+from nbnn_cli.runtime.progress import log
+
+ENTRIES = "nbnn-descriptors"
+"""The subfolder of the entries. It has a folder per recipe."""
+FILE_DIGESTS = "nbnn-file-digests"
+"""The subfolder that remembers the digests of large files, by their path, size and times."""
+
+_LARGE_FILE_BYTES = 1 << 17
+"""A smaller file is hashed about as fast as its digest is looked up."""
+_SETTLED_SECONDS = 5.0
+"""A younger file could change again and keep its times: FAT's clock ticks every two seconds."""
+_BLANK = {each.name: getattr(Photo(""), each.name) for each in fields(Photo) if each.name != "sketch"}
+
+
+class DescriptorCache:
+    """The descriptors of one extractor, by the content of their photo. Thread-safe."""
+
+    def __init__(self, folder: Path, extractor: Extractor) -> None:
+        self.folder, self._extractor = folder, extractor
+        self.trouble = ""
+        """The warning that was given if an entry could not be written."""
+        recipe = [
+            [_wherever_the_network_is(kind) for kind in extractor.kinds],
+            max(extractor.max_side, SMALLEST_DRAFT),
+            list(_BLANK),
+            [VERSION, PIL.__version__],
+        ]
+        self._entries = f"{ENTRIES}/{digest_of(recipe)}"
+
+    def key(self, source: PhotoSource) -> str:
+        """The digest of a photo's content, or "" if its file cannot be read."""
+        if isinstance(source, Path):
+            return self._file_digest(source)
+        if isinstance(source, bytes):
+            return hashlib.sha256(source).hexdigest()[:DIGEST_LENGTH]
+        picture = read_picture(source, self._extractor.max_side, self._extractor.reading)
+        return digest_of([repr(value) for name, value in vars(picture).items() if name != "pixels"])
+
+    def get(self, key: str) -> TrainingPhoto | None:
+        if not (content := self._read(self._entries, key)):
+            return None
+        end = content.index(b"\n")
+        facts, counts, sketch_length = json.loads(content[:end])
+        start, described = end + 1, {}
+        for kind, count in zip(self._extractor.kinds, counts, strict=True):
+            places = np.frombuffer(content, "<f4", count * 3, start)
+            vectors = np.frombuffer(content, kind.dtype, count * kind.dimensions, start + places.nbytes)
+            start += places.nbytes + vectors.nbytes
+            described[kind.name] = Patches.at(
+                vectors.reshape(count, kind.dimensions).copy(),
+                places[count:].reshape(count, 2),
+                places[:count],
+            )
+        middle = start + sketch_length
+        return TrainingPhoto(Photo("", sketch=content[start:middle], **facts), described, content[middle:])
+
+    def put(self, key: str, entry: TrainingPhoto) -> None:
+        """Keep what was made of a blank `Photo("")`: no name, label or annotation belongs in an entry."""
+        photo, tables = entry.photo, [entry.described[kind.name] for kind in self._extractor.kinds]
+        parts = [json.dumps([facts_of(photo), list(map(len, tables)), len(photo.sketch)]).encode(), b"\n"]
+        for patches in tables:
+            parts += [column.tobytes() for column in (patches.scale, patches.xy, patches.vectors)]
+        self._write(self._entries, key, b"".join([*parts, photo.sketch, entry.thumbnail]))
+
+    def _file_digest(self, file: Path) -> str:
+        """Reading a camera's photos takes far longer than reading their entries, so it is done once."""
+        try:
+            status = file.stat()
+        except (OSError, ValueError):
+            return ""
+        changed = max(status.st_mtime, status.st_ctime)
+        if status.st_size < _LARGE_FILE_BYTES or changed > time.time() - _SETTLED_SECONDS:
+            return file_digest(file)
+        stamp = digest_of(
+            [str(file.absolute()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+        )
+        if not (digest := self._read(FILE_DIGESTS, stamp).decode()) and (digest := file_digest(file)):
+            self._write(FILE_DIGESTS, stamp, digest.encode())
+        return digest
+
+    def _read(self, subfolder: str, key: str) -> bytes:
+        """What was written under the key, or nothing unless it is whole."""
+        with contextlib.suppress(OSError), open(self._path(subfolder, key), "rb", 0) as file:  # noqa: PTH123
+            checksum, content = file.read(4), file.read()
+            if checksum == _checksum(subfolder, key, content):
+                return content
+        return b""
+
+    def _write(self, subfolder: str, key: str, content: bytes) -> None:
+        path = Path(self._path(subfolder, key))
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)  # In a shared folder, another user may own a damaged entry.
+            path.write_bytes(_checksum(subfolder, key, content) + content)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                path.unlink()
+            if not self.trouble:
+                self.trouble = (
+                    f"Cannot write to the cache {self.folder}: {error.strerror or error}. The results are "
+                    "the same, but some photos will be described again at the next start."
+                )
+                log.warning(self.trouble)
+
+    def _path(self, subfolder: str, key: str) -> str:
+        """As text, since making a Path takes as long as reading the file."""
+        return f"{self.folder}/{subfolder}/{key[:2]}/{key[2:]}"
+
+
+def facts_of(photo: Photo) -> dict[str, Any]:
+    """The fields, other than the sketch, in which a photo differs from a blank one."""
+    return {name: value for name, blank in _BLANK.items() if (value := getattr(photo, name)) != blank}
+
+
+def cache_folder(given: AnyPath | None) -> Path | None:
+    """The folder that `--cache` names, or else NBNN_CACHE. None if there is to be no cache."""
+    name = given or os.environ.get("NBNN_CACHE")
+    return Path(name).expanduser() if name else None
+
+
+def open_cache(given: AnyPath | None, extractor: Extractor) -> DescriptorCache | None:
+    folder = cache_folder(given)
+    return DescriptorCache(folder, extractor) if folder else None
+
+
+def _wherever_the_network_is(kind: DescriptorKind) -> dict[str, object]:
+    """The kind, with only the digest of its network's weights to say which network that is."""
+    ignored = set(NETWORK_ORIGIN) - {"weights"}
+    return asdict(kind) | {"recipe": {key: kind.recipe[key] for key in kind.recipe.keys() - ignored}}
+
+
+def _checksum(subfolder: str, key: str, content: bytes) -> bytes:
+    """It covers the name too, so that an entry never passes for another."""
+    return zlib.crc32(content, zlib.crc32(f"{subfolder}/{key}".encode())).to_bytes(4)
