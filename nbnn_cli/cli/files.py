@@ -26,14 +26,15 @@ def merge(parts: tuple[Path, ...], output: Path, csv: Path | None) -> None:
 
 
 @click.command()
-@click.argument("file", metavar="FILE.h5", type=PATH)
+@click.argument("file", metavar="FILE.h5|CACHE", type=PATH)
 @click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
 def info(file: Path, as_json: bool) -> None:
-    """Check a file, and say what it holds and what made it.
+    """Check a file, and say what it holds and what made it. Of a cache's folder, give the size.
 
     \b
-    Example:
+    Examples:
       nbnn info model.h5
+      nbnn info cache/
     """
     from nbnn_cli.reports.file_text import info_text
     from nbnn_cli.stages.info import info

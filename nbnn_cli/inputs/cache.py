@@ -19,6 +19,7 @@ import numpy as np
 import PIL
 
 from nbnn_cli.core.descriptors import NETWORK_ORIGIN, DescriptorKind, Patches
+from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.version import VERSION
 from nbnn_cli.features.extractor import Extractor
@@ -149,6 +150,17 @@ def cache_folder(given: AnyPath | None) -> Path | None:
 def open_cache(given: AnyPath | None, extractor: Extractor) -> DescriptorCache | None:
     folder = cache_folder(given)
     return DescriptorCache(folder, extractor) if folder else None
+
+
+def cache_size(folder: Path) -> dict[str, int]:
+    """How many recipes and entries a cache has, and the bytes of its files."""
+    if not (folder / ENTRIES).is_dir():
+        raise NbnnError(f"{folder} holds no cache. Give a folder that --cache has filled, or a .h5 file.")
+    entries, size = list(folder.glob(f"{ENTRIES}/*/*/*")), 0
+    for file in (*entries, *folder.glob(f"{FILE_DIGESTS}/*/*")):
+        with contextlib.suppress(OSError):  # Another process may be replacing it.
+            size += file.stat().st_size
+    return {"recipes": len({entry.parts[-3] for entry in entries}), "entries": len(entries), "bytes": size}
 
 
 def _wherever_the_network_is(kind: DescriptorKind) -> dict[str, object]:

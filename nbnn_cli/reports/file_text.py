@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nbnn_cli.core.errors import listed
+from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.photos import OK
 from nbnn_cli.reports.text import table, training_text
+from nbnn_cli.runtime.memory import MEGABYTE
 
 
 def contents_text(info: Mapping[str, Any]) -> str:
@@ -32,6 +33,10 @@ def predicted_text(info: Mapping[str, Any]) -> str:
 
 
 def info_text(info: Mapping[str, Any]) -> str:
+    if info["kind"] == "cache":
+        entries = f"{info['entries']:,}, of {counted(info['recipes'], 'recipe')}"
+        size = f"{info['bytes'] / MEGABYTE:,.1f} MB"
+        return table([("Kind", "cache, safe to delete"), ("Entries", entries), ("Size", size)], left=2)
     identity = [
         ("Kind", info["kind"] + ("" if info["shard"] == "0/1" else f", shard {info['shard']}")),
         ("Made by", f"{info['software']}, format version {info['format_version']}"),

@@ -7,6 +7,7 @@ from typing import Any
 
 from nbnn_cli.bayes.model_file import describe_bayes
 from nbnn_cli.core.settings import NETWORK
+from nbnn_cli.inputs.cache import cache_size
 from nbnn_cli.model.index import Index
 from nbnn_cli.runtime.outputs import AnyPath
 from nbnn_cli.storage.axes import read_axes
@@ -20,6 +21,8 @@ from nbnn_cli.storage.weights import training_record
 
 def info(path: AnyPath, verify: bool = True) -> dict[str, Any]:
     """A description as JSON values. `verify` first checks every checksum in the file."""
+    if Path(path).is_dir():
+        return {"kind": "cache", **cache_size(Path(path))}
     with Reader(Path(path)) as reader:
         if verify:
             reader.verify()

@@ -1,5 +1,6 @@
 """The cache of descriptors changes how often photos are described, and nothing else."""
 
+import json
 import os
 import pickle
 import shutil
@@ -107,6 +108,15 @@ def test_damaged_entries_are_made_again(run, described, staged):
     assert len(described) == 5
     assert contents(Path("second.h5")) == contents(staged / "features.h5")
     assert {entry: entry.read_bytes() for entry in entries()} == whole
+
+
+def test_info_gives_the_size(run):
+    run("extract @/photos -o first.h5 --cache cache --step 20")
+    run("extract @/photos/dots -o second.h5 --cache cache --step 30")
+    size = sum(entry.stat().st_size for entry in entries())
+    expected = {"kind": "cache", "recipes": 2, "entries": 40, "bytes": size}
+    assert json.loads(run("info cache --json").stdout) == expected
+    assert "40, of 2 recipes" in run("info cache").stdout
 
 
 def test_a_cache_that_cannot_be_written_warns_once(run, staged):
