@@ -11,7 +11,7 @@ import json
 import os
 import time
 import zlib
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,8 @@ _LARGE_FILE_BYTES = 1 << 17
 """A smaller file is hashed about as fast as its digest is looked up."""
 _SETTLED_SECONDS = 5.0
 """A younger file could change again and keep its times: FAT's clock ticks every two seconds."""
-_BLANK = {each.name: getattr(Photo(""), each.name) for each in fields(Photo) if each.name != "sketch"}
+_FACTS = ("status", "width", "height", "digest", "grey", "retoned")
+"""The fields of `Photo`, other than its sketch, that follow from its content alone."""
 
 
 class DescriptorCache:
@@ -51,7 +52,7 @@ class DescriptorCache:
         recipe = [
             [_wherever_the_network_is(kind) for kind in extractor.kinds],
             max(extractor.max_side, SMALLEST_DRAFT),
-            list(_BLANK),
+            _FACTS,
             [VERSION, PIL.__version__],
         ]
         self._entries = f"{ENTRIES}/{digest_of(recipe)}"
@@ -84,7 +85,7 @@ class DescriptorCache:
         return TrainingPhoto(Photo("", sketch=content[start:middle], **facts), described, content[middle:])
 
     def put(self, key: str, entry: TrainingPhoto) -> None:
-        """Keep what was made of a blank `Photo("")`: no name, label or annotation belongs in an entry."""
+        """Keep what follows from the photo's content. Its name, label and annotations are left out."""
         photo, tables = entry.photo, [entry.described[kind.name] for kind in self._extractor.kinds]
         parts = [json.dumps([facts_of(photo), list(map(len, tables)), len(photo.sketch)]).encode(), b"\n"]
         for patches in tables:
@@ -137,8 +138,8 @@ class DescriptorCache:
 
 
 def facts_of(photo: Photo) -> dict[str, Any]:
-    """The fields, other than the sketch, in which a photo differs from a blank one."""
-    return {name: value for name, blank in _BLANK.items() if (value := getattr(photo, name)) != blank}
+    """What describing has found out about a photo, other than its sketch."""
+    return {name: getattr(photo, name) for name in _FACTS}
 
 
 def cache_folder(given: AnyPath | None) -> Path | None:

@@ -103,7 +103,7 @@ def describe(
         blank, described, thumbnail = found[number]
         if is_held(number, blank.digest):
             return TrainingPhoto(replace(given, digest=blank.digest), {})
-        photo = replace(given, sketch=blank.sketch if sketches else b"", **{"status": OK} | facts_of(blank))
+        photo = replace(given, sketch=blank.sketch if sketches else b"", **facts_of(blank))
         described = {kind: marked(photo, patches) for kind, patches in described.items()}
         return TrainingPhoto(photo, described, thumbnail if thumbnails else b"")
 

@@ -168,7 +168,7 @@ def test_a_csv_that_is_broken_meanwhile_is_not_overwritten_and_a_deleted_one_com
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="only Linux can limit a running process")
 def test_a_full_disk_refuses_the_decision_and_keeps_the_earlier_ones(start):
-    page = start("-o", "model.h5", file_limit=20_000)
+    page = start("-o", "model.h5", file_limit=4_000)  # Less than an entry of the cache.
     assert "described again at the next start" in page.teach()["trouble"]
     saved, (_, hard) = page.csv.read_text(), resource.prlimit(page.run.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(page.run.pid, resource.RLIMIT_FSIZE, (100, hard))
