@@ -175,7 +175,7 @@ def test_a_full_disk_refuses_the_decision_and_keeps_the_earlier_ones(start):
     with pytest.raises(Refused, match=r"Not saved. Cannot write labels.csv.*Make room"):
         page.give("across", 6)
     assert page.csv.read_text() == saved and page.call("state")["labelled"] == 6
-    resource.prlimit(page.run.pid, resource.RLIMIT_FSIZE, (20_000, hard))
+    resource.prlimit(page.run.pid, resource.RLIMIT_FSIZE, (hard, hard))
     assert page.give("across", 6)["labelled"] == 7
     with pytest.raises(Refused, match=r"Cannot write model\.h5"):
         page.call("finish", {})
