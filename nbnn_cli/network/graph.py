@@ -18,6 +18,10 @@ from nbnn_cli.network.weights import Arrays
 
 _MICROSOFT = "com.microsoft"
 
+# ONNX Runtime 1.23, the last release for Intel Macs, lacks QuantizeLinear of opset 23. So the graph does
+# without that opset's RMSNormalization, and uses the runtime's own SimplifiedLayerNormalization.
+_OPSET = 21
+
 # Normed tokens have about normal entries: see quantisation.py. Four deviations clip one in 16,000.
 _NORMED_STEP, _NORMED_ZERO = np.float32(4 / 127), np.uint8(128)
 
@@ -70,7 +74,7 @@ class _Graph:
             gain, bias = self._weights[f"{name}.gain"], self._weights[f"{name}.bias"]
             return self.node("LayerNormalization", tokens, gain, bias, epsilon=epsilon)
         ones = np.ones(self._architecture.width, np.float32)
-        return self.node("RMSNormalization", tokens, ones, epsilon=epsilon)
+        return self.node("SimplifiedLayerNormalization", tokens, ones, epsilon=epsilon)
 
     def float_product(self, tokens: str, name: str) -> str:
         product = self.node("MatMul", tokens, self._weights[f"{name}.matrix"])
@@ -137,6 +141,6 @@ class _Graph:
             [onnx_format.tensor(name, array, name in matrices) for name, array in self._constants.items()],
             [onnx_format.float_value(name, rank) for name, rank in inputs.items()],
             [onnx_format.float_value(name, 3) for name in outputs],
-            {"": 23, _MICROSOFT: 1},
+            {"": _OPSET, _MICROSOFT: 1},
         )
         return Model(encoded, matrices)
