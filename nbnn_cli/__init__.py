@@ -5,7 +5,11 @@ that the command line starts at once.
 """
 
 import importlib
+import os
 from typing import Any
+
+# ONNX Runtime sends telemetry, and stores a device identifier, unless this is set before it loads.
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ.get("ORT_DISABLE_TELEMETRY") or "1"
 
 _NAMES = {
     "api.estimator": ("NBNNClassifier",),

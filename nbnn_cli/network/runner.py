@@ -1,6 +1,7 @@
 """The network on ONNX Runtime."""
 
 import functools
+import os
 
 import numpy as np
 import onnxruntime
@@ -15,6 +16,11 @@ _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 _GRIDS_KEPT = 16
+
+# The package sets this variable on import. ONNX Runtime's older Windows back end ignores it, and so does
+# a runtime that the host program loaded first.
+if os.environ.get("ORT_DISABLE_TELEMETRY") != "0":
+    onnxruntime.disable_telemetry_events()
 
 
 def standardised(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:

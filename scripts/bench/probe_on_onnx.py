@@ -10,9 +10,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reads it as it loads.
+import onnxruntime
 
 options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = int(os.environ["OMP_NUM_THREADS"])
