@@ -137,8 +137,8 @@ def extract_options(defaults: ExtractSettings | None) -> Decorator:
             defaults,
             "deep_patches",
             "--deep-patches",
-            "For dinov2: resize every photo to about this many patches, whatever --max-side is. "
-            f"The next three options imply {DEEP_PATCHES}.",
+            "For dinov2: resize every photo to about this many patches.  "
+            f"[default: {DEEP_PATCHES if defaults else 'as the preset has it'}, or what --max-side holds]",
             type=int,
             metavar="N",
         ),
@@ -146,7 +146,7 @@ def extract_options(defaults: ExtractSettings | None) -> Decorator:
             defaults,
             "deep_precision",
             "--deep-precision",
-            "Of the network's weights. With --deep-patches, int8 unless told otherwise.",
+            "Of the network's weights.  [default: int8]",
             type=click.Choice(PRECISIONS),
         ),
         setting(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from nbnn_cli.core.settings import ExtractSettings, IndexSettings, require_choice
+from nbnn_cli.core.settings import ExtractSettings, IndexSettings, patches_within, require_choice
 
 AUTO_PRESET = "auto"
 """Has the settings of `deep`, until model/preset_choice.py decides between that and `balanced`."""
@@ -47,8 +47,8 @@ class Preset:
         for key in overrides:
             require_choice("setting", key, sorted(extracting | indexing))
         extract = {key: value for key, value in overrides.items() if key in extracting}
-        if preset.extract.by_patches and "max_side" in extract:
-            extract.setdefault("deep_patches", _patches_within(extract["max_side"]))
+        if preset.extract.deep_patches and "max_side" in extract:
+            extract.setdefault("deep_patches", patches_within(extract["max_side"]))
         index = {key: value for key, value in overrides.items() if key in indexing}
         asked = {"for_detection": for_detection, "one_class": one_class, **overrides}
         return Preset(replace(preset.extract, **extract), replace(preset.index, **index), name, asked)
@@ -58,11 +58,6 @@ class Preset:
         if not self.name or self != Preset.named(self.name, **self.asked):
             return self
         return Preset.named(self.name, **self.asked | {"one_class": True})
-
-
-def _patches_within(max_side: int) -> int:
-    """Those of a 4:3 photo with that longer side. Small photos get as many, so the number has a limit."""
-    return min(max(round(0.75 * (max_side / 14) ** 2), 16), 1024)
 
 
 _COLOUR = ("sift", "color-histogram")

@@ -94,7 +94,7 @@ class ExtractSettings:
     root_sift: bool = True
     deep_model: str = "facebook/dinov2-small"
     deep_patches: int | None = None
-    """About how many patches the network sees of any photo. This and the next three choose recipe 2."""
+    """About how many patches the network sees of any photo. None leaves that to `network_patches`."""
     deep_precision: str | None = None
     deep_pool: int | None = None
     """The side of the squares of patches whose tokens are averaged into one descriptor."""
@@ -118,9 +118,15 @@ class ExtractSettings:
         require(bool(self.deep_model), "--deep-model needs a name or a folder.")
 
     @property
-    def by_patches(self) -> bool:
-        """Whether the network follows recipe 2, in which a number of patches replaces `max_side`."""
-        return bool(self.deep_patches or self.deep_precision or self.deep_pool or self.deep_texture)
+    def network_patches(self) -> int | None:
+        """`deep_patches`, or else what a changed `max_side` stands for, or else the default."""
+        changed = self.max_side != ExtractSettings.max_side
+        return self.deep_patches or (patches_within(self.max_side) if changed else DEEP_PATCHES)
+
+
+def patches_within(max_side: int) -> int:
+    """The network's patches in a 4:3 photo with that longer side. Small photos get as many, hence a limit."""
+    return min(max(round(0.75 * (max_side / 14) ** 2), 16), 1024)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """DINOv2's patch tokens, and its class token as a global channel. There are two recipes.
 
-Version 1 shrinks the photo to `max_side`, and runs in float32. Version 2 gives every photo about the same
-number of patches, enlarging a small one, so that its size shapes neither its tokens nor their count.
+Version 2 gives every photo about the same number of patches, enlarging a small one, so that its size shapes
+neither its tokens nor their count. Version 1 shrinks the photo to `max_side`, and runs in float32. It serves
+only to describe photos like a stored file that has it.
 """
 
 import math
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from nbnn_cli.core.descriptors import Described, DescriptorKind, stored_vectors, unit_rows
-from nbnn_cli.core.settings import DEEP_PATCHES, ExtractSettings
+from nbnn_cli.core.settings import ExtractSettings
 from nbnn_cli.features.canvas import Canvas
 from nbnn_cli.network.loading import Network
 
@@ -43,9 +44,9 @@ class Dinov2:
         self._runner = network.runner
         self._pool = settings.deep_pool or 1
         self._texture = settings.deep_texture
-        self._patches = (settings.deep_patches or DEEP_PATCHES) if settings.by_patches else None
+        self._patches = settings.network_patches
         recipe: dict[str, Any] = {"max_side": settings.max_side}
-        if settings.by_patches:
+        if self._patches:
             recipe = {
                 "deep_patches": self._patches,
                 "deep_pool": self._pool,
@@ -53,7 +54,7 @@ class Dinov2:
                 "deep_texture": self._texture,
             }
         recipe |= network.origin
-        width, version = self._runner.width, 2 if settings.by_patches else 1
+        width, version = self._runner.width, 2 if self._patches else 1
         dtype = "int8" if network.precision == "int8" else "float16"
         self.kinds = [
             DescriptorKind(name, width, dtype, version, recipe=recipe),

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 _TOKEN_PIXELS = 14 * 14
 
 
+class _RecipeOne(ExtractSettings):
+    """The settings of a stored file whose network saw each photo shrunk to `max_side`."""
+
+    network_patches = None
+
+
 class Extractor:
     """Kinds share the shrunk photo, the points and common planes. Several threads may use one extractor."""
 
@@ -34,7 +40,7 @@ class Extractor:
                 describer = pkgutil.resolve_name(DESCRIBERS[name])
                 if name == NETWORK:
                     network = network or _loaded(each)
-                    side = None if each.by_patches else each.max_side
+                    side = None if each.network_patches else each.max_side
                     self._describers.append((side, describer(name, each, network)))
                 else:
                     side = round(each.max_side * getattr(describer, "enlargement", 1))
@@ -71,7 +77,8 @@ class Extractor:
                     "Describe the photos with the same tool, and use `nbnn import`."
                 )
             recipe = {key: value for key, value in kind.recipe.items() if key in names}
-            settings[name] = ExtractSettings((name,), **recipe)
+            is_recipe_one = name == NETWORK and kind.version == 1
+            settings[name] = (_RecipeOne if is_recipe_one else ExtractSettings)((name,), **recipe)
             if name == NETWORK and network is None:
                 network = _network_like(kind, settings[name], deep_model, held)
         return cls(*settings.values(), network=network, reading=min(kind.reading for kind in kinds))
@@ -83,7 +90,7 @@ class Extractor:
             pixels = picture.width * picture.height * shrinking**2
             in_patches = set(each.descriptors) - {NETWORK, "global-color-histogram"}
             points = pixels / each.step**2 * len(set(each.cell_sizes)) if each.sampling == "dense" else 0
-            tokens = pixels / _TOKEN_PIXELS if NETWORK in each.descriptors and not each.by_patches else 0
+            tokens = pixels / _TOKEN_PIXELS if NETWORK in each.descriptors and not each.network_patches else 0
             for count, most, what, way_out in (
                 (tokens, MAX_NETWORK_PATCHES, "patches for the network", "a smaller --max-side"),
                 (
@@ -113,7 +120,7 @@ class Extractor:
 def _loaded(settings: ExtractSettings, model: str | None = None, revision: str | None = None) -> "Network":
     from nbnn_cli.network.loading import load_network
 
-    precision = settings.deep_precision if settings.by_patches else "float32"
+    precision = settings.deep_precision if settings.network_patches else "float32"
     return load_network(model or settings.deep_model, revision, precision)
 
 

@@ -28,7 +28,7 @@ _QUERY_PHOTOS = 20
 _PHOTOS_AT_ONCE = 5
 _SETTINGS = {
     "dinov2, bytes": ExtractSettings(("dinov2",), deep_patches=256),
-    "dinov2, float16": ExtractSettings(("dinov2",)),
+    "dinov2, float16": ExtractSettings(("dinov2",), deep_precision="float32"),
 }
 
 Value = TypeVar("Value")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nbnn_cli.core.descriptors import unit_rows
+from nbnn_cli.core.descriptors import DescriptorKind, unit_rows
 from nbnn_cli.core.errors import SettingsError
 from nbnn_cli.core.settings import ExtractSettings
 from nbnn_cli.features.dinov2 import grid_of
@@ -19,7 +19,10 @@ def model(tmp_path_factory):
     return write_checkpoint(tmp_path_factory.mktemp("tiny"), tiny_tensors(registers=True))
 
 
-def extractor(model, **settings):
+def extractor(model, recipe_one=False, **settings):
+    if recipe_one:
+        recipe = {"max_side": 320, "deep_model": model, "revision": ""}
+        return Extractor.like([DescriptorKind("dinov2", 24, "float16", recipe=recipe)], "old.h5")
     return Extractor(ExtractSettings("dinov2", deep_model=model, **settings))
 
 
@@ -30,14 +33,15 @@ def described(model, photo, **settings):
 @pytest.mark.parametrize(
     ("settings", "version", "dtype"),
     [
-        ({}, 1, "float16"),
+        ({"recipe_one": True}, 1, "float16"),
+        ({}, 2, "int8"),
         ({"deep_patches": 24}, 2, "int8"),
         ({"deep_pool": 2}, 2, "int8"),
         ({"deep_texture": True}, 2, "int8"),
         ({"deep_precision": "float32"}, 2, "float16"),
     ],
 )
-def test_any_new_option_chooses_recipe_2_and_the_kinds_can_make_it_again(model, settings, version, dtype):
+def test_only_a_stored_file_chooses_recipe_1_and_the_kinds_can_make_it_again(model, settings, version, dtype):
     patches, whole = kinds = extractor(model, **settings).kinds
     assert (patches.name, patches.version, patches.dtype) == ("dinov2", version, dtype)
     assert (whole.name, whole.whole_image, whole.dtype) == ("dinov2-global", True, "float16")
@@ -46,7 +50,11 @@ def test_any_new_option_chooses_recipe_2_and_the_kinds_can_make_it_again(model, 
 
 @pytest.mark.parametrize(
     ("settings", "least"),
-    [({}, 0.9999), ({"deep_patches": 24, "deep_precision": "float32"}, 0.9999), ({"deep_patches": 24}, 0.99)],
+    [
+        ({"recipe_one": True}, 0.9999),
+        ({"deep_patches": 24, "deep_precision": "float32"}, 0.9999),
+        ({"deep_patches": 24}, 0.99),
+    ],
 )
 def test_descriptors_are_the_network_s_tokens(model, settings, least):
     photo = picture(255 * texture(84, 56))
@@ -67,7 +75,12 @@ def test_texture_adds_the_middle_layer_to_the_patches_alone(model):
 
 
 @pytest.mark.parametrize(
-    ("settings", "counts"), [({}, [12, 1, 391, 23]), ({"deep_patches": 48}, [48, 49, 48, 48])]
+    ("settings", "counts"),
+    [
+        ({"recipe_one": True}, [12, 1, 391, 23]),
+        ({"max_side": 112}, [48, 49, 48, 48]),
+        ({"deep_patches": 48}, [48, 49, 48, 48]),
+    ],
 )
 def test_only_in_recipe_1_does_the_number_of_patches_follow_the_size(model, settings, counts):
     sizes = [(56, 42), (1, 1), (640, 480), (900, 10)]

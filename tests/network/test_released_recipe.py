@@ -55,9 +55,8 @@ def test_the_network_may_have_moved_to_a_folder(run):
     assert cells("again.csv") == recorded("model.csv")
 
 
-@pytest.mark.parametrize("options", ["--descriptor dinov2", "--like features.h5"])
-def test_extract_gives_the_released_descriptors(run, options):
-    run(f"extract photos {options} -o again.h5")
+def test_extract_gives_the_released_descriptors(run):
+    run("extract photos --like features.h5 -o again.h5")
     kinds = [[kind["recipe"] for kind in info(name)["descriptors"]] for name in ("again.h5", "features.h5")]
     assert kinds[0] == kinds[1]
     with h5py.File("again.h5") as again, h5py.File("features.h5") as released:
@@ -94,7 +93,8 @@ def test_either_order_of_the_registers_names_the_same_network(tmp_path):
         for part in ("weight", "bias", "lambda1")
         if (name := f"{module}.{part}") in tensors
     ]
-    [ours, _] = Extractor(ExtractSettings("dinov2", deep_model=write_checkpoint(tmp_path, tensors))).kinds
+    recipe = {"max_side": 320, "deep_model": write_checkpoint(tmp_path, tensors), "revision": ""}
+    [ours, _] = Extractor.like([DescriptorKind("dinov2", 24, "float16", recipe=recipe)], "old.h5").kinds
 
     def released(order):
         names = [f"embeddings.{name}" for name in order.split()] + rest
