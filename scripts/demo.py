@@ -11,10 +11,11 @@ from pathlib import Path
 from PIL import Image
 
 from nbnn_cli.cli.main import cli
-from nbnn_cli.core.errors import NbnnError, missing_extra
+from nbnn_cli.core.errors import NbnnError, UnusableNetwork, missing_extra
 from nbnn_cli.core.photos import Photo, class_names
-from nbnn_cli.core.settings import PhotoSettings
+from nbnn_cli.core.settings import ExtractSettings, PhotoSettings
 from nbnn_cli.inputs.albums import find_photos
+from nbnn_cli.network.checkpoint import read_checkpoint
 from nbnn_cli.runtime.csv_files import unescaped, write_csv
 from nbnn_cli.runtime.outputs import replacing
 
@@ -35,6 +36,10 @@ _CROP_SIDE = 192
 """All crops get one size, which would otherwise give their class away."""
 _MOST_PHOTOS = 200
 _LEAST_PER_CLASS = 4
+_LEFT_OUT = (
+    "Left out: the default model, on DINOv2, which is much more accurate than the SIFT one shown here. "
+    "For that, run `nbnn download` with a connection, and then the demo again."
+)
 
 
 def crop_boxes(width: int, height: int) -> list[tuple[int, int, int, int]]:
@@ -128,9 +133,17 @@ def demo(data: Path | None, out: Path) -> Path:
     nbnn("classify", out / "test.h5", "--weights", weights, "-o", predictions)
     nbnn("evaluate", predictions, "--json", out / "scores.json")
 
-    print("\nNow the default, on the same photos: two commands, and a report that explains the labels:")
-    nbnn("train", part_list(source, split, "train"), "-o", model)
+    print("\nNow two commands on the same photos, and a report that explains the labels:")
+    preset = []
+    try:
+        read_checkpoint(ExtractSettings.deep_model)
+    except UnusableNetwork as error:
+        print(error)
+        preset = ["--preset", "balanced"]
+    nbnn("train", part_list(source, split, "train"), *preset, "-o", model)
     nbnn("predict", model, part_list(source, split, "test"), "--csv", out / "labels.csv", "--report", report)
+    if preset:
+        print(f"\n{_LEFT_OUT}")
     return report
 
 

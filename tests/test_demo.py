@@ -21,6 +21,14 @@ def test_the_samples_are_told_apart_and_reported(tmp_path, capsys):
     assert scores["accuracy"] >= 0.85 and scores["seen_in_training"] == 0
 
 
+def test_without_the_weights_it_runs_on_sift_and_says_so(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    demo.main(["--data", str(write_classes(tmp_path / "photos", 4, size=(40, 32))), "--out", str(tmp_path)])
+    assert "Left out: the default model" in capsys.readouterr().out
+    assert info(tmp_path / "model.h5")["settings"]["preset"] == "balanced"
+
+
 @pytest.mark.parametrize("size", [(451, 300), (512, 512), (1000, 872)])
 def test_crops_share_no_pixel(size):
     covered = np.zeros(size, int)

@@ -20,6 +20,7 @@ import click
 
 from nbnn_cli.cli import files, label, pipeline, predict, results, train, update
 from nbnn_cli.cli.bayes import bayes
+from nbnn_cli.cli.download import download
 from nbnn_cli.cli.experiment import experiment
 from nbnn_cli.cli.import_ import import_command
 from nbnn_cli.core.errors import NbnnError, SettingsError
@@ -122,6 +123,7 @@ for command in (
     update.update,
     predict.predict,
     label.label,
+    download,
     pipeline.extract,
     import_command,
     pipeline.split,

@@ -39,8 +39,8 @@ from nbnn_cli.core.settings import (
     type=click.Choice([AUTO_PRESET, *PRESETS]),
     default=AUTO_PRESET,
     show_default=True,
-    help="deep uses DINOv2, and the others SIFT. auto is deep, or else balanced: with an option for SIFT, "
-    "or if the network cannot be had. The other options override the preset.",
+    help="deep uses DINOv2, and the others SIFT. auto is deep, or balanced with an option for SIFT. "
+    "The other options override the preset.",
 )
 @click.option("--no-thumbnails", is_flag=True, help="Keep no copies of the photos in the model.")
 @click.option(

@@ -17,7 +17,7 @@ def damaged(file: object) -> NbnnError:
 
 
 class UnusableNetwork(NbnnError):
-    """A network that cannot be had or read. `--preset auto` gives the cause, and goes on without it."""
+    """A network that cannot be had or read."""
 
     def __init__(self, model: str, cause: str, way_out: str) -> None:
         super().__init__(model, cause, way_out)

@@ -1,4 +1,4 @@
-"""What `--preset auto` means for one training: `deep`, or else `balanced`."""
+"""What `--preset auto` means for one training: `deep`, or `balanced` if an option asks for SIFT."""
 
 from dataclasses import replace
 
@@ -20,22 +20,18 @@ _MEANT_FOR_SIFT = {
 
 def settled(preset: Preset, settings: LearnSettings = LearnSettings()) -> tuple[Preset, Extractor]:
     """The preset to train with, and its extractor. For `auto`, one line says which it is, and why."""
-    if preset.name != AUTO_PRESET:
+    if preset.name == AUTO_PRESET:
+        options = [option for key, option in _MEANT_FOR_SIFT.items() if key in preset.asked]
+        if options or settings.method == "paper":
+            log.info(f"Preset: balanced, since {options[0] if options else '--method paper'} was given.")
+            return settled(Preset.named("balanced", **preset.asked))
+        preset, extractor = settled(replace(preset, name="deep"))
+        log.info(f"Preset: deep, since the network {preset.extract.deep_model} is at hand.")
+        return preset, extractor
+    try:
         return preset, Extractor(preset.extract)
-    options = [option for key, option in _MEANT_FOR_SIFT.items() if key in preset.asked]
-    if options or settings.method == "paper":
-        log.info(f"Preset: balanced, since {options[0] if options else '--method paper'} was given.")
-    else:
-        try:
-            extractor = Extractor(preset.extract)
-        except UnusableNetwork as error:
-            if "deep_model" in preset.asked:
-                raise
-            log.warning(
-                f"Preset: balanced, which is less accurate, since {error.model} cannot be loaded: "
-                f"{error.cause}. {error.way_out}"
-            )
-        else:
-            log.info(f"Preset: deep, since the network {preset.extract.deep_model} is at hand.")
-            return replace(preset, name="deep"), extractor
-    return settled(Preset.named("balanced", **preset.asked))
+    except UnusableNetwork as error:
+        if preset.name != "deep":
+            raise
+        without = "--preset balanced needs no network, and is much less accurate."
+        raise UnusableNetwork(error.model, error.cause, f"{error.way_out} {without}") from error

@@ -1,9 +1,10 @@
 """A program that fetches a network into the hub's cache: MODEL REVISION CACHE ENDPOINT CONFIG TENSORS...
 
 On a network that drops packets, huggingface_hub retries for minutes, and it can only be configured for a
-whole process. So it runs in a process of its own, which ends itself when nothing arrives.
+whole process. So it runs in a process of its own, which ends itself when nothing arrives. Of several that
+start together, one downloads, and the others wait for its lock before they begin to count the silence.
 
-A failure is one line on stdout: "name", "cache" or "connection", and then the cause.
+A failure is one line on stdout: "name", "token", "cache" or "connection", and then the cause.
 """
 
 import os
@@ -43,8 +44,14 @@ def _watch(endpoint: str) -> NoReturn:
     _fail("connection", f"{endpoint} sent nothing for {SILENCE_SECONDS} s")
 
 
+def _status(error: Exception) -> int | None:
+    response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+    return getattr(response, "status_code", None)
+
+
 def _fetch(model: str, revision: str, cache: str, endpoint: str, config: str, *tensor_files: str) -> None:
     from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url, logging
+    from huggingface_hub.utils import WeakFileLock, build_hf_headers
 
     logging.set_verbosity_error()
     # Xet, and the usual chunks of 10 MB, report so seldom that a slow line would seem dead.
@@ -60,16 +67,34 @@ def _fetch(model: str, revision: str, cache: str, endpoint: str, config: str, *t
             return False
         return True
 
-    try:
-        Path(cache).mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=cache).close()
-        # A download would retry. This tries once, so a machine with no network learns that at once.
+    def ask_once() -> None:
+        """A download would retry. This tries once, so a machine with no network learns that at once."""
         get_hf_file_metadata(hf_hub_url(model, config, revision=revision, endpoint=endpoint), timeout=None)
-        if not (fetched(config) and any(map(fetched, tensor_files))):
-            _fail("name", f"{endpoint} has no {config} and {tensor_files[0]} of that name")
+
+    token_was_refused = False
+    waiting = threading.Timer(1, tqdm.write, [f"Waiting for another job that downloads {model}.", sys.stderr])
+    try:
+        lock = Path(cache, ".locks", f"nbnn--{model.replace('/', '--')}.lock")
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=cache).close()
+        waiting.start()
+        with WeakFileLock(lock):
+            waiting.cancel()
+            threading.Thread(target=_watch, args=[endpoint], daemon=True).start()
+            try:
+                ask_once()
+            except errors.HfHubHTTPError as error:
+                if _status(error) != 401 or "authorization" not in build_hf_headers():
+                    raise
+                # The hub refuses an expired token even for a public model, which needs none.
+                token_was_refused = constants.HF_HUB_DISABLE_IMPLICIT_TOKEN = True
+                ask_once()
+            if not (fetched(config) and any(map(fetched, tensor_files))):
+                _fail("name", f"{endpoint} has no {config} and {tensor_files[0]} of that name")
     except Exception as error:  # The client raises its own types, its HTTP library's, and OSError.
-        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-        if response is not None and response.status_code in (401, 403, 404):
+        if _status(error) in (401, 403, 404):
+            if token_was_refused:
+                _fail("token", f"{endpoint} refuses your token, and offers no public model of that name")
             _fail("name", f"it is no folder, and {endpoint} offers no model of that name")
         if isinstance(error, OSError) and error.strerror:
             _fail("cache", f"the cache {cache} cannot be written ({error.strerror})")
@@ -79,7 +104,8 @@ def _fetch(model: str, revision: str, cache: str, endpoint: str, config: str, *t
 
 if __name__ == "__main__":
     tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which `os._exit` would leave behind.
-    threading.Thread(target=_watch, args=[sys.argv[4]], daemon=True).start()
+    # Otherwise huggingface_hub tells the hub about the other software that is installed and running.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         _fetch(*sys.argv[1:])
     except KeyboardInterrupt:  # The caller had the same Ctrl-C, and says so.

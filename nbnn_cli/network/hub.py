@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nbnn_cli.core.errors import UnusableNetwork
+from nbnn_cli.core.settings import ExtractSettings
 from nbnn_cli.runtime.progress import log
 
 CONFIG = "config.json"
@@ -34,6 +35,7 @@ PINNED = {
 }
 
 NAME_ANOTHER = "Give --deep-model the name of a DINOv2 model on huggingface.co, or a folder that holds one."
+_GIVE_A_FOLDER = "give --deep-model a folder that holds the model."
 
 
 class Location(NamedTuple):
@@ -66,7 +68,7 @@ def locate(model: str, revision: str | None = None) -> Location:
             raise UnusableNetwork(
                 model,
                 "it is not in the cache, and HF_HUB_OFFLINE is set",
-                "Unset that for one run, or give --deep-model a folder that holds the model.",
+                f"Run `{_download_command(model)}` without it, or {_GIVE_A_FOLDER}",
             )
         folder = _download(model, revision, constants.HF_HUB_CACHE, constants.ENDPOINT)
     return Location(folder, folder.name)
@@ -85,6 +87,10 @@ def _cached(model: str, revision: str) -> Path | None:
     return Path(str(config)).parent if complete else None
 
 
+def _download_command(model: str) -> str:
+    return "nbnn download" + f" --deep-model {model}" * (model != ExtractSettings.deep_model)
+
+
 def _download(model: str, revision: str, cache: str, endpoint: str) -> Path:
     log.info(f"Downloading {model} to {cache}. This is needed only once.")
     program = [sys.executable, "-P", str(Path(__file__).with_name("download.py"))]
@@ -100,7 +106,11 @@ def _download(model: str, revision: str, cache: str, endpoint: str) -> Path:
     failure, _, cause = done.stdout.strip().partition(" ")
     ways_out = {
         "name": NAME_ANOTHER,
+        "token": "Check the name, and renew HF_TOKEN or log in again with `hf auth login`.",
         "cache": "Set HF_HUB_CACHE to a folder that you can write.",
     }
-    connect = "Check the connection, or give --deep-model a folder that holds the model."
+    connect = (
+        f"Check the connection, run `{_download_command(model)}` on a machine that has one and shares the "
+        f"cache, or {_GIVE_A_FOLDER}"
+    )
     raise UnusableNetwork(model, cause or "the download was stopped", ways_out.get(failure, connect))

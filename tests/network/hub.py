@@ -7,6 +7,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 MODEL, COMMIT = "someone/tiny", "c0ffee" + "0" * 34
+EXPIRED_TOKEN = "expired"
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -19,13 +20,15 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self, with_body):
         hub = self.server
         hub.requests.append(self.path)
+        hub.agents.add(self.headers["User-Agent"])
         if hub.manner == "silent":
             hub.closing.wait()
             return
         file = hub.folder / self.path.rpartition("/")[2]
         error = "RepoNotFound" if f"/{MODEL}/" not in self.path else "" if file.exists() else "EntryNotFound"
-        body = b"" if error else file.read_bytes()
-        self.send_response(404 if error else 200)
+        is_refused = self.headers["Authorization"] == f"Bearer {EXPIRED_TOKEN}"
+        body = b"" if error or is_refused else file.read_bytes()
+        self.send_response(401 if is_refused else 404 if error else 200)
         self.send_header("X-Error-Code", error)
         self.send_header("X-Repo-Commit", COMMIT)
         self.send_header("ETag", f'"{hashlib.sha256(body).hexdigest()}"')
@@ -49,9 +52,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def serving(folder):
-    """The server has `url`, `requests`, and `manner`: prompt, slow, stalling in a file, or silent."""
+    """It has `url`, `requests`, `agents`, and `manner`: prompt, slow, stalling in a file, or silent."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as hub:
         hub.folder, hub.manner, hub.requests, hub.closing = folder, "prompt", [], threading.Event()
+        hub.agents = set()
         hub.url = f"http://127.0.0.1:{hub.server_port}"
         threading.Thread(target=hub.serve_forever, args=[0.05], daemon=True).start()
         try:

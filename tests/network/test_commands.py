@@ -8,10 +8,12 @@ from pathlib import Path
 
 import h5py
 import pytest
+from huggingface_hub import constants
 
-from nbnn_cli import Model, NBNNClassifier, Preset, train
+from nbnn_cli import Model, NBNNClassifier, NbnnError, Preset, train
 from nbnn_cli.stages.info import info
 from tests.network.checkpoints import tiny_tensors, write_checkpoint
+from tests.network.hub import MODEL
 from tests.photos import write_classes
 
 
@@ -54,22 +56,38 @@ def test_an_option_for_sift_makes_auto_balanced(run, hub, option):
     assert hub.requests == []
 
 
-def test_without_the_network_only_auto_falls_back(run, hub):
-    [line] = preset_lines(run("train photos -o auto.h5"))
-    assert "balanced" in line
-    assert "facebook/dinov2-small cannot be loaded" in line
-    assert info("auto.h5")["settings"]["preset"] == "balanced"
-    for option in ("--preset deep", "--deep-model facebook/dinov2-small"):
-        assert "Cannot load the model" in run(f"train photos {option} -o deep.h5", code=1).stderr
-    assert not list(Path().glob("deep.h5*"))
+@pytest.mark.parametrize(
+    "command",
+    ["train photos -o m.h5", "train photos --preset deep -o m.h5", "label photos --csv m.csv --suggest 2"],
+)
+def test_without_the_network_a_command_stops_and_its_advice_works(run, hub, command):
+    said = run(command, code=1).stderr
+    assert "Cannot load the model 'facebook/dinov2-small'" in said and "--preset balanced" in said
+    assert not list(Path().glob("m.h5*"))
+    run(f"{command} --preset balanced")
 
 
-def test_python_has_the_same_default(run, hub, caplog):
-    assert info(train("photos", "model.h5"))["settings"]["preset"] == "balanced"
+def test_python_stops_too(run, hub):
     files = sorted(Path("photos").glob("*/*"))
-    NBNNClassifier().fit(files, [file.parent.name for file in files])
-    assert caplog.text.count("cannot be loaded") == 2
+    with pytest.raises(NbnnError, match="--preset balanced"):
+        train("photos", "model.h5")
+    with pytest.raises(NbnnError, match="--preset balanced"):
+        NBNNClassifier().fit(files, [file.parent.name for file in files])
     assert Preset.named() == Preset.named("balanced")
+
+
+def test_download_fills_the_cache_for_a_machine_with_no_connection(run, hub, monkeypatch):
+    folder = Path(run(f"download --deep-model {MODEL}").stdout.strip())
+    assert (folder / "model.safetensors").is_file()
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    run(f"train photos --deep-model {MODEL} -o model.h5")
+    assert "Run `nbnn download` without it" in run("train photos -o other.h5", code=1).stderr
+
+
+def test_the_descriptor_alone_takes_the_current_recipe(run):
+    run("extract photos --descriptor dinov2 --deep-model tiny -o features.h5")
+    kind = info("features.h5")["descriptors"][0]
+    assert (kind["version"], kind["recipe"]["deep_patches"]) == (2, 256)
 
 
 def test_max_side_still_sets_the_resolution_of_deep():

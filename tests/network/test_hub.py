@@ -2,6 +2,7 @@
 
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from huggingface_hub import constants
 from nbnn_cli.core.errors import UnusableNetwork
 from nbnn_cli.network.checkpoint import read_checkpoint
 from nbnn_cli.network.hub import PINNED, Pin
-from tests.network.hub import COMMIT, MODEL
+from tests.network.hub import COMMIT, EXPIRED_TOKEN, MODEL
 
 
 def test_a_model_is_downloaded_once_and_then_the_hub_is_left_alone(hub, tiny):
@@ -38,10 +39,31 @@ def test_silence_ends_a_download_and_the_next_one_works(hub, tiny, manner):
     assert read_checkpoint(MODEL).digest == read_checkpoint(tiny).digest
 
 
-def test_a_slow_download_goes_on_and_shows_its_progress(hub, capfd):
-    hub.manner = "slow"
+def test_a_slow_download_shows_its_progress_and_other_jobs_wait_for_it(hub, capfd):
+    hub.manner = "slow"  # It takes longer than the silence that ends a download.
+    with ThreadPoolExecutor(3) as jobs:
+        assert [each.revision for each in jobs.map(read_checkpoint, [MODEL] * 3)] == [COMMIT] * 3
+    said = capfd.readouterr().err
+    assert "%|" in said and said.count("Waiting for another job") == 2
+
+
+def test_an_expired_token_does_not_keep_a_public_model_away(hub, monkeypatch):
+    monkeypatch.delenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")
+    monkeypatch.setenv("HF_TOKEN", EXPIRED_TOKEN)
     assert read_checkpoint(MODEL).revision == COMMIT
-    assert "%|" in capfd.readouterr().err
+    with pytest.raises(UnusableNetwork, match=r"refuses your token.* renew HF_TOKEN"):
+        read_checkpoint("someone/private")
+
+
+def test_the_hub_is_asked_for_the_files_and_told_nothing_else(hub, monkeypatch, tmp_path):
+    for name in ("HF_HUB_DISABLE_TELEMETRY", "DISABLE_TELEMETRY", "DO_NOT_TRACK"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HF_ENDPOINT", hub.url)
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "home"))
+    read_checkpoint(MODEL)
+    assert all(path.startswith(f"/{MODEL}/resolve/") for path in hub.requests)
+    named = {part.partition("/")[0] for agent in hub.agents for part in agent.split("; ")}
+    assert named <= {"unknown", "hf_hub", "python"}
 
 
 def test_a_refused_connection_is_explained(hub, monkeypatch):
