@@ -14,7 +14,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.runtime.outputs import scratch
+from nbnn_cli.runtime.atomic import scratch
 
 _TIMEOUT_SECONDS = 60
 

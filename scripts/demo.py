@@ -16,8 +16,8 @@ from nbnn_cli.core.photos import Photo, class_names
 from nbnn_cli.core.settings import ExtractSettings, PhotoSettings
 from nbnn_cli.inputs.albums import find_photos
 from nbnn_cli.network.checkpoint import read_checkpoint
+from nbnn_cli.runtime.atomic import overwriting
 from nbnn_cli.runtime.csv_files import unescaped, write_csv
-from nbnn_cli.runtime.outputs import replacing
 
 # Class: the photograph in scikit-image's wheel, and the credit that its documentation gives.
 SAMPLES = {
@@ -59,7 +59,7 @@ def cut_samples(folder: Path) -> Path:
         print(f"  {label:10} {credit}")
         image = Image.fromarray(getattr(skimage.data, name)())
         for number, box in enumerate(crop_boxes(*image.size)):
-            with replacing(folder / label / f"{number:02}.png") as temporary:
+            with overwriting(folder / label / f"{number:02}.png") as temporary:
                 image.crop(box).resize((_CROP_SIDE, _CROP_SIDE)).save(temporary, "PNG")
     return folder
 

@@ -5,6 +5,7 @@ import functools
 import math
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,8 +26,9 @@ from nbnn_cli.model.searches import Searches
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
 from nbnn_cli.runtime.threads import single_threaded_blas
-from nbnn_cli.storage.container import Header, Reader
+from nbnn_cli.storage.container import Header, Reader, stored_kind
 from nbnn_cli.storage.model import loaded_model, write_model
+from nbnn_cli.storage.model_versions import UPDATED_FROM, ModelVersion
 
 
 class Model:
@@ -48,6 +50,7 @@ class Model:
     """
 
     _cache_folder: AnyPath | None = None
+    _read: ModelVersion | None = None
 
     def __init__(
         self,
@@ -60,6 +63,7 @@ class Model:
     ) -> None:
         with Reader(Path(path), "model") as reader:
             self._trained, self._header = loaded_model(reader), reader.header
+            self._read = ModelVersion.of(reader)
         self._settings, self._deep_model, self._jobs = settings, deep_model, jobs
         self._cache_folder = cache
         self._extractor = self._trained.extractor(deep_model)  # So that a missing network shows at once.
@@ -170,19 +174,26 @@ class Model:
         updated = copy.copy(self)
         updated._trained = trained.update(added, changes, Work("The model", self._jobs), priors)
         updated._extractor = self._extractor
+        origin = {UPDATED_FROM: self._read.digest if self._read else ""}
+        updated._header = replace(self._header, inputs=self._header.inputs | origin)
         return updated
 
     def save(self, path: AnyPath) -> Path:
         """Write the model as a file that every command takes.
 
         Args:
-            path: The file to write. One that exists is replaced atomically.
+            path: The file to write. An updated model that is there is kept as a copy, unless this one
+                was made from it. If that file has changed since it was read, `NbnnError` is raised.
 
         Returns:
             That path.
         """
-        check_outputs([path], [])
-        return write_model(Path(path), self._trained, self._header.inputs, self._header.folder)
+        check_outputs([(path, stored_kind("model"))], [])
+        header = self._header
+        written = write_model(Path(path), self._trained, header.inputs, header.folder, self._read)
+        if self._read is None or self._read.path == written.path:
+            self._read = written
+        return Path(path)
 
     def __repr__(self) -> str:
         return f"<nbnn Model of {len(self._trained.index.photos)} photos in {len(self.classes)} classes>"

@@ -18,11 +18,12 @@ from nbnn_cli.inputs.labels import warn_of_lookalikes, warn_of_placeholders
 from nbnn_cli.reports.subsets import Wording, write_study_page
 from nbnn_cli.runtime.csv_files import write_csv
 from nbnn_cli.runtime.digests import file_digest
+from nbnn_cli.runtime.file_kinds import CSV, HTML, JSON
 from nbnn_cli.runtime.outputs import check_outputs, write_text
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.scoring.metrics import Scores
 from nbnn_cli.scoring.subsets import Study
-from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.container import Reader, stored_kind
 
 # A label column with more classes than this, and fewer than two rows for each, holds measurements or IDs.
 _FEW_CLASSES = 20
@@ -46,7 +47,7 @@ def fit(
     layout: TableSettings | None = None,
 ) -> Path:
     """Count all rows of a table into a model."""
-    check_outputs([output], [source])
+    check_outputs([(output, stored_kind("bayes"))], [source])
     table = _training_table(source, layout)
     settings = chosen_settings(table.classes, table.values, table.labels, settings or _CHOOSE)
     model = HistogramBayes.fit(table.columns.features, table.classes, table.values, table.labels, settings)
@@ -61,7 +62,7 @@ def predict(
     model_path: Path, source: Path, csv_path: Path | None = None, layout: TableSettings | None = None
 ) -> TablePredictions:
     """Classify every row of a table, and score those that have a label."""
-    check_outputs([csv_path], [model_path, source])
+    check_outputs([(csv_path, CSV)], [model_path, source])
     with Reader(model_path, "bayes") as reader:
         model, columns = read_bayes(reader)
     table = read_table(source, layout or TableSettings(), like=columns)
@@ -88,7 +89,7 @@ def subsets(
 ) -> tuple[Study, Wording]:
     """Score subsets of a table's features. `reports.subsets.study_text` prints the result."""
     settings, study_settings = settings or _CHOOSE, study_settings or StudySettings()
-    check_outputs([json_path, report], [source])
+    check_outputs([(json_path, JSON), (report, HTML)], [source])
     table = _training_table(source, layout)
     sizes = np.bincount(table.labels[~held_out(table.labels, study_settings)])
     if rare := [repr(name) for name, size in zip(table.classes, sizes, strict=True) if size < 2]:

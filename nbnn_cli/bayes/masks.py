@@ -19,7 +19,9 @@ from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.albums import find_photos
 from nbnn_cli.inputs.image_files import UnreadablePhoto
 from nbnn_cli.inputs.pictures import read_picture
-from nbnn_cli.runtime.outputs import check_outputs, replacing
+from nbnn_cli.reports.exports.contents import encoded
+from nbnn_cli.runtime.file_kinds import IMAGE
+from nbnn_cli.runtime.outputs import check_folder, check_outputs, filling_folder
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import threaded_map
 from nbnn_cli.storage.container import Reader
@@ -49,30 +51,33 @@ def write_masks(
         model, _ = read_bayes(reader)
     planes = _planes(model_path, model)
     wanted = _wanted(model_path, model, name)
-    if folder.is_file() or any(folder.resolve() == source.resolve() for source in sources):
-        raise NbnnError(f"{folder} is a file, or holds the photos. Give --masks a folder of its own.")
+    check_folder(folder, "--masks")
+    if any(folder.resolve() == source.resolve() for source in sources):
+        raise NbnnError(f"{folder} holds the photos. Give --masks a folder of its own.")
     album = find_photos(sources, PhotoSettings(labels="none"), skip=[folder])
     inputs = {photo.location(album.folder).resolve() for photo in album.photos} | {model_path.resolve()}
     targets = {photo.path: _targets(folder, photo) for photo in album.photos}
     for pair in targets.values():
-        check_outputs(pair, inputs & {target.resolve() for target in pair}, pictures=True)
+        check_outputs([(target, IMAGE) for target in pair], inputs & {target.resolve() for target in pair})
 
-    def work(photo: Photo) -> Masked | None:
+    def work(photo: Photo) -> tuple[Masked, list[bytes]] | None:
         try:
             pixels = read_picture(photo.location(album.folder), MAX_PIXELS).pixels
         except UnreadablePhoto as error:
             log.warning("%s", error)
             return None
         mask, probability, unseen = _classify(model, pixels[:, :, planes], wanted)
-        for target, image in zip(targets[photo.path], (mask, probability), strict=True):
-            with replacing(target) as temporary:
-                Image.fromarray(image).save(temporary, "PNG", compress_level=3)
-        return Masked(photo.path, np.count_nonzero(mask) / mask.size, unseen / mask.size)
+        files = [encoded(Image.fromarray(each), "PNG", compress_level=3) for each in (mask, probability)]
+        return Masked(photo.path, np.count_nonzero(mask) / mask.size, unseen / mask.size), files
 
     done = []
-    with progress("Masks", len(album.photos)) as bar:
-        for masked in threaded_map(work, album.photos, jobs):
-            done += [masked] if masked else []
+    with progress("Masks", len(album.photos)) as bar, filling_folder(folder) as save:
+        for result in threaded_map(work, album.photos, jobs):
+            if result:
+                masked, files = result
+                for target, content in zip(targets[masked.path], files, strict=True):
+                    save(target, content)
+                done.append(masked)
             bar.update()
     if not done:
         raise none_readable(sources)

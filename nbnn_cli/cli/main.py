@@ -25,7 +25,7 @@ from nbnn_cli.cli.experiment import experiment
 from nbnn_cli.cli.import_ import import_command
 from nbnn_cli.core.errors import NbnnError, SettingsError
 from nbnn_cli.core.version import VERSION
-from nbnn_cli.runtime.outputs import remove_unfinished
+from nbnn_cli.runtime.atomic import remove_unfinished
 
 _LESS_MEMORY = {
     "--jobs": "fewer --jobs",

@@ -1,6 +1,8 @@
 """The options that several commands share. Each takes its default from the settings."""
 
+import contextlib
 import re
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -9,12 +11,22 @@ from typing import Any, TypeVar
 import click
 
 from nbnn_cli.core.settings import WHOLE, Shard
+from nbnn_cli.runtime.outputs import is_standard_output
 
 Settings = TypeVar("Settings")
 Decorator = Callable[[Any], Any]
 
-# The stages check paths, so that a missing file is a failure with advice and not wrong usage.
-PATH = click.Path(path_type=Path, readable=False)
+
+class _AnyPath(click.Path):
+    """The stages check paths, so that a missing file is a failure with advice and not wrong usage."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if ctx and is_standard_output(Path(value)):  # An output has the stream, so the summary gives way.
+            ctx.with_resource(contextlib.redirect_stdout(sys.stderr))
+        return Path(value)
+
+
+PATH = _AnyPath()
 
 
 def together(*options: Decorator) -> Decorator:

@@ -96,6 +96,7 @@ def _results(predictions: Path, scores: Path | None, every_photo: bool) -> Itera
     from nbnn_cli.reports.file_text import predicted_text
     from nbnn_cli.reports.prediction_table import prediction_rows
     from nbnn_cli.reports.text import scores_text, table
+    from nbnn_cli.runtime.outputs import is_stream
     from nbnn_cli.stages.evaluate import evaluate
     from nbnn_cli.stages.info import info
 
@@ -106,4 +107,5 @@ def _results(predictions: Path, scores: Path | None, every_photo: bool) -> Itera
     else:
         yield predicted_text(found)
     if found["labels"]:  # With --json, the stage has scored them, and has given the warnings.
-        yield scores_text(json.loads(scores.read_text()) if scores else evaluate(predictions))
+        saved = scores and not is_stream(scores) and json.loads(scores.read_text())
+        yield scores_text(saved or evaluate(predictions))

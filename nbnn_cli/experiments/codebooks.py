@@ -11,7 +11,7 @@ from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.descriptors import Channel, DescriptorKind
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.experiments.parts import Parts, open_parts
-from nbnn_cli.runtime.outputs import replacing
+from nbnn_cli.runtime.atomic import overwriting
 from nbnn_cli.runtime.threads import single_threaded_blas, slices, thread_count, threaded_map
 from nbnn_cli.search.embedding import embedded_photos
 from nbnn_cli.search.kmeans import kmeans, nearest_centres
@@ -41,7 +41,7 @@ def count_words(
     for size, blocks in zip(sizes, zip(*by_kind, strict=True), strict=True):
         counts = np.hstack(blocks, dtype=np.float32)
         histograms[str(size)] = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    with replacing(output) as temporary, temporary.open("wb") as stream:
+    with overwriting(output) as temporary, temporary.open("wb") as stream:
         np.savez_compressed(stream, allow_pickle=False, **histograms)
 
 

@@ -23,7 +23,7 @@ from nbnn_cli.core.errors import NbnnError, counted, missing_extra
 from nbnn_cli.core.settings import Shard
 from nbnn_cli.experiments.settings import STAGES, Resources
 from nbnn_cli.experiments.tasks import Task, delete_indexes, upstream
-from nbnn_cli.runtime.outputs import write_error, write_text
+from nbnn_cli.runtime.atomic import overwrite_text, write_error
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import slices
 from nbnn_cli.stages.merge import merge
@@ -165,7 +165,7 @@ def _submit(tasks: Sequence[Task], resources: Resources, logs: Path) -> dict[Tas
         task: _Job(job.job_id, name, job.paths.stdout) for task, job in zip(tasks, submitted, strict=True)
     }
     for task, job in jobs.items():
-        write_text(task.output.with_suffix(".job"), f"{job.id}\n{job.name}\n{job.log}")
+        overwrite_text(task.output.with_suffix(".job"), f"{job.id}\n{job.name}\n{job.log}")
     log.info(f"Submitted {name} as {submitted[0].job_id.split('_')[0]}: {counted(len(jobs), 'job')}.")
     return jobs
 

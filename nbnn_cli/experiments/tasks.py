@@ -14,8 +14,8 @@ from typing import Any
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.experiments.code import code_digest
+from nbnn_cli.runtime.atomic import overwrite_text
 from nbnn_cli.runtime.digests import file_digest
-from nbnn_cli.runtime.outputs import write_text
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import thread_count
 
@@ -68,7 +68,7 @@ class Task:
             "seconds": round(seconds, 3),
             "cpu_seconds": round(cpu_seconds, 3),
         }
-        write_text(self.receipt_path, json.dumps(receipt) + "\n")
+        overwrite_text(self.receipt_path, json.dumps(receipt) + "\n")
 
 
 def upstream(targets: Iterable[Task], wanted: Callable[[Task], bool] = lambda task: True) -> list[Task]:

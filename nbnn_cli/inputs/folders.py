@@ -9,6 +9,7 @@ from pathlib import Path
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.limits import MAX_FOLDER_DEPTH
 from nbnn_cli.inputs.text import read_error
+from nbnn_cli.runtime.output_record import FOLDER_MARK
 from nbnn_cli.runtime.progress import log
 
 PHOTO_SUFFIXES = frozenset(
@@ -41,13 +42,14 @@ def typed_path(text: str) -> str:
 def walk(folder: Path, skip: Sequence[Path] = ()) -> list[str]:
     """The relative path of each visible file below a folder, in a fixed order.
 
-    Subfolders in `skip` are not entered. A broken link counts as a file, so that it gets reported. Links are
-    followed last, and only to folders that are not listed yet, so circles and webs of links add nothing. But
-    a link directly in the folder names a class, and is followed unless it leads up.
+    Subfolders in `skip` are not entered, nor are those that nbnn made for its outputs. A broken link counts
+    as a file, so that it gets reported. Links are followed last, and only to folders that are not listed yet,
+    so circles and webs of links add nothing. But a link directly in the folder names a class, and is
+    followed unless it leads up.
     """
     top = folder.resolve()
     barred = {str(path) for path in (top, *top.parents, *(path.resolve() for path in skip))}
-    files, seen, repeats = [], set(barred), []
+    files, seen, repeats, outputs = [], set(barred), [], []
     waiting = deque([(str(top), "", False)])
     while waiting:
         place, prefix, linked = waiting.popleft()
@@ -65,12 +67,20 @@ def walk(folder: Path, skip: Sequence[Path] = ()) -> list[str]:
                 raise read_error(folder, error) from error
             log.warning(f"Skipped the folder {place}: {error.strerror}.")
             continue
+        if depth and os.path.lexists(Path(place, FOLDER_MARK)):
+            outputs.append(folder / prefix)
+            continue
         for name, is_folder, is_link in entries:
             if not is_folder:
                 files.append(prefix + name)
             else:
                 below = os.path.realpath(Path(place, name)), f"{prefix}{name}/", is_link
                 (waiting.append if is_link else waiting.appendleft)(below)
+    if outputs:
+        log.info(
+            f"Left out {listed(outputs, 3)}, which nbnn wrote. To have such a folder read, name it outright, "
+            f"or delete its file {FOLDER_MARK}."
+        )
     if repeats:
         log.warning(f"Skipped links in {folder} to folders that are listed already: {listed(repeats, 3)}.")
     return sorted(files, key=lambda file: file.split("/"))

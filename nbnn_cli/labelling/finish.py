@@ -18,6 +18,7 @@ from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.storage.container import Header, settings_of
 from nbnn_cli.storage.model import write_model
+from nbnn_cli.storage.model_versions import UPDATED_FROM, ModelVersion
 
 
 @dataclass
@@ -27,6 +28,8 @@ class Finish:
     sorted_folder: Path
     start: Preset | Header
     """What a new model is trained with, or the header of the model that is updated."""
+    read: ModelVersion | None
+    """The file of the model that is updated."""
     summary: list[str] = field(default_factory=list)
     """Sentences for the user. There are none until the run has been finished."""
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -60,10 +63,12 @@ class Finish:
             )
             model, folder = replace(model, network=pile.extractor.network_weights), str(pile.album.folder)
         else:
-            assert pile.base is not None
+            assert pile.base is not None and self.read is not None
             model = pile.base.update(photos, Changes(), work, _priors(pile.base, classes))
-            inputs, folder = self.start.inputs | inputs, self.start.folder
-        write_model(self.output, model, inputs, folder)
+            inputs, folder = self.start.inputs | inputs | {UPDATED_FROM: self.read.digest}, self.start.folder
+        written = write_model(self.output, model, inputs, folder, self.read)
+        if self.read and self.read.path == written.path:  # Finishing is tried again if sorting fails.
+            self.read = written
         return (
             f"{self.output} holds {counted(len(model.index.photos), 'labelled photo')} "
             f"in {len(model.axes.classes)} classes."

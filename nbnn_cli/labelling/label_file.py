@@ -12,8 +12,8 @@ from nbnn_cli.core.photos import Album, clean_name
 from nbnn_cli.inputs.columns import Row
 from nbnn_cli.inputs.photo_lists import MODEL, USER, Entry, list_entries
 from nbnn_cli.inputs.text import line_error
+from nbnn_cli.runtime.atomic import overwriting
 from nbnn_cli.runtime.csv_files import unescaped, write_csv
-from nbnn_cli.runtime.outputs import replacing
 
 SKIPPED = ""
 """The label of a photo that the user has set aside."""
@@ -100,7 +100,7 @@ class LabelFile:
             return [name, labels.get(name, guesses.get(name, "")), source, *others]
 
         names = sorted({*labels, *guesses, *self.others})
-        with replacing(self.path) as temporary:
+        with overwriting(self.path) as temporary:
             write_csv(temporary, [*_COLUMNS, *self._other_columns], map(cells_of, names))
             written = _signature(temporary)
             if self.was_changed():  # Asked last, to leave another program the least time to slip in.

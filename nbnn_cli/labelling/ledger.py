@@ -11,8 +11,8 @@ from nbnn_cli.core.errors import NbnnError, counted
 from nbnn_cli.core.photos import Photo, class_names
 from nbnn_cli.labelling.decisions import Decisions
 from nbnn_cli.labelling.label_file import LabelFile
+from nbnn_cli.runtime.atomic import overwrite_text
 from nbnn_cli.runtime.digests import digest_of
-from nbnn_cli.runtime.outputs import write_json
 from nbnn_cli.runtime.progress import log
 
 _UNDO_STEPS = 100
@@ -94,7 +94,7 @@ class Ledger:
         classes = {"keys": dict(decisions.keys), "inherited": dict(decisions.inherited), "model": self._model}
         try:
             if classes != self._saved_classes:
-                write_json(self._classes, classes)
+                overwrite_text(self._classes, json.dumps(classes, indent=2))
                 self._saved_classes = classes
             self.file.write(
                 decisions.labels, {name: each for name, each in guesses.items() if each in decisions.keys}

@@ -26,11 +26,14 @@ from nbnn_cli.labelling.pile import Pile
 from nbnn_cli.labelling.session import Session
 from nbnn_cli.model.preset_choice import settled
 from nbnn_cli.model.trained import TrainedModel
-from nbnn_cli.runtime.outputs import check_outputs, write_error
+from nbnn_cli.runtime.atomic import write_error
+from nbnn_cli.runtime.file_kinds import CSV
+from nbnn_cli.runtime.outputs import check_outputs
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import single_threaded_blas
-from nbnn_cli.storage.container import Header, Reader
+from nbnn_cli.storage.container import Header, Reader, stored_kind
 from nbnn_cli.storage.model import loaded_model
+from nbnn_cli.storage.model_versions import ModelVersion
 
 
 @dataclass(frozen=True)
@@ -65,10 +68,11 @@ def opened(request: Request) -> Iterator[Finish]:
         )
     sorted_folder = request.sort or csv.with_name(f"{csv.stem}-sorted")
     album = find_photos(request.photos, PhotoSettings(labels=request.labels), [sorted_folder])
-    check_outputs([csv, request.output], [photo.location(album.folder) for photo in album.photos])
-    check_outputs([csv], [request.model])
-    check_outputs([request.output], request.photos)
-    base, header = _base(request.model) if request.model else (None, None)
+    model = request.output, stored_kind("model")
+    check_outputs([(csv, CSV)], [request.model])
+    check_outputs([(csv, CSV), model], [photo.location(album.folder) for photo in album.photos])
+    check_outputs([model], request.photos)
+    base, header, version = _base(request.model) if request.model else (None, None, None)
     names = names_in(csv, album, request.photos)
     with _locked(csv, side), single_threaded_blas():
         ledger = _ledger(request, album, names, base, side)
@@ -76,7 +80,7 @@ def opened(request: Request) -> Iterator[Finish]:
             (header, base.extractor(request.deep_model)) if base and header else _preset(request)
         )
         pile = Pile(album, names, extractor, base, cache_folder(request.cache) or side, request.jobs)
-        yield Finish(Session(pile, ledger), request.output, sorted_folder, start)
+        yield Finish(Session(pile, ledger), request.output, sorted_folder, start, version)
 
 
 @contextlib.contextmanager
@@ -99,15 +103,15 @@ def _locked(csv: Path, side: Path) -> Iterator[None]:
         lock.release()
 
 
-def _base(model: Path) -> tuple[TrainedModel, Header]:
+def _base(model: Path) -> tuple[TrainedModel, Header, ModelVersion]:
     with Reader(model, "model") as reader:
-        base, header = loaded_model(reader), reader.header
+        base, header, version = loaded_model(reader), reader.header, ModelVersion.of(reader)
     if base.axes.objects or base.axes.one_class:
         kind = "finds objects" if base.axes.objects else "has only one class"
         raise NbnnError(
             f"{model} {kind}, and `label` tells classes of whole photos apart. Leave out --model."
         )
-    return base, header
+    return base, header, version
 
 
 def _preset(request: Request) -> tuple[Preset, Extractor]:

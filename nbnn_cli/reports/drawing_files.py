@@ -18,8 +18,10 @@ from nbnn_cli.model.decisions import decide
 from nbnn_cli.model.explanations import shown_object
 from nbnn_cli.model.predictor import Predictor
 from nbnn_cli.reports.drawn import PANEL_SIDE, SHEET_SIDE, drawn_flaws, drawn_objects, drawn_window
+from nbnn_cli.reports.exports.contents import encoded
 from nbnn_cli.reports.photo_finder import PhotoFinder
-from nbnn_cli.runtime.outputs import replacing, short_name
+from nbnn_cli.runtime.atomic import short_name
+from nbnn_cli.runtime.outputs import SIGNATURE, check_folder, filling_folder, require_own
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
 from nbnn_cli.storage.axes import read_axes
@@ -29,8 +31,7 @@ from nbnn_cli.storage.photos import read_photos
 from nbnn_cli.storage.predictions import KINDS, lists_all_objects, novelty_threshold, read_predictions
 from nbnn_cli.storage.weights import read_weights
 
-_SIGNATURE = b"Drawn by nbnn detect"
-"""The JPEG comment by which a later run knows the files that it may replace."""
+_NOTE = f"Drawn {SIGNATURE}"
 _LONGEST_NAME = 240
 
 
@@ -89,7 +90,9 @@ def _draw(
     threshold = novelty_threshold(decided)
     rows = [row for row, each in enumerate(predictions) if each.status != UNREADABLE]
     targets = drawing_paths([predictions[row].photo for row in rows], folder)
-    _check_targets(targets, [decided.path, *(each.photo.location(finder.folder) for each in predictions)])
+    _check_targets(
+        folder, targets, [decided.path, *(each.photo.location(finder.folder) for each in predictions)]
+    )
 
     def drawn(row: int) -> Image.Image:
         prediction, plain = predictions[row], plain_of(row) if plain_of else None
@@ -100,10 +103,9 @@ def _draw(
             return drawn_window(picture, prediction, axes, evidence_of(row, prediction, picture), plain)
         return drawn_objects(picture, prediction, axes, every, plain)
 
-    with progress("Drawing", len(rows)) as bar, single_threaded_blas():
+    with progress("Drawing", len(rows)) as bar, single_threaded_blas(), filling_folder(folder) as save:
         for target, image in zip(targets, threaded_map(drawn, rows, jobs), strict=True):
-            with replacing(target) as temporary:
-                image.save(temporary, "JPEG", quality=85, subsampling=0, comment=_SIGNATURE)
+            save(target, encoded(image, "JPEG", quality=85, subsampling=0, comment=_NOTE))
             bar.update()
     finder.warn_of_missing()
     log.info(f"Drew {counted(len(rows), 'photo')} into {folder}.")
@@ -111,13 +113,12 @@ def _draw(
 
 def check_drawing(album: Album, folder: Path, inputs: Sequence[Path]) -> None:
     """What can be refused before anything is written. `inputs` are the other files that are read."""
-    if folder.exists() and not folder.is_dir():
-        raise NbnnError(f"{folder} is a file. Give --draw a folder.")
+    check_folder(folder, "--draw")
     targets, files = (
         drawing_paths(album.photos, folder),
         [photo.location(album.folder) for photo in album.photos],
     )
-    _check_targets(targets, [*inputs, *files])
+    _check_targets(folder, targets, [*inputs, *files])
     if {target.parent.resolve() for target in targets} & {file.parent.resolve() for file in files}:
         raise NbnnError(f"Drawings in {folder} would be taken for photos. Give --draw a folder of its own.")
 
@@ -136,19 +137,9 @@ def drawing_paths(photos: Sequence[Photo], folder: Path) -> list[Path]:
     return list(targets.values())
 
 
-def _check_targets(targets: Sequence[Path], inputs: Sequence[Path]) -> None:
-    """Only earlier drawings are replaced, which also protects photos that the detections do not name."""
+def _check_targets(folder: Path, targets: Sequence[Path], inputs: Sequence[Path]) -> None:
     taken = {os.path.realpath(path) for path in inputs}
     for target in targets:
-        if os.path.realpath(target) in taken or (os.path.lexists(target) and not _is_drawing(target)):
+        if os.path.realpath(target) in taken:
             raise NbnnError(f"A drawing would replace {target}. Give --draw a folder of its own.")
-
-
-def _is_drawing(file: Path) -> bool:
-    try:
-        if not file.is_file():
-            return False
-        with Image.open(file, formats=["JPEG"]) as image:
-            return image.info.get("comment") == _SIGNATURE
-    except OSError:
-        return False
+    require_own(folder, targets, "--draw")

@@ -11,6 +11,7 @@ from nbnn_cli.reports.galleries import Galleries
 from nbnn_cli.reports.heat import flaw_layer
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.reports.predictions import write_predictions_page
+from nbnn_cli.runtime.file_kinds import HTML
 from nbnn_cli.runtime.outputs import check_outputs
 from nbnn_cli.runtime.progress import progress
 from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
@@ -36,7 +37,9 @@ def write_report(
         axes, weights, predicted = read_axes(reader), read_weights(reader), list(read_predictions(reader))
         finder, reject = PhotoFinder(reader.header, photos), answer_settings(reader).reject
         all_objects = lists_all_objects(reader)
-    check_outputs([report], [predictions, *(each.photo.location(finder.folder) for each in predicted)])
+    check_outputs(
+        [(report, HTML)], [predictions, *(each.photo.location(finder.folder) for each in predicted)]
+    )
     galleries = Galleries(predicted, axes, weights.novelty, reject)
     side = max(PICTURE_SIDE, predictor.extractor.max_side if predictor else 0)
 

@@ -1,35 +1,40 @@
-"""`--sort`: a copy of each photo in the folder of its label. Nothing is moved, altered or overwritten."""
+"""`--sort`: a copy of each photo in the folder of its label. No photo is moved, altered or overwritten.
 
-import contextlib
+Each copy has a name that no other class folder has, and a table gives its original. So a copy can be traced
+when cameras reuse names, also after someone has moved it to another class.
+"""
+
+import csv
 import itertools
 import os
 import shutil
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nbnn_cli.core.errors import NbnnError, counted, listed
-from nbnn_cli.core.photos import UNREADABLE, Photo
+from nbnn_cli.core.errors import counted, listed
+from nbnn_cli.core.photos import UNREADABLE, Album, Photo
 from nbnn_cli.core.predictions import UNLABELLED_FOLDERS
 from nbnn_cli.reports.photo_finder import PhotoFinder
+from nbnn_cli.runtime.atomic import locked, move_into_place, scratch, short_name
+from nbnn_cli.runtime.csv_files import unescaped, write_csv
 from nbnn_cli.runtime.digests import file_digest
 from nbnn_cli.runtime.folder_names import folder_names
-from nbnn_cli.runtime.outputs import check_outputs, publish, scratch, short_name
+from nbnn_cli.runtime.output_record import FOLDER_MARK, make_output_folder
+from nbnn_cli.runtime.outputs import check_folder
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.predictions import KINDS, read_predictions
 
+_ORIGINALS = "originals.csv"
+
 
 def check_sorting(target: Path, classes: Iterable[str]) -> None:
     """Refuse, before any work, a place in which the folders cannot be made."""
-    folders = [target / name for name in (*_names(classes).values(), *UNLABELLED_FOLDERS.values())]
-    for folder in (target, *folders):
-        if os.path.lexists(folder) and not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir may raise)
-            raise NbnnError(f"{folder} is a file, where --sort needs a folder. Sort into another place.")
-    for folder in folders:
-        check_outputs([folder / ".photo"], [])
+    for folder in (target, *_class_folders(target, classes)):
+        check_folder(folder, "--sort")
 
 
 def sort_photos(predictions: Path, target: Path, moved_to: Path | None = None) -> None:
@@ -41,77 +46,118 @@ def sort_photos(predictions: Path, target: Path, moved_to: Path | None = None) -
 
 
 def copy_sorted(photos: Iterable[Photo], classes: Iterable[str], home: Path, target: Path) -> None:
-    """Copy photos from `home`, by label or else by status. A copy that is there is not made again."""
-    names, wanted, lost = _names(classes), defaultdict(list), []
+    """Give each photo in `home` one copy, in the folder of its label or else of its status.
+
+    The copy from an earlier run moves if the label has changed. One that a person has moved stays.
+    """
+    names, wanted, lost = _names(classes), [], []
     for photo in photos:
         name = names.get(photo.label) or UNLABELLED_FOLDERS.get(photo.status, UNLABELLED_FOLDERS[UNREADABLE])
         file = photo.location(home)
         if os.path.isfile(file) and (digest := file_digest(file)):  # noqa: PTH113
-            wanted[name].append((file, digest))
+            wanted.append((file, digest, name))
         else:
             lost.append(photo.path)
 
-    sizes = {file.stat().st_size for files in wanted.values() for file, _ in files}
-    held = {name: _contents(target / name, sizes) for name in (*names.values(), *UNLABELLED_FOLDERS.values())}
-    places = {(target / name).resolve() for name in held}
-    missing = {name: _missing(files, held[name], places) for name, files in wanted.items()}
-    with progress("Sorting", sum(map(len, missing.values()))) as bar:
-        for name, files in missing.items():
-            with scratch(target / name / "photo") as temporary:
-                for file in files:
-                    shutil.copyfile(file, temporary)
-                    os.utime(temporary, ns=(file.stat().st_atime_ns, file.stat().st_mtime_ns))
-                    publish(temporary, _reserved(target / name / file.name))
-                    bar.update()
+    with scratch(target / "photo") as temporary, locked(target / _ORIGINALS):  # Shards take turns.
+        make_output_folder(target)
+        is_ours = (target / FOLDER_MARK).exists()  # Then a class that a person has added counts too.
+        folders = target.glob("[!.]*/") if is_ours else _class_folders(target, names)
+        present = sorted(file for folder in folders for file in folder.glob("[!.]*"))
+        originals, taken = _read_originals(target), {file.name.casefold() for file in present}
+        missing, moved, stayed = _use_earlier_copies(wanted, present, originals)
+        copies = {f"{name}/{_free_name(file.name, taken)}": file for file, name in missing}
+        # A row whose name is taken again is about a copy that was deleted.
+        reused = {Path(copy).name for copy in copies}
+        rows = {copy: file for copy, file in originals.items() if Path(copy).name not in reused}
+        rows |= {copy: str(file) for copy, file in copies.items()}
+        write_csv(target / _ORIGINALS, ["copy", "original"], sorted(rows.items()))
+        with progress("Sorting", len(copies)) as bar:
+            for copy, file in copies.items():
+                shutil.copyfile(file, temporary)
+                os.utime(temporary, ns=(file.stat().st_atime_ns, file.stat().st_mtime_ns))
+                (target / copy).parent.mkdir(exist_ok=True)
+                move_into_place(temporary, target / copy)
+                bar.update()
 
-    log.info(f"Copied {counted(sum(map(len, missing.values())), 'photo')} into {target}.")
+    log.info(f"Copied {counted(len(copies), 'photo')} into {target}. {_ORIGINALS} there names the originals.")
+    if moved:
+        log.info(f"Moved {counted(moved, 'earlier copy', 'earlier copies')} to another label.")
+    if stayed:
+        log.info(
+            f"Left {counted(len(stayed), 'photo')} under another label than this run's, since nbnn did not "
+            f"put them there: {listed(stayed, 3)}."
+        )
     if lost:
         log.warning(f"{counted(len(lost), 'photo')} could not be opened, and got no copy: {listed(lost, 3)}.")
-    folders_with = Counter(itertools.chain.from_iterable(held.values()))
-    if twice := [
-        file.name
-        for name, files in wanted.items()
-        for file, digest in files
-        if folders_with[digest] > (digest in held[name])
-    ]:
-        log.warning(
-            f"{target} already had {counted(len(twice), 'photo')} under another label, and now has both: "
-            f"{listed(twice, 3)}. Delete the wrong copies before you train on it."
-        )
+
+
+def without_sorted_copies(album: Album, target: Path, classes: Iterable[str]) -> Album:
+    """The album without the sorted copies of its other photos, as when it is sorted into its own folder."""
+    folders = set(_class_folders(target.resolve(), classes))
+    files = [photo.location(album.folder) for photo in album.photos]
+    inside = {file: file_digest(file) for file in files if file.parent in folders}
+    outside = {file_digest(file) for file in files if inside and file not in inside}
+    kept = [photo for photo, file in zip(album.photos, files, strict=True) if inside.get(file) not in outside]
+    if copies := len(files) - len(kept):
+        log.info(f"Left out {counted(copies, 'sorted copy', 'sorted copies')} in {target}.")
+    return replace(album, photos=kept)
 
 
 def _names(classes: Iterable[str]) -> dict[str, str]:
-    return folder_names(classes, UNLABELLED_FOLDERS.values())
+    return folder_names(classes, [*UNLABELLED_FOLDERS.values(), _ORIGINALS])
 
 
-def _contents(folder: Path, sizes: Collection[int]) -> Counter[str]:
-    """How many files have each digest, among those of the given sizes."""
-    files = (file for file in folder.glob("[!.]*") if file.is_file())
-    return Counter(file_digest(file) for file in files if file.stat().st_size in sizes)
+def _class_folders(target: Path, classes: Iterable[str]) -> list[Path]:
+    return [target / name for name in (*_names(classes).values(), *UNLABELLED_FOLDERS.values())]
 
 
-def _missing(files: Sequence[tuple[Path, str]], held: Counter[str], places: Collection[Path]) -> list[Path]:
-    """The files that a folder still lacks. Each has its own copy, unless it is itself a sorted copy."""
-    missing, needed = [], Counter[str]()
-    for is_sorted, file, digest in sorted(
-        (file.parent.resolve() in places, file, digest) for file, digest in files
-    ):
-        if not (is_sorted and needed[digest]):
-            needed[digest] += 1
-            if needed[digest] > held[digest]:
-                missing.append(file)
-    return missing
+def _read_originals(target: Path) -> dict[str, str]:
+    """The original of each copy, by the copy's path within the folder."""
+    try:
+        with (target / _ORIGINALS).open(encoding="utf-8-sig", errors="replace", newline="") as stream:
+            return {unescaped(row[0]): row[1] for row in list(csv.reader(stream))[1:] if len(row) > 1}
+    except (OSError, csv.Error):
+        return {}
 
 
-def _reserved(path: Path) -> Path:
-    """The path, or else the first of a~2.jpg, a~3.jpg and so on that is free, as a new, empty file.
+def _use_earlier_copies(
+    wanted: Sequence[tuple[Path, str, str]], present: Sequence[Path], originals: dict[str, str]
+) -> tuple[list[tuple[Path, str]], int, list[str]]:
+    """Pair photos, each as file, digest and folder name, with the files `present` in the class folders.
 
-    Creating it is the test, so that two shards that sort into one folder cannot choose the same name.
+    A copy that is still where `originals` has it moves to its new folder, and its row with it. Returns the
+    photos that lack a copy, the number of copies moved, and those that stay under another label.
     """
-    stem, number = short_name(Path(path.stem)), 1
-    while True:
-        with contextlib.suppress(FileExistsError):
-            path.touch(exist_ok=False)
-            return path
-        number += 1
-        path = path.with_name(f"{stem}~{number}{path.suffix}")
+    sizes, held = {file.stat().st_size for file, _, _ in wanted}, defaultdict(list)
+    for copy in present:
+        if copy.is_file() and copy.stat().st_size in sizes:
+            held[file_digest(copy)].append(copy)
+    in_place = {copy.parent.resolve() / copy.name for copy in present}
+    missing, moved, stayed = [], 0, []
+    for file, digest, name in sorted(wanted, key=lambda each: each[0] in in_place):
+        if not held[digest]:
+            missing += [(file, name)] * (file not in in_place)
+            continue
+        copy = max(held[digest], key=lambda each: each.parent.name == name)
+        held[digest].remove(copy)
+        if copy.parent.name == name:
+            continue
+        row, destination = f"{copy.parent.name}/{copy.name}", copy.parent.parent / name / copy.name
+        if row in originals and not os.path.lexists(destination):
+            destination.parent.mkdir(exist_ok=True)
+            copy.rename(destination)
+            originals[f"{name}/{copy.name}"] = originals.pop(row)
+            moved += 1
+        else:
+            stayed.append(row)
+    return missing, moved, stayed
+
+
+def _free_name(name: str, taken: set[str]) -> str:
+    """The name, or else the first of a~2.jpg, a~3.jpg and so on that is not taken, which it then is."""
+    stem, suffix = short_name(Path(Path(name).stem)), Path(name).suffix
+    names = itertools.chain([name], (f"{stem}~{number}{suffix}" for number in itertools.count(2)))
+    free = next(each for each in names if each.casefold() not in taken)
+    taken.add(free.casefold())
+    return free

@@ -13,6 +13,8 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 # What the csv module leaves bare, but a reader would trim or split at.
 _NEEDS_QUOTES = re.compile(r"^ |[;\t\r]")
+_TELLING_COLUMNS = 3
+"""The first columns tell which command wrote a table. Its options change only later ones."""
 
 
 def escaped(text: str) -> str:
@@ -28,7 +30,7 @@ def unescaped(cell: str) -> str:
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
     """Write rows as they come, in UTF-8. None is an empty cell."""
     with (
-        replacing(path) as temporary,
+        replacing(path, layout=",".join(header[:_TELLING_COLUMNS])) as temporary,
         temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream,
     ):
         plain = csv.writer(stream, lineterminator="\n")

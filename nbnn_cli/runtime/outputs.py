@@ -1,147 +1,180 @@
-"""Writing a file so that its path always holds the complete old one or the complete new one."""
+"""The one rule for everything that a user names as an output.
+
+nbnn replaces only its own unedited output of the same kind.
+
+- An input, or a file that is plainly of another kind, is refused before the work: `check_outputs`.
+- Any other file that is in the way is kept as NAME.1.bak, with a message: `publish`.
+- `-` and /dev/stdout mean the standard output.
+"""
 
 import contextlib
 import errno
-import glob
+import filecmp
+import itertools
 import json
-import mimetypes
 import os
 import re
-import secrets
 import shutil
-import socket
 import stat
-import time
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from nbnn_cli.core.errors import NbnnError
-
-# A temporary file of another host counts as abandoned once nothing has been written to it for this long.
-_ABANDONED_AFTER_SECONDS = 24 * 3600
-
-_NETWORK_FILES = ("model.safetensors", "config.json")
-
-# JPEG, PNG, GIF, TIFF and most raw formats, WebP, and the boxes of HEIC, AVIF, JPEG 2000 and videos.
-_PICTURE_START = re.compile(
-    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|II[*+U]\0|IIRO|MM\0[*+]|FUJIFILM|RIFF....WEBP|\0\0..(ftyp|jP  )",
-    re.DOTALL,
-)
+from nbnn_cli.core.errors import NbnnError, listed
+from nbnn_cli.runtime.atomic import is_scratch, move_into_place, overwriting, scratch, short_name, write_error
+from nbnn_cli.runtime.file_kinds import HDF5, PICTURE, TEXT, FileKind, head_of
+from nbnn_cli.runtime.output_record import Record, make_output_folder
+from nbnn_cli.runtime.progress import log
 
 AnyPath = str | os.PathLike[str]
 """What the public functions take."""
 
-_unfinished: set[Path] = set()
+SIGNATURE = "by nbnn"
+"""Near the start of a drawing or an export, this shows that nbnn wrote it, wherever it has been moved."""
+
+_NETWORK_FILES = ("model.safetensors", "config.json")
+_OTHER_STREAMS = re.compile(r"/dev/(null|stderr|fd/\d+)|/proc/self/fd/\d+")
 
 
 def as_paths(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
 
 
-def check_outputs(
-    outputs: Iterable[AnyPath | None], inputs: Iterable[AnyPath | None], pictures: bool = False
-) -> None:
-    """Refuse, before any work, outputs that cannot be written, or would replace a photo or an input.
+def is_standard_output(target: Path) -> bool:
+    """`-`, or any path that leads to the standard output, such as /dev/stdout."""
+    with contextlib.suppress(OSError):
+        return str(target) == "-" or os.path.samestat(os.fstat(1), target.stat())
+    return False
 
-    With `pictures`, the outputs are images themselves, and the caller answers for those that they replace.
+
+def is_stream(target: Path) -> bool:
+    return is_standard_output(target) or _OTHER_STREAMS.fullmatch(str(target)) is not None
+
+
+def check_outputs(
+    outputs: Iterable[tuple[AnyPath | None, FileKind] | AnyPath | None], inputs: Iterable[AnyPath | None]
+) -> None:
+    """Refuse, before any work, outputs that cannot be written, or would replace an input or another kind.
+
+    Each output is a path with its kind. A path alone stands for text of any kind, and None for no output.
     """
-    targets = [Path(path) for path in outputs if path is not None]
-    for target in targets:
-        try:
-            _require_writable(target)
-        except OSError as error:
-            raise write_error(target, error) from error
-    places = [path.resolve() for path in targets]
-    for target, place in zip(targets, places, strict=True):
+    pairs = (each if isinstance(each, tuple) else (each, TEXT) for each in outputs)
+    named = [(Path(path), kind) for path, kind in pairs if path is not None]
+    for target, kind in named:
+        _require_writable(target, kind)
+    places = ["-" if is_standard_output(target) else target.resolve() for target, _ in named]
+    for (target, _), place in zip(named, places, strict=True):
         if places.count(place) > 1:
             raise NbnnError(f"{target} is named for two outputs. Give each its own name.")
-    existing = [target for target in targets if target.exists()]
+    existing = {target: kind for target, kind in named if not is_stream(target) and target.exists()}
     for source in inputs if existing else ():
         for target in existing:
             if source is not None and os.access(source, os.F_OK) and target.samefile(source):
                 raise NbnnError(f"{target} is both an input and an output. Give the output another name.")
-    for target in existing:
-        if target.name in _NETWORK_FILES and target.with_name(_NETWORK_FILES[0]).exists():
-            raise NbnnError(f"{target} is part of a network. Give the output another name.")
-        if not pictures and _is_picture(target):
-            raise NbnnError(
-                f"{target} is a photo or a video, and this output would replace it. Was the output's own "
-                "name left out? Give it a name of its own."
-            )
+    for target, kind in existing.items():
+        _require_same_kind(target, kind)
 
 
-def _is_picture(file: Path) -> bool:
-    """By its name or its first bytes. Camera files that nbnn cannot read count too."""
-    for name in (file.name, file.resolve().name):
-        kind = mimetypes.guess_type(f"file{Path(name).suffix}")[0] or ""
-        if kind.startswith(("image/", "video/")):
-            return True
-    with contextlib.suppress(OSError), file.open("rb") as stream:
-        return _PICTURE_START.match(stream.read(16)) is not None
-    return False
-
-
-def _require_writable(target: Path) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        if not stat.S_ISREG(target.stat().st_mode):
-            raise NbnnError(f"{target} is not a regular file. Give the output a file name.")
-    folder = next(parent for parent in target.resolve().parents if parent.exists())
-    if not os.access(folder, os.W_OK):
-        raise PermissionError(errno.EACCES, f"the folder {folder} is read-only")
-
-
-@contextlib.contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """Yield a temporary path beside `target`, and rename it to `target` if the block succeeds."""
-    # A target that is itself temporary is written directly. A second temporary name would be derived from
-    # the first, random one, so no later run could find it and clean it up after a kill.
-    if target in _unfinished:
-        yield target
+def _require_writable(target: Path, kind: FileKind) -> None:
+    if is_stream(target):
+        if HDF5 in kind.formats:
+            raise NbnnError(f"{target} is a stream, and {kind.name} must be a file. Give it a file name.")
         return
-    with scratch(target) as temporary:
-        yield temporary
-        publish(temporary, target)
+    try:
+        with contextlib.suppress(FileNotFoundError):
+            if not stat.S_ISREG(target.stat().st_mode):
+                raise NbnnError(f"{target} is not a regular file. Give the output a file name.")
+            head_of(target)  # A file that cannot be read cannot be kept either.
+        folder = next(parent for parent in target.resolve().parents if parent.exists())
+        if not os.access(folder, os.W_OK):
+            raise PermissionError(errno.EACCES, f"the folder {folder} is read-only")
+    except OSError as error:
+        raise write_error(target, error) from error
+
+
+def _require_same_kind(target: Path, kind: FileKind) -> None:
+    if target.name in _NETWORK_FILES and target.with_name(_NETWORK_FILES[0]).exists():
+        raise NbnnError(f"{target} is part of a network. Give the output another name.")
+    place = target.resolve()
+    if target.stat().st_size and (other := kind.other_kind(target, Record(place.parent).lists(place))):
+        hint = "Was the output's own name left out? " if other == PICTURE else ""
+        raise NbnnError(
+            f"{target} is {other}, and this output, {kind.name}, would replace it. {hint}Give the output "
+            "another name, or delete that file."
+        )
 
 
 @contextlib.contextmanager
-def scratch(target: Path) -> Iterator[Path]:
-    """Yield an unused path beside `target`, for a file or a folder that is removed after the block."""
-    place = target.resolve()
-    prefix = f".{short_name(place)}."
-    temporary = place.with_name(f"{prefix}{socket.gethostname()}~{os.getpid()}~{secrets.token_hex(4)}.tmp")
-    _unfinished.add(temporary)
+def replacing(target: Path, layout: str = "") -> Iterator[Path]:
+    """Yield a temporary path, and make it the output `target` if the block succeeds.
+
+    `layout` tells outputs of one format apart, such as a table of labels from a table of counts.
+    """
+    if is_scratch(target):  # The caller's own temporary file, which the caller will put in place.
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield target
+    elif is_stream(target):
+        with scratch(Path(tempfile.gettempdir(), "nbnn-output")) as temporary:
+            yield temporary
+            _send(temporary, target)
+    else:
+        with scratch(target) as temporary:
+            yield temporary
+            _publish_recorded(temporary, target.resolve() if target.is_symlink() else target, None, layout)
+
+
+def _send(content: Path, target: Path) -> None:
+    """Append, since the shell may have opened the stream with >>."""
+    is_ours = is_standard_output(target)
     try:
-        place.parent.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned(place.parent, prefix)
-        yield temporary
+        with content.open("rb") as source, open(1 if is_ours else target, "ab", closefd=not is_ours) as sink:
+            shutil.copyfileobj(source, sink)
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        if not _unfinished.isdisjoint(place.parents):
-            raise  # Within a scratch folder, whose own block has the name that the user knows.
         raise write_error(target, error) from error
-    finally:
-        _remove(temporary)
-        _unfinished.discard(temporary)
 
 
-def publish(temporary: Path, target: Path) -> None:
-    with temporary.open("r+b") as written:
-        os.fsync(written.fileno())
-    temporary.replace(target.resolve())  # An output that is a symlink is written through, not replaced.
+def _publish_recorded(temporary: Path, target: Path, record: Record | None, layout: str = "") -> None:
+    record = record or Record(target.parent)
+    is_ours = record.is_unedited(target, layout)
+    record.add(target, temporary, layout)
+    publish(temporary, target, None if is_ours else "was edited, or not written by this command")
 
 
-def short_name(path: Path) -> str:
-    """As much of a file's name as leaves room for an ending."""
-    return os.fsencode(path.name)[:100].decode(errors="ignore")
+def publish(temporary: Path, target: Path, reason: str | None) -> None:
+    """Make a finished file the output `target`. With a `reason`, a different file that is there is kept."""
+    if reason and target.is_file() and target.stat().st_size and not _same_bytes(temporary, target):
+        kept = keep_copy(target, target, "bak")
+        log.warning(f"{target} {reason}, so the old file is kept as {kept}.", extra={"topic": "kept"})
+    try:
+        move_into_place(temporary, target)
+    except PermissionError as error:
+        raise NbnnError(
+            f"Cannot replace {target}, which another program may have open. The new result is in "
+            f"{keep_copy(temporary, target, 'new')}. Close the old file, and run the command again."
+        ) from error
 
 
-def write_error(target: Path, error: OSError) -> NbnnError:
-    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    advice = "Make room, or choose another place." if full else "Choose another place."
-    return NbnnError(f"Cannot write {target}: {error.strerror or error}. {advice}")
+def keep_copy(content: Path, target: Path, suffix: str) -> Path:
+    """Copy `content` to the first free name TARGET.N.SUFFIX, unless one of those holds the same already."""
+    name = target.name if len(os.fsencode(target.name)) < 240 else short_name(target)
+    copies = (target.with_name(f"{name}.{number}.{suffix}") for number in itertools.count(1))
+    copy = next(each for each in copies if not os.path.lexists(each) or _same_bytes(content, each))
+    with overwriting(copy) as temporary:
+        shutil.copyfile(content, temporary)
+        with contextlib.suppress(OSError):  # A copy of a private file stays private.
+            temporary.chmod(stat.S_IMODE(target.stat().st_mode) | stat.S_IWUSR)
+    return copy
 
 
-def write_text(target: Path, text: str) -> Path:
-    with replacing(target) as temporary:
+def _same_bytes(first: Path, second: Path) -> bool:
+    filecmp.clear_cache()  # It trusts sizes and times, which a quick rewrite can leave unchanged.
+    return second.is_file() and filecmp.cmp(first, second, shallow=False)
+
+
+def write_text(target: Path, text: str, layout: str = "") -> Path:
+    with replacing(target, layout) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")
     return target
 
@@ -150,33 +183,43 @@ def write_json(target: Path, value: object) -> Path:
     return write_text(target, json.dumps(value, indent=2) + "\n")
 
 
-def remove_unfinished() -> None:
-    """Remove this process's temporary files. For a signal handler, just before it exits."""
-    for temporary in list(_unfinished):
-        _remove(temporary)
+def check_folder(folder: Path, option: str) -> None:
+    """Refuse, before any work, a place where the output folder of `option` cannot be made."""
+    if is_stream(folder) or (os.path.lexists(folder) and not os.path.isdir(folder)):  # noqa: PTH112
+        raise NbnnError(f"{folder} is a file. Give {option} a folder.")
+    check_outputs([folder / ".output"], [])
 
 
-def _remove(path: Path) -> None:
-    shutil.rmtree(path, ignore_errors=True)
-    with contextlib.suppress(OSError):
-        path.unlink()
+def require_own(folder: Path, targets: Iterable[Path], option: str) -> None:
+    """Refuse to put drawings or exports in the place of files that nbnn never wrote, such as true labels."""
+    record = Record(folder)
+    if foreign := [
+        target
+        for target in targets
+        if os.path.lexists(target) and not record.lists(target) and not is_signed(target)
+    ]:
+        raise NbnnError(
+            f"{option} would replace {listed(foreign, 1)}, which nbnn did not write. Give it another place."
+        )
 
 
-def _remove_abandoned(folder: Path, prefix: str) -> None:
-    """Remove what killed writers of the same target left behind."""
-    for leftover in folder.glob(glob.escape(prefix) + "*~*~*.tmp"):
-        with contextlib.suppress(OSError, ValueError):
-            host, process, _ = leftover.name.removeprefix(prefix).split("~")
-            stale = time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER_SECONDS
-            if stale or (host == socket.gethostname() and not _is_running(int(process))):
-                _remove(leftover)
+def is_signed(file: Path) -> bool:
+    return file.is_file() and os.access(file, os.R_OK) and SIGNATURE.encode() in head_of(file)
 
 
-def _is_running(process: int) -> bool:
-    if os.name != "posix":  # On Windows, signal 0 is not a harmless probe.
-        return True
-    try:
-        os.kill(process, 0)
-    except ProcessLookupError:
-        return False
-    return True
+@contextlib.contextmanager
+def filling_folder(folder: Path) -> Iterator[Callable[[Path, bytes], None]]:
+    """Yield a function that saves one of the many files of an output folder, by the same rule."""
+    with scratch(folder / "output") as temporary:  # One name serves all, since finding one lists the folder.
+        make_output_folder(folder)
+        record = Record(folder)
+
+        def save(target: Path, content: bytes) -> None:
+            try:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                temporary.write_bytes(content)
+                _publish_recorded(temporary, target, record)
+            except OSError as error:
+                raise write_error(target, error) from error
+
+        yield save

@@ -12,11 +12,12 @@ from nbnn_cli.model.answers import answered, settled
 from nbnn_cli.model.decisions import decide
 from nbnn_cli.reports.prediction_table import write_prediction_csv
 from nbnn_cli.reports.sorted_folder import check_sorting, sort_photos
+from nbnn_cli.runtime.file_kinds import CSV
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import slices
 from nbnn_cli.storage.axes import put_axes, read_axes
-from nbnn_cli.storage.container import Header, Reader, settings_of, writing
+from nbnn_cli.storage.container import Header, Reader, settings_of, stored_kind, writing
 from nbnn_cli.storage.distances import DistancesFile
 from nbnn_cli.storage.model import read_learned
 from nbnn_cli.storage.predictions import append_predictions, kind_for, stored_answers
@@ -71,7 +72,7 @@ def decide_all(
     photos: AnyPath | None,
 ) -> Path:
     """With `settings`, objects are located too."""
-    check_outputs([output, csv], [distances, weights_path])
+    check_outputs([(output, stored_kind("predictions")), (csv, CSV)], [distances, weights_path])
     with Reader(distances, "distances") as reader:
         source = DistancesFile(reader)
         axes = source.axes

@@ -8,10 +8,11 @@ from nbnn_cli.reports.drawing_files import check_drawing, draw_detections
 from nbnn_cli.reports.exports.targets import Exports, check_exports
 from nbnn_cli.reports.exports.writing import write_exports
 from nbnn_cli.reports.photo_finder import PhotoFinder
+from nbnn_cli.runtime.file_kinds import CSV, JSON
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.stages.classify import decide_all
 from nbnn_cli.storage.axes import read_axes
-from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.container import Reader, stored_kind
 from nbnn_cli.storage.photos import read_photos
 
 
@@ -67,7 +68,7 @@ def detect(
     moved_to = None if photos is None else Path(photos)
     require(draw is not None or not draw_plain, "--draw-plain needs --draw DIR.")
     if exports.wanted or draw is not None:
-        check_outputs([output, csv, coco], [distances, weights])
+        check_outputs([(output, stored_kind("detections")), (csv, CSV), (coco, JSON)], [distances, weights])
         with Reader(Path(distances), "distances") as reader:
             album = Album(PhotoFinder(reader.header, moved_to).folder, read_photos(reader))
             check_exports(exports, album, read_axes(reader), (), distances)

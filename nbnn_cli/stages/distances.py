@@ -19,7 +19,7 @@ from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import slices, threaded_map
 from nbnn_cli.storage.chunks import Job, run_job
-from nbnn_cli.storage.container import Header, Reader, Writer
+from nbnn_cli.storage.container import Header, Reader, Writer, stored_kind
 from nbnn_cli.storage.distances import append_distances, begin_distances
 from nbnn_cli.storage.features import FeaturesFile
 from nbnn_cli.storage.index import read_index
@@ -56,7 +56,7 @@ def distances(
     Example:
         >>> distances("features.h5", "index.h5", "test.h5", split="split.csv", part="test")
     """
-    check_outputs([output], [features, index, split])
+    check_outputs([(output, stored_kind("distances"))], [features, index, split])
     with (
         Reader(Path(features), "features") as features_file,
         Reader(Path(index), "index", "model") as index_file,

@@ -6,6 +6,7 @@ from typing import Any
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import UNREADABLE
 from nbnn_cli.reports.mask_scores import score_masks
+from nbnn_cli.runtime.file_kinds import HTML, JSON
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs, write_json
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.scoring.evaluation import Evaluation
@@ -35,7 +36,7 @@ def evaluate(
     Example:
         >>> evaluate("predictions.h5")["accuracy"]
     """
-    check_outputs([json, report], [predictions])
+    check_outputs([(json, JSON), (report, HTML)], [predictions])
     with Reader(Path(predictions), *KINDS) as reader:
         if reader.header.shard.total > 1:
             log.warning(

@@ -25,7 +25,7 @@ from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
 from nbnn_cli.runtime.threads import fair_slices, threaded_map
 from nbnn_cli.storage.chunks import Job, run_job
-from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
+from nbnn_cli.storage.container import Header, Reader, Writer, settings_of, stored_kind
 from nbnn_cli.storage.features import FeaturesFile, append_features, put_kinds, read_kinds
 from nbnn_cli.storage.network import read_network
 from nbnn_cli.storage.photos import each_photo
@@ -73,7 +73,7 @@ def extract(
         sources, as_paths(annotations or ()), photo_settings, as_paths(photo_folders), jobs
     )
     files = (photo.location(album.folder) for photo in album.photos)
-    check_outputs([output], [*sources, like, *files, *annotation_files])
+    check_outputs([(output, stored_kind("features"))], [*sources, like, *files, *annotation_files])
     extractor = Extractor(settings) if like is None else _extractor_like(Path(like))
     inputs |= {
         "photos": listing_digest(album),

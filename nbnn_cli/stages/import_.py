@@ -27,7 +27,7 @@ from nbnn_cli.runtime.digests import DIGEST_LENGTH, digest_of, file_digest
 from nbnn_cli.runtime.outputs import check_outputs
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import threaded_map
-from nbnn_cli.storage.container import Header, settings_of, writing
+from nbnn_cli.storage.container import Header, settings_of, stored_kind, writing
 from nbnn_cli.storage.features import append_features, put_kinds
 from nbnn_cli.storage.hloc import hloc_images, read_hloc
 
@@ -50,7 +50,7 @@ def import_features(
     require(bool(folders), "Name at least one folder of descriptor files.")
     home, items = catalogue([_scan(folder, settings) for folder in folders], photos)
     files = list(dict.fromkeys(entry.file for item in items for entry in item.entries.values()))
-    check_outputs([output], [*files, *(item.picture for item in items)])
+    check_outputs([(output, stored_kind("features"))], [*files, *(item.picture for item in items)])
     inputs = {"descriptors": digest_of([file_digest(file) for file in files])}
     header = Header("features", settings_of(settings), inputs, str(home))
     kinds = _guess_kinds(items)

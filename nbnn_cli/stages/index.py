@@ -14,7 +14,7 @@ from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.search.embedding import in_region
 from nbnn_cli.search.index_builder import IndexBuilder
 from nbnn_cli.storage.axes import put_axes
-from nbnn_cli.storage.container import Header, Reader, settings_of, writing
+from nbnn_cli.storage.container import Header, Reader, settings_of, stored_kind, writing
 from nbnn_cli.storage.features import FeaturesFile
 from nbnn_cli.storage.index import put_set
 from nbnn_cli.storage.photos import append_photos, with_sketches
@@ -50,7 +50,7 @@ def index(
     require(
         not settings.local or shard == WHOLE, "--local cannot go with --shard: all classes share one set."
     )
-    check_outputs([output], [features, split])
+    check_outputs([(output, stored_kind("index"))], [features, split])
     with Reader(Path(features), "features") as reader:
         reader.require_whole()
         source = FeaturesFile(reader)

@@ -7,7 +7,7 @@ from nbnn_cli.model.novelty import learn_with_novelty
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.storage.axes import put_axes
-from nbnn_cli.storage.container import Header, Reader, settings_of, writing
+from nbnn_cli.storage.container import Header, Reader, settings_of, stored_kind, writing
 from nbnn_cli.storage.distances import DistancesFile
 from nbnn_cli.storage.model import put_learned
 
@@ -26,7 +26,7 @@ def learn(distances: AnyPath, output: AnyPath, settings: LearnSettings = LearnSe
     Example:
         >>> learn("train.h5", "weights.h5", LearnSettings(method="paper"))
     """
-    check_outputs([output], [distances])
+    check_outputs([(output, stored_kind("weights"))], [distances])
     with Reader(Path(distances), "distances") as reader, single_threaded_blas():
         reader.require_whole()
         measured = DistancesFile(reader).measured(on_demand=True)

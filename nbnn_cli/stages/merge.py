@@ -11,9 +11,10 @@ from nbnn_cli.core.photos import OK, Photo
 from nbnn_cli.core.settings import WHOLE, require
 from nbnn_cli.reports.prediction_table import write_prediction_csv
 from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.runtime.file_kinds import CSV
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
 from nbnn_cli.runtime.progress import progress
-from nbnn_cli.storage.container import Header, Reader, writing
+from nbnn_cli.storage.container import Header, Reader, stored_kind, writing
 from nbnn_cli.storage.features import put_kinds, read_kinds
 from nbnn_cli.storage.photos import append_photos, append_sketches, read_photos, with_sketches
 from nbnn_cli.storage.predictions import KINDS
@@ -37,8 +38,8 @@ def merge(parts: Sequence[AnyPath], output: AnyPath, *, csv: AnyPath | None = No
     """
     paths, target = as_paths(parts), Path(output)
     require(bool(paths), "Name the files to merge.")
-    check_outputs([output, csv], paths)
     headers = [_header(path) for path in paths]
+    check_outputs([(output, stored_kind(headers[0].kind)), (csv, CSV)], paths)
     if csv is not None and headers[0].kind not in KINDS:
         raise NbnnError(f"{paths[0]} holds no predictions to write as CSV. Drop --csv.")
     if len(paths) > 1 and all((header.kind, header.shard) == ("features", WHOLE) for header in headers):

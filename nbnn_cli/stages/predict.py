@@ -25,14 +25,16 @@ from nbnn_cli.reports.drawing_files import check_drawing, draw_predictions
 from nbnn_cli.reports.exports.targets import Exports, check_exports
 from nbnn_cli.reports.exports.writing import write_exports
 from nbnn_cli.reports.prediction_table import write_prediction_csv
-from nbnn_cli.reports.sorted_folder import check_sorting, sort_photos
-from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs, scratch
+from nbnn_cli.reports.sorted_folder import check_sorting, sort_photos, without_sorted_copies
+from nbnn_cli.runtime.atomic import scratch
+from nbnn_cli.runtime.file_kinds import CSV, HTML, JSON
+from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs, is_stream
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import fair_slices, threaded_map
 from nbnn_cli.stages.evaluate import evaluate
 from nbnn_cli.storage.axes import put_axes
 from nbnn_cli.storage.chunks import Job, run_job
-from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
+from nbnn_cli.storage.container import Header, Reader, Writer, settings_of, stored_kind
 from nbnn_cli.storage.model import opened_model
 from nbnn_cli.storage.photos import each_photo
 from nbnn_cli.storage.predictions import append_predictions, kind_for, stored_answers
@@ -113,15 +115,26 @@ def predict(
     require(shard == WHOLE or output is not None, "--shard needs -o, since `nbnn merge` joins those files.")
     answers = AnswerSettings(reject, min_probability, top)
     sources, marks = as_paths(photos), as_paths(annotations or ())
-    home = named[0] if named else Path(tempfile.gettempdir(), "nbnn-predictions")
+    home = next(
+        (path for path in named if not is_stream(path)), Path(tempfile.gettempdir(), "nbnn-predictions")
+    )
     with Reader(Path(model), "model") as reader:
         trained = opened_model(reader)
         album = find_photos(sources, photo_settings, marks, as_paths(photo_folders))
+        if sort is not None:
+            album = without_sorted_copies(album, Path(sort), trained.axes.classes)
         album, annotation_files, inputs = for_scoring(
             album, marks, photo_settings, trained.axes.objects, jobs
         )
         files = (photo.location(album.folder) for photo in album.photos)
-        check_outputs(named, [model, *sources, *files, *annotation_files])
+        wanted = [
+            (output, stored_kind("predictions")),
+            (csv, CSV),
+            (report, HTML),
+            (json, JSON),
+            (coco, JSON),
+        ]
+        check_outputs(wanted, [model, *sources, *files, *annotation_files])
         check_exports(exports, album, trained.axes, annotation_files, model)
         draws_objects = draw is not None and not trained.axes.one_class
         for flag, given in (("--all-objects", settings.all_objects), ("--draw", draws_objects)):

@@ -9,6 +9,7 @@ from nbnn_cli.core.settings import ChannelStudySettings, LearnSettings
 from nbnn_cli.model.methods import default_fit
 from nbnn_cli.model.teaching import examples_of, learnable_rows, too_few_classes
 from nbnn_cli.reports.subsets import Wording, study_text, write_study_page
+from nbnn_cli.runtime.file_kinds import HTML, JSON
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs, write_json
 from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.scoring.metrics import Scores
@@ -25,7 +26,7 @@ def channel_subsets(
     report: AnyPath | None = None,
 ) -> str:
     """Run the study, and return it as text."""
-    check_outputs([json, report], [distances])
+    check_outputs([(json, JSON), (report, HTML)], [distances])
     with Reader(Path(distances), "distances") as reader:
         reader.require_whole()
         source = DistancesFile(reader).measured(on_demand=True)

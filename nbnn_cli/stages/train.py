@@ -17,9 +17,10 @@ from nbnn_cli.model.index import require_few_channels
 from nbnn_cli.model.preset_choice import settled
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.reports.training import write_findings
+from nbnn_cli.runtime.file_kinds import HTML, JSON
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
 from nbnn_cli.storage.checkpoints import Checkpoints
-from nbnn_cli.storage.container import settings_of
+from nbnn_cli.storage.container import settings_of, stored_kind
 from nbnn_cli.storage.model import write_model
 
 
@@ -85,7 +86,9 @@ def train(
             require_classes(classes, listed(sources), "" if marks else _how_to_label(sources))
         _check_classes(classes, objects, learn_settings, listed(sources))
     files = (photo.location(album.folder) for photo in album.photos)
-    check_outputs([output, json, report], [*sources, *files, *annotation_files])
+    check_outputs(
+        [(output, stored_kind("model")), (json, JSON), (report, HTML)], [*sources, *files, *annotation_files]
+    )
 
     require_few_channels(len(chosen.extract.descriptors), chosen.index)
     chosen, extractor = settled(chosen, learn_settings)

@@ -11,11 +11,13 @@ from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.reports.training import write_findings
 from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.runtime.file_kinds import HTML, JSON
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.storage.checkpoints import Checkpoints
-from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.container import Reader, stored_kind
 from nbnn_cli.storage.model import loaded_model, write_model
+from nbnn_cli.storage.model_versions import UPDATED_FROM, ModelVersion
 
 
 def update(
@@ -68,7 +70,7 @@ def update(
     sources, marks = as_paths(photos), as_paths(annotations or ())
     require(bool(sources) or not marks, "--annotations needs the photos that they belong to.")
     with Reader(Path(model), "model") as reader:
-        before, header, digest = loaded_model(reader), reader.header, reader.digest
+        before, header, version = loaded_model(reader), reader.header, ModelVersion.of(reader)
     changes = changes_of(remove, remove_classes, rename)
     kept = changes.kept_photos(before.index).values()
     settings = PhotoSettings(use_guesses=use_guesses, group_by=group_by, strict=strict)
@@ -76,12 +78,12 @@ def update(
         before, changes, sources, settings, marks, as_paths(photo_folders)
     )
     read = [*sources, *(photo.location(album.folder) for photo in album.photos), *annotation_files]
-    check_outputs([output, json, report], read)
-    check_outputs([json, report], [model])
+    check_outputs([(output, stored_kind("model")), (json, JSON), (report, HTML)], read)
+    check_outputs([(json, JSON), (report, HTML)], [model])
 
     held = {photo.digest for photo in kept}
     checkpoints = Checkpoints(
-        Path(output), inputs | {"model": digest, "kept": digest_of(sorted(held))}, jobs, cache
+        Path(output), inputs | {UPDATED_FROM: version.digest, "kept": digest_of(sorted(held))}, jobs, cache
     )
     added: list[TrainingPhoto] = []
     if album.photos:
@@ -91,7 +93,7 @@ def update(
             raise none_readable(sources)
     added = [each._replace(photo=seen_from(header.folder, each.photo, album)) for each in added]
     after = before.update(added, changes, Work(f"The updated {model}", jobs, checkpoints.search), priors)
-    write_model(Path(output), after, header.inputs | checkpoints.inputs, header.folder)
+    write_model(Path(output), after, header.inputs | checkpoints.inputs, header.folder, version)
     _report_changes(list(kept), before, after)
     write_findings(after, json, report)
     checkpoints.remove()

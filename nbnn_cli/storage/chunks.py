@@ -13,11 +13,12 @@ from typing import Generic, TypeVar
 
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.version import VERSION
+from nbnn_cli.runtime.atomic import move_into_place, scratch, short_name
 from nbnn_cli.runtime.digests import digest_of
-from nbnn_cli.runtime.outputs import publish, scratch, short_name
+from nbnn_cli.runtime.outputs import publish
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import single_threaded_blas
-from nbnn_cli.storage.container import Header, Reader, Writer, filling, writing
+from nbnn_cli.storage.container import Header, Reader, Writer, filling, reason_to_keep, writing
 
 CHUNK_SECONDS = 20.0
 _SAVES_PER_CHUNK = 5
@@ -120,7 +121,7 @@ def _complete(job: Job[Row], target: Path, home: Path, folder: Path) -> None:
             with scratch(home) as temporary:
                 stop = _fill_chunk(job, temporary, start, batches, bar.update)
                 if range(start, stop) == job.rows:  # A short job needs no folder.
-                    publish(temporary, target)
+                    publish(temporary, target, reason_to_keep(target, job.header.kind))
                     return
                 chunks.append(folder / f"{start}-{stop}.h5")
                 _keep(temporary, chunks)
@@ -152,7 +153,7 @@ def _keep(temporary: Path, chunks: Sequence[Path]) -> None:
     with contextlib.suppress(FileExistsError):
         chunks[-1].parent.mkdir()
     try:
-        publish(temporary, chunks[-1])
+        move_into_place(temporary, chunks[-1])
     except FileNotFoundError as error:
         raise _ChunksGone from error
     if not chunks[0].exists():

@@ -22,8 +22,10 @@ from numpy.typing import ArrayLike, NDArray
 from nbnn_cli.core.errors import NbnnError, damaged
 from nbnn_cli.core.settings import WHOLE, Shard
 from nbnn_cli.core.version import VERSION
+from nbnn_cli.runtime.atomic import is_scratch, scratch
 from nbnn_cli.runtime.digests import digest_of
-from nbnn_cli.runtime.outputs import replacing
+from nbnn_cli.runtime.file_kinds import HDF5, FileKind, format_of
+from nbnn_cli.runtime.outputs import publish
 from nbnn_cli.storage.zero_chunks import note_written, zero_parts
 
 FORMAT_VERSION = 3
@@ -65,6 +67,10 @@ class Header:
     def job(self) -> str:
         """The digest that all shards of one job share."""
         return digest_of([self.kind, self.settings, self.inputs])
+
+
+class _Foreign(NbnnError):
+    """An HDF5 file of another program."""
 
 
 class _Sink(io.FileIO):
@@ -224,8 +230,12 @@ class Writer:
 @contextlib.contextmanager
 def writing(path: Path, header: Header) -> Iterator[Writer]:
     """Write a file, which appears at `path` only when the block has succeeded."""
-    with replacing(path) as temporary, filling(temporary, header) as writer:
-        yield writer
+    # A temporary file gets no second one, whose random name no later run could find and clean up.
+    with contextlib.nullcontext(path) if is_scratch(path) else scratch(path) as temporary:
+        with filling(temporary, header) as writer:
+            yield writer
+        if temporary != path:
+            publish(temporary, path, reason_to_keep(path, header.kind))
 
 
 @contextlib.contextmanager
@@ -259,7 +269,7 @@ class Reader:
         with self._guarded():
             root = self._file.attrs
             if "format" not in root or _decoded(root["format"]) != "nbnn":
-                raise NbnnError(f"{self.path} was not written by nbnn. For hloc's files, use `nbnn import`.")
+                raise _Foreign(f"{self.path} was not written by nbnn. For hloc's files, use `nbnn import`.")
             version = int(root["format_version"])
             if version > FORMAT_VERSION:
                 raise NbnnError(
@@ -382,6 +392,36 @@ class Reader:
             yield
         except (OSError, KeyError, RuntimeError, ValueError, TypeError) as error:
             raise self.damaged() from error
+
+
+def stored_kind(kind: str) -> FileKind:
+    """A kind of our files, for `check_outputs`. A file too damaged to tell its kind may be of any."""
+    name = _kind_name(kind)
+    return FileKind(name, (name, HDF5), identify=_identify)
+
+
+def _kind_name(kind: str) -> str:
+    return f"nbnn's {'predictions' if kind == 'detections' else kind} file"  # `predict -o` writes either.
+
+
+def _identify(file: Path) -> str:
+    try:
+        with Reader(file) as reader:
+            return _kind_name(reader.header.kind)
+    except _Foreign:
+        return "another program's HDF5 file"
+    except NbnnError:
+        return format_of(file)
+
+
+def reason_to_keep(file: Path, kind: str) -> str | None:
+    """Why an output of this kind may not replace `file`. Our files hold a digest, which shows an edit."""
+    try:
+        with Reader(file) as reader:
+            reader.verify()
+            return None if _kind_name(reader.header.kind) == _kind_name(kind) else "is of another kind"
+    except NbnnError:
+        return "was edited or damaged"
 
 
 def open_hdf5(path: Path) -> h5py.File:

@@ -13,13 +13,15 @@ from nbnn_cli.core.settings import LearnSettings
 from nbnn_cli.core.weights import Weights
 from nbnn_cli.model.teaching import Learned
 from nbnn_cli.model.trained import TrainedModel
+from nbnn_cli.runtime.atomic import scratch
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.threads import slices
 from nbnn_cli.storage.axes import put_axes, read_axes
-from nbnn_cli.storage.container import Header, Reader, Writer, settings_of, writing
+from nbnn_cli.storage.container import Header, Reader, Writer, filling, settings_of
 from nbnn_cli.storage.detectors import detectors_fit
 from nbnn_cli.storage.distances import DistancesFile, append_distances, begin_distances
 from nbnn_cli.storage.index import put_set, read_index
+from nbnn_cli.storage.model_versions import ModelVersion, publish_model
 from nbnn_cli.storage.network import put_network, read_network
 from nbnn_cli.storage.novelty import novelty_shapes
 from nbnn_cli.storage.photos import append_photos, append_sketches, with_sketches
@@ -29,13 +31,21 @@ from nbnn_cli.storage.weights import learned_digests, put_training, put_weights,
 _PHOTOS_AT_ONCE = 256
 
 
-def write_model(path: Path, model: TrainedModel, inputs: Mapping[str, str], folder: str) -> Path:
-    """`inputs` and `folder` are those of the header."""
+def write_model(
+    path: Path, model: TrainedModel, inputs: Mapping[str, str], folder: str, read: ModelVersion | None = None
+) -> ModelVersion:
+    """`inputs` and `folder` are those of the header. `read` is the model file that this one was made from."""
+    with scratch(path) as temporary:
+        _fill_model(temporary, model, inputs, folder)
+        return publish_model(temporary, path, read)
+
+
+def _fill_model(path: Path, model: TrainedModel, inputs: Mapping[str, str], folder: str) -> None:
     index, axes = model.index, model.axes
     settings = {"index": settings_of(index.settings), "learn": settings_of(model.learned.settings)}
     references = digest_of([settings["index"], [(photo.digest, photo.label) for photo in index.photos]])
     header = Header("model", {**model.origin, **settings}, {**inputs, "index": references}, folder)
-    with writing(path, header) as writer:
+    with filling(path, header) as writer:
         if model.measured:
             begin_distances(writer, axes, model.measured.thinning)
             for rows in slices(model.measured.rows(), _PHOTOS_AT_ONCE):
@@ -52,7 +62,6 @@ def write_model(path: Path, model: TrainedModel, inputs: Mapping[str, str], fold
             append_thumbnails(writer, images)
         if model.network:
             put_network(writer, model.network)
-    return path
 
 
 def opened_model(reader: Reader) -> TrainedModel:

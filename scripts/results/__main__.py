@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from nbnn_cli.runtime.outputs import write_text
+from nbnn_cli.runtime.atomic import overwrite_text
 from scripts.results.pages import publish, results_page
 from scripts.results.runs import ROOT, Runs
 
@@ -24,7 +24,7 @@ def main(arguments: list[str] | None = None, root: Path = ROOT) -> None:
     if folders and not new.files:
         raise SystemExit(f"Error: {options.out} holds no results. Run `make reproduce`, or set OUT.")
     if options.page:
-        print(f"Written to {write_text(options.page, results_page(Runs(published, *folders)))}.")
+        print(f"Written to {overwrite_text(options.page, results_page(Runs(published, *folders)))}.")
         return
     if new.quick:
         raise SystemExit(f"Error: {options.out} holds miniature runs, which mean nothing. Set another OUT.")

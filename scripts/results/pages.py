@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jinja2
 
-from nbnn_cli.runtime.outputs import write_text
+from nbnn_cli.runtime.atomic import overwrite_text
 from scripts.bench.results import Section
 from scripts.results import accuracy, headlines
 from scripts.results.runs import ROOT, Json, Runs, spread
@@ -50,9 +50,9 @@ def pages(root: Path = ROOT) -> dict[Path, str]:
 def publish(files: dict[str, Json], root: Path = ROOT) -> None:
     """Store these runs in results/, and write the pages."""
     for name, content in files.items():
-        write_text(root / "results" / f"{name}.json", json.dumps(content, ensure_ascii=False) + "\n")
+        overwrite_text(root / "results" / f"{name}.json", json.dumps(content, ensure_ascii=False) + "\n")
     for path, text in pages(root).items():
-        write_text(path, text)
+        overwrite_text(path, text)
 
 
 def _section(stored: Json) -> str:

@@ -6,6 +6,8 @@ import functools
 import h5py
 import numpy as np
 
+from nbnn_cli.runtime.csv_files import write_csv
+from nbnn_cli.storage.container import Header, Reader, writing
 from tests.photos import write_classes, write_objects
 
 
@@ -25,7 +27,18 @@ def contents(path):
 
 
 def names(folder):
-    return sorted(path.name for path in folder.iterdir())
+    """What a folder holds, hidden files too, but for the record of digests."""
+    return sorted(path.name for path in folder.iterdir() if path.name != ".nbnn-digests")
+
+
+def write_old_output(path, like):
+    """An unedited output with next to no content, of the kind of the file `like`. Returns its bytes."""
+    if like.suffix == ".csv":
+        write_csv(path, like.read_text().splitlines()[0].split(","), [])
+    else:
+        with Reader(like) as reader, writing(path, Header(reader.header.kind)):
+            pass
+    return path.read_bytes()
 
 
 def write_table(path):

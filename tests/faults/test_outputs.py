@@ -8,10 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.faults import launcher
-from tests.faults.files import contents, names
+from tests.faults.files import contents, names, write_old_output
 from tests.faults.launcher import Run
-
-OLD = b"the old output"
 
 # `{}` is the output under test. Each command's first file is an input.
 COMMANDS = [
@@ -49,20 +47,21 @@ def error_of(stderr):
         (TRAIN, 100),
     ],
 )
-def test_a_full_disk_leaves_the_old_output(here, command, limit):
-    Path("out/result").write_bytes(OLD)
+def test_a_full_disk_leaves_the_old_output(here, nbnn, command, limit):
+    nbnn(*command.format("out/result").split())
+    old = Path("out/result").read_bytes()
     run = Run(here, *command.format("out/result").split(), file_limit=limit).ends(1)
     assert error_of(run.stderr).startswith("Error: Cannot write out/result: File too large. Make room")
-    assert Path("out/result").read_bytes() == OLD
+    assert Path("out/result").read_bytes() == old
     assert names(here / "out") == ["result"]
 
 
 def test_a_disk_that_fills_while_chunks_are_joined_keeps_the_chunks(here, nbnn):
     command = ["extract", "in/photos", "-o", "out/features.h5"]
     size = Path("in/features.h5").stat().st_size
-    Path("out/features.h5").write_bytes(OLD)
+    old = write_old_output(Path("out/features.h5"), Path("in/features.h5"))
     assert "Cannot write out/features.h5" in Run(here, *command, file_limit=size - 20_000).ends(1).stderr
-    assert Path("out/features.h5").read_bytes() == OLD
+    assert Path("out/features.h5").read_bytes() == old
     assert "Resuming after 66 of 66" in nbnn(*command).stderr
     assert contents(Path("out/features.h5")) == contents(Path("in/features.h5"))
     assert names(here / "out") == ["features.h5"]

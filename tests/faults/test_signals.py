@@ -8,10 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.faults import launcher
-from tests.faults.files import contents, names
+from tests.faults.files import contents, names, write_old_output
 from tests.faults.launcher import Run
-
-OLD = b"the old output"
 
 # Each with its output, and the rename before which it is stopped.
 COMMANDS = {
@@ -35,9 +33,9 @@ COMMANDS = {
 def test_a_signal_leaves_the_old_output_and_a_rerun_cleans_up(here, nbnn, stage, number):
     command, name, moment = COMMANDS[stage]
     output = here / "out" / name
-    output.write_bytes(OLD)
+    old = write_old_output(output, here / "in" / name)
     run = Run(here, *command.split(), output, hold_at=moment).held().send(number).ends(-number)
-    assert output.read_bytes() == OLD
+    assert output.read_bytes() == old
     caught = number != signal.SIGKILL
     assert ("Interrupted" in run.stderr) == caught
     assert any(name.endswith(".tmp") for name in names(here / "out")) != caught
@@ -59,10 +57,10 @@ def test_ctrl_c_stops_a_command_whose_log_nobody_reads(here):
 )
 def test_a_dead_worker_ends_the_command_and_a_rerun_goes_on(here, nbnn, failure, code, message):
     command, output = ["extract", "in/photos", "--jobs", 2, "-o"], Path("out/features.h5")
-    output.write_bytes(OLD)
+    old = write_old_output(output, here / "in/features.h5")
     prepare = functools.partial(launcher.break_worker, failure, "upright/21.png")
     assert message in Run(here, *command, output, prepare=prepare).ends(code).stderr
-    assert output.read_bytes() == OLD
+    assert output.read_bytes() == old
 
     assert "Resuming after" in nbnn(*command, output).stderr
     assert contents(output) == contents(here / "in/features.h5")

@@ -47,7 +47,7 @@ def test_each_readable_photo_is_drawn_with_its_boxes(detect, home, tmp_path):
     folder = tmp_path / "drawn"
     detect("--draw", folder, "--csv", tmp_path / "boxes.csv")
     rows = list(csv.DictReader((tmp_path / "boxes.csv").read_text().splitlines()))
-    drawn = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+    drawn = {path.relative_to(folder).as_posix() for path in folder.rglob("*.jpg") if path.is_file()}
     assert drawn == {row["path"] + ".jpg" for row in rows if row["status"] != "unreadable"}
 
     row = next(row for row in rows if row["x0"] and row["path"].startswith("across"))

@@ -104,7 +104,7 @@ def test_masks_are_upright_and_numbered_as_the_csv(listed):
 
 
 def test_crops_hold_the_upright_pixels_and_stay_in_their_folder(listed):
-    assert sorted(path.name for path in Path("out/crop").iterdir()) == ["___a_ _b_", "across"]
+    assert sorted(path.name for path in Path("out/crop").glob("[!.]*")) == ["___a_ _b_", "across"]
     assert len(contents("out/crop")) == sum(map(len, listed.values()))
     upright = Image.open("new/across/across00.png")
     for path, crop in (("turned.png", "turned.png_1.png"), ("across/across00.png", "across/across00_1.png")):

@@ -13,7 +13,7 @@ def files(folder):
     return {
         path.relative_to(folder).as_posix(): path.read_bytes()
         for path in Path(folder).rglob("*")
-        if path.is_file()
+        if path.is_file() and path.name[0] != "." and path.name != "originals.csv"
     }
 
 
@@ -30,11 +30,15 @@ def test_each_photo_is_copied_once_to_its_label(run, new, rows):
     Path("new/damaged.jpg").write_text("no photo")
     for copied in (7, 0):
         assert f"Copied {copied} photos" in run("predict @/model.h5 new --sort out --csv out.csv").stderr
-        assert files("out") == {"_unreadable/damaged.jpg": b"no photo"} | {
-            f"{row['label']}/{Path(row['path']).name}": new[row["path"]] for row in rows(Path("out.csv"))[1:]
-        }
+        copies = {row["original"]: row["copy"] for row in rows(Path("out/originals.csv"))}
+        expected = {"_unreadable/damaged.jpg": b"no photo"}
+        for row in rows(Path("out.csv"))[1:]:
+            copy = copies[str(Path("new", row["path"]).resolve())]
+            assert copy.startswith(f"{row['label']}/{Path(row['path']).stem}")
+            expected[copy] = new[row["path"]]
+        assert files("out") == expected and len({Path(copy).name for copy in expected}) == 7
     assert files("new") == new | {"damaged.jpg": b"no photo"}
-    assert Path("out/dots/00.png").stat().st_mtime == Path("new/roll1/00.png").stat().st_mtime
+    assert Path("out/dots/00~2.png").stat().st_mtime == Path("new/roll1/00.png").stat().st_mtime
 
 
 def test_taken_names_are_never_overwritten(run, new):
@@ -51,17 +55,22 @@ def test_taken_names_are_never_overwritten(run, new):
 
 @pytest.mark.parametrize("target", ["new", "new/sorted", "."])
 def test_sorting_into_the_photos_own_folder(run, new, target):
-    run(f"predict @/model.h5 new --sort {target}")
+    first = run(f"predict @/model.h5 new --sort {target}")
     once = files(".")
-    run(f"predict @/model.h5 new --sort {target}")
+    assert run(f"predict @/model.h5 new --sort {target}").stdout == first.stdout
     assert files(".") == once and new.items() <= files("new").items()
     assert sorted(once.values()) == sorted(2 * list(new.values()))
 
 
-def test_a_photo_that_changes_its_label_is_named(run, new):
+def test_a_copy_follows_a_new_label_unless_a_person_has_moved_it(run, new):
     run("predict @/model.h5 new --sort out")
-    assert "6 photos under another label" in run("predict @/model.h5 new --sort out --reject 1").stderr
-    assert len(files("out/_unknown")) == 6
+    Path("out/spots").mkdir()
+    Path("out/dots/00~2.png").rename("out/spots/00~2.png")
+    said = run("predict @/model.h5 new --sort out --reject 1").stderr
+    assert "Moved 5 earlier copies" in said and "spots/00~2.png" in said
+    assert len(files("out/_unknown")) == 5 and len(files("out")) == 6
+    run("predict @/model.h5 new --sort out")
+    assert not files("out/_unknown") and len(files("out/dots")) == len(files("out/spots")) == 1
 
 
 def test_a_file_in_the_way_is_refused_before_any_work(run, new):

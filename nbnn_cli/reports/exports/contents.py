@@ -16,9 +16,9 @@ from nbnn_cli.core.masks import Mask
 from nbnn_cli.core.photos import Photo, Picture
 from nbnn_cli.core.predictions import FoundObject
 from nbnn_cli.inputs.annotations.run_lengths import coco_of_mask
+from nbnn_cli.runtime.outputs import SIGNATURE
 
-SIGNATURE = "Exported by nbnn"
-"""Near the start of a file, it tells a later run that the file may be replaced."""
+_NOTE = f"Exported {SIGNATURE}"
 
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -26,7 +26,7 @@ _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 def crop_image(picture: Picture, found: FoundObject, as_jpeg: bool) -> bytes:
     x0, y0, x1, y1 = _corners(found)
     image = Image.fromarray(picture.pixels[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)])
-    return _saved(image, "JPEG", quality=95, subsampling=0, comment=SIGNATURE) if as_jpeg else _png(image)
+    return encoded(image, "JPEG", quality=95, subsampling=0, comment=_NOTE) if as_jpeg else _png(image)
 
 
 def mask_image(numbered: NDArray[np.uint16]) -> bytes:
@@ -47,7 +47,7 @@ def yolo_legends(classes: Sequence[str]) -> dict[str, bytes]:
     """By file name: the classes as trainers read them, and as labelling tools do."""
     config = yaml.safe_dump({"nc": len(classes), "names": list(classes)}, allow_unicode=True)
     return {
-        "data.yaml": f"# {SIGNATURE}\n{config}".encode(),
+        "data.yaml": f"# {_NOTE}\n{config}".encode(),
         "classes.txt": "".join(" ".join(name.splitlines()) + "\n" for name in classes).encode(),
     }
 
@@ -60,7 +60,7 @@ def voc_document(photo: Photo, objects: Sequence[FoundObject]) -> bytes:
         return element
 
     root = ElementTree.Element("annotation")
-    add(root, "source", annotation=SIGNATURE)
+    add(root, "source", annotation=_NOTE)
     add(root, "filename").text = _NOT_IN_XML.sub("_", photo.path.rpartition("/")[2])
     add(root, "size", width=photo.width, height=photo.height, depth=3)
     for found in objects:
@@ -108,7 +108,7 @@ def coco_document(photos: Sequence[tuple[Photo, list[dict[str, Any]]]], classes:
             annotations.append({"id": len(annotations) + 1, "image_id": number, **each})
     categories = [{"id": number, "name": name, "supercategory": ""} for number, name in enumerate(classes, 1)]
     parts = {"licenses": [], "categories": categories, "images": images, "annotations": annotations}
-    return json.dumps({"info": {"description": SIGNATURE}, **parts}) + "\n"
+    return json.dumps({"info": {"description": _NOTE}, **parts}) + "\n"
 
 
 def _corners(found: FoundObject) -> list[int]:
@@ -121,11 +121,11 @@ def _score(found: FoundObject) -> float:
 
 def _png(image: Image.Image) -> bytes:
     note = PngImagePlugin.PngInfo()
-    note.add_text("Comment", SIGNATURE)
-    return _saved(image, "PNG", pnginfo=note)
+    note.add_text("Comment", _NOTE)
+    return encoded(image, "PNG", pnginfo=note)
 
 
-def _saved(image: Image.Image, file_format: str, **options: Any) -> bytes:
+def encoded(image: Image.Image, file_format: str, **options: Any) -> bytes:
     stream = io.BytesIO()
     image.save(stream, file_format, **options)
     return stream.getvalue()

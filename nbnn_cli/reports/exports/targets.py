@@ -1,4 +1,4 @@
-"""Where exported files go. Each lies within its folder, and replaces nothing but an earlier export."""
+"""Where exported files go. Each lies within its folder, and only ever in the place of an earlier export."""
 
 import os
 from collections import Counter
@@ -11,15 +11,15 @@ from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album, Photo
 from nbnn_cli.inputs.folders import stem_of
-from nbnn_cli.reports.exports.contents import SIGNATURE, yolo_legends
+from nbnn_cli.reports.exports.contents import yolo_legends
+from nbnn_cli.runtime.atomic import short_name
 from nbnn_cli.runtime.folder_names import folder_names
-from nbnn_cli.runtime.outputs import AnyPath, check_outputs, short_name
+from nbnn_cli.runtime.outputs import AnyPath, check_folder, is_signed, is_stream, require_own
 
 SUFFIXES = {"masks": ".png", "yolo": ".txt", "voc": ".xml"}
 """Of the exports that have one file per photo."""
 
 _LONGEST_NAME = 230
-_HEAD_BYTES = 256
 
 
 @dataclass(frozen=True)
@@ -73,11 +73,10 @@ def check_exports(
     annotation_folders = _folders(annotations)
     for option, place in exports.wanted.items():
         if option == "coco":
-            _check_coco(place)
+            if not is_stream(place) and place.is_file() and place.stat().st_size:
+                require_own(place.resolve().parent, [place.resolve()], "--coco")
             continue
-        if os.path.lexists(place) and not place.is_dir():
-            raise NbnnError(f"{place} is a file. Give --{option} a folder.")
-        check_outputs([place / ".export"], [])
+        check_folder(place, f"--{option}")
         if option == "crop":
             subfolders = {Path(stem).parent for stem in stems}
             targets = [
@@ -92,28 +91,9 @@ def check_exports(
                     f"--{option} {place} would write among the {kind}. Give it a folder of its own."
                 )
         if option == "yolo":  # Its text files have no room for a signature, so data.yaml signs for them all.
-            signed = _is_export(place / "data.yaml")
+            signed = is_signed(place / "data.yaml")
             targets = [] if signed else [*targets, *(place / name for name in yolo_legends(classes))]
-        require_replaceable(targets, option)
-
-
-def require_replaceable(targets: Iterable[Path], option: str) -> None:
-    for target in targets:
-        if os.path.lexists(target) and not _is_export(target):
-            raise NbnnError(f"--{option} would replace {target}, which is no export. Give it another place.")
-
-
-def _check_coco(file: Path) -> None:
-    check_outputs([file], [])
-    if file.exists() and file.stat().st_size:
-        require_replaceable([file], "coco")
-
-
-def _is_export(file: Path) -> bool:
-    if not (file.is_file() and os.access(file, os.R_OK)):
-        return False
-    with file.open("rb") as stream:
-        return SIGNATURE.encode() in stream.read(_HEAD_BYTES)
+        require_own(place, targets, f"--{option}")
 
 
 def _folders(files: Iterable[Path]) -> set[Path]:

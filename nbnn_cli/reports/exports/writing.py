@@ -12,10 +12,10 @@ from nbnn_cli.inputs.folders import suffix_of
 from nbnn_cli.locating.flaws import flaw_mask
 from nbnn_cli.locating.masks import MASK_SIDE, instance_mask
 from nbnn_cli.reports.exports import contents
-from nbnn_cli.reports.exports.targets import SUFFIXES, Exports, export_stems, require_replaceable
+from nbnn_cli.reports.exports.targets import SUFFIXES, Exports, export_stems
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.runtime.folder_names import folder_names
-from nbnn_cli.runtime.outputs import publish, scratch, write_error, write_text
+from nbnn_cli.runtime.outputs import filling_folder, require_own, write_text
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
 from nbnn_cli.storage.axes import read_axes
@@ -68,7 +68,8 @@ def write_exports(
         files = [(key, exports.wanted[key] / f"{row[1]}{SUFFIXES[key]}", data) for key, data in held.items()]
         return files + _crops(photo, objects, crop_paths(*row), finder), coco
 
-    require_replaceable((path for row in rows for path in crop_paths(*row)), "crop")
+    if exports.crop:
+        require_own(exports.crop, (path for row in rows for path in crop_paths(*row)), "--crop")
     annotated = []
     with _saving(exports) as save, progress("Exporting", len(rows)) as bar, single_threaded_blas():
         if exports.yolo:  # First, since data.yaml signs for the other files.
@@ -80,7 +81,7 @@ def write_exports(
             annotated.append((prediction.photo, coco))
             bar.update()
     if exports.coco:
-        write_text(exports.coco, contents.coco_document(annotated, classes))
+        write_text(exports.coco, contents.coco_document(annotated, classes), layout="coco")
     finder.warn_of_missing("Made no crop, and only rough masks,")
     count = sum(len(each.listed(all_objects)) for each, _ in rows)
     found = counted(count, "object") if classes else "the flaws"
@@ -101,21 +102,12 @@ def _crops(
 
 @contextlib.contextmanager
 def _saving(exports: Exports) -> Iterator[Callable[[_Files], None]]:
-    """Each file appears whole. One temporary name serves a folder, since finding one lists the folder."""
     with contextlib.ExitStack() as stack:
-        temporaries = {
-            option: stack.enter_context(scratch(folder / "export"))
-            for option, folder in exports.wanted.items()
-            if option != "coco"
-        }
+        folders = {option: path for option, path in exports.wanted.items() if option != "coco"}
+        savers = {option: stack.enter_context(filling_folder(path)) for option, path in folders.items()}
 
         def save(files: _Files) -> None:
             for option, path, data in files:
-                try:
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    temporaries[option].write_bytes(data)
-                    publish(temporaries[option], path)
-                except OSError as error:
-                    raise write_error(path, error) from error
+                savers[option](path, data)
 
         yield save
