@@ -8,6 +8,7 @@ import click
 from nbnn_cli.cli.files import show_training
 from nbnn_cli.cli.options import (
     PATH,
+    cache_option,
     given,
     jobs_option,
     json_option,
@@ -55,6 +56,7 @@ from nbnn_cli.core.settings import (
 @index_options(None)
 @learn_options
 @seed_option
+@cache_option
 @jobs_option
 def train(
     photos: tuple[Path, ...],
@@ -79,6 +81,7 @@ def train(
     overrides = given(ExtractSettings, options) | given(IndexSettings, options)
     chosen = Preset.named(preset, for_detection=bool(options["annotations"]), **overrides)
     settings = settings_from(PhotoSettings, options), settings_from(LearnSettings, options)
-    passed = {name: options[name] for name in ("annotations", "photo_folders", "json", "report", "jobs")}
+    names = "annotations", "photo_folders", "json", "report", "cache", "jobs"
+    passed = {name: options[name] for name in names}
     passed |= {"thumbnails": not no_thumbnails, "network_weights": not no_network_weights}
     show_training(train(photos, output, chosen, *settings, **passed), "model")

@@ -60,7 +60,7 @@ def test_commands_share_it_by_recipe_and_the_variable_turns_it_on(run, described
     run("predict @/model.h5 @/photos --csv labels.csv")
     described.clear()
     run("extract @/photos --like @/model.h5 -o features.h5")
-    run("train @/photos --preset balanced -o model.h5")  # It wants thumbnails, which the entries lack.
+    run("train @/photos --preset balanced -o model.h5 --cache cache")  # It needs thumbnails too.
     run("label @/photos --preset balanced --labels none --csv pile.csv --suggest 1")
     assert described == []
     assert contents(Path("model.h5")) == contents(staged / "model.h5")
