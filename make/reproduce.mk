@@ -42,7 +42,7 @@ accuracy: setup ## The preset deep against a linear probe
 skin: setup ## Histogram Bayes on the skin colours: do more features always help?
 	for rule in prior first; do \
 		$(NBNN) bayes subsets $(call quoted,$(DATA_DIR)/skin/Skin_NonSkin.txt) --columns B,G,R,label \
-			--train-first 0.9 --priors 1=0.4,2=0.6 --bin-width 10 --unseen $$rule \
+			--train-first 0.9 --priors 1=0.4,2=0.6 --joint --bin-width 10 --smoothing 0 --unseen $$rule \
 			--json $(call quoted,$(OUT))/skin-$$rule.json --report $(call quoted,$(OUT))/skin-$$rule.html || exit; \
 	done
 

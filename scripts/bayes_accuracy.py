@@ -17,9 +17,9 @@ TABLES = {
     "Two moons": lambda: datasets.make_moons(400, noise=0.15, random_state=0),
 }
 _SETTINGS = {
-    "Chosen": HistogramSettings(cross_validated=True),
-    "`--joint`": HistogramSettings(),
-    "`--independent --smoothing 1`": HistogramSettings(independent=True, smoothing=1),
+    "Chosen": HistogramSettings.asked_for(),
+    "`--joint`": HistogramSettings.asked_for(independent=False),
+    "`--bins 8`": HistogramSettings.asked_for(bins=8),
 }
 
 

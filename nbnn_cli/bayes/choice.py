@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from nbnn_cli.bayes.classifier import HistogramBayes
 from nbnn_cli.bayes.settings import HistogramSettings
+from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.scoring.folds import class_fraction
 from nbnn_cli.scoring.metrics import Scores
 from nbnn_cli.scoring.subsets import Subset, study_subsets
@@ -79,7 +80,7 @@ def chosen_settings(
     settings: HistogramSettings,
     exhaustive_limit: int | None = None,
 ) -> HistogramSettings:
-    """The settings as given, or if they ask for it, those that cross-validation on these rows chooses.
+    """The settings that were given, with the others as cross-validation on these rows chooses them.
 
     For a study, give its `exhaustive_limit`. A candidate may then also win on a few of the features, since
     useless ones would hide what a joint histogram can do.
@@ -92,17 +93,32 @@ def chosen_settings(
         subsets.append(few)
 
     trials, losses = [], []
-    for candidate in CANDIDATES:
-        model = sample.fit(candidate)
+    candidates = _candidates(settings)
+    for candidate in candidates:
+        try:
+            model = sample.fit(candidate)
+        except NbnnError:  # Such as a --blur that reaches over too many of this candidate's bins.
+            continue
         for subset in subsets:
             trials.append((candidate, subset))
             losses.append(_brier_scores(sample, model, subset))
+    if not trials:
+        return candidates[-1]  # Fitting it gives the error, with the columns' names.
     gains = losses[0] - np.array(losses)
     rows = len(sample.scored)
     is_clear = gains.sum(axis=1) > 1 + _CLEARLY * gains.std(axis=1) * np.sqrt(rows)
+    is_clear |= not trials[0][0].independent  # No joint histogram suits most tables.
     best, subset = trials[int(np.argmax(gains.mean(axis=1) * is_clear))]
-    rule = _rule_for_unseen(sample, sample.fit(best), subset)
-    return replace(best, priors=settings.priors, unseen=rule, cross_validated=True)
+    if "unseen" in settings.given:
+        return best
+    return replace(best, unseen=_rule_for_unseen(sample, sample.fit(best), subset))
+
+
+def _candidates(settings: HistogramSettings) -> list[HistogramSettings]:
+    """CANDIDATES of the mode that was asked for, each with the given settings in place of its own."""
+    kept = {name: getattr(settings, name) for name in (*settings.given, "priors", "cross_validated", "given")}
+    suited = (each for each in CANDIDATES if each.independent == kept.get("independent", each.independent))
+    return list(dict.fromkeys(replace(each, **kept) for each in suited))
 
 
 def _sampled(classes: list[str], values: NDArray[np.float64], labels: NDArray[Any], priors: str) -> _Sample:

@@ -29,7 +29,7 @@ from nbnn_cli.storage.container import Reader, stored_kind
 _FEW_CLASSES = 20
 _CHOOSE = HistogramSettings(cross_validated=True)
 _MANY_UNSEEN = 0.2
-_DENSER = "try wider bins, or --independent with --smoothing."
+_DENSER = "leave --joint, the bins and --smoothing to cross-validation."
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def fit(
     model = HistogramBayes.fit(table.columns.features, table.classes, table.values, table.labels, settings)
     # Good and Turing's estimate: a row that is alone in its cell would have been unseen without itself.
     alone = np.count_nonzero(model.tallies[0].cell_sizes() == 1) / len(table.labels)
-    if alone > _MANY_UNSEEN and not model.settings.independent:
+    if alone > _MANY_UNSEEN and not settings.independent and "independent" in settings.given:
         log.warning(f"About {alone:.0%} of new rows will be in unseen cells: {_DENSER}")
     return write_bayes(output, model, table.columns, file_digest(source))
 
@@ -165,10 +165,9 @@ def _wording(source: Path, study: Study, settings: HistogramSettings, split: Stu
         for trial in study.trials
         if isinstance(trial.scores, HistogramScores) and trial.scores.unseen > _MANY_UNSEEN * scores.total
     ]
-    if sparse:
+    if sparse and "independent" in settings.given:
         warnings.append(
             f"For {counted(len(sparse), 'subset')}, over {_MANY_UNSEEN:.0%} of the test rows are in unseen "
             f"cells: {_DENSER}"
         )
-    remedy = "Add --holdout 0.2 for a fair score."
-    return Wording(source.name, method, remedy=remedy, counts={"Unseen rows": "unseen"}, warnings=warnings)
+    return Wording(source.name, method, counts={"Unseen rows": "unseen"}, warnings=warnings)

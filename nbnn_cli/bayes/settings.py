@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, Self
 
 from nbnn_cli.core.settings import require, require_choice
 
@@ -51,7 +52,21 @@ class HistogramSettings:
     blur: float = 0.0
     """How far a row also counts for the bins around its own, as a share of the feature's range."""
     cross_validated: bool = False
-    """Whether cross-validation chooses, or has chosen, all of these but the priors."""
+    """Whether cross-validation chooses, or has chosen, all of these but the priors and the `given` ones."""
+    given: tuple[str, ...] = ()
+
+    @classmethod
+    def asked_for(cls, **given: Any) -> Self:
+        """These settings, with all others left to cross-validation."""
+        if given.get("blur"):
+            given = {"independent": True} | given
+        elif given.get("independent") is False:
+            given = {"blur": 0.0} | given
+        names = set(given) - {"priors"}
+        if names & {"bins", "bin_width"}:
+            names |= {"bins", "bin_width"}
+        is_open = not names >= {"bins", "independent", "smoothing", "blur", "unseen"}
+        return cls(**given, cross_validated=is_open, given=tuple(sorted(names)))
 
     def __post_init__(self) -> None:
         require(self.bin_width is None or self.bins is None, "Give --bin-width or --bins, not both.")
@@ -59,7 +74,7 @@ class HistogramSettings:
         require(self.bins is None or 2 <= self.bins <= 10**6, "--bins must be between 2 and 1,000,000.")
         require(0 <= self.smoothing < math.inf, "--smoothing must be 0 or more.")
         require(0 <= self.blur <= 1, "--blur must be a fraction between 0 and 1.")
-        require(self.independent or not self.blur, "--blur needs --independent.")
+        require(self.independent or not self.blur, "--blur does not go with --joint.")
         require_choice("rule for unseen cells", self.unseen, UNSEEN_RULES)
 
     def as_options(self) -> str:
@@ -67,10 +82,10 @@ class HistogramSettings:
         numbers = {
             "bin-width": self.bin_width,
             "bins": self.bins,
-            "blur": self.blur,
+            "blur": self.blur if self.independent else None,
             "smoothing": self.smoothing,
         }
-        options = [f"--{name} {number:g}" for name, number in numbers.items() if number]
+        options = [f"--{name} {number:g}" for name, number in numbers.items() if number is not None]
         return " ".join(
             ["--independent" if self.independent else "--joint", *options, "--unseen", self.unseen]
         )

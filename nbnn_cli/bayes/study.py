@@ -1,5 +1,6 @@
 """The subset study of the histogram classifier: which rows train, which score, and the scoring itself."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from nbnn_cli.core import limits
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.scoring.folds import class_fraction, stratified_folds
 from nbnn_cli.scoring.metrics import Scores
-from nbnn_cli.scoring.subsets import Study, Subset, check_search, study_subsets
+from nbnn_cli.scoring.subsets import OUTER_FOLDS, Holdout, Study, Subset, Trial, check_search, study_subsets
 
 Rows = NDArray[np.bool_]
 
@@ -41,30 +42,53 @@ def study_histograms(
 ) -> tuple[Study, HistogramSettings, Rows]:
     """The study, the settings of its histograms, and which rows it trained on.
 
-    Every class needs two rows that are not held out. The rows are counted once per split, over all features.
+    For the study's `holdout`, the settings and the subset are chosen again without the rows that score them.
     """
-    features, values, labels = table.columns.features, table.values, table.labels
-    held = held_out(labels, settings)
-    folds, splits = _folds(labels, ~held, settings)
-    most = _most_subsets(table, splits)
+    held = held_out(table.labels, settings)
+    study, chosen, trained = _search(table, ~held, histogram, settings)
+
+    def outer_folds() -> Iterator[Trial]:
+        outer = (
+            settings
+            if settings.train_first or settings.train_random
+            else replace(settings, folds=OUTER_FOLDS)
+        )
+        for train, test in _splits(table.labels, ~held, outer):
+            inner, its_settings, _ = _search(table, train, histogram, settings)
+            yield scored(inner.best, its_settings, train, test)
+
+    def scored(best: Trial, its_settings: HistogramSettings, train: Rows, test: Rows) -> Trial:
+        return replace(best, scores=_scores([_counted(table, its_settings, train, test)], best.subset))
+
+    folds = [scored(study.best, chosen, ~held, held)] if held.any() else outer_folds()
+    return replace(study, holdout=Holdout.pooled(folds)), chosen, trained
+
+
+def _search(
+    table: Table, rows: Rows, histogram: HistogramSettings, settings: StudySettings
+) -> tuple[Study, HistogramSettings, Rows]:
+    """A study of these rows alone. They are counted once per split, over all features."""
+    features = table.columns.features
+    count = 1 if settings.train_first or settings.train_random else settings.folds or DEFAULT_FOLDS
+    most = _most_subsets(table, min(count, int(rows.sum())))
     check_search(len(features), settings.exhaustive_limit, settings.max_size, most)
-    trained = ~held & (folds != 0) if splits == 1 else ~held
+    splits = _splits(table.labels, rows, settings)
+    trained = splits[0][0] if count == 1 else rows
     histogram = chosen_settings(
-        table.classes, values[trained], labels[trained], histogram, settings.exhaustive_limit
+        table.classes, table.values[trained], table.labels[trained], histogram, settings.exhaustive_limit
     )
-
-    def counted(train: Rows, test: Rows) -> _Split:
-        model = HistogramBayes.fit(features, table.classes, values[train], labels[train], histogram)
-        tested = Tally.of_rows(model.grid.cells(values[test]), labels[test])
-        return _Split(model, tested, SubsetLikelihoods.of(model, tested.cells))
-
-    parts = [counted(~held & (folds != fold), folds == fold) for fold in range(splits)]
+    parts = [_counted(table, histogram, train, test) for train, test in splits]
     study = study_subsets(
         features, lambda subset: _scores(parts, subset), settings.exhaustive_limit, settings.max_size, most
     )
-    if held.any():
-        study = replace(study, holdout=_scores([counted(~held, held)], study.best.subset))
     return study, histogram, trained
+
+
+def _counted(table: Table, histogram: HistogramSettings, train: Rows, test: Rows) -> _Split:
+    values, labels = table.values, table.labels
+    model = HistogramBayes.fit(table.columns.features, table.classes, values[train], labels[train], histogram)
+    tested = Tally.of_rows(model.grid.cells(values[test]), labels[test])
+    return _Split(model, tested, SubsetLikelihoods.of(model, tested.cells))
 
 
 def held_out(labels: NDArray[Any], settings: StudySettings) -> Rows:
@@ -74,16 +98,18 @@ def held_out(labels: NDArray[Any], settings: StudySettings) -> Rows:
     return class_fraction(labels, settings.holdout, settings.seed)
 
 
-def _folds(labels: NDArray[Any], usable: Rows, settings: StudySettings) -> tuple[NDArray[np.int64], int]:
-    """The fold of each row, and how many folds from 0 on are tested. The other usable rows train."""
+def _splits(labels: NDArray[Any], usable: Rows, settings: StudySettings) -> list[tuple[Rows, Rows]]:
+    """The rows that train and the rows that are tested, for each split of the usable ones."""
     folds = np.full(len(labels), -1)
     if fraction := settings.train_first or settings.train_random:
         seed = None if settings.train_first else settings.seed
-        folds[usable] = class_fraction(labels[usable], fraction, seed)
-        return folds, 1
-    tested = min(settings.folds or DEFAULT_FOLDS, int(usable.sum()))
-    folds[usable] = stratified_folds(labels[usable], None, tested, settings.seed)
-    return folds, tested
+        folds[usable], tested = class_fraction(labels[usable], fraction, seed), 1
+    else:
+        tested = min(settings.folds or DEFAULT_FOLDS, int(usable.sum()))
+        folds[usable] = stratified_folds(labels[usable], None, tested, settings.seed)
+    # Within an outer fold, a class may be down to one row. That row always trains, so the class exists.
+    alone = (np.bincount(labels[usable]) == 1)[labels]
+    return [(usable & ((folds != fold) | alone), folds == fold) for fold in range(tested)]
 
 
 def _most_subsets(table: Table, splits: int) -> int:

@@ -39,34 +39,27 @@ _table_options = together(
 _histogram_options = together(
     click.option("--features", callback=_names, metavar="A,B,…", help="The columns to use. [default: all]"),
     click.option("--bin-width", type=float, help="A value's bin is floor(value / width)."),
-    click.option(
-        "--bins", type=int, help="Or about this many bins over each feature's range; else log2(rows) + 1."
-    ),
+    click.option("--bins", type=int, help="Or about this many bins over each feature's range."),
     click.option(
         "--independent/--joint",
         default=None,
-        help="Multiply one-feature histograms (naive Bayes), or else count all features together.",
+        help="Multiply one-feature histograms (naive Bayes), or count all features together.",
     ),
-    click.option("--smoothing", type=float, help="Added to every count; 1 is Laplace's. Else 0."),
+    click.option("--smoothing", type=float, help="Added to every count; 1 is Laplace's."),
     click.option(
         "--blur",
         type=float,
-        help="With --independent, a row also counts for the bins within this share of the range. Else 0.",
+        help="A row also counts for the bins within this share of the range. Implies --independent.",
     ),
     click.option(
         "--unseen",
         type=click.Choice(UNSEEN_RULES),
-        help="A row that no class explains goes to the first class, or else to the largest prior.",
+        help="A row that no class explains goes to the first class, or to the largest prior.",
     ),
     click.option(
         "--priors", default=HistogramSettings.priors, help="empirical, equal, or such as 1=0.4,2=0.6."
     ),
 )
-
-
-def _histogram_settings(options: dict[str, Any]) -> HistogramSettings:
-    stated = given(HistogramSettings, options)
-    return HistogramSettings(**stated, cross_validated=stated.keys() == {"priors"})
 
 
 @click.group(context_settings={"show_default": True})
@@ -89,8 +82,8 @@ def bayes() -> None:
 def fit(table: Path, output: Path, **options: Any) -> None:
     """Count a table of numbers and labels into a model.
 
-    Cross-validation chooses the mode, the bins, the smoothing, the blur and the rule for unseen cells, unless
-    one of them is given.
+    Cross-validation chooses whichever of the mode, the bins, the smoothing, the blur and the rule for unseen
+    cells are not given.
 
     \b
     Example:
@@ -100,7 +93,8 @@ def fit(table: Path, output: Path, **options: Any) -> None:
     from nbnn_cli.bayes.model_file import describe_bayes
     from nbnn_cli.storage.container import Reader
 
-    stage.fit(table, output, _histogram_settings(options), settings_from(TableSettings, options))
+    histogram = HistogramSettings.asked_for(**given(HistogramSettings, options))
+    stage.fit(table, output, histogram, settings_from(TableSettings, options))
     with Reader(output) as reader:
         for name, value in [*describe_bayes(reader), ("written to", output)]:
             click.echo(f"{name:<16}{value}")
@@ -184,7 +178,11 @@ def _predict_photos(
 @click.option("--folds", type=int, help=f"Cross-validate in this many folds. [default: {DEFAULT_FOLDS}]")
 @click.option("--train-first", type=float, help="Or train on this first fraction of each class.")
 @click.option("--train-random", type=float, help="Or train on this random fraction of each class.")
-@click.option("--holdout", type=float, help="Set this fraction aside, to score the best subset fairly.")
+@click.option(
+    "--holdout",
+    type=float,
+    help="Score the best subset on this fraction alone, and save the repeated searches.",
+)
 @click.option("--seed", default=StudySettings.seed, help="For the random splits.")
 @click.option(
     "--exhaustive-limit", default=StudySettings.exhaustive_limit, help="With more features, search greedily."
@@ -195,18 +193,19 @@ def _predict_photos(
 def subsets(table: Path, json_path: Path | None, report: Path | None, **options: Any) -> None:
     """Find which features of a table are worth having.
 
-    Subsets are ranked by MCCR, the share of the worst class that is classified correctly. The
-    histograms' settings are chosen as by `fit`.
+    Subsets are ranked by MCCR, the share of the worst class that is classified correctly. The headline
+    is scored on rows that had no part in the choice. The histograms' settings are chosen as by `fit`.
 
     \b
     Example:
       nbnn bayes subsets Skin_NonSkin.txt --columns B,G,R,label --train-first 0.9 \\
-          --priors 1=0.4,2=0.6 --bin-width 10 --json study.json --report study.html
+          --priors 1=0.4,2=0.6 --joint --bin-width 10 --smoothing 0 --unseen prior --report study.html
     """
     from nbnn_cli.bayes import commands as stage
     from nbnn_cli.reports.subsets import study_text
 
-    histogram, split = _histogram_settings(options), settings_from(StudySettings, options)
+    histogram = HistogramSettings.asked_for(**given(HistogramSettings, options))
+    split = settings_from(StudySettings, options)
     study, wording = stage.subsets(
         table, histogram, split, settings_from(TableSettings, options), json_path, report
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from nbnn_cli.core.errors import counted
+from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.reports.page import figure_uri, write_page
 from nbnn_cli.scoring.subsets import Study, Trial
 
@@ -29,8 +29,6 @@ class Wording:
     method: str
     """A sentence or two on how the subsets were scored."""
     noun: str = "feature"
-    remedy: str = "Confirm it on other data."
-    """What to do about the optimism of the best score."""
     counts: Mapping[str, str] = field(default_factory=dict)
     """More columns: a heading, and the key of a whole number in the scores' JSON."""
     warnings: Sequence[str] = ()
@@ -43,17 +41,8 @@ def study_text(study: Study, wording: Wording) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     # The names go last, where a long list of them pushes no number out of line.
     table = ["  ".join([*map(str.rjust, row[1:], widths[1:]), row[0]]) for row in rows]
-    best = f"Best: {', '.join(study.best.features)}, with MCCR {study.best.scores.min_class_accuracy:.4f}"
     return "\n".join(
-        [
-            wording.method,
-            _search(study, wording, len(shown)),
-            "",
-            *table,
-            "",
-            f"{best} (the rate of its worst class).",
-            *_cautions(study, wording),
-        ]
+        [wording.method, _search(study, wording, len(shown)), "", *table, "", *_verdict(study, wording)]
     )
 
 
@@ -69,7 +58,7 @@ def write_study_page(
         study=study,
         best=study.best,
         wording=wording,
-        cautions=_cautions(study, wording),
+        verdict=_verdict(study, wording),
         search=_search(study, wording, len(shown)),
         headings=_headings(wording),
         rows=[(trial, _cells(trial, wording)) for trial in shown],
@@ -99,19 +88,28 @@ def _search(study: Study, wording: Wording, shown: int) -> str:
     )
 
 
-def _cautions(study: Study, wording: Wording) -> list[str]:
-    cautions = list(wording.warnings)
-    if len(study.trials) > 1:
-        remedy = "" if study.holdout else f" {wording.remedy}"
-        cautions.append(
-            f"The best subset was chosen on the same data that scores it, so its score is optimistic.{remedy}"
+def _verdict(study: Study, wording: Wording) -> list[str]:
+    """The headline, which quotes held-out scores alone, and then what qualifies it."""
+    best, held = ", ".join(study.best.features), study.holdout
+    if held is None:
+        return [f"Best: {best}. There is too little data to tell how it does on new data.", *wording.warnings]
+    low, high = held.interval
+    rate = (
+        f"MCCR {held.scores.min_class_accuracy:.4f} on held-out data (95% interval {low:.2f} to {high:.2f})"
+    )
+    lines = [
+        f"Best: {best}, with {rate}."
+        if held.beats_chance
+        else f"As far as this data shows, no subset does better than chance on new data: {rate}.",
+        "MCCR is the rate of the worst class. The ranking's own scores chose the subset, so they are "
+        "optimistic.",
+    ]
+    if others := [choice for choice in held.choices if choice != study.best.features]:
+        lines.append(
+            f"The search was repeated without the held-out data, and chose another subset in {len(others)} "
+            f"of {counted(len(held.choices), 'run')}, such as {listed(others[0])}."
         )
-    if study.holdout:
-        cautions.append(
-            f"On held-out data, which had no part in the choice, its MCCR is "
-            f"{study.holdout.min_class_accuracy:.4f}."
-        )
-    return cautions
+    return [*lines, *wording.warnings]
 
 
 def _size_plot(study: Study, noun: str) -> Plot:

@@ -4,19 +4,30 @@ import functools
 import itertools
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.runtime.progress import progress
-from nbnn_cli.scoring.metrics import Scores
+from nbnn_cli.scoring.metrics import Scores, wilson_interval
 
 Subset = tuple[int, ...]
 """Positions in the list of features, ascending."""
 
 _ALWAYS_REACHED = 32
 _PATIENCE = 8
+
+OUTER_FOLDS = 5
+"""Of the nested cross-validation that scores the choice of a subset."""
+
+_ENOUGH_PER_CLASS = 500
+"""With this many held-out items, a class's rate is known to ±4 points, and no further fold is searched."""
+
+_CHANCE_ERRORS = 2.5
+"""Standard errors by which the mean class rate must beat chance. Of 240 small tables of noise, 3 did."""
 
 
 @dataclass(frozen=True)
@@ -32,13 +43,50 @@ class Trial:
 
 
 @dataclass(frozen=True)
+class Holdout:
+    """How well choosing a subset does on items that had no part in the choice."""
+
+    scores: Scores
+    choices: list[list[str]]
+    """The features that each fold's own search chose."""
+
+    @classmethod
+    def pooled(cls, folds: Iterable[Trial]) -> Self | None:
+        """Each trial is the subset that was chosen without one fold, with its scores on that fold."""
+        trials: list[Trial] = []
+        for trial in folds:
+            trials.append(trial)
+            if np.min(sum(each.scores.support for each in trials)) >= _ENOUGH_PER_CLASS:
+                break
+        if not trials:
+            return None
+        confusion = np.sum([each.scores.confusion for each in trials], axis=0)
+        scores = Scores(trials[0].scores.classes, confusion, confusion.sum(axis=1))
+        return cls(scores, [each.features for each in trials])
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Of the worst class's rate: the lowest ends of the classes' 95% intervals."""
+        lows, highs = zip(*(wilson_interval(*count) for count in self.scores.counts.values()), strict=True)
+        return min(lows), min(highs)
+
+    @property
+    def beats_chance(self) -> bool:
+        """Whether the mean class rate is clearly above 1 / classes, which any guessing achieves."""
+        sizes = self.scores.support[self.scores.support > 0]
+        chance = 1 / len(sizes)
+        error = math.sqrt(chance * (1 - chance) * np.sum(1 / sizes)) / len(sizes)
+        return self.scores.mean_class_accuracy > chance + _CHANCE_ERRORS * error
+
+
+@dataclass(frozen=True)
 class Study:
     features: list[str]
     exhaustive: bool
     trials: list[Trial]
     """By size, then in the order of the features."""
-    holdout: Scores | None = None
-    """The best subset's scores on data that had no part in choosing it."""
+    holdout: Holdout | None = None
+    """None if there are too few items to set some aside."""
 
     @functools.cached_property
     def ranked(self) -> list[Trial]:
@@ -57,13 +105,18 @@ class Study:
         def entry(features: list[str], scores: Scores) -> dict[str, Any]:
             return {"features": features, **scores.as_json(), "seen_in_training": seen_in_training}
 
-        best = self.best
+        best, held = self.best, self.holdout
+        holdout = held and entry(best.features, held.scores) | {
+            "min_class_accuracy_interval": held.interval,
+            "beats_chance": held.beats_chance,
+            "choices": held.choices,
+        }
         return {
             "features": self.features,
             "search": "exhaustive" if self.exhaustive else "greedy",
             "best": entry(best.features, best.scores),
             "best_chosen_on_scoring_data": len(self.trials) > 1,
-            "holdout": self.holdout and entry(best.features, self.holdout),
+            "holdout": holdout,
             "subsets": [entry(trial.features, trial.scores) for trial in self.trials],
         }
 

@@ -1,19 +1,25 @@
 """`nbnn subsets`: which channels pay for themselves, by cross-validation on distances already measured."""
 
+import functools
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nbnn_cli.core.limits import MAX_CHANNEL_SUBSETS
 from nbnn_cli.core.settings import ChannelStudySettings, LearnSettings
+from nbnn_cli.learning.examples import Examples
 from nbnn_cli.model.methods import default_fit
 from nbnn_cli.model.teaching import examples_of, learnable_rows, too_few_classes
 from nbnn_cli.reports.subsets import Wording, study_text, write_study_page
 from nbnn_cli.runtime.file_kinds import HTML, JSON
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs, write_json
 from nbnn_cli.runtime.threads import single_threaded_blas
+from nbnn_cli.scoring.folds import stratified_folds
 from nbnn_cli.scoring.metrics import Scores
-from nbnn_cli.scoring.subsets import Subset, study_subsets
+from nbnn_cli.scoring.subsets import OUTER_FOLDS, Holdout, Study, Subset, Trial, study_subsets
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.distances import DistancesFile
 
@@ -45,19 +51,38 @@ def channel_subsets(
     features = list(dict.fromkeys(units))
     learn_settings = LearnSettings(folds=settings.folds, seed=settings.seed)
 
-    def score(subset: Subset) -> Scores:
+    def held_out_labels(part: Examples, subset: Subset) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The rows that can be scored, and the class that each gets from weights learned without it."""
         channels = tuple(number for number, unit in enumerate(units) if features.index(unit) in subset)
-        fit, rows = default_fit(examples.in_channels(channels), (), (), learn_settings)
-        return Scores.from_numbers(axes.classes, examples.truth[rows], fit.held_out.argmin(axis=1))
+        fit, rows = default_fit(part.in_channels(channels), (), (), learn_settings)
+        return rows, fit.held_out.argmin(axis=1)
+
+    def score(part: Examples, subset: Subset) -> Scores:
+        rows, labels = held_out_labels(part, subset)
+        return Scores.from_numbers(axes.classes, part.truth[rows], labels)
+
+    def search(part: Examples) -> Study:
+        limits = settings.exhaustive_limit, settings.max_size, MAX_CHANNEL_SUBSETS
+        return study_subsets(features, functools.partial(score, part), *limits)
+
+    def outer_folds() -> Iterator[Trial]:
+        fold_of = stratified_folds(examples.truth, examples.groups, OUTER_FOLDS, settings.seed)
+        for fold in np.unique(fold_of):
+            rest = examples[np.flatnonzero(fold_of != fold)]
+            if len(rest.truth) and len(np.unique(rest.truth[rest.scorable])) > 1:
+                best = search(rest).best
+                rows, labels = held_out_labels(examples, best.subset)
+                own = fold_of[rows] == fold
+                yield replace(
+                    best, scores=Scores.from_numbers(axes.classes, examples.truth[rows[own]], labels[own])
+                )
 
     with single_threaded_blas():
-        study = study_subsets(
-            features, score, settings.exhaustive_limit, settings.max_size, MAX_CHANNEL_SUBSETS
-        )
+        study = replace(search(examples), holdout=Holdout.pooled(outer_folds()))
     method = (
         f"Each subset is scored by {settings.folds}-fold cross-validation on {len(examples.truth):,} photos."
     )
-    wording = Wording(Path(distances).name, method, settings.by, "Index it, and confirm it on the test part.")
+    wording = Wording(Path(distances).name, method, settings.by)
     if json is not None:
         write_json(Path(json), study.as_json())
     if report is not None:

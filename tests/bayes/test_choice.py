@@ -1,4 +1,4 @@
-"""`bayes fit` and `bayes subsets` with no option for the histograms."""
+"""`bayes fit` and `bayes subsets` choose the settings that were not given."""
 
 import json
 import re
@@ -42,12 +42,20 @@ def test_the_choice_is_within_three_points_of_gaussian_nb(name):
     assert rates["Chosen"] > max(rates["GaussianNB"] - 3, 90)
 
 
-def test_any_option_for_the_histograms_turns_the_choice_off(table, accuracy):
+@pytest.mark.parametrize(
+    "options", ["", "--priors equal", "--smoothing 0", "--unseen first", "--bins 8", "--blur 0.5", "--blur 0"]
+)
+def test_one_option_leaves_the_others_to_cross_validation(nbnn, table, accuracy, tmp_path, options):
     values, labels = TABLES["Wine"]()
     train, test = table(values[::2], labels[::2]), table(values[1::2], labels[1::2], "test.csv")
-    assert accuracy(train, test) > 0.93 and accuracy(train, test, "--priors", "equal") > 0.93
-    for options in (["--joint"], ["--smoothing", 0], ["--unseen", "prior"], ["--bins", 8]):
-        assert accuracy(train, test, *options) == round(36 / 89, 4)  # All go to the largest class.
+    assert accuracy(train, test, *options.split()) > 0.88
+    assert "priors" in options or f"{options}" in nbnn("info", tmp_path / "model.h5").stdout
+
+
+def test_nothing_is_chosen_when_all_is_given(nbnn, table, tmp_path):
+    options = "--joint --bins 2 --smoothing 0 --unseen prior"
+    said = nbnn("bayes", "fit", table(*chessboard(40, 2)), *options.split(), "-o", tmp_path / "m.h5").stdout
+    assert "joint histogram" in said and "cross-validation" not in said
 
 
 def test_a_joint_histogram_is_chosen_where_it_is_needed_and_the_printed_options_repeat_it(

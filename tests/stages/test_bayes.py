@@ -24,7 +24,9 @@ def study(nbnn, tmp_path):
 
 @pytest.mark.parametrize(("rule", "all_three", "best"), [("first", 0.9162, "GR"), ("prior", 0.9982, "BGR")])
 def test_the_skin_study(study, data, rule, all_three, best):
-    options = "--columns B,G,R,label --train-first 0.9 --priors 1=0.4,2=0.6 --bin-width 10"
+    options = (
+        "--columns B,G,R,label --train-first 0.9 --priors 1=0.4,2=0.6 --joint --bin-width 10 --smoothing 0"
+    )
     result, _ = study(data / "skin/Skin_NonSkin.txt", *options.split(), "--unseen", rule)
     subsets = {"".join(entry["features"]): entry for entry in result["subsets"]}
     rates = [subsets[name]["min_class_accuracy"] for name in ("R", "BR", "BGR")]
@@ -35,12 +37,34 @@ def test_the_skin_study(study, data, rule, all_three, best):
 @pytest.mark.parametrize(
     ("split", "tested"), [([], 120), (["--train-first", 0.5], 60), (["--train-random", 0.75], 30)]
 )
-def test_the_study_finds_the_pair_and_says_that_it_is_optimistic(study, table, split, tested):
+def test_the_study_finds_the_pair_and_scores_it_on_held_out_rows(study, table, split, tested):
     result, text = study(table, *split)
     best = result["best"]
     assert (best["features"], best["min_class_accuracy"], sum(best["support"])) == (["a", "b"], 1, tested)
     assert {"accuracy", "mean_class_accuracy", "per_class", "confusion", "seen_in_training"} <= set(best)
-    assert result["best_chosen_on_scoring_data"] and "same data that scores it" in text
+    assert (result["holdout"]["min_class_accuracy"], sum(result["holdout"]["support"])) == (1, tested)
+    assert "Best: a, b, with MCCR 1.0000 on held-out data (95% interval 0." in text
+
+
+def noise_table(path, seed, rows=40, columns=10):
+    values = np.random.default_rng(seed).normal(size=(rows, columns))
+    np.savetxt(path, np.c_[values, np.arange(rows) % 2], "%g", ",")
+    return path
+
+
+@pytest.mark.parametrize("split", [[], ["--train-first", 0.5]])
+def test_noise_is_said_to_be_no_better_than_chance(study, tmp_path, split):
+    options = "--no-header --max-size 2 --independent --bins 8 --blur 0 --smoothing 1 --unseen prior"
+    runs = [study(noise_table(tmp_path / "t.csv", seed), *options.split(), *split) for seed in range(10)]
+    best, held = ([run[key]["mean_class_accuracy"] for run, _ in runs] for key in ("best", "holdout"))
+    assert np.mean(best) > 0.65 and np.mean(held) == pytest.approx(0.5, abs=0.08)
+    assert sum("no subset does better than chance" in text and "Best:" not in text for _, text in runs) >= 9
+
+
+@pytest.mark.parametrize("split", [[], ["--train-first", 0.5], ["--folds", 2]])
+def test_two_rows_per_class_can_be_studied(study, saved, split):
+    result, _ = study(saved("t.csv", "a,b,label\n1,1,x\n1,2,x\n8,1,y\n8,2,y\n"), *split)
+    assert not result["holdout"]["beats_chance"]
 
 
 def test_held_out_rows_have_no_part_in_the_choice(study, table):
@@ -90,7 +114,8 @@ def test_fit_warns_when_the_cells_are_too_sparse(nbnn, table, tmp_path):
     assert "Warning" not in nbnn("bayes", "fit", table, "-o", tmp_path / "model.h5").stderr
     table.write_text("1,x\n1,y\n2,x\n3,y\n")
     assert (
-        "About 50% of new rows" in nbnn("bayes", "fit", table, "--joint", "-o", tmp_path / "model.h5").stderr
+        "About 50% of new rows"
+        in nbnn("bayes", "fit", table, "--joint", "--bin-width", 1, "-o", tmp_path / "model.h5").stderr
     )
 
 

@@ -20,7 +20,7 @@ def predict(nbnn, tmp_path):
             "--columns",
             columns,
             "--no-header",
-            "--joint",
+            *("--joint", "--bin-width", 100, "--smoothing", 0, "--unseen", "prior"),
             "-o",
             model,
         )

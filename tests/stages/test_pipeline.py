@@ -111,6 +111,9 @@ def test_subsets_finds_the_channel_that_pays(run, tmp_path):
     assert len(rates) == 7
     assert rates["global-color-histogram",] < 0.7
     assert (study["best"]["features"], rates["sift",]) == (["sift"], 1)
+    held = study["holdout"]
+    assert (held["min_class_accuracy"], held["beats_chance"], len(held["choices"])) == (1, True, 5)
+    assert sum(held["support"]) == sum(study["best"]["support"])
     assert "sift@1x2" in (tmp_path / "study.html").read_text()
 
 
