@@ -14,9 +14,12 @@ from nbnn_cli.core.photos import Album, Photo, class_names, clean_name
 from nbnn_cli.core.settings import PhotoSettings, require
 from nbnn_cli.inputs.annotations.names import without_masks
 from nbnn_cli.inputs.folders import is_photo, suffix_of, walk
-from nbnn_cli.inputs.labels import warn_of_lookalikes
+from nbnn_cli.inputs.labels import as_classes, warn_of_lookalikes
+from nbnn_cli.inputs.list_paths import twin_order
+from nbnn_cli.inputs.other_formats import left_out
 from nbnn_cli.inputs.part_folders import refuse_parts_as_classes
 from nbnn_cli.inputs.photo_lists import LIST_SUFFIXES, read_photo_list
+from nbnn_cli.runtime.paths import common_folder, path_from, without_drive
 from nbnn_cli.runtime.progress import log
 
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
@@ -38,7 +41,14 @@ def find_photos(
     require(
         bool(lists) or not starts, "--photos says where the paths in a CSV list start, and no list is given."
     )
-    album = join_albums([_read_source(source, settings, skip, starts) for source in sources])
+    albums = [_read_source(source, settings, skip, starts) for source in sources]
+    # Folders spell the classes rightly. A list may have been through a spreadsheet.
+    folders = (album for source, album in zip(sources, albums, strict=True) if source not in lists)
+    classes = {*settings.classes, *(name for album in folders for name in class_names(album.photos))}
+    for number, source in enumerate(sources):
+        if source in lists:
+            albums[number] = replace(albums[number], photos=as_classes(albums[number].photos, classes))
+    album = join_albums(albums)
     photos = _of_classes(album.photos, settings.classes, sources)
     warn_of_lookalikes(class_names(photos))
     if settings.group_by:
@@ -64,17 +74,18 @@ def join_albums(albums: Sequence[Album]) -> Album:
 
     Names stay relative to their own source unless that makes two equal. A file given twice counts once.
     """
-    folder = Path(os.path.commonpath([album.folder for album in albums]))
+    folder = Path(common_folder([album.folder for album in albums]))
     by_file: dict[str, Photo] = {}
     for album in albums:
-        prefix = "".join(f"{part}/" for part in album.folder.relative_to(folder).parts)
+        prefix = "" if album.folder == folder else path_from(folder, album.folder).rstrip("/") + "/"
         for photo in album.photos:
-            by_file.setdefault(prefix + photo.path, photo)
+            file = photo.path if os.path.splitdrive(photo.path)[0] else prefix + photo.path
+            by_file.setdefault(file, photo)
     collide = len({clean_name(photo.path) for photo in by_file.values()}) < len(by_file)
     named: dict[str, Photo] = {}
-    for file in sorted(by_file):
+    for file in sorted(by_file, key=twin_order):
         photo = by_file[file]
-        name = clean_name(file if collide else photo.path)
+        name = clean_name(without_drive(file if collide else photo.path))
         while name in named:  # Linux lets a name exist both composed and decomposed.
             name = "~".join(posixpath.splitext(name))
         named[name] = (
@@ -95,7 +106,7 @@ def _read_source(
     if not os.path.isfile(source):  # noqa: PTH113
         raise NbnnError(f"There is no folder or file {source}. Check the path.")
     if suffix_of(source.name) in LIST_SUFFIXES:
-        return read_photo_list(source, starts, settings.use_guesses)
+        return read_photo_list(source, starts, settings)
     if suffix_of(source.name) in _SPREADSHEETS:
         raise NbnnError(f"{source} is a workbook. Save it as CSV, with the columns path and label.")
     if suffix_of(source.name) in _HDF5:
@@ -107,11 +118,16 @@ def _read_source(
 
 
 def _read_folder(folder: Path, settings: PhotoSettings, skip: Sequence[Path]) -> Album:
-    files = [file for file in walk(folder, skip) if is_photo(file)]
+    everything = walk(folder, skip)
+    files = list(filter(is_photo, everything))
+    unread = left_out(folder, everything, has_classes=settings.labels == "folders")
     if any(folder.resolve().is_relative_to(place.resolve()) for place in skip):
         files = without_masks(files)
     if not files:
-        raise NbnnError(f"{folder} holds no photos. Give a folder with JPEG, PNG, HEIC or other image files.")
+        advice = " ".join(unread) or "Give a folder with JPEG, PNG, HEIC or other image files."
+        raise NbnnError(f"{folder} holds no photos. {advice}")
+    for message in unread:
+        log.warning(message)
     photos = [Photo(file, folder_label(file) if settings.labels == "folders" else "") for file in files]
     labels = class_names(photos)
     if not (settings.classes and set(settings.classes) <= set(labels)):

@@ -20,6 +20,7 @@ from nbnn_cli.runtime.progress import log
 
 _OWN_COLUMNS = ("label", "group", "source", "status")
 _NOT_CLASSES = ("part", "split", "set", "subset", "fold", "note", "notes", "comment", "comments", "date")
+_FOLDER_NAME = re.compile(r".*(folder|directory|path)(name)?|(sub|image|img)?dir(name)?")
 _ONE = re.compile(r"1([.,]0*)?(e[+-]?0+)?|true|yes")
 _ZERO = re.compile(r"0([.,]0*)?(e[+-]?0+)?|false|no|")
 _NO_CLASS = "unlabeled"
@@ -49,7 +50,8 @@ def _has_several_columns(sheet: Sheet) -> bool:
 
 def _header(sheet: Sheet) -> tuple[Record, int] | None:
     """The header, and the position of the photos' column. A list with no header gets one of empty names."""
-    if found := _named(sheet.head, PATH_NAMES[:1]):
+    found = _named(sheet.head, PATH_NAMES[:1])
+    if found and not _holds_folders(sheet, *found):
         return found
     for number, (_, cells) in enumerate(sheet.head):
         if photos := [at for at, cell in enumerate(cells) if is_photo(cell.strip())]:
@@ -59,6 +61,17 @@ def _header(sheet: Sheet) -> tuple[Record, int] | None:
             header, named = _named(above[::-1], PATH_NAMES) or (above[-1], None)
             return header, named if named in photos else photos[0]
     return _named(sheet.head, PATH_NAMES)
+
+
+def _holds_folders(sheet: Sheet, header: Record, position: int) -> bool:
+    """Whether the photos' names are in another column than this one."""
+    rows = (cells for line, cells in sheet.head if line > header.line)
+    columns = {at for cells in rows for at, cell in enumerate(cells) if is_photo(cell.strip())}
+    return bool(columns) and position not in columns
+
+
+def is_folder_column(name: str) -> bool:
+    return bool(_FOLDER_NAME.fullmatch(plain_name(name)))
 
 
 def _named(records: Sequence[Record], names: Sequence[str]) -> tuple[Record, int] | None:
@@ -75,9 +88,12 @@ def _labels(path: Path, rows: Sequence[Row], others: Sequence[int]) -> list[str]
     flags = {header[at]: column for at, column in cells.items() if _is_mostly_flags(column)}
     named = position_of([name if at in cells else "" for at, name in enumerate(header)], LABEL_NAMES)
     may_be_one_hot = len(flags) > 1 and (named is None or header[named] in flags)
-    if may_be_one_hot and (labels := _one_hot(path, rows, flags)):
+    if may_be_one_hot and (labels := _one_hot(path, rows, flags, is_only_way=named is None)):
         return labels
-    cells = {at: column for at, column in cells.items() if plain_name(header[at]) not in _NOT_CLASSES}
+    places = {at for at in cells if is_folder_column(header[at]) and len(header) > 2}
+    cells = {
+        at: cells[at] for at in sorted(cells.keys() - places) if plain_name(header[at]) not in _NOT_CLASSES
+    }
     if named is None and len(cells) == 1:
         ((only, column),) = cells.items()
         named = only if len(set(column)) < len(column) else None  # Classes repeat.
@@ -100,22 +116,27 @@ def _is_mostly_flags(column: Sequence[str]) -> bool:
     return 4 * flags >= 3 * sum(map(bool, column))
 
 
-def _one_hot(path: Path, rows: Sequence[Row], flags: dict[str, list[str]]) -> list[str] | None:
-    """Labels from a column of 0 and 1 for each class. None unless most rows mark exactly one."""
+def _one_hot(
+    path: Path, rows: Sequence[Row], flags: dict[str, list[str]], is_only_way: bool
+) -> list[str] | None:
+    """Labels from a column of 0 and 1 for each class. None unless most rows mark a class.
+
+    If no other column could hold the labels, a row may mark several, which are then joined by semicolons.
+    """
     labels, unclear = [], []
     for number, row in enumerate(rows):
         cells = {name: column[number].lower() for name, column in flags.items()}
         marked = [name for name, cell in cells.items() if not _ZERO.fullmatch(cell)]
-        is_clear = len(marked) == 1 and _ONE.fullmatch(cells[marked[0]])
-        labels.append(marked[0] if is_clear else "")
+        is_clear = (len(marked) == 1 or is_only_way) and all(_ONE.fullmatch(cells[name]) for name in marked)
+        labels.append(";".join(marked) if is_clear else "")
         if marked and not is_clear:
             unclear.append(row.line)
+    if 2 * sum(map(bool, labels)) <= len(rows) and not any(";" in label for label in labels):
+        return None
     if unclear:
         log.warning(
             f"{path} marks several classes, or has other values than 0 and 1, in "
             f"{counted(len(unclear), 'row')}, first on line {unclear[0]}. Those have no label."
         )
-    if 2 * sum(map(bool, labels)) <= len(rows):
-        return None
     log.info(f"{path}: the labels are the names of the columns {listed(map(repr, flags))}.")
     return ["" if label.casefold() == _NO_CLASS else label for label in labels]

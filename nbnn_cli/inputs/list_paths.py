@@ -1,65 +1,165 @@
-"""The file that a row of a list means. Public data sets often leave out its extension and its folder."""
+"""The file that a row of a list means.
+
+A list may leave out the file's extension and its folder, keep the folder in another column, start its paths
+on another machine, or spell a name as nbnn does, and not as the disk does.
+"""
 
 import contextlib
 import functools
+import itertools
 import os
+import posixpath
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple, TypeVar
+from urllib.parse import unquote
 
-from nbnn_cli.core.errors import NbnnError, listed
+from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import clean_name
 from nbnn_cli.inputs.columns import Row
 from nbnn_cli.inputs.folders import is_photo, stem_of, typed_path
+from nbnn_cli.inputs.list_columns import is_folder_column
 from nbnn_cli.inputs.text import line_error
 from nbnn_cli.runtime.progress import log
 
 _SAMPLE_ROWS = 50
 _MOST_FOLDERS = 1000
 """With more near it, a list does not lie in a data set's folder, and looking through them would take long."""
+_MOST_COLUMNS = 12
+"""Among so many first columns, two may name a folder together, as a site and its camera do."""
+_ABSOLUTE = re.compile(r"/|[A-Za-z][\w+.-]*:/")  # Also a drive, or a URL.
+_UPLOAD_PREFIX = re.compile(r"(?<=/)[0-9a-f]{8}-(?=[^/]*$)")  # Label Studio puts it before a file's name.
+
+_Row = TypeVar("_Row")
+
+
+class _Wanted(NamedTuple):
+    line: int
+    path: str
+    label: str
 
 
 class PathFinder:
-    """Finds the photos of one list. It reads each folder once."""
+    """Finds the photos of one list, whose paths start at one of `folders`. It reads each folder once."""
 
-    def __init__(self, source: Path) -> None:
-        self._source = source
-        self._photos_in = functools.cache(_photos_by_stem)
+    def __init__(self, source: Path, folders: Sequence[Path]) -> None:
+        self._source, self._folders = source, folders
+        self._entries_in = functools.cache(_entries_by_spelling)
 
-    def find(self, folders: Sequence[Path], row: Row) -> str | None:
+    def places(self, rows: Sequence[tuple[Row, str]], may_search: bool) -> list[str]:
+        """The absolute path of each labelled row's photo, or where it should have been.
+
+        Without `may_search`, a photo is not looked for in folders that the list does not name.
+        """
+        columns = self._folder_columns(rows) if rows and may_search else ()
+        wanted = [_wanted(*each, columns) for each in rows]
+        found = [self._find(self._folders, each) for each in wanted]
+        moved = self._moved([each for each, place in zip(wanted, found, strict=True) if not place], found)
+        found = [place or moved.get(each.path) for each, place in zip(wanted, found, strict=True)]
+        if rows and may_search and not any(found):
+            bare = [each._replace(path=posixpath.basename(_local(each.path))) for each in wanted]
+            are_distinct = len({each.path for each in bare}) == len({each.path for each in wanted})
+            found = self._find_below(wanted)
+            if not any(found) and are_distinct and (columns or _ABSOLUTE.match(typed_path(wanted[0].path))):
+                found = self._find_below(bare)
+        if columns:
+            names = listed(repr(rows[0][0].header[at]) if rows[0][0].header[at] else at + 1 for at in columns)
+            log.info(f"{self._source}: the photos' folders are those in column {names}.")
+        return [
+            place or os.path.normpath(self._folders[0] / typed_path(each.path))
+            for each, place in zip(wanted, found, strict=True)
+        ]
+
+    def _find(self, folders: Sequence[Path], wanted: _Wanted) -> str | None:
         """The absolute path of a row's photo, in the first of the folders that has it."""
-        files = next(filter(None, (self._files(folder, row) for folder in folders)), [])
+        files = next(filter(None, (self._files(folder, wanted.path) for folder in folders)), [])
         if len(files) > 1:
             names = " or ".join(Path(file).name for file in files)
-            raise line_error(self._source, row.line, f"{row['path']} could be {names}. Add the extension.")
+            problem = f"{wanted.path.strip()} could be {names}. Give its name in full, with the extension."
+            raise line_error(self._source, wanted.line, problem)
         return files[0] if files else None
 
-    def find_below(self, folder: Path, rows: Sequence[tuple[Row, str]]) -> list[str | None]:
-        """`find` for labelled rows whose paths start up to two levels below a folder.
+    def _folder_columns(self, rows: Sequence[tuple[Row, str]]) -> tuple[int, ...]:
+        """The columns that lead to the most photos when put before their names. A fitting name wins ties."""
+        sample, first = _sample(rows), rows[0][0]
+        others = [at for at in range(len(first.header)) if at != first.columns["path"]]
+        others = [at for at in others if any(row.at(at).strip() for row, _ in sample)]
+        are_bare = not any("/" in typed_path(row["path"]) for row, _ in sample)
+
+        @functools.cache
+        def merit(columns: tuple[int, ...]) -> tuple[int, bool, int]:
+            paths = (_wanted(*each, columns).path for each in sample)
+            files = {
+                file for path in paths for folder in self._folders for file in self._files(folder, path)[:1]
+            }
+            are_named = all(is_folder_column(first.header[at]) for at in columns)
+            return len(files), are_bare and are_named and bool(columns), -len(columns)
+
+        # Of several columns named like folders, the last is the innermost.
+        best = max([(), *((at,) for at in reversed(others))], key=merit)
+        if merit(best)[0] < len({tuple(row.cells) for row, _ in sample}):
+            best = max([best, *itertools.permutations(others[:_MOST_COLUMNS], 2)], key=merit)
+        return best
+
+    def _moved(self, missing: Sequence[_Wanted], found: Sequence[str | None]) -> dict[str, str]:
+        """The files for paths that start elsewhere: the longest end of each that lies in our folders.
+
+        A relative path loses only folders in which ours lies. A file that fits several paths goes to the one
+        that ends most like its own.
+        """
+        fits: dict[str, dict[str, int]] = defaultdict(dict)
+        for wanted, folder in itertools.product(missing, self._folders):
+            is_absolute = _ABSOLUTE.match(typed_path(wanted.path))
+            for spelling in dict.fromkeys((typed_path(wanted.path), _local(wanted.path))):
+                parts = spelling.split("/")
+                cuts = (cut for cut in range(1, len(parts)) if is_absolute or parts[cut - 1] == folder.name)
+                ends = (wanted._replace(path="/".join(parts[cut:])) for cut in cuts)
+                if file := next(filter(None, (self._find([folder], end) for end in ends)), None):
+                    common = os.path.commonprefix([parts[::-1], [*Path(file).parts[::-1]]])  # noqa: RUF071
+                    fits[file][wanted.path] = len(common)
+                    break
+        moved: dict[str, str] = {}
+        taken = set(found)
+        for file in (file for file in fits if file not in taken):
+            best, *rivals = sorted(fits[file], key=fits[file].__getitem__, reverse=True)
+            if rivals and fits[file][rivals[0]] == fits[file][best]:
+                raise NbnnError(
+                    f"{self._source} has both {best} and {rivals[0]}, and either could be {file}. Give "
+                    "--photos a folder whose subfolders are named as in the list."
+                )
+            moved.setdefault(best, file)
+        if moved:
+            path, file = next(iter(moved.items()))
+            log.info(
+                f"{self._source}: found {counted(len(moved), 'photo')} elsewhere, such as {path} at {file}."
+            )
+        return moved
+
+    def _find_below(self, rows: Sequence[_Wanted]) -> list[str | None]:
+        """`_find` for rows whose paths start up to two levels below the first folder.
 
         The photos may also lie in one subfolder per label there.
         """
+        folder = self._folders[0]
         children = _subfolders(folder)
         candidates = [folder, *children, *(inner for child in children for inner in _subfolders(child))]
         starts = self._best_starts(folder, candidates if len(candidates) <= _MOST_FOLDERS else [], rows)
         if starts:
             log.info(f"{self._source}: found its photos in {listed(starts)}.")
-        return [self.find(_with_label(starts, label), row) for row, label in rows]
+        return [self._find(_with_label(starts, row.label), row) for row in rows]
 
-    def _best_starts(
-        self, folder: Path, candidates: list[Path], rows: Sequence[tuple[Row, str]]
-    ) -> list[Path]:
+    def _best_starts(self, folder: Path, candidates: list[Path], rows: Sequence[_Wanted]) -> list[Path]:
         """The photos may be spread over several folders. But `train` and `test` often use the same names, so
         of two folders that share one, that named like the list wins, or else that with more of its photos.
         """
-        sample = [*rows[:: len(rows) // _SAMPLE_ROWS + 1], rows[-1]]
+        sample = _sample(rows)
         lines = {
             start: {
                 row.line
-                for row, label in sample
-                if any(self._files(place, row) for place in _with_label([start], label))
+                for row in sample
+                if any(self._files(place, row.path) for place in _with_label([start], row.label))
             }
             for start in candidates
         }
@@ -78,28 +178,75 @@ class PathFinder:
                     "Choose with --photos DIR, or move the list there."
                 )
         found = set().union(*(lines[start] for start in chosen))
-        return chosen if 2 * len(found) > len({row.line for row, _ in sample}) else []
+        return chosen if 2 * len(found) > len({row.line for row in sample}) else []
 
-    def _files(self, folder: Path, row: Row) -> list[str]:
-        """A list and a disk may compose accents differently."""
-        typed = typed_path(row["path"])
-        for spelling in dict.fromkeys(
-            (row.exact("path"), typed, clean_name(typed), unicodedata.normalize("NFD", typed))
-        ):
+    def _files(self, folder: Path, path: str) -> list[str]:
+        """The file of that very name, or else those that it may stand for."""
+        for spelling in dict.fromkeys((path, path.strip(), typed_path(path))):
             place = os.path.normpath(folder / spelling)
             if os.path.lexists(place) and not os.path.isdir(place):  # noqa: PTH112
                 return [place]
-        parent, stem = os.path.split(os.path.normpath(folder / typed))
-        return [] if is_photo(stem) else self._photos_in(parent).get(clean_name(stem), [])
+            if files := self._spelt_otherwise(place):
+                return files
+            stem, extension = posixpath.splitext(place)
+            if stem.endswith("~") and is_photo(place):  # How nbnn names the second of two such files.
+                name = stem.rstrip("~") + extension
+                twins = [file for file in self._on_disk(name) if clean_name(file) == clean_name(name)]
+                return sorted(twins, key=twin_order)[len(stem) - len(stem.rstrip("~")) :][:1]
+        return []
+
+    def _spelt_otherwise(self, place: str) -> list[str]:
+        files = [file for file in self._on_disk(place) if is_photo(file)]
+        same = sorted((file for file in files if clean_name(file) == clean_name(place)), key=twin_order)
+        return same[:1] or files
+
+    def _on_disk(self, place: str) -> list[str]:
+        parent, name = os.path.split(place)
+        if not name:
+            return [place]
+        parents = [parent] if parent.isascii() and "%" not in parent else self._on_disk(parent) or [parent]
+        return [entry for each in parents for entry in self._entries_in(each).get(_spelling(name), [])]
 
 
-def _photos_by_stem(folder: str) -> dict[str, list[str]]:
-    files = defaultdict(list)
-    with contextlib.suppress(OSError):
-        for file in sorted(Path(folder).iterdir()):
-            if is_photo(file.name):
-                files[clean_name(stem_of(file.name))].append(str(file))
-    return files
+def twin_order(file: str) -> tuple[bool, str]:
+    """Linux lets a name exist both composed and decomposed. The first file in this order keeps the name."""
+    return clean_name(file) != file, file
+
+
+def _wanted(row: Row, label: str, folder_columns: Sequence[int]) -> _Wanted:
+    """Another column may also hold the whole path, with the name at its end."""
+    folder = "/".join(filter(None, (row.at(at).strip() for at in folder_columns)))
+    if not folder:
+        return _Wanted(row.line, row.exact("path"), label)
+    is_whole = typed_path(folder).endswith(f"/{row['path']}")
+    return _Wanted(row.line, folder if is_whole else f"{folder}/{row['path']}", label)
+
+
+def _local(path: str) -> str:
+    """A labelling tool's URL for a file, as that file was called."""
+    address = re.sub(r"\?d=", "/", typed_path(path)).partition("?")[0]
+    return _UPLOAD_PREFIX.sub("", typed_path(unquote(address)))
+
+
+def _sample(rows: Sequence[_Row]) -> list[_Row]:
+    return [*rows[:: len(rows) // _SAMPLE_ROWS + 1], rows[-1]]
+
+
+def _spelling(name: str) -> str:
+    """One key for names that differ in Unicode's form, in bytes spelt `%E9`, or in the extension's case."""
+    stem, extension = posixpath.splitext(clean_name(name))
+    return stem + (extension.lower() if is_photo(name) else extension)
+
+
+def _entries_by_spelling(folder: str) -> dict[str, list[str]]:
+    """Photos are also listed without their extension."""
+    entries = defaultdict(list)
+    with contextlib.suppress(OSError, ValueError):
+        for entry in sorted(Path(folder).iterdir()):
+            entries[_spelling(entry.name)].append(str(entry))
+            if is_photo(entry.name):
+                entries[clean_name(stem_of(entry.name))].append(str(entry))
+    return entries
 
 
 def _subfolders(folder: Path) -> list[Path]:

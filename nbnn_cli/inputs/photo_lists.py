@@ -7,19 +7,25 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from nbnn_cli.core.errors import NbnnError, counted
+from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import Album, Photo, clean_name
+from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.columns import Row
-from nbnn_cli.inputs.folders import typed_path
-from nbnn_cli.inputs.labels import warn_of_placeholders
+from nbnn_cli.inputs.labels import is_no_label, several_labels, warn_of_placeholders
 from nbnn_cli.inputs.list_columns import labelled_rows
 from nbnn_cli.inputs.list_paths import PathFinder
 from nbnn_cli.inputs.text import line_error
+from nbnn_cli.runtime.paths import common_folder, path_from
 from nbnn_cli.runtime.progress import log
 
 LIST_SUFFIXES = (".csv", ".tsv", ".txt")
 USER, MODEL = "user", "model"
 """In the column `source`: a person gave the label, or `nbnn label` guessed it."""
+
+_ONE_LABEL = (
+    "A model gives a photo one label. For several, train one model per label, each on a list whose column "
+    "`label` says yes or no."
+)
 
 
 class Entry(NamedTuple):
@@ -39,15 +45,13 @@ def list_entries(path: Path, starts: Sequence[Path] = ()) -> list[Entry]:
     for row, _ in rows:
         if not row["path"]:
             raise line_error(path, row.line, "the path is empty. Fill it in, or delete the row.")
-    finder = PathFinder(path)
-    places = [finder.find(folders, row) for row, _ in rows]
     # The photos of a table from `predict` can be anywhere, and those nearby may only share their names.
-    if rows and not any(places) and "status" not in rows[0][0].columns:
-        places = finder.find_below(folders[0], rows)
+    is_predicted = bool(rows) and {"probability", "status"} <= set(rows[0][0].header)
+    places = PathFinder(path, folders).places(rows, may_search=not is_predicted)
     return [
         Entry(
             row,
-            place or os.path.normpath(folders[0] / typed_path(row["path"])),
+            place,
             sys.intern(clean_name(label)),
             clean_name(row["group"]),
         )
@@ -55,20 +59,22 @@ def list_entries(path: Path, starts: Sequence[Path] = ()) -> list[Entry]:
     ]
 
 
-def read_photo_list(path: Path, starts: Sequence[Path] = (), use_guesses: bool = False) -> Album:
+def read_photo_list(path: Path, starts: Sequence[Path], settings: PhotoSettings) -> Album:
     """The listed photos, each `path` still as the file system spells it.
 
     The album's folder is the nearest one that holds every photo, and the folders at which the paths start.
     """
     entries: dict[str, Entry] = {}
-    for entry in _sifted(path, list_entries(path, starts), use_guesses):
+    for entry in _single_labels(
+        path, _sifted(path, list_entries(path, starts), settings.use_guesses), settings
+    ):
         first = entries.setdefault(entry.place, entry)
         if (first.label, first.group) != (entry.label, entry.group):
             raise line_error(
                 path,
                 entry.row.line,
                 f"{entry.row['path']} is on line {first.row.line} too, with another label or group. "
-                "Delete one row.",
+                f"Delete one row.{f' {_ONE_LABEL}' if first.label != entry.label else ''}",
             )
     if not entries:
         raise NbnnError(f"{path} lists no photos. Add a row for each below the header.")
@@ -81,11 +87,8 @@ def read_photo_list(path: Path, starts: Sequence[Path] = (), use_guesses: bool =
             raise NbnnError(f"None of the photos in {path} exists: {where}")
         log.warning(f"Cannot find {counted(len(missing), 'photo')} of {path}: {where}")
     warn_of_placeholders(path, Counter(entry.label for entry in entries.values()))
-    root = os.path.commonpath([*_folders(path, starts), *{os.path.dirname(place) for place in entries}])  # noqa: PTH120
-    photos = [
-        Photo(place[len(root) :].lstrip(os.sep).replace(os.sep, "/"), entry.label, entry.group)
-        for place, entry in entries.items()
-    ]
+    root = common_folder([*_folders(path, starts), *{os.path.dirname(place) for place in entries}])  # noqa: PTH120
+    photos = [Photo(path_from(root, place), entry.label, entry.group) for place, entry in entries.items()]
     return Album(Path(root), photos)
 
 
@@ -100,6 +103,30 @@ def _sifted(path: Path, entries: Sequence[Entry], use_guesses: bool) -> list[Ent
             "A guess is no label, unless train or update is given --use-guesses."
         )
     return others + [entry if use_guesses else entry._replace(label="") for entry in guesses]
+
+
+def _single_labels(path: Path, entries: Sequence[Entry], settings: PhotoSettings) -> list[Entry]:
+    """Marks for a missing value become no label. Several labels are an error, unless none is needed.
+
+    A label stands if --class names it, if `nbnn label` wrote it, or if it is its photo's folder.
+    """
+    labels = dict.fromkeys(entry.label for entry in entries if entry.label)
+    missing, several = set(filter(is_no_label, labels)), set(several_labels(labels))
+    odd = [entry for entry in entries if entry.label in missing or entry.label in several]
+    classes = {*settings.classes, *(entry.label for entry in odd if entry.label in Path(entry.place).parts)}
+    classes |= {entry.label for entry in odd if entry.row["source"].casefold() in (USER, MODEL)}
+    missing, several = missing - classes, several - classes
+    if rows := [entry for entry in odd if entry.label in several]:
+        problem = f"{rows[0].label!r} is several labels, as in {counted(len(rows), 'row')} in all."
+        if settings.labels != "none":
+            advice = f"{_ONE_LABEL} If it is one class's name, join its words with underscores."
+            raise line_error(path, rows[0].row.line, f"{problem} {advice}")
+        log.warning(f"{path}, line {rows[0].row.line}: {problem} Those count as having no label.")
+    if rows := [entry for entry in odd if entry.label in missing]:
+        marks = listed(map(repr, sorted(missing)))
+        log.warning(f"{path}: took {marks} for no label, in {counted(len(rows), 'row')}.")
+    dropped = missing | several
+    return [entry._replace(label="") if entry.label in dropped else entry for entry in entries]
 
 
 def _folders(path: Path, starts: Sequence[Path]) -> list[Path]:

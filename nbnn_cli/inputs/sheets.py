@@ -11,6 +11,7 @@ import functools
 import io
 import itertools
 import re
+import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,7 +41,30 @@ class Sheet:
     delimiter: str
 
     def records(self, start: int = 1, strict: bool = True) -> Iterator[Record]:
-        """The rows that are not blank, from the line `start` on. If `strict`, a stray quote is an error."""
+        """The rows that are not blank, from the line `start` on.
+
+        A quote that swallows other rows is always an error. If `strict`, so is any other stray quote.
+        """
+        for record, end in self._parsed(start, strict):
+            if end > record.line and self._are_rows(self.lines[record.line - 1 : end]):
+                raise line_error(
+                    self.path,
+                    record.line,
+                    f"a double quote opens a cell that runs on to line {end}, and swallows the rows up to "
+                    "there. Remove the quote, or if the cell is meant so, remove its line breaks.",
+                )
+            yield record
+
+    @functools.cached_property
+    def head(self) -> list[Record]:
+        """The first rows, among which the header is looked for."""
+        found: list[Record] = []
+        with contextlib.suppress(NbnnError):  # Under a wrong delimiter, a quote can seem never to close.
+            found.extend(record for record, _ in itertools.islice(self._parsed(1, False), _HEAD_ROWS))
+        return found
+
+    def _parsed(self, start: int, strict: bool) -> Iterator[tuple[Record, int]]:
+        """Each row that is not blank, and the line on which it ends."""
         lines: Iterable[str] = itertools.islice(self.lines, start - 1, None)
         if self.delimiter == SPACES:
             lines = (line.replace("\t", " ") for line in lines)
@@ -49,19 +73,21 @@ class Sheet:
         try:
             for cells in reader:
                 if any(map(str.strip, cells)):
-                    yield Record(line, cells)
+                    yield Record(line, cells), start + reader.line_num - 1
                 line = start + reader.line_num
         except csv.Error as error:
             problem = f"this is not valid CSV ({error}). Check the double quotes."
             raise line_error(self.path, line, problem) from error
 
-    @functools.cached_property
-    def head(self) -> list[Record]:
-        """The first rows, among which the header is looked for."""
-        found: list[Record] = []
-        with contextlib.suppress(NbnnError):  # Under a wrong delimiter, a quote can seem never to close.
-            found.extend(itertools.islice(self.records(strict=False), _HEAD_ROWS))
-        return found
+    def _are_rows(self, lines: Sequence[str]) -> bool:
+        """Whether the lines of one record would be whole rows without its quotes, and so are not a note."""
+        usual = statistics.mode(len(cells) for _, cells in self.head or [Record(0, [])])
+        spaced = f"{self.delimiter} "
+        if spaced not in lines[0].partition('"')[0]:  # Then a comma before a space is a sentence's.
+            lines = [lines[0], *(line.replace(spaced, " ") for line in lines[1:])]
+        splitter = None if self.delimiter == SPACES else self.delimiter
+        first, *others = (len(line.split(splitter)) for line in lines if line.strip())
+        return first >= usual and any(width in (usual, first) for width in others)
 
 
 def read_sheet(path: Path, fits: Callable[[Sheet], bool], delimiters: Sequence[str] = ",;\t|") -> Sheet:

@@ -9,6 +9,8 @@ from charset_normalizer import from_bytes
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.runtime.progress import log
 
+_OTHER_ENCODING = ", or is in an encoding that is not read, such as Windows-1251 or Shift JIS"
+
 
 def read_error(path: Path, error: OSError) -> NbnnError:
     return NbnnError(f"Cannot read {path}: {error.strerror or error}. Check the path.")
@@ -36,13 +38,14 @@ def read_text(path: Path) -> str:
     ).best()
     if match is None or "\0" in (text := str(match)):
         line = content.count(b"\n", 0, content.find(0)) + 1
-        cause = f": it has a NUL byte on line {line}" if 0 in content else ""
+        cause = f": it has a NUL byte on line {line}" if 0 in content else _OTHER_ENCODING
         raise NbnnError(f"{path} is not a text file{cause}. Save it as plain text or CSV, in UTF-8.")
     if match.encoding == "cp1252":
-        word = re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)
+        # Encodings of one byte cannot be told apart on a few names: detectors take `café` for Cyrillic.
+        word = next(re.finditer(r"\w{0,20}[^\0-\x7f]\w{0,20}|$", text))[0]
         log.warning(
-            f"{path} is not UTF-8, and was read as Windows-1252. If {word and word[0]!r} looks wrong, save "
-            "it as UTF-8.",
+            f"{path} is not UTF-8, and was read as Windows-1252. If {word!r} looks wrong, save it as UTF-8: "
+            f"in Windows-1251, for one, it is {word.encode('cp1252').decode('cp1251', 'replace')!r}.",
             extra={"topic": match.encoding},
         )
     elif match.encoding != "utf_8":

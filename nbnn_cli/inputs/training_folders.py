@@ -7,6 +7,7 @@ from pathlib import Path
 from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.photos import Album, class_names, clean_name
 from nbnn_cli.core.predictions import UNLABELLED_FOLDERS
+from nbnn_cli.inputs.labels import as_classes
 from nbnn_cli.runtime.folder_names import folder_names
 from nbnn_cli.runtime.progress import log
 
@@ -22,7 +23,8 @@ def as_sorted(album: Album, classes: Collection[str] = ()) -> Album:
         )
     names = folder_names(classes, UNLABELLED_FOLDERS.values())
     meant = {folder: name for name, folder in names.items() if folder not in classes}
-    return Album(album.folder, [replace(photo, label=meant.get(photo.label, photo.label)) for photo in kept])
+    photos = [replace(photo, label=meant.get(photo.label, photo.label)) for photo in kept]
+    return Album(album.folder, as_classes(photos, classes) if classes else photos)
 
 
 def as_one_class(album: Album, sources: Sequence[Path], name: str = "") -> Album:

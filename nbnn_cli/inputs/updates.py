@@ -1,6 +1,5 @@
 """What a user asks of an update, from the command line or from Python."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from nbnn_cli.inputs.labels import warn_of_lookalikes
 from nbnn_cli.inputs.training_folders import as_one_class, as_sorted
 from nbnn_cli.model.changes import Changes
 from nbnn_cli.model.trained import TrainedModel
+from nbnn_cli.runtime.paths import path_from
 
 
 def changes_of(
@@ -68,5 +68,5 @@ def find_added(
 
 def seen_from(folder: str, photo: Photo, album: Album) -> Photo:
     """The photo, with its file named from the model's folder."""
-    file = Path(os.path.relpath(photo.location(album.folder), folder or album.folder)).as_posix()
+    file = path_from(folder or album.folder, photo.location(album.folder))
     return replace(photo, file="" if file == photo.path else file)

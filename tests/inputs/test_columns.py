@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.inputs.columns import read_columns
+from nbnn_cli.inputs.sheets import read_sheet
 
 CLEAN = "path,label\né.jpg,007\nb c.jpg,-1\n"
 
@@ -79,13 +80,44 @@ def test_any_bytes_give_rows_or_a_named_error(scratch, body):
         ("utf-8", ""),
         ("utf-8-sig", ""),
         ("utf-16", "was read as UTF-16."),
-        ("cp1252", "was read as Windows-1252. If 'é' looks wrong, save it as UTF-8."),
     ],
 )
 def test_another_encoding_than_utf_8_is_named(saved, caplog, encoding, said):
     caplog.set_level("INFO", "nbnn")
     cells(saved("list.csv", CLEAN.encode(encoding)))
     assert "".join(caplog.messages).partition("is not UTF-8, and ")[2] == said
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("café", "cp1252"), ("кошка", "cp1251")])
+def test_the_warning_shows_a_word_in_both_windows_encodings(saved, caplog, word, encoding):
+    cells(saved("list.csv", f"path,label\na.jpg,{word}\n".encode(encoding)))
+    western, cyrillic = (word.encode(encoding).decode(each) for each in ("cp1252", "cp1251"))
+    assert f"read as Windows-1252. If {western!r} looks wrong" in caplog.text
+    assert f"in Windows-1251, for one, it is {cyrillic!r}" in caplog.text
+
+
+@pytest.mark.parametrize("strict", [True, False])
+@pytest.mark.parametrize("delimiter", [",", ";", "\t", ", ", " "])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        'a,x,"|b,x,"|c,y,n',
+        'a,x,"odd|b,x,n|c,y,5"',
+        'a,"x,n|b,x",n|c,y,n',
+        'a,x,"odd||b,x,n|c,y,n',
+        'a,x,"odd|b,x|c",y,n',
+    ],
+)
+def test_a_quote_that_swallows_rows_is_an_error(saved, rows, delimiter, strict):
+    path = saved("list.csv", f"path,label,note|z,y,n|{rows}|".replace("|", "\n").replace(",", delimiter))
+    with pytest.raises(NbnnError, match=r"line 3: .*double quote"):
+        list(read_sheet(path, bool, delimiter[0]).records(strict=strict))
+
+
+@pytest.mark.parametrize("note", ["two\nlines", "seen at dawn,\nby the gate, alone, wet", "a\n\nb\nc,d"])
+def test_a_note_may_have_several_lines(saved, note):
+    text = f'path,label,note\na,x,"{note}"\nb,y,"{note}"\n'
+    assert cells(saved("list.csv", text)) == [("a", "x"), ("b", "y")]
 
 
 def test_many_files_in_another_encoding_do_not_flood_the_terminal(nbnn, saved, tmp_path):

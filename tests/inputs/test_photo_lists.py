@@ -1,8 +1,11 @@
+import sys
+
 import pytest
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.albums import find_photos
+from nbnn_cli.runtime.csv_files import write_csv
 
 
 def test_paths_start_at_the_list_however_they_are_typed(saved):
@@ -81,11 +84,117 @@ def test_other_columns_are_not_taken_for_labels(saved, text):
     assert listed_photos(saved, text, "1.jpg 2.jpg") == {"1.jpg": "", "2.jpg": ""}
 
 
-def test_a_row_with_several_classes_has_no_label(saved, caplog):
-    text = "filename,date,fig,Unlabeled\n1,1,1,0\n2,1,0,0\n3,0,0,1\n4,#N/A,1,0\n5,0,1.0E+00,0\n"
-    labels = listed_photos(saved, text, "1.jpg 2.jpg 3.jpg 4.jpg 5.jpg")
-    assert list(labels.values()) == ["", "date", "", "", "fig"]
-    assert "in 2 rows, first on line 2. Those have no label" in caplog.text
+def test_a_row_with_a_damaged_mark_has_no_label(saved, caplog):
+    text = "filename,date,fig,Unlabeled\n2,1,0,0\n3,0,0,1\n4,#N/A,1,0\n5,0,1.0E+00,0\n6,1,0,0\n"
+    labels = listed_photos(saved, text, "2.jpg 3.jpg 4.jpg 5.jpg 6.jpg")
+    assert list(labels.values()) == ["date", "", "", "fig", "date"]
+    assert "in 1 row, first on line 4. Those have no label" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,sea,sunset\n1.jpg,1,0\n2.jpg,1,1\n3.jpg,0,1\n",
+        "path,sea,sunset\n1.jpg,1,0\n2.jpg,1,1\n3.jpg,1,1\n",
+        *(
+            f"path,label\n1.jpg,sea\n2.jpg,{cell}\n3.jpg,sunset\n"
+            for cell in ("sea;sunset", "boat | sky", '"sea, sky"', "sea sunset", "\"['boat', 'sky']\"")
+        ),
+        "path,label\n1.jpg,sea\n1.jpg,sunset\n",
+    ],
+)
+def test_several_labels_stop_training(saved, text):
+    with pytest.raises(NbnnError, match=r"line 3: .*one model per label"):
+        listed_photos(saved, text, "1.jpg 2.jpg 3.jpg")
+
+
+def test_several_labels_do_not_stop_a_prediction(saved):
+    saved("1.jpg"), saved("2.jpg")
+    album = find_photos([saved("a.csv", "path,label\n1.jpg,a\n2.jpg,a;b\n")], PhotoSettings(labels="none"))
+    assert [photo.label for photo in album.photos] == ["a", ""]
+
+
+def test_a_missing_value_is_no_label_unless_a_folder_has_that_name(saved):
+    text = "path,label\n1.jpg,NA\n2.jpg,?\n3.jpg,sea lion\nnan/4.jpg,nan\n5.jpg,sea\n"
+    labels = listed_photos(saved, text, "1.jpg 2.jpg 3.jpg nan/4.jpg 5.jpg")
+    assert list(labels.values()) == ["", "", "sea lion", "sea", "nan"]
+
+
+def test_a_list_beside_folders_takes_their_spelling_of_a_number(saved, tmp_path):
+    saved("photos/007/1.jpg"), saved("photos/2/2.jpg"), saved("3.jpg"), saved("4.jpg")
+    sources = [tmp_path / "photos", saved("more.csv", "path,label\n3.jpg,7\n4.jpg,2.0\n")]
+    assert [photo.label for photo in find_photos(sources, PhotoSettings()).photos] == ["007", "2", "007", "2"]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("File,RelativePath,DeleteFlag,Species", "{name},site\\{camera},false,{label}"),
+        ("RootFolder,File,RelativePath,Species", "survey,{name},site/{camera},{label}"),
+        ("Directory,FileName,Tier", "D:\\survey\\site\\{camera},{name},{label}"),
+        ("path,filename,label", "site/{camera},{name},{label}"),
+        ("Station,Camera,file,label", "site,{camera},{name},{label}"),
+        ("filename,SourceFile,label", "{name},./site/{camera}/{name},{label}"),
+        ("file,folder,label", "{name},{camera},{label}"),
+        ("image,label", "/home/ann/survey/site/{camera}/{name},{label}"),
+        ("image,label", "C:\\Users\\Ann\\site\\{camera}\\{name},{label}"),
+        ("image,choice", "/data/local-files/?d=my%20survey/site/{camera}/{name},{label}"),
+        ("image,label", "https://store.example/site/{camera}/{name}?expires=1,{label}"),
+    ],
+)
+def test_cameras_that_number_their_photos_alike(saved, header, row):
+    labels = {"site/north/1.JPG": "fox", "site/north/2.JPG": "fox", "site/south/1.JPG": "deer"}
+    rows = [row.format(camera=path[5:10], name=path[11:], label=label) for path, label in labels.items()]
+    assert listed_photos(saved, "\n".join([header, *rows]), " ".join(labels)) == labels
+
+
+def test_a_folder_column_counts_though_the_names_exist_without_it(saved):
+    text = "File,RelativePath,Species\n1.jpg,,fox\n1.jpg,south,deer\n"
+    assert listed_photos(saved, text, "1.jpg south/1.jpg") == {"1.jpg": "fox", "south/1.jpg": "deer"}
+
+
+@pytest.mark.parametrize("files", ["pile/a b.jpg,pile/c.jpg", "pile/x/a b.jpg,pile/y/c.jpg"])
+def test_uploads_are_found_under_photos(saved, tmp_path, files):
+    paths = [saved(file) for file in files.split(",")]
+    text = "image,label\n/data/upload/1/0a1b2c3d-a%20b.jpg,x\n/data/upload/1/4e5f6a7b-c.jpg,y\n"
+    album = find_photos([saved("lists/a.csv", text)], PhotoSettings(), starts=[tmp_path / "pile"])
+    assert [photo.location(album.folder) for photo in album.photos] == paths
+
+
+def test_a_moved_photo_takes_no_other_photos_label(saved, tmp_path):
+    saved("north/1.jpg")
+    source = saved("a.csv", "path,label\n/old/south/1.jpg,deer\n/old/north/1.jpg,fox\n")
+    album = find_photos([source], PhotoSettings(), starts=[tmp_path / "north"])
+    assert [photo.label for photo in album.photos if photo.location(album.folder).exists()] == ["fox"]
+    saved("west/1.jpg")
+    with pytest.raises(NbnnError, match="either could be"):
+        find_photos([source], PhotoSettings(), starts=[tmp_path / "west"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse or merge these names")
+def test_names_that_were_changed_on_the_way_out_are_found(saved, tmp_path):
+    names = [
+        "caf\udce9.jpg",
+        "d\udce9/1.jpg",
+        "é.jpg",
+        "e\u0301.jpg",
+        "ü/1.jpg",
+        "u\u0308/1.jpg",
+        "o\u0308.jpg",
+    ]
+    for name in (*names, "a.jpg", "a.JPG", "b\\c.jpg", "b/c.jpg", "d\\\udce9.jpg", "x~.jpg"):
+        saved(f"pile/{name}")
+    out = find_photos([tmp_path / "pile"], PhotoSettings())
+    table = write_csv(
+        tmp_path / "a.csv", ["path", "label"], ((each.path, n) for n, each in enumerate(out.photos))
+    )
+    back = find_photos([table], PhotoSettings(), starts=[tmp_path / "pile"])
+    found = {int(photo.label): photo.location(back.folder) for photo in back.photos}
+    assert found == {number: photo.location(out.folder) for number, photo in enumerate(out.photos)}
+
+
+def test_an_extension_may_be_in_another_case(saved):
+    assert listed_photos(saved, "path,label\n1.jpg,a\n", "1.JPG") == {"1.JPG": "a"}
 
 
 @pytest.mark.parametrize(

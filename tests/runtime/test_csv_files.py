@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from nbnn_cli.inputs.columns import read_columns
 from nbnn_cli.runtime.csv_files import escaped, unescaped, write_csv
 
-names = st.text("'=+-@\t\r\n ,;|\"\\a1.é猫", max_size=8)
+# A name with both a comma and a line break looks like rows that a stray quote has swallowed, and is refused.
+names = st.one_of(st.text(f"'=+-@\t ;|\"\\a1.é猫{others}", max_size=8) for others in (",", "\r\n"))
 
 
 @pytest.mark.parametrize("name", ["=cmd|' /C calc'!A0", "+a", "-a", "@SUM(A1)", "\t=1", "-1+1"])

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml  # type: ignore[import-untyped]
 
-from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.inputs.annotations.shapes import Drawing, Shape, finite_numbers, outlined, polygon_of
 from nbnn_cli.inputs.text import line_error, read_text
 
@@ -35,9 +35,15 @@ def read_legend(folder: Path, config: Path | None = None) -> Legend:
     """From the nearest list of names and the nearest data.yaml, or from the `config` that the user named."""
     place = folder.resolve()
     near = [
-        each / name for each in (place, *place.parents[:_FOLDERS_ABOVE]) for name in _NAME_LISTS + _CONFIGS
+        file
+        for each in (place, *place.parents[:_FOLDERS_ABOVE])
+        for name in (*_NAME_LISTS, *_CONFIGS, "*.names")
+        for file in sorted(each.glob(name))
+        if file.is_file() and not file.name.startswith(".")
     ]
-    files = [config] if config else list(filter(Path.is_file, near))
+    files = [config] if config else near
+    if files and files[0].name not in _NAME_LISTS and files[0].suffix == ".names":
+        _require_agreement([file for file in files if file.parent == files[0].parent])
     config = next((file for file in files if file.suffix in YAML_SUFFIXES), None)
     settings = _read_config(config) if config else {}
     if not files:
@@ -47,6 +53,11 @@ def read_legend(folder: Path, config: Path | None = None) -> Legend:
     else:
         names = dict(enumerate(map(str.strip, read_text(files[0]).strip().splitlines())))
     return Legend(names, "kpt_shape" in settings, files[:1] + ([config] if config else []))
+
+
+def _require_agreement(lists: list[Path]) -> None:
+    if len({tuple(read_text(file).split()) for file in lists}) > 1:
+        raise NbnnError(f"{listed(lists)} name different classes. Call the right one classes.txt.")
 
 
 def read_yolo(path: Path, legend: Legend) -> Drawing:

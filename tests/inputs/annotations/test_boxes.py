@@ -258,3 +258,10 @@ def test_a_slip_gives_boxes_inside_the_photo_or_a_named_error(read, tmp_path, sa
         assert str(tmp_path) in str(error)
     else:
         assert all(0 <= x0 < x1 <= 100 and 0 <= y0 < y1 <= 80 for x0, y0, x1, y1 in photo.boxes)
+
+
+def test_any_names_file_gives_yolo_its_classes(annotated):
+    files = {"photos/1.jpg": None, "truth/pets.names": "cat\ndog\n", "truth/1.txt": "1 0.5 0.5 0.2 0.2\n"}
+    assert [each.label for each in annotated(files)["1.jpg"].objects] == ["dog"]
+    with pytest.raises(NbnnError, match="name different classes"):
+        annotated(files | {"truth/coco.names": "person\nbicycle\n"})
