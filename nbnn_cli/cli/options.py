@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import click
 
+from nbnn_cli.core.limits import MAX_SHARDS
 from nbnn_cli.core.settings import WHOLE, Shard
 from nbnn_cli.runtime.outputs import is_standard_output
 
@@ -51,9 +52,11 @@ def settings_from(kind: type[Settings], options: Mapping[str, Any]) -> Settings:
 def _shard(context: click.Context, option: click.Parameter, text: str | None) -> Shard:
     if text is None:
         return WHOLE
-    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    match = re.fullmatch(r"(\d{1,99})/(\d{1,99})", text)
     if not match or int(match[1]) >= int(match[2]):
         raise click.BadParameter(f"it must be I/N with I from 0 to N-1, such as 0/4, not {text!r}.")
+    if int(match[2]) > MAX_SHARDS:
+        raise click.BadParameter(f"{match[2]} shards are past the limit of {MAX_SHARDS:,}. Use fewer.")
     return Shard(int(match[1]), int(match[2]))
 
 

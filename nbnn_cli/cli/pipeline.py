@@ -89,7 +89,10 @@ def extract(
 @click.argument("features", type=PATH)
 @output_option("CSV")
 @click.option(
-    "--train", type=float, required=True, metavar="N", help="Photos per class, or a fraction below 1."
+    "--train",
+    type=float,
+    metavar="N",
+    help="Photos per class, or a fraction below 1. Required unless the photos came with parts.",
 )
 @click.option("--tune", type=float, metavar="N", help="For learning, as in the paper's protocol.")
 @click.option("--test", type=float, metavar="N", help="[default: the rest]")
@@ -102,7 +105,9 @@ def extract(
 def split(features: Path, output: Path, **options: Any) -> None:
     """Divide the photos into train, tune and test parts.
 
-    Each class is divided on its own, and a group stays in one part.
+    Each class is divided on its own, and a group stays in one part. Under one seed, a smaller train part is
+    a subset of a larger one. Photos that came with parts, from a list's column `part` or from folders train/
+    and test/, keep their test part.
 
     \b
     Example:

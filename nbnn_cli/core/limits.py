@@ -56,7 +56,10 @@ MAX_CONFIG_DEPTH = 32
 """Of the tables and lists within one another in an experiment's config."""
 
 MAX_EXPERIMENT_RUNS = 10_000
-"""Data sets × variants × methods × seeds."""
+"""Data sets × variants × methods × swept values × seeds."""
+
+MAX_SHARDS = 1_000_000
+"""The N of --shard I/N."""
 
 MAX_SLURM_SHARDS = 10_000
 """Of one call of a stage in an experiment."""

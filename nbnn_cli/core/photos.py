@@ -71,6 +71,8 @@ class Photo:
     """Whether it has no colour."""
     retoned: bool = False
     """Whether the two readings of deep and transparent photos give it different pixels."""
+    part: str = ""
+    """Its part in a data set's own split, such as "test", as a list or a folder names it."""
 
     @property
     def boxes(self) -> tuple[Box, ...]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nbnn_cli.core.errors import SettingsError, suggestion
-from nbnn_cli.core.limits import MAX_DEEP_PATCHES, MAX_NUMBER
+from nbnn_cli.core.limits import MAX_DEEP_PATCHES, MAX_NUMBER, MAX_SHARDS
 
 LABEL_SOURCES = ("folders", "none")
 ANNOTATION_FRAMES = ("auto", "upright", "stored")
@@ -133,7 +133,8 @@ def patches_within(max_side: int) -> int:
 class SplitSettings:
     """Photos per class in each part, or fractions of the class if below 1."""
 
-    train: float
+    train: float | None = None
+    """None takes all the training photos of a data set that has its own parts."""
     tune: float = 0
     test: float | None = None
     """None gives the test part whatever is left."""
@@ -145,12 +146,12 @@ class SplitSettings:
     """With `against_rest`: each part gets this many other photos for each photo of that class."""
 
     def __post_init__(self) -> None:
-        for name, size in (("train", self.train), ("tune", self.tune), ("test", self.test or 0)):
+        for name, size in (("train", self.train or 0), ("tune", self.tune), ("test", self.test or 0)):
             require(
                 0 <= size < 1 or (size >= 1 and float(size).is_integer()),
                 f"--{name} must be a whole number of photos or a fraction below 1, not {size:g}.",
             )
-        require(self.train > 0, "--train must be above 0.")
+        require(self.train != 0, "--train must be above 0.")
         if self.rest_ratio is not None:
             require(self.against_rest is not None, "--rest-ratio needs --against-rest CLASS.")
             require(self.rest_ratio >= 1, f"--rest-ratio must be at least 1, not {self.rest_ratio}.")
@@ -285,6 +286,9 @@ class Shard(NamedTuple):
     def of(self, length: int) -> range:
         """This shard's share of `range(length)`."""
         require(0 <= self.number < self.total, f"--shard must be I/N with I from 0 to N-1, not {self}.")
+        require(
+            self.total <= MAX_SHARDS, f"--shard {self} is past the limit of {MAX_SHARDS:,} shards. Use fewer."
+        )
         return range(length * self.number // self.total, length * (self.number + 1) // self.total)
 
 

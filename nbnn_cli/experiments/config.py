@@ -1,6 +1,7 @@
 """A TOML config becomes cases: every [[data]] with every [[variant]] and every [[method]].
 
-The top level and these three are layers that take the same keys. A later layer overrides an earlier one.
+The top level and these three are layers that take the same keys. A later layer overrides an earlier one. A
+list of numbers in place of one number is a sweep, which makes a case for each.
 """
 
 import contextlib
@@ -27,7 +28,7 @@ from nbnn_cli.core.settings import (
     require,
     require_choice,
 )
-from nbnn_cli.experiments.keys import checked, field_types
+from nbnn_cli.experiments.keys import checked, field_types, sweepable
 from nbnn_cli.experiments.settings import (
     BASELINES,
     SHARDED_STAGES,
@@ -37,6 +38,7 @@ from nbnn_cli.experiments.settings import (
     CaseSettings,
     Experiment,
     Resources,
+    sweep_name,
 )
 from nbnn_cli.features.registry import DESCRIBERS
 from nbnn_cli.inputs.text import read_text
@@ -53,10 +55,12 @@ _TABLES = {
     "detect": DetectSettings,
     "baseline": BaselineSettings,
 }
+_GENERAL = ""
+"""Stands for the keys that lie in no table."""
 _LISTS = ("data", "variant", "method")
-_LAYER = (
-    field_types(CaseSettings) | {"runs": int} | {name: field_types(each) for name, each in _TABLES.items()}
-)
+_LAYER = sweepable(field_types(CaseSettings) | {name: field_types(each) for name, each in _TABLES.items()})
+_LAYER["runs"] = int
+_LAYER["split"]["file"] = str
 _ENTRY = _LAYER | {"name": str, "only": tuple[str, ...]}
 _SLURM = field_types(Resources) | dict.fromkeys(STAGES, field_types(Resources))
 _TOP = _LAYER | {"title": str, "slurm": _SLURM} | dict.fromkeys(_LISTS, tuple[dict, ...])
@@ -85,9 +89,12 @@ def read_config(path: Path) -> Experiment:
         names = [entry["name"] for entry in entries]
         if all("only" not in entry or set(entry["only"]) & set(names[:2]) for entry in entries):
             with _within(path, *names):
-                cases.append(_case(names, _merged([top, *entries])))
-            runs += len(cases[-1].general.seeds)
-            check_runs(path, runs)
+                values = _merged([top, *entries])
+                sweeps = _sweeps(values)
+                runs += math.prod(map(len, sweeps.values())) * max(1, len(values[_GENERAL].get("seeds", ())))
+                check_runs(path, runs)
+                for point in itertools.product(*sweeps.values()):
+                    cases.append(_case(names, values, dict(zip(sweeps, point, strict=True))))
     _check_together(path, cases)
     return Experiment(path.stem, top.get("title", path.stem), tuple(cases), resources)
 
@@ -95,8 +102,8 @@ def read_config(path: Path) -> Experiment:
 def check_runs(path: Path, runs: int) -> None:
     if runs > MAX_EXPERIMENT_RUNS:
         raise NbnnError(
-            f"{path} would make more runs than the limit of {MAX_EXPERIMENT_RUNS:,}. Ask for fewer seeds, or "
-            "divide the methods among several configs."
+            f"{path} would make more runs than the limit of {MAX_EXPERIMENT_RUNS:,}. Ask for fewer seeds or "
+            "shorter sweeps, or divide the methods among several configs."
         )
 
 
@@ -141,26 +148,52 @@ def _entries(path: Path, kind: str, tables: Sequence[Layer]) -> list[Layer]:
 
 
 def _merged(layers: Sequence[Layer]) -> Layer:
-    merged: Layer = {name: {} for name in ("general", *_TABLES)}
+    merged: Layer = {name: {} for name in (_GENERAL, *_TABLES)}
     for layer in layers:
         require(not {"runs", "seeds"} <= set(layer), "Give `runs` or `seeds`, not both.")
         if "runs" in layer:
-            merged["general"]["seeds"] = tuple(range(min(layer["runs"], MAX_EXPERIMENT_RUNS + 1)))
+            merged[_GENERAL]["seeds"] = tuple(range(min(layer["runs"], MAX_EXPERIMENT_RUNS + 1)))
         if "preset" in layer:
             merged["extract"] = {}
             merged["index"] = {
                 key: value for key, value in merged["index"].items() if key in _KEPT_UNDER_PRESET
             }
-        merged["general"] |= {key: layer[key] for key in field_types(CaseSettings) if key in layer}
+        if "features" in layer:
+            merged["extract"] = {}
+            merged[_GENERAL] |= dict.fromkeys(("photos", "annotations"))
+        elif "photos" in layer:
+            merged[_GENERAL]["features"] = None
+        merged[_GENERAL] |= {key: layer[key] for key in field_types(CaseSettings) if key in layer}
+        for key in ("photos", "annotations", "extract"):
+            require(
+                not (key in layer and merged[_GENERAL].get("features")),
+                f"`{key}` has no effect with `features`, which holds the descriptors already. Drop one.",
+            )
         for name in _TABLES:
             merged[name] |= layer.get(name, {})
     return merged
 
 
-def _case(names: Sequence[str], values: Layer) -> Case:
-    require("photos" in values["general"], 'No photos are named. Add photos = "FOLDER".')
-    require("train" in values["split"], "The split has no size. Add split.train = 30, for example.")
-    general = CaseSettings(**values["general"])
+def _sweeps(values: Layer) -> dict[tuple[str, str], list[float]]:
+    """The lists of numbers to sweep, by table and key."""
+    return {
+        (table, key): each for table in values for key, each in values[table].items() if type(each) is list
+    }
+
+
+def _case(names: Sequence[str], layer: Layer, point: dict[tuple[str, str], float]) -> Case:
+    """The case in which each sweep has its value in `point`."""
+    values = {
+        table: {key: point.get((table, key), layer[table][key]) for key in layer[table]} for table in layer
+    }
+    file = values["split"].pop("file", None)
+    sizes = layer["split"]["train"] if ("split", "train") in point else []
+    most_train = max(sizes, default=None)
+    require(
+        len({size < 1 for size in sizes}) < 2,
+        "split.train mixes fractions with numbers of photos, such as 1. Give one or the other.",
+    )
+    general = CaseSettings(**values[_GENERAL])
     settings = {name: kind(**values[name]) for name, kind in _TABLES.items()}
     if general.preset is not None:
         require(
@@ -172,7 +205,11 @@ def _case(names: Sequence[str], values: Layer) -> Case:
         settings["index"] = replace(preset.index, **values["index"])
     if general.whole_image:
         settings["index"] = replace(settings["index"], objects=())
-    case = Case(names[0], names[1], names[2], general, **settings)
+    sweep = tuple((f"{table}.{key}".lstrip("."), value) for (table, key), value in point.items())
+    variant = ", ".join(filter(None, (names[1], sweep_name(sweep))))
+    case = Case(
+        names[0], variant, names[2], general, **settings, split_file=file, sweep=sweep, most_train=most_train
+    )
 
     for name in case.extract.descriptors:
         require_choice("descriptor", name, DESCRIBERS)
@@ -181,7 +218,10 @@ def _case(names: Sequence[str], values: Layer) -> Case:
         general.protocol != "paper" or general.classifier != "learned" or case.split.tune > 0,
         "The paper's protocol learns on the tune part. Add split.tune.",
     )
-    require(not case.index.objects or general.annotations is not None, "index.objects needs `annotations`.")
+    require(
+        not case.index.objects or bool(general.annotations or general.features),
+        "index.objects needs `annotations`.",
+    )
     require(
         not case.index.objects or general.classifier not in BASELINES,
         "A baseline finds no boxes. Add whole_image = true.",
@@ -198,7 +238,7 @@ def _check_together(path: Path, cases: Sequence[Case]) -> None:
         with _within(path, case):
             require(cells[case.row, case.method] == 1, "This name is used twice. Give each its own.")
             if (name := case.general.compare_with) is not None:
-                others = {other.method: other for other in cases if other.row == case.row}
+                others = {other.method: other for other in cases if case.is_comparable(other)}
                 require_choice("method", name, others)
                 require(
                     {case.general.classifier, others[name].general.classifier}.isdisjoint(BASELINES),

@@ -1,22 +1,27 @@
 """`nbnn experiment`: from a config to its table."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from nbnn_cli.core.errors import counted
+from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.experiments.config import check_runs, read_config
 from nbnn_cli.experiments.overrides import miniature, with_backend, with_runs
+from nbnn_cli.experiments.photo_sets import PhotoSet
 from nbnn_cli.experiments.plan import PlannedCase, Planner
+from nbnn_cli.experiments.plot import plot
 from nbnn_cli.experiments.settings import STAGES
 from nbnn_cli.experiments.steps import write_json
 from nbnn_cli.experiments.summary import summary
-from nbnn_cli.experiments.tables import markdown, write_table_csv
+from nbnn_cli.experiments.tables import latex, markdown, write_runs_csv, write_table_csv
 from nbnn_cli.experiments.tasks import Task, delete_indexes, pending, run_here, upstream
+from nbnn_cli.inputs.splits import bare_name
 from nbnn_cli.reports.text import table
 from nbnn_cli.runtime.outputs import check_outputs, write_text
 from nbnn_cli.runtime.progress import log
+
+_ENDINGS = (".md", ".tex", ".svg", ".csv", "-runs.csv", ".json")
 
 
 def run_experiment(
@@ -32,7 +37,7 @@ def run_experiment(
     executor: str = "local",
     jobs: int | None = None,
 ) -> str:
-    """Write NAME.md, NAME.csv and NAME.json under `out`. Returns the Markdown, or for a dry run the plan."""
+    """Write the tables, the plot and the JSON under `out`. Returns the Markdown, or a dry run's plan."""
     experiment = read_config(config)
     cases = list(experiment.cases)
     if quick:
@@ -42,12 +47,16 @@ def run_experiment(
         cases = [with_runs(case, runs) for case in cases]
     if backend is not None:
         cases = [with_backend(case, backend) for case in cases]
-    outputs = {suffix: out / f"{experiment.name}.{suffix}" for suffix in ("json", "csv", "md")}
-    check_outputs(outputs.values(), [config, *(data / case.general.photos for case in cases)])
+    outputs = {ending: out / f"{experiment.name}{ending}" for ending in _ENDINGS}
+    inputs = {data / name for case in cases for name in (case.general.source, case.split_file) if name}
+    check_outputs(outputs.values(), [config, *inputs])
 
     work = out.resolve() / "work"
     planned = Planner(tuple(cases), data.absolute(), work).plan()
-    targets = [task for each in planned for run in each.runs for task in (*run.results, *run.drawn_from)]
+    _warn_of_other_photos(planned)
+    # The splits come first, so that a class with too few photos stops the run before the slow stages.
+    targets = [run.split for each in planned for run in each.runs]
+    targets += [task for each in planned for run in each.runs for task in (*run.results, *run.drawn_from)]
     everything, tasks = upstream(targets), pending(targets)
     if dry_run:
         return _plan_text(everything, tasks)
@@ -62,12 +71,34 @@ def run_experiment(
         delete_indexes(everything, [])
 
     result = summary(experiment, planned, quick)
-    write_json(outputs["json"], result)
-    write_table_csv(outputs["csv"], result)
-    write_text(outputs["md"], text := markdown(result))
+    write_json(outputs[".json"], result)
+    write_table_csv(outputs[".csv"], result)
+    write_runs_csv(outputs["-runs.csv"], result)
+    write_text(outputs[".tex"], latex(result))
+    write_text(outputs[".svg"], plot(result))
+    write_text(outputs[".md"], text := markdown(result))
     _draw(planned, out / f"{experiment.name}-drawn")
-    log.info(f"Written to {outputs['md']}, and beside it as .csv and .json.")
+    log.info(f"Written to {outputs['.md']}, and beside it as {', '.join(_ENDINGS[1:])}.")
     return text
+
+
+def _warn_of_other_photos(planned: Sequence[PlannedCase]) -> None:
+    """A features file that lacks some photos or their parts gets other test photos than the other methods."""
+    sets: defaultdict[str, dict[Path, PhotoSet]] = defaultdict(dict)
+    for each in planned:
+        sets[each.case.data].setdefault(each.photos.sources[0], each.photos)
+    described = {each.photos.sources[0] for each in planned if each.case.general.features}
+    for (first, ours), *others in (each.items() for each in sets.values()):
+        for second, theirs in others:
+            held = [
+                {(bare_name(path), *given) for path, given in each.given.items()} for each in (ours, theirs)
+            ]
+            if described & {first, second} and (odd := sorted({name for name, *_ in held[0] ^ held[1]})):
+                log.warning(
+                    f"{first} and {second} may be tested on different photos. They differ in the name, label "
+                    f"or part of {counted(len(odd), 'photo')}: {listed(odd, 3)}. A split.file gives both the "
+                    "same parts."
+                )
 
 
 def _plan_text(everything: Sequence[Task], tasks: Sequence[Task]) -> str:

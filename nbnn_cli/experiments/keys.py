@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from nbnn_cli.core.errors import SettingsError, suggestion
+from nbnn_cli.core.settings import require
 
 _WANTED = {
     str: "text in quotes",
@@ -20,6 +21,18 @@ _WANTED = {
 def field_types(kind: type) -> dict[str, Any]:
     """The fields that a config may set. Each run gives its own seed to all stages."""
     return {name: hint for name, hint in typing.get_type_hints(kind).items() if name != "seed"}
+
+
+def sweepable(hints: Mapping[str, Any]) -> dict[str, Any]:
+    """The same hints, where a setting that is one number may also be a list of the numbers to sweep.
+
+    Among checked values, a sweep is a `list`, and a setting that takes several items is a tuple.
+    """
+    sweeps = {int: list[int], float: list[float]}
+    return {
+        name: sweepable(hint) if isinstance(hint, Mapping) else sweeps.get(_without_none(hint), hint)
+        for name, hint in hints.items()
+    }
 
 
 def checked(table: Mapping[str, Any], hints: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -45,9 +58,19 @@ def _advice(key: str, hints: Mapping[str, Any]) -> str:
     return suggestion(key, hints) + others
 
 
+def _without_none(hint: Any) -> Any:
+    """TOML has no None."""
+    return typing.get_args(hint)[0] if typing.get_origin(hint) is types.UnionType else hint
+
+
 def _converted(value: Any, hint: Any, key: str) -> Any:
-    if typing.get_origin(hint) is types.UnionType:  # TOML has no None.
-        hint = typing.get_args(hint)[0]
+    hint = _without_none(hint)
+    if typing.get_origin(hint) is list:
+        [hint] = typing.get_args(hint)
+        if isinstance(value, list):
+            swept = [_converted(item, hint, f"Each value of {key}") for item in value]
+            require(0 < len(swept) == len(set(swept)), f"{key} must list at least one value, and each once.")
+            return swept
     if typing.get_origin(hint) is tuple:
         inner = typing.get_args(hint)[0]
         if isinstance(value, list):
@@ -57,5 +80,8 @@ def _converted(value: Any, hint: Any, key: str) -> Any:
     if hint is float and type(value) is int:
         return float(value)
     if type(value) is not hint or (hint is float and not math.isfinite(value)):
-        raise SettingsError(f"{key} must be {_WANTED[hint]}, not {value!r}.")
+        advice = (
+            " To compare several, give each a [[variant]]." if hint is str and type(value) is list else ""
+        )
+        raise SettingsError(f"{key} must be {_WANTED[hint]}, not {value!r}.{advice}")
     return value

@@ -23,12 +23,16 @@ def with_backend(case: Case, backend: str) -> Case:
 def miniature(case: Case) -> Case:
     """The same stages, once, on a few photos of a few classes and a coarse grid."""
     tune = _QUICK_PART if case.split.tune else 0
+    train, most = case.split.train, 2 * _QUICK_PART - tune
+    if train is not None and not 1 <= train <= most:
+        train = most
     step = max(case.extract.step, case.extract.max_side // _QUICK_POINTS_ACROSS)
     return replace(
         case,
         general=replace(case.general, per_class=3 * _QUICK_PART, seeds=case.general.seeds[:1]),
         most_classes=_QUICK_CLASSES,
         extract=replace(case.extract, step=step),
-        split=replace(case.split, train=2 * _QUICK_PART - tune, tune=tune, test=_QUICK_PART),
+        split=replace(case.split, train=train, tune=tune, test=case.split.test and _QUICK_PART),
+        most_train=None,
         baseline=BaselineSettings((16, 32), case.baseline.widths[:2], case.baseline.costs[:2], folds=2),
     )

@@ -1,26 +1,35 @@
-"""The photos that a case runs on, and a digest of their content."""
+"""The photos that a case runs on, with any parts that they come in, and a digest of their content."""
 
+import functools
 import os
 import shutil
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.errors import NbnnError, counted
 from nbnn_cli.core.photos import Album, class_names
 from nbnn_cli.core.settings import PhotoSettings
-from nbnn_cli.inputs.albums import find_photos
+from nbnn_cli.inputs.albums import find_photos, of_classes
 from nbnn_cli.inputs.annotations.collection import used_annotations
 from nbnn_cli.inputs.descriptions import content_digest, listing_digest
+from nbnn_cli.inputs.part_folders import parts_within
+from nbnn_cli.inputs.splits import bare_name, read_split, with_given_parts
 from nbnn_cli.runtime.csv_files import write_csv
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.outputs import write_error
+from nbnn_cli.runtime.progress import log
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.photos import read_photos
 
 
 @dataclass(frozen=True)
 class PhotoChoice:
     source: Path
+    is_features: bool
+    """Whether `source` is a features file, rather than a folder or a list."""
     annotations: Path | None
+    split_file: Path | None
     settings: PhotoSettings
     per_class: int | None
     most_classes: int | None
@@ -30,13 +39,24 @@ class PhotoChoice:
 
 @dataclass(frozen=True)
 class PhotoSet:
+    sources: tuple[Path, ...]
+    """A features file, a list, a folder, or the folders of the parts within a folder."""
     album: Album
-    annotations: Path | None
-    annotation_files: tuple[Path, ...]
-    is_sample: bool
-    """Whether some photos were left out. The stages then read a list of the others."""
     digest: str
-    """Of the photos' names, labels, groups and bytes, and of the annotations' bytes."""
+    """Of a features file, or of the photos' names, labels, groups and bytes and the annotations' bytes."""
+    annotations: Path | None = None
+    annotation_files: tuple[Path, ...] = ()
+    is_sample: bool = False
+    """Whether some photos were left out or relabelled. `extract` then reads a list."""
+
+    @functools.cached_property
+    def given(self) -> dict[str, tuple[str, str]]:
+        """Each photo's label, and its part in the data set's own split, if there is one."""
+        return {photo.path: (photo.label, photo.part) for photo in self.album.photos}
+
+    @functools.cached_property
+    def given_digest(self) -> str:
+        return digest_of(self.given)
 
     @property
     def class_sizes(self) -> dict[str, int]:
@@ -49,15 +69,53 @@ class PhotoSet:
 
 
 def photo_set(choice: PhotoChoice) -> PhotoSet:
-    for path in filter(None, (choice.source, choice.annotations)):
+    for path in filter(None, (choice.source, choice.annotations, choice.split_file)):
         if not path.exists():
             raise NbnnError(f"There is no {path}. Give --data the folder that holds it.")
-    source = choice.annotations.resolve() if choice.annotations else None
-    whole = find_photos([choice.source], choice.settings, [source] if source else [])
-    album = _sample(whole, choice)
-    files, marks = used_annotations(album, [source] if source else [], choice.settings)
-    digest = digest_of([listing_digest(album), content_digest(album, range(len(album.photos))), marks])
-    return PhotoSet(album, source, tuple(files), len(album.photos) < len(whole.photos), digest)
+    return _described(choice) if choice.is_features else _to_describe(choice)
+
+
+def _described(choice: PhotoChoice) -> PhotoSet:
+    with Reader(choice.source, "features") as reader:
+        reader.require_whole()
+        whole, digest = Album(Path(reader.header.folder), read_photos(reader)), reader.digest
+    if choice.settings.group_by and not any(photo.group for photo in whole.photos):
+        raise NbnnError(
+            f"select.group_by cannot add groups to {choice.source}. Give them to the command that makes it."
+        )
+    return PhotoSet((choice.source,), _chosen(whole, choice), digest)
+
+
+def _to_describe(choice: PhotoChoice) -> PhotoSet:
+    if choice.source.suffix == ".h5":
+        raise NbnnError(f"{choice.source} is no folder or list of photos. Name it with the key `features`.")
+    marks = [choice.annotations.resolve()] if choice.annotations else []
+    sources = parts_within(choice.source, choice.settings.classes)
+    # A split file may name photos of any class, and change their labels.
+    classes = () if choice.split_file else choice.settings.classes
+    whole = find_photos(sources, replace(choice.settings, classes=classes), marks)
+    album = _chosen(whole, choice)
+    # The parts shape no descriptor, so several splits of the same photos share one extraction.
+    before, after = ([replace(photo, part="") for photo in each.photos] for each in (whole, album))
+    files, marked = used_annotations(album, marks, choice.settings)
+    listing = listing_digest(replace(album, photos=after))
+    digest = digest_of([listing, content_digest(album, range(len(after))), marked])
+    return PhotoSet(tuple(sources), album, digest, marks[0] if marks else None, tuple(files), before != after)
+
+
+def _chosen(album: Album, choice: PhotoChoice) -> Album:
+    """The photos that the split file, the classes and `per_class` leave, each with its given part."""
+    photos = album.photos
+    if choice.split_file:
+        parts = read_split(choice.split_file, photos, None)
+        rows = {row: replace(photo, part=part) for part in parts for row, photo in parts[part]}
+        if left_out := len(photos) - len(rows):
+            log.warning(f"{choice.split_file} gives no part to {counted(left_out, 'photo')}, left out here.")
+        photos = [rows[row] for row in sorted(rows)]
+    photos = with_given_parts(photos, choice.split_file or choice.source, required=bool(choice.split_file))
+    if choice.split_file or choice.is_features:
+        photos = of_classes(photos, choice.settings.classes, [choice.source])
+    return _sample(replace(album, photos=photos), choice)
 
 
 def write_list(sample: PhotoSet, output: Path) -> None:
@@ -86,11 +144,14 @@ def _sample(album: Album, choice: PhotoChoice) -> Album:
     if choice.per_class is None:
         return album
     classes = sorted(class_names(album.photos), key=lambda name: name not in choice.named_classes)
-    room = Counter(dict.fromkeys(classes[: choice.most_classes], choice.per_class))
+    parts = {photo.part for photo in album.photos}
+    room = Counter(
+        {(name, part): choice.per_class for name in classes[: choice.most_classes] for part in parts}
+    )
     kept = set()
     # In the order of a hash, since neighbours in a folder are often alike.
-    for photo in sorted(album.photos, key=lambda photo: digest_of(photo.path)):
-        if room[photo.label]:
-            room[photo.label] -= 1
+    for photo in sorted(album.photos, key=lambda photo: digest_of(bare_name(photo.path))):
+        if room[photo.label, photo.part]:
+            room[photo.label, photo.part] -= 1
             kept.add(photo.path)
     return replace(album, photos=[photo for photo in album.photos if photo.path in kept])

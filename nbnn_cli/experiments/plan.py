@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.settings import ExtractSettings, PhotoSettings
 from nbnn_cli.experiments import steps
 from nbnn_cli.experiments.code import code_digest
@@ -24,7 +25,6 @@ from nbnn_cli.stages.distances import distances
 from nbnn_cli.stages.extract import extract
 from nbnn_cli.stages.index import index
 from nbnn_cli.stages.learn import learn
-from nbnn_cli.stages.split import split
 
 _CATALOGUE = ExtractSettings(("global-color-histogram",), max_side=16)
 """The cheapest extraction that knows which photos are readable and which are equal. Splits are made from
@@ -38,6 +38,7 @@ class Run:
     """One case with one seed."""
 
     seed: int
+    split: Task
     results: tuple[Task, ...]
     """Each writes a JSON object. Together they are the run's result."""
     drawn_from: tuple[Task, ...] = ()
@@ -49,6 +50,14 @@ class PlannedCase:
     case: Case
     photos: PhotoSet
     runs: tuple[Run, ...]
+
+
+@dataclass(frozen=True)
+class _Given:
+    """A user's file that stands in for the output of a task."""
+
+    output: Path
+    digest: str
 
 
 class Planner:
@@ -67,8 +76,9 @@ class Planner:
 
     def _run(self, case: Case, seed: int) -> Run:
         self._label = ", ".join(filter(None, (str(case), f"seed {seed}")))
+        parts = self._split(case, seed, halved=True)
         if case.general.classifier in BASELINES:
-            return Run(seed, (self._baseline(case, seed),))
+            return Run(seed, parts, (self._baseline(case, seed),))
         test, weights = self._distances(case, seed, "test"), None
         if case.general.classifier == "learned":
             taught = self._distances(case, seed, "tune" if case.general.protocol == "paper" else "train")
@@ -79,12 +89,12 @@ class Planner:
             decided = self._task("decide", classify, distances=test, weights=weights)
         results = [self._task("evaluate", steps.score, ".json", predictions=decided, weights=weights)]
         for other in self._cases:
-            if (other.row, other.method) == (case.row, case.general.compare_with):
+            if other.method == case.general.compare_with and case.is_comparable(other):
                 truth = self._distances(other, seed, "test")
                 results.append(
                     self._task("evaluate", steps.compare_sums, ".json", distances=test, reference=truth)
                 )
-        return Run(seed, tuple(results), (decided, test) if case.general.draw else ())
+        return Run(seed, parts, tuple(results), (decided, test) if case.general.draw else ())
 
     def _distances(self, case: Case, seed: int, part: str) -> Task:
         parts, features = self._split(case, seed, case.is_halved), self._features(case, case.extract)
@@ -114,18 +124,35 @@ class Planner:
         )
 
     def _split(self, case: Case, seed: int, halved: bool) -> Task:
-        catalogue = self._features(case, _CATALOGUE)
+        photos, catalogue = self._photos(case), self._features(case, _CATALOGUE)
+        if case.split.train is None and not photos.album.photos[0].part:
+            raise NbnnError(
+                f"{photos.sources[0]} has no train and test parts of its own, and the split has no size. Add "
+                "split.train = 30, for example."
+            )
+        settings = replace(case.split, seed=seed)
+        most = None if settings.test or photos.album.photos[0].part else case.most_train
         parts = self._task(
-            "split", split, ".csv", features=catalogue, settings=replace(case.split, seed=seed)
+            "split",
+            steps.draw_split,
+            ".csv",
+            features=catalogue,
+            photos=photos,
+            settings=settings,
+            most_train=most,
         )
         if halved or not case.split.tune:
             return parts
         return self._task("split", steps.join_training_parts, ".csv", split=parts)
 
-    def _features(self, case: Case, settings: ExtractSettings) -> Task:
+    def _features(self, case: Case, settings: ExtractSettings) -> Task | _Given:
         photos = self._photos(case)
-        source: Task | Path = self._data / case.general.photos
+        if case.general.features:
+            return _Given(photos.sources[0], photos.digest)
+        source: Task | tuple[Path, ...] = photos.sources
         chosen, marks = case.select, photos.annotations
+        if case.split_file:  # It has chosen the photos, and the classes with them.
+            chosen = replace(chosen, classes=())
         if photos.is_sample:
             place = [photos.digest, str(photos.album.folder), str(photos.annotations)]
             source = self._task("list", write_list, ".csv", key=place, sample=photos)
@@ -146,10 +173,13 @@ class Planner:
         named = (
             tuple(filter(None, (case.split.against_rest, *case.index.objects))) if case.most_classes else ()
         )
-        marks = None if general.annotations is None else self._data / general.annotations
+        marks, parts = (
+            self._data / name if name else None for name in (general.annotations, case.split_file)
+        )
+        source, is_features = self._data / general.source, bool(general.features)
         return self._photo_set(
             PhotoChoice(
-                self._data / general.photos, marks, case.select, general.per_class, case.most_classes, named
+                source, is_features, marks, parts, case.select, general.per_class, case.most_classes, named
             )
         )
 
@@ -167,9 +197,8 @@ class Planner:
         output = self._work / stage / (stem if stage == "list" else "") / (stem + suffix)
         if output not in self._tasks:
             inputs = {name: value for name, value in arguments.items() if isinstance(value, Task)}
-            call = functools.partial(
-                function, **arguments | {name: each.output for name, each in inputs.items()}
-            )
+            files = {name: each.output for name, each in arguments.items() if isinstance(each, Task | _Given)}
+            call = functools.partial(function, **arguments | files)
             self._tasks[output] = Task(
                 stage, self._label, output, call, tuple(inputs.values()), stage in _THREADED, self._code
             )
@@ -179,4 +208,8 @@ class Planner:
 def _named(value: Any) -> Any:
     if isinstance(value, Task):
         return value.output.name
+    if isinstance(value, _Given):
+        return value.digest
+    if isinstance(value, PhotoSet):
+        return value.given_digest
     return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value

@@ -1,6 +1,7 @@
 """The settings that only experiments have. Like core/settings.py, this imports nothing heavy."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from nbnn_cli.core.limits import MAX_SLURM_SHARDS
@@ -41,8 +42,10 @@ _OUR_OPTIONS = ("array", "job-name", "output", "error", "open-mode", "signal", "
 class CaseSettings:
     """The keys of a config that lie in no table of settings."""
 
-    photos: str
+    photos: str | None = None
     """A folder or a CSV list, under the data folder."""
+    features: str | None = None
+    """A features file under the data folder, in place of `photos` and the settings of `extract`."""
     annotations: str | None = None
     per_class: int | None = None
     """Take a fixed random choice of this many photos from each class."""
@@ -65,6 +68,11 @@ class CaseSettings:
         require(self.per_class is None or self.per_class >= 2, "per_class must be at least 2.")
         require(min(self.seeds, default=-1) >= 0, "Give at least one run, and no negative seed.")
         require(len(set(self.seeds)) == len(self.seeds), "A seed is repeated. Give each once.")
+        require(bool(self.source), 'No photos are named. Add photos = "FOLDER", or features = "FILE.h5".')
+
+    @property
+    def source(self) -> str:
+        return self.features or self.photos or ""
 
 
 @dataclass(frozen=True)
@@ -141,12 +149,23 @@ class Case:
     learn: LearnSettings
     detect: DetectSettings
     baseline: BaselineSettings
+    split_file: str | None = None
+    """The key split.file: a CSV that gives each photo's part, under the data folder."""
+    sweep: tuple[tuple[str, float], ...] = ()
+    """Each key that the config gives as a list, with its value in this case. `variant` names these too."""
+    most_train: float | None = None
+    """The largest size in a sweep over split.train. No size is tested on that one's training photos."""
     most_classes: int | None = None
     """Set in a miniature."""
 
     @property
     def row(self) -> tuple[str, str]:
         return self.data, self.variant
+
+    def is_comparable(self, other: "Case") -> bool:
+        """Whether `other` is in the same row, or would be if it had the sweeps of this case."""
+        ours, theirs = ((case.data, unswept(case.variant, case.sweep)) for case in (self, other))
+        return ours == theirs and set(other.sweep) <= set(self.sweep)
 
     @property
     def is_halved(self) -> bool:
@@ -156,6 +175,15 @@ class Case:
 
     def __str__(self) -> str:
         return ", ".join(filter(None, (self.data, self.variant, self.method)))
+
+
+def sweep_name(sweep: Iterable[tuple[str, float]]) -> str:
+    return ", ".join(f"{key} = {value:.15g}" for key, value in sweep)
+
+
+def unswept(variant: str, sweep: Iterable[tuple[str, float]]) -> str:
+    """The name that the config gives a variant, without the swept values that follow it."""
+    return variant.removesuffix(sweep_name(sweep)).removesuffix(", ")
 
 
 @dataclass(frozen=True)

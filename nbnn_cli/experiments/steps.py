@@ -1,15 +1,22 @@
 """The small stages that only experiments need."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.errors import NbnnError, listed
+from nbnn_cli.core.photos import OK, UNREADABLE
+from nbnn_cli.core.settings import SplitSettings
+from nbnn_cli.experiments.photo_sets import PhotoSet
 from nbnn_cli.inputs.columns import read_columns
+from nbnn_cli.inputs.splits import bare_name
 from nbnn_cli.runtime.csv_files import write_csv
+from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.outputs import write_text
 from nbnn_cli.stages.evaluate import evaluate
+from nbnn_cli.stages.split import photos_to_split, write_split
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.distances import DistancesFile
@@ -19,6 +26,24 @@ from nbnn_cli.storage.weights import training_record
 
 def write_json(output: Path, value: object) -> Path:
     return write_text(output, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
+
+
+def draw_split(
+    features: Path, photos: PhotoSet, settings: SplitSettings, most_train: float | None, output: Path
+) -> None:
+    """Split the photos of a case. One with no descriptors stays in, so that all methods are tested alike."""
+    chosen = [
+        replace(photo, label=given[0], part=given[1], status=OK)
+        for photo in photos_to_split(features, settings)
+        if (given := photos.given.get(photo.path)) and photo.status != UNREADABLE
+    ]
+    write_split(chosen, output, settings, listed(photos.sources), most_train)
+
+
+def tested_photos(split: Path) -> str:
+    """A digest of the names and labels in the test part of a split."""
+    rows = read_columns(split, ["path", "label", "part"], [])
+    return digest_of(sorted((bare_name(row["path"]), row["label"]) for row in rows if row["part"] == "test"))
 
 
 def join_training_parts(split: Path, output: Path) -> None:

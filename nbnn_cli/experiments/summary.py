@@ -2,7 +2,7 @@
 
 import json
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from nbnn_cli.core.version import VERSION
 from nbnn_cli.experiments.plan import PlannedCase, Run
 from nbnn_cli.experiments.settings import BASELINES, Case, Experiment
+from nbnn_cli.experiments.steps import tested_photos
 from nbnn_cli.experiments.tasks import upstream
 from nbnn_cli.scoring.metrics import calibration_error
 
@@ -27,8 +28,9 @@ def summary(experiment: Experiment, planned: Sequence[PlannedCase], quick: bool)
     tasks = upstream(task for each in planned for run in each.runs for task in run.results)
     receipts = {task.output.name: {"stage": task.stage, **task.receipt()} for task in tasks}
     cases = [_case(each, receipts) for each in planned]
-    for each, case in zip(planned, cases, strict=True):
-        case["paired"] = _paired(case, cases[planned.index(_first_on_same_photos(each, planned))])
+    for number, each in enumerate(planned):
+        earlier = (cases[other] for other in range(number) if each.case.is_comparable(planned[other].case))
+        cases[number]["paired"] = _paired(cases[number], earlier)
     return {
         "name": experiment.name,
         "title": experiment.title,
@@ -50,6 +52,7 @@ def _case(planned: PlannedCase, receipts: Mapping[str, Json]) -> Json:
         "data": case.data,
         "variant": case.variant,
         "method": case.method,
+        "sweep": dict(case.sweep),
         "settings": _settings(case),
         "class_sizes": planned.photos.class_sizes,
         "summary": {name: spread for name in _RATES if (spread := _spread(rates, name))},
@@ -68,25 +71,22 @@ def _seconds(run: Json, once: bool) -> float:
     return sum(seconds for stage, seconds in run["seconds"].items() if (stage in _ONCE) == once)
 
 
-def _first_on_same_photos(ours: PlannedCase, planned: Sequence[PlannedCase]) -> PlannedCase:
-    """The first method of the row whose seeds pick the same test photos. It may be this one."""
-    key = ours.case.row, ours.photos.digest, ours.case.split
-    return next(each for each in planned if (each.case.row, each.photos.digest, each.case.split) == key)
+def _paired(case: Json, others: Iterable[Json]) -> Json | None:
+    """The gain in accuracy over the first of `others` that has the same test photos under every common seed.
 
-
-def _paired(case: Json, first: Json) -> Json | None:
-    """The gain in accuracy over another method, seed by seed. What makes a split hard cancels out."""
-    ours, theirs = (
-        {run["seed"]: run["scores"]["accuracy"] for run in each["runs"]} for each in (case, first)
-    )
-    gains = [ours[seed] - theirs[seed] for seed in ours if seed in theirs]
-    if case is first or not gains:
-        return None
-    return {"against": first["method"], "runs": len(gains)} | _mean_and_std(gains)
+    It is taken seed by seed, so what makes a split hard cancels out.
+    """
+    for other in others:
+        theirs = {run["seed"]: run for run in other["runs"]}
+        pairs = [(run, theirs[run["seed"]]) for run in case["runs"] if run["seed"] in theirs]
+        if pairs and all(run["tested"] == match["tested"] for run, match in pairs):
+            gains = [run["scores"]["accuracy"] - match["scores"]["accuracy"] for run, match in pairs]
+            return {"against": other["method"], "runs": len(gains)} | _mean_and_std(gains)
+    return None
 
 
 def _run(run: Run, receipts: Mapping[str, Json]) -> Json:
-    result: Json = {"seed": run.seed}
+    result: Json = {"seed": run.seed, "tested": tested_photos(run.split.output)}
     for task in run.results:
         result |= json.loads(task.output.read_bytes())
     result["estimate"] = result["training"].pop("estimate", {}).get("accuracy")
@@ -100,14 +100,18 @@ def _run(run: Run, receipts: Mapping[str, Json]) -> Json:
 
 def _settings(case: Case) -> Json:
     """Those that had an effect, without the seeds, which are the runs'."""
-    tables = ["select", "extract", "split", "index"]
+    tables = ["select", "split", "index"]
+    tables += ["extract"] if case.general.photos else []
     tables += ["baseline"] if case.general.classifier in BASELINES else []
     tables += ["learn"] if case.general.classifier == "learned" else []
     tables += ["detect"] if case.index.objects else []
-    return asdict(case.general) | {
+    settings = asdict(case.general) | {
         name: {key: value for key, value in asdict(getattr(case, name)).items() if key != "seed"}
         for name in tables
     }
+    del settings["photos" if case.general.features else "features"]
+    settings["split"] |= {"file": case.split_file} if case.split_file else {}
+    return settings
 
 
 def _spread(results: Sequence[Mapping[str, Any]], name: str) -> Json | None:

@@ -1,9 +1,9 @@
-"""An experiment's JSON as Markdown and as CSV."""
+"""An experiment's JSON as tables in Markdown, LaTeX and CSV."""
 
 import functools
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,29 +20,66 @@ _TITLES = {
     "sum_error": "Error in the distance sums",
 }
 _PAIRED = ("against", "runs", "mean", "std")
+MINIATURE = "A miniature run: its figures mean nothing."
+
+_LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # At the start of a row, these two would be arguments of the \\ before them.
+    "*": "{*}",
+    "±": r"$\pm$",
+    "χ": r"$\chi$",
+}
 
 
 def markdown(result: Json) -> str:
     """A table per rate, with a row per data set and variant, and a column per method."""
-    parts = [f"# {literal(result['title'])}"]
-    if result["quick"]:
-        parts.append("A miniature run: its figures mean nothing.")
-    cases = result["cases"]
-    for rate, title in _TITLES.items():
-        if rate != "mean_class_accuracy" or any(map(_is_unbalanced, cases)):
-            heading = f"{title}, in percent: mean ± standard deviation (runs)"
-            parts += _table(heading, cases, functools.partial(_rate, rate))
-    parts += _table("Gain in accuracy on the same test photos, in points (runs)", cases, _gain)
-    parts += _table("Seconds per run (and to describe the photos, once)", cases, _time)
+    parts, cases = [f"# {literal(result['title'])}", *[MINIATURE] * result["quick"]], result["cases"]
+    tables = [
+        *_rate_tables(cases),
+        ("Gain in accuracy on the same test photos, in points (runs)", _grid(cases, _gain)),
+        ("Seconds per run (and to describe the photos, once)", _grid(cases, _time)),
+    ]
+    for title, grid in tables:
+        if grid:
+            header, *rows = ([literal(cell) for cell in row] for row in grid)
+            parts += [title, markdown_table(header, rows)]
     return "\n\n".join(parts) + "\n"
 
 
-def _table(title: str, cases: Sequence[Json], cell_of: Callable[[Json], str | None]) -> list[str]:
-    """The title and the table, or nothing if no case has a cell."""
+def latex(result: Json) -> str:
+    """A `table` environment per rate, to be included with \\input. It needs no package."""
+    tables = []
+    for title, grid in _rate_tables(result["cases"]):
+        caption = f"{result['title']}. {title}." + f" {MINIATURE}" * result["quick"]
+        header, *rows = (" & ".join(map(_latex_literal, row)) + r" \\" for row in grid)
+        lines = [r"\begin{table}", r"\centering", rf"\caption{{{_latex_literal(caption)}}}"]
+        lines += [rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}", r"\hline", header, r"\hline"]
+        tables.append("\n".join([*lines, *rows, r"\hline", r"\end{tabular}", r"\end{table}", ""]))
+    return "\n".join(tables)
+
+
+def _latex_literal(text: str) -> str:
+    return _one_line(text).translate(str.maketrans(_LATEX))
+
+
+def _rate_tables(cases: Sequence[Json]) -> Iterator[tuple[str, list[list[str]]]]:
+    for rate, title in _TITLES.items():
+        grid = _grid(cases, functools.partial(_rate, rate))
+        if grid and (rate != "mean_class_accuracy" or any(map(_is_unbalanced, cases))):
+            yield f"{title}, in percent: mean ± standard deviation (runs)", grid
+
+
+def _grid(cases: Sequence[Json], cell_of: Callable[[Json], str | None]) -> list[list[str]]:
+    """A table's header and rows, or nothing if no case has a cell."""
     cells = {(row_name(case), case["method"]): cell for case in cases if (cell := cell_of(case))}
     rows, methods = (list(dict.fromkeys(cell[axis] for cell in cells)) for axis in (0, 1))
-    body = [[literal(row), *(cells.get((row, method), "") for method in methods)] for row in rows]
-    return [title, markdown_table(["", *map(literal, methods)], body)] if cells else []
+    body = [[row, *(cells.get((row, method), "") for method in methods)] for row in rows]
+    return [["", *methods], *body] if cells else []
 
 
 def _rate(rate: str, case: Json) -> str | None:
@@ -52,7 +89,7 @@ def _rate(rate: str, case: Json) -> str | None:
 
 def _gain(case: Json) -> str | None:
     paired = case["paired"]
-    return paired and f"{percent(paired, '+')} over {literal(paired['against'])} ({paired['runs']})"
+    return paired and f"{percent(paired, '+')} over {paired['against']} ({paired['runs']})"
 
 
 def _time(case: Json) -> str:
@@ -81,6 +118,23 @@ def write_table_csv(output: Path, result: Json) -> None:
     write_csv(output, header, rows)
 
 
+def write_runs_csv(output: Path, result: Json) -> None:
+    """A row per run, with a column for each rate and for each swept setting."""
+    cases = result["cases"]
+    rates, swept = (
+        list({name: None for case in cases for name in case[key]}) for key in ("summary", "sweep")
+    )
+    rows = (
+        [case["data"], case["variant"], case["method"], run["seed"]]
+        + [(run["scores"] | run).get(rate) for rate in rates]
+        + [sum(run["scores"]["support"])]
+        + [f"{case['sweep'][key]:.15g}" if key in case["sweep"] else None for key in swept]
+        for case in cases
+        for run in case["runs"]
+    )
+    write_csv(output, ["data", "variant", "method", "seed", *rates, "test_photos", *swept], rows)
+
+
 def row_name(case: Json) -> str:
     return ", ".join(filter(None, (case["data"], case["variant"])))
 
@@ -92,7 +146,11 @@ def percent(spread: Json, sign: str = "") -> str:
 
 def literal(text: str) -> str:
     """Text that Markdown shows as it is, in a table's cell too."""
-    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", re.sub(r"[\x00-\x1f\x7f]", " ", text))
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", _one_line(text))
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f]", " ", text)
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -17,7 +17,7 @@ from nbnn_cli.inputs.folders import is_photo, suffix_of, walk
 from nbnn_cli.inputs.labels import as_classes, warn_of_lookalikes
 from nbnn_cli.inputs.list_paths import twin_order
 from nbnn_cli.inputs.other_formats import left_out
-from nbnn_cli.inputs.part_folders import refuse_parts_as_classes
+from nbnn_cli.inputs.part_folders import part_folders, refuse_parts_as_classes
 from nbnn_cli.inputs.photo_lists import LIST_SUFFIXES, read_photo_list
 from nbnn_cli.runtime.paths import common_folder, path_from, without_drive
 from nbnn_cli.runtime.progress import log
@@ -49,7 +49,7 @@ def find_photos(
         if source in lists:
             albums[number] = replace(albums[number], photos=as_classes(albums[number].photos, classes))
     album = join_albums(albums)
-    photos = _of_classes(album.photos, settings.classes, sources)
+    photos = of_classes(album.photos, settings.classes, sources)
     warn_of_lookalikes(class_names(photos))
     if settings.group_by:
         photos = _grouped(photos, settings.group_by)
@@ -73,14 +73,17 @@ def join_albums(albums: Sequence[Album]) -> Album:
     """One sorted album with clean, unique names, from albums whose paths are spelt as on disk.
 
     Names stay relative to their own source unless that makes two equal. A file given twice counts once.
+    Sources with names such as `train` and `test` give their photos that part.
     """
     folder = Path(common_folder([album.folder for album in albums]))
     by_file: dict[str, Photo] = {}
+    parts = part_folders(album.folder.name for album in albums) if len(albums) > 1 else {}
     for album in albums:
+        part = parts.get(album.folder.name)
         prefix = "" if album.folder == folder else path_from(folder, album.folder).rstrip("/") + "/"
         for photo in album.photos:
             file = photo.path if os.path.splitdrive(photo.path)[0] else prefix + photo.path
-            by_file.setdefault(file, photo)
+            by_file.setdefault(file, replace(photo, part=part) if part and not photo.part else photo)
     collide = len({clean_name(photo.path) for photo in by_file.values()}) < len(by_file)
     named: dict[str, Photo] = {}
     for file in sorted(by_file, key=twin_order):
@@ -142,7 +145,8 @@ def _read_folder(folder: Path, settings: PhotoSettings, skip: Sequence[Path]) ->
     return Album(folder.resolve(), photos)
 
 
-def _of_classes(photos: list[Photo], classes: Sequence[str], sources: Sequence[Path]) -> list[Photo]:
+def of_classes(photos: list[Photo], classes: Sequence[str], sources: Sequence[Path]) -> list[Photo]:
+    """The photos of the named classes, or all if none is named. `sources` are for messages."""
     wanted = {clean_name(name) for name in classes}
     labels = class_names(photos)
     for name in sorted(wanted - set(labels)):

@@ -151,14 +151,21 @@ def _is_grey(picture: Picture) -> bool:
 
 
 def listing_digest(album: Album) -> str:
-    """Covers each photo's name, label, group, objects and length, and so takes no decoding."""
+    """Covers each photo's name, label, group, part, objects and length, and so takes no decoding."""
 
     def stated(photo: Photo) -> list[object]:
         objects = [
             (each.label, each.box, each.difficult, each.mask and zlib.crc32(each.mask.packed_runs))
             for each in (*photo.objects, *photo.crowds)
         ]
-        return [photo.path, photo.label, photo.group, _length(photo.location(album.folder)), *objects]
+        return [
+            photo.path,
+            photo.label,
+            photo.group,
+            _length(photo.location(album.folder)),
+            *objects,
+            *filter(None, [photo.part]),
+        ]
 
     return digest_of([digest_of(stated(photo)) for photo in album.photos])
 

@@ -1,4 +1,4 @@
-"""CSV lists of photos, with the columns `path`, and optionally `label`, `group` and `source`."""
+"""CSV lists of photos, with the columns `path`, and optionally `label`, `group`, `part` and `source`."""
 
 import os
 import sys
@@ -10,10 +10,11 @@ from typing import NamedTuple
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import Album, Photo, clean_name
 from nbnn_cli.core.settings import PhotoSettings
-from nbnn_cli.inputs.columns import Row
+from nbnn_cli.inputs.columns import Row, position_of
 from nbnn_cli.inputs.labels import is_no_label, several_labels, warn_of_placeholders
 from nbnn_cli.inputs.list_columns import labelled_rows
 from nbnn_cli.inputs.list_paths import PathFinder
+from nbnn_cli.inputs.part_folders import PART_COLUMNS
 from nbnn_cli.inputs.text import line_error
 from nbnn_cli.runtime.paths import common_folder, path_from
 from nbnn_cli.runtime.progress import log
@@ -36,6 +37,7 @@ class Entry(NamedTuple):
     """The photo's absolute path, as the file system spells it. The file may be missing."""
     label: str
     group: str
+    part: str
 
 
 def list_entries(path: Path, starts: Sequence[Path] = ()) -> list[Entry]:
@@ -48,12 +50,14 @@ def list_entries(path: Path, starts: Sequence[Path] = ()) -> list[Entry]:
     # The photos of a table from `predict` can be anywhere, and those nearby may only share their names.
     is_predicted = bool(rows) and {"probability", "status"} <= set(rows[0][0].header)
     places = PathFinder(path, folders).places(rows, may_search=not is_predicted)
+    part_at = position_of(rows[0][0].header, PART_COLUMNS) if rows else None
     return [
         Entry(
             row,
             place,
             sys.intern(clean_name(label)),
             clean_name(row["group"]),
+            "" if part_at is None else sys.intern(clean_name(row.at(part_at).strip().lower())),
         )
         for (row, label), place in zip(rows, places, strict=True)
     ]
@@ -69,11 +73,11 @@ def read_photo_list(path: Path, starts: Sequence[Path], settings: PhotoSettings)
         path, _sifted(path, list_entries(path, starts), settings.use_guesses), settings
     ):
         first = entries.setdefault(entry.place, entry)
-        if (first.label, first.group) != (entry.label, entry.group):
+        if (first.label, first.group, first.part) != (entry.label, entry.group, entry.part):
             raise line_error(
                 path,
                 entry.row.line,
-                f"{entry.row['path']} is on line {first.row.line} too, with another label or group. "
+                f"{entry.row['path']} is on line {first.row.line} too, with another label, group or part. "
                 f"Delete one row.{f' {_ONE_LABEL}' if first.label != entry.label else ''}",
             )
     if not entries:
@@ -88,7 +92,10 @@ def read_photo_list(path: Path, starts: Sequence[Path], settings: PhotoSettings)
         log.warning(f"Cannot find {counted(len(missing), 'photo')} of {path}: {where}")
     warn_of_placeholders(path, Counter(entry.label for entry in entries.values()))
     root = common_folder([*_folders(path, starts), *{os.path.dirname(place) for place in entries}])  # noqa: PTH120
-    photos = [Photo(path_from(root, place), entry.label, entry.group) for place, entry in entries.items()]
+    photos = [
+        Photo(path_from(root, place), entry.label, entry.group, part=entry.part)
+        for place, entry in entries.items()
+    ]
     return Album(Path(root), photos)
 
 

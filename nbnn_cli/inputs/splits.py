@@ -1,4 +1,4 @@
-"""Split files: CSV with the columns `path`, `part` and optionally `label`."""
+"""Split files: CSV with the columns `path`, `part` and optionally `label`. Also a data set's own parts."""
 
 import difflib
 import re
@@ -7,34 +7,36 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nbnn_cli.core.errors import NbnnError, counted, suggestion
+from nbnn_cli.core.errors import NbnnError, counted, listed, suggestion
 from nbnn_cli.core.photos import Photo, class_names, clean_name
 from nbnn_cli.core.settings import require
 from nbnn_cli.inputs.columns import LABEL_NAMES, PATH_NAMES, Row, no_header, position_of, rows_below
-from nbnn_cli.inputs.folders import stem_of, typed_path
+from nbnn_cli.inputs.folders import is_photo, stem_of, typed_path
 from nbnn_cli.inputs.labels import warn_of_lookalikes
+from nbnn_cli.inputs.part_folders import PART_COLUMNS, usual_part
 from nbnn_cli.inputs.sheets import Record, Sheet, read_sheet
 from nbnn_cli.inputs.text import line_error
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.outputs import AnyPath
 from nbnn_cli.runtime.progress import log
 
-_PART_NAMES = ("part", "split", "subset", "set", "partition")
 _USUAL_PARTS = ("train", "tune", "test")
 _LEAVES_ITS_FOLDER = re.compile(r"/|\.\./|[A-Za-z]:/")
 
 
-def read_split(path: Path, photos: Sequence[Photo], wanted: str = "") -> dict[str, list[tuple[int, Photo]]]:
+def read_split(
+    path: Path, photos: Sequence[Photo], wanted: str | None = ""
+) -> dict[str, list[tuple[int, Photo]]]:
     """Each part, named in lower case: its photos with their row numbers in `photos`, in that order.
 
     A label in the split replaces the photo's own. A row with an empty part is in none. A part that is neither
-    `wanted` nor a usual one is mentioned, since it may be mistyped.
+    `wanted` nor a usual one is mentioned, since it may be mistyped. With `wanted` None, none is.
     """
     numbers, known = _numbers(photos), set(class_names(photos))
     rows: dict[int, Row] = {}
     # Only a column that is really called `label` overrules labels that the photos already have.
     for row in _rows(path, ["label"] if known else LABEL_NAMES):
-        number = _number_of(row, numbers)
+        number = _number_of(row, numbers, photos)
         if number is None:
             example = f", such as {photos[0].path!r}" if photos else ""
             raise line_error(
@@ -55,9 +57,15 @@ def read_split(path: Path, photos: Sequence[Photo], wanted: str = "") -> dict[st
             parts[row["part"].lower()].append((number, photo))
     if not parts:
         raise NbnnError(f"{path} puts no photo in any part. Add rows whose part is train, tune or test.")
-    _mention_other_parts(path, list(rows.values()), wanted.lower())
+    if wanted is not None:
+        _mention_other_parts(path, list(rows.values()), wanted.lower())
     warn_of_lookalikes(class_names(photo for members in parts.values() for _, photo in members))
     return dict(parts)
+
+
+def bare_name(path: str) -> str:
+    """A photo's name with no extension, as it is when its descriptors are imported without the photo."""
+    return stem_of(path) if is_photo(path) else path
 
 
 def _rows(path: Path, label_names: Sequence[str]) -> list[Row]:
@@ -65,33 +73,37 @@ def _rows(path: Path, label_names: Sequence[str]) -> list[Row]:
         headers = (
             record
             for record in sheet.head
-            if None not in (position_of(record.cells, PATH_NAMES), position_of(record.cells, _PART_NAMES))
+            if None not in (position_of(record.cells, PATH_NAMES), position_of(record.cells, PART_COLUMNS))
         )
         return next(headers, None)
 
     sheet = read_sheet(path, lambda sheet: header_of(sheet) is not None)
     if (header := header_of(sheet)) is None:
         raise no_header(sheet, ["path", "part"])
-    names = {"path": PATH_NAMES, "part": _PART_NAMES, "label": label_names}
+    names = {"path": PATH_NAMES, "part": PART_COLUMNS, "label": label_names}
     positions = {column: position_of(header.cells, each) for column, each in names.items()}
     return rows_below(sheet, header, {column: at for column, at in positions.items() if at is not None})
 
 
 def _numbers(photos: Sequence[Photo]) -> dict[str, int]:
-    """Each photo's row by its path, and by its path or bare name with no extension if no other has that."""
+    """Each photo's row by its name or its file's path, and by a unique name with no extension."""
     by_id = defaultdict(set)
     for number, photo in enumerate(photos):
         for name in (stem_of(photo.path), stem_of(photo.path).rpartition("/")[2]):
             by_id[name].add(number)
     ids = {name: min(numbers) for name, numbers in by_id.items() if len(numbers) == 1}
-    return ids | {photo.path: number for number, photo in enumerate(photos)}
+    files = {photo.file: number for number, photo in enumerate(photos) if photo.file}
+    return ids | files | {photo.path: number for number, photo in enumerate(photos)}
 
 
-def _number_of(row: Row, numbers: Mapping[str, int]) -> int | None:
+def _number_of(row: Row, numbers: Mapping[str, int], photos: Sequence[Photo]) -> int | None:
     typed = clean_name(typed_path(row["path"]))
     spellings = [row.exact("path"), typed]
     if _LEAVES_ITS_FOLDER.match(typed):  # A full path ends in the photo's name.
         spellings += [typed[slash.end() :] for slash in re.finditer("/", typed)]
+    # Descriptors that were imported without their photo have its name with no extension.
+    if (bare := bare_name(typed)) in numbers and photos[numbers[bare]].path == bare:
+        spellings.append(bare)
     return next((numbers[spelling] for spelling in spellings if spelling in numbers), None)
 
 
@@ -108,6 +120,41 @@ def _mention_other_parts(path: Path, rows: Sequence[Row], wanted: str) -> None:
             f"{path}: left out {counted(len(lines[name]), 'photo')} "
             f"{f'in the part {name!r}' if name else 'with no part'}, first on line {lines[name][0]}."
             + (f" Did you mean {close[0]!r}?" if close else "")
+        )
+
+
+def with_given_parts(photos: Sequence[Photo], source: object, required: bool = False) -> list[Photo]:
+    """The photos of a data set's own split, with the parts "train", "tune" and "test". Others are left out.
+
+    The validation photos are the test part where there is no other. A data set with neither has no split of
+    its own. Unless one is `required`, all its photos are then returned, with no part.
+    """
+    usual = {name: usual_part(name) for name in {photo.part for photo in photos}}
+    if "test" not in usual.values():
+        usual = {name: "test" if part == "val" else part for name, part in usual.items()}
+    others = sorted(name for name, part in usual.items() if part not in _USUAL_PARTS)
+    if "test" not in usual.values():
+        lack = f"{source} has no part 'test', only {listed([repr(name) for name in sorted(usual) if name])}."
+        if required:
+            raise NbnnError(f"{lack} Give the test photos that part.")
+        if any(usual):
+            log.warning(f"{lack} Its parts are ignored, and new ones are drawn.")
+        return [replace(photo, part="") for photo in photos]
+    if "train" not in usual.values():
+        raise NbnnError(f"{source} has test photos, and none to train on. Give those the part 'train'.")
+    for name in others[:5]:
+        paths = [photo.path for photo in photos if photo.part == name]
+        where = f"in the part {name!r}" if name else "with no part"
+        log.warning(f"{source}: left out {counted(len(paths), 'photo')} {where}: {listed(paths, 3)}.")
+    return [replace(photo, part=usual[photo.part]) for photo in photos if photo.part not in others]
+
+
+def warn_of_test_photos(photos: Sequence[Photo], source: object) -> None:
+    """For commands that train on all the photos that they are given."""
+    if count := sum(usual_part(photo.part) == "test" for photo in photos):
+        log.warning(
+            f"Training on {counted(count, 'photo')} in the test part of {source} too, so that part cannot "
+            "score the result. `nbnn experiment` keeps it apart, as does `nbnn split` for `index --split`."
         )
 
 

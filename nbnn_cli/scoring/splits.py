@@ -1,16 +1,21 @@
-"""Dividing each class into parts of given sizes, with every group in one part."""
+"""Dividing each class into parts of given sizes, so that no two parts share a group.
 
+A hash of the seed and each photo's name puts the photos in one order. The test part is drawn first, from the
+start of that order, and then the tune part. The train part is drawn from the end. So the test photos do not
+depend on the size of the train part, a smaller train part is a subset of a larger one, and a new photo
+displaces at most one other photo, or group, in each part.
+"""
+
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from nbnn_cli.core.photos import BACKGROUND
 from nbnn_cli.core.settings import SplitSettings
+from nbnn_cli.runtime.digests import digest_of
 
-_ATTEMPTS = 20
+Sizes = dict[str, dict[str, int]]
+"""Photos by class and part."""
 
 
 class TooFew(Exception):
@@ -20,67 +25,75 @@ class TooFew(Exception):
         self.label, self.available, self.wanted = label, available, wanted
 
 
-def part_sizes(settings: SplitSettings, available: int) -> dict[str, int]:
-    """Photos per part for a class. Without a size for the test part, that is left out here."""
-    asked = {"train": settings.train, "tune": settings.tune, "test": settings.test or 0}
-    sizes, before = {}, 0.0
-    for part, size in asked.items():
-        if size >= 1:
-            sizes[part] = int(size)
-        elif size:  # Rounding the running total keeps fractions that add up to 1 within the class.
-            sizes[part] = max(1, round((before + size) * available) - round(before * available))
-            before += size
+def part_sizes(settings: SplitSettings, available: Mapping[str, int]) -> Sizes:
+    """How many photos each class gives to each part that has a size in `settings`."""
+    asked = {part: size for part in ("train", "tune", "test") if (size := getattr(settings, part))}
+    total, sizes = round(math.fsum(asked.values()), 9), {}
+    for label, count in available.items():
+        own = {part: int(size) if size >= 1 else max(1, round(size * count)) for part, size in asked.items()}
+        if 0 < asked.get("train", 0) < 1 and total <= 1:  # The train part absorbs the rounding of fractions.
+            left = max(1, count - sum(own.values()) + own["train"])
+            own["train"] = left if total == 1 else min(own["train"], left)
+        sizes[label] = own
+    if settings.rest_ratio:
+        (chosen,) = set(sizes) - {BACKGROUND}
+        sizes[BACKGROUND] = {part: settings.rest_ratio * size for part, size in sizes[chosen].items()}
     return sizes
 
 
-def split_parts(labels: Sequence[str], groups: NDArray[Any], settings: SplitSettings) -> list[str]:
-    """The part of each photo, or "" for none.
+def split_parts(
+    names: Sequence[str],
+    labels: Sequence[str],
+    groups: Sequence[int],
+    settings: SplitSettings,
+    rest: str = "",
+) -> list[str]:
+    """The part of each photo, or "" for none. The groups that no part draws go to the part `rest`.
 
-    Groups go, in a seeded order, to the first part that has room for them. Where that leaves a part short,
-    one more group overfills it.
+    The test and tune parts take whole groups: first those that fit, and then one more if they are short. A
+    train part of N photos stops at N, and leaves out the remaining photos of its last group.
     """
     available = Counter(labels)
-    wanted = {label: part_sizes(settings, count) for label, count in available.items()}
-    if settings.rest_ratio:
-        (chosen,) = set(wanted) - {BACKGROUND}
-        wanted[BACKGROUND] = {part: settings.rest_ratio * size for part, size in wanted[chosen].items()}
+    wanted = part_sizes(settings, available)
     for label in sorted(wanted):
         if sum(wanted[label].values()) > available[label]:
             raise TooFew(label, available[label], wanted[label])
-    members: dict[int, Counter[str]] = defaultdict(Counter)
-    for label, group in zip(labels, groups.tolist(), strict=True):
-        members[group][label] += 1
+    members = defaultdict(list)
+    for row in sorted(range(len(names)), key=names.__getitem__):
+        members[groups[row]].append(row)
+    keys = [digest_of([settings.seed, name]) for name in names]
+    free = {rows[0]: sorted(rows, key=keys.__getitem__) for rows in members.values()}
+    order = sorted(free, key=keys.__getitem__)
+    free_groups = Counter(label for rows in free.values() for label in {labels[row] for row in rows})
 
-    random = np.random.default_rng(settings.seed)
-    best: tuple[tuple[int, int], dict[int, str], str] | None = None
-    for _ in range(_ATTEMPTS):
-        room = {(label, part): size for label, sizes in wanted.items() for part, size in sizes.items()}
-        part_of = _dealt(
-            {group: members[group] for group in random.permutation(sorted(members)).tolist()}, room
-        )
-        empty = sorted(label for (label, part), left in room.items() if left == wanted[label][part])
-        misfit = len(empty), sum(map(abs, room.values()))
-        if best is None or misfit < best[0]:
-            best = misfit, part_of, empty[0] if empty else ""
-        if misfit == (0, 0):
-            break
-    assert best is not None
-    _, part_of, starved = best
-    if starved:
-        raise TooFew(starved, available[starved], wanted[starved])
-    return [part_of.get(group, "test" if settings.test is None else "") for group in groups.tolist()]
+    parts = [rest] * len(names)
+    drawn = [part for part in ("test", "tune", "train") if getattr(settings, part)]
+    for number, part in enumerate(drawn, 1):
+        room = {label: sizes[part] for label, sizes in wanted.items()}
+        later = len(drawn) - number + bool(rest)
+        exact = part == "train" and (settings.train or 0) >= 1
+        for first, must_fit in _turns(order, part):
+            counts = Counter(labels[row] for row in free.get(first, ()))
+            if not any(room[label] > 0 for label in counts):
+                continue
+            # A class keeps a group for each later part, unless this part has no photo of the class yet.
+            is_kept = any(
+                free_groups[label] <= later and room[label] < wanted[label][part] for label in counts
+            )
+            if (must_fit or is_kept) and any(count > room[label] for label, count in counts.items()):
+                continue
+            free_groups.subtract(counts.keys())
+            for row in free.pop(first):
+                parts[row] = "" if exact and room[labels[row]] <= 0 else part
+                room[labels[row]] -= 1
+        for label in sorted(room):
+            if room[label] == wanted[label][part]:
+                raise TooFew(label, available[label], wanted[label])
+    return parts
 
 
-def _dealt(members: Mapping[int, Counter[str]], room: dict[tuple[str, str], int]) -> dict[int, str]:
-    parts = dict.fromkeys(part for _, part in room)
-    part_of: dict[int, str] = {}
-    for overfill in (False, True):
-        for group, counts in members.items():
-            for part in parts if group not in part_of else ():
-                fits = all(room[label, part] >= count for label, count in counts.items())
-                if fits or (overfill and any(room[label, part] > 0 for label in counts)):
-                    part_of[group] = part
-                    for label, count in counts.items():
-                        room[label, part] -= count
-                    break
-    return part_of
+def _turns(order: Sequence[int], part: str) -> list[tuple[int, bool]]:
+    """The groups in the order in which a part considers them, each with whether it must fit."""
+    if part == "train":  # Passing over a group that does not fit would break the nesting.
+        return [(group, False) for group in reversed(order)]
+    return [(group, must_fit) for must_fit in (True, False) for group in order]

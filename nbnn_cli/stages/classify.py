@@ -1,6 +1,7 @@
 """`nbnn classify`: distances and weights become predictions."""
 
 from pathlib import Path
+from typing import Any
 
 from nbnn_cli.core.axes import Axes, ReferenceSet
 from nbnn_cli.core.errors import NbnnError, listed
@@ -80,7 +81,7 @@ def decide_all(
             raise NbnnError(f"{distances} has no distances per point. Build the index with --object CLASS.")
         if axes.objects and not settings:
             raise NbnnError(f"{distances} was measured against an index with --object. Use `nbnn detect`.")
-        weights, learned, inputs = _weights_for(axes, reader, weights_path)
+        weights, learned, inputs, history = _weights_for(axes, reader, weights_path)
         if weights_path is None and (
             axes.one_class or (answers.reject, answers.min_probability) != (None, None)
         ):
@@ -96,7 +97,10 @@ def decide_all(
         stored = (settings_of(settings) if settings else {}) | stored_answers(answers)
         # Shards of distances give shards of predictions, so the job is named by theirs.
         inputs["distances"] = reader.header.job if reader.header.shard.total > 1 else reader.digest
-        header = Header(kind_for(axes), stored, inputs, reader.header.folder, reader.header.shard)
+        earlier = reader.header.history | history
+        header = Header(
+            kind_for(axes), stored, inputs, reader.header.folder, reader.header.shard, earlier=earlier
+        )
 
         def predicted(row: int) -> Prediction:
             photo = source.photos[row]
@@ -119,14 +123,14 @@ def decide_all(
 
 def _weights_for(
     axes: Axes, distances: Reader, path: AnyPath | None
-) -> tuple[Weights, frozenset[str], dict[str, str]]:
-    """The weights, the digests of the photos that taught them, and their entry among the inputs."""
+) -> tuple[Weights, frozenset[str], dict[str, str], dict[str, Any]]:
+    """The weights, the digests of their training photos, their entry among the inputs, and their settings."""
     if path is None:
         if bare := [name for name in axes.objects if ReferenceSet(name) in axes.sets]:
             log.warning(
                 f"Plain NBNN ignores the photos of {listed(bare)} with no annotation. Give --weights."
             )
-        return plain_weights(axes), frozenset(), {}
+        return plain_weights(axes), frozenset(), {}, {}
     with Reader(Path(path), "weights", "model") as reader:
         if difference := read_axes(reader).difference(axes):
             raise NbnnError(
@@ -136,4 +140,4 @@ def _weights_for(
         if distances.header.inputs["index"] not in (reader.header.inputs["index"], reader.digest):
             log.warning(f"{path} was learned with another index than {distances.path}, and may fit poorly.")
         learned = read_learned(reader)
-        return learned.weights, learned.digests, {"weights": reader.digest}
+        return learned.weights, learned.digests, {"weights": reader.digest}, reader.header.history

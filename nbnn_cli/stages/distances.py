@@ -99,7 +99,12 @@ def distances(
 
         inputs |= {"features": features_file.digest, "index": index_file.digest}
         header = Header(
-            "distances", {"part": part and part.lower()}, inputs, features_file.header.folder, shard
+            "distances",
+            {"part": part and part.lower()},
+            inputs,
+            features_file.header.folder,
+            shard,
+            earlier=index_file.header.history,
         )
         begin = functools.partial(begin_distances, axes=axes, thinning=references.thinning())
         return run_job(Job("Searching", header, shard.of(len(chosen)), batches, begin, append), Path(output))

@@ -6,7 +6,7 @@ from pathlib import Path
 from nbnn_cli.core.descriptors import DescriptorKind, Patches
 from nbnn_cli.core.errors import NbnnError, suggestion
 from nbnn_cli.core.settings import WHOLE, IndexSettings, Shard, require
-from nbnn_cli.inputs.splits import chosen_part
+from nbnn_cli.inputs.splits import chosen_part, warn_of_test_photos
 from nbnn_cli.model.copies import group_copies
 from nbnn_cli.model.index import built_sets, plan_index, slots_of
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
@@ -57,6 +57,7 @@ def index(
         source.choose_objects(settings.objects)
         known = with_sketches(reader, source.photos) if settings.group_copies else source.photos
         chosen, inputs = chosen_part(known, split, part or ("train" if split else None))
+        warn_of_test_photos([] if split else known, features)
         origin = f"{features} (part {part or 'train'} of {split})" if split else features
         axes, taken = plan_index([photo for _, photo in chosen], _kinds(source, settings), settings, origin)
         rows, photos = [chosen[number][0] for number in taken], list(taken.values())
@@ -70,9 +71,9 @@ def index(
         classes = {axes.classes[number] for number in shard.of(len(axes.classes))}
         slots = [slot for slot in slots_of(axes) if slot[0].label in classes]
         sets = built_sets(IndexBuilder(photos, patches_of, axes, settings), slots, {}, jobs)
-        header = Header(
-            "index", settings_of(settings), inputs | {"features": reader.digest}, reader.header.folder, shard
-        )
+        inputs |= {"features": reader.digest}
+        earlier = reader.header.history | {"training": inputs | {"photos": len(photos)}}
+        header = Header("index", settings_of(settings), inputs, reader.header.folder, shard, earlier=earlier)
         with single_threaded_blas(), writing(Path(output), header) as writer, contextlib.closing(sets):
             put_axes(writer, axes)
             append_photos(writer, photos)

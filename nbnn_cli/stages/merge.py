@@ -1,5 +1,6 @@
 """`nbnn merge`: the shards of a job, or features files with different descriptor kinds, become one file."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -71,10 +72,12 @@ def _in_order(paths: Sequence[Path], headers: Sequence[Header]) -> list[Path]:
     for number, given in by_number.items():
         if len(given) > 1:
             raise NbnnError(f"Shard {number}/{total} is repeated: {listed(given)}. Give each shard once.")
-    if missing := [f"{number}/{total}" for number in range(total) if number not in by_number]:
-        raise NbnnError(
-            f"Missing beside {paths[0]}: shard {listed(missing, 12)}. Run it with --shard, and merge all."
-        )
+    # Lazily, since a mistyped N in --shard I/N may be in the billions.
+    missing = (f"{number}/{total}" for number in range(total) if number not in by_number)
+    if first := list(itertools.islice(missing, 12)):
+        more = total - len(by_number) - len(first)
+        names = ", ".join(first) + (f" and {more:,} more" if more else "")
+        raise NbnnError(f"Missing beside {paths[0]}: shard {names}. Run it with --shard, and merge all.")
     return [by_number[number][0] for number in range(total)]
 
 

@@ -193,6 +193,7 @@ def predict(
             inputs,
             str(album.folder),
             shard,
+            earlier=reader.header.history,
         )
         rows = shard.of(len(album.photos))
         job = Job("Predicting", header, rows, batches, begin, append, content_digest(album, rows))

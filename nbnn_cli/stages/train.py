@@ -11,6 +11,7 @@ from nbnn_cli.core.settings import LearnSettings, PhotoSettings
 from nbnn_cli.inputs.albums import labelled
 from nbnn_cli.inputs.annotations.collection import annotated_album
 from nbnn_cli.inputs.annotations.detectors import EVERY_ANNOTATED_CLASS, for_training
+from nbnn_cli.inputs.splits import warn_of_test_photos
 from nbnn_cli.inputs.training_folders import as_one_class, as_sorted
 from nbnn_cli.model.classes import known_class, require_classes, require_priors, require_windows
 from nbnn_cli.model.index import require_few_channels
@@ -96,6 +97,7 @@ def train(
         require_windows(album.photos, objects, listed(sources))
     origin |= settings_of(chosen.extract) | {"preset": chosen.name}
     index_settings = replace(chosen.index, objects=objects)
+    warn_of_test_photos(album.photos, listed(sources))
     checkpoints = Checkpoints(Path(output), inputs, jobs, cache)
     described = checkpoints.describe(
         labelled(album), extractor, photo_settings.strict, thumbnails or report is not None

@@ -62,6 +62,13 @@ class Header:
     """Where the photos were. No digest covers it."""
     shard: Shard = WHOLE
     format_version: int = FORMAT_VERSION
+    earlier: dict[str, Any] = field(default_factory=dict)
+    """The settings of the commands that made its inputs, by command. No digest covers them."""
+
+    @property
+    def history(self) -> dict[str, Any]:
+        """The settings of every command that led to this file, its own included."""
+        return self.earlier | {_MADE_BY[self.kind]: self.settings}
 
     @property
     def job(self) -> str:
@@ -214,6 +221,7 @@ class Writer:
             "software": f"nbnn {VERSION}",
             "settings": json.dumps(header.settings, sort_keys=True),
             "inputs": json.dumps(header.inputs, sort_keys=True),
+            "earlier": json.dumps(header.earlier, sort_keys=True),
             "folder": header.folder,
             "shard": str(header.shard),
             "zero_chunks": json.dumps(
@@ -287,6 +295,7 @@ class Reader:
                 text["folder"],
                 Shard(*map(int, text["shard"].split("/"))),
                 version,
+                json.loads(text.get("earlier", "{}")),
             )
         if kinds and self.header.kind not in kinds:
             raise NbnnError(

@@ -20,6 +20,7 @@ def append_photos(writer: Writer, photos: Sequence[Photo]) -> None:
     for column in _TEXT_COLUMNS:
         writer.append_strings(f"photos/{column}", (getattr(photo, column) for photo in photos))
     writer.append_strings("photos/copy_of", (photo.copy_of for photo in photos))
+    writer.append_strings("photos/part", (photo.part for photo in photos))
     for flag in ("grey", "retoned"):
         writer.append(f"photos/{flag}", np.array([getattr(photo, flag) for photo in photos], bool))
     sizes = np.array([(photo.width, photo.height) for photo in photos], np.int32)
@@ -84,6 +85,9 @@ def _photos_in(reader: Reader, some: slice) -> list[Photo]:
             replace(photo, grey=grey, retoned=retoned) if grey or retoned else photo
             for photo, grey, retoned in zip(photos, *flags, strict=True)
         ]
+    if reader.has("photos/part"):
+        parts = zip(photos, reader.strings("photos/part", some), strict=True)
+        photos = [replace(photo, part=part) if part else photo for photo, part in parts]
     if reader.has("photos/crowds"):
         objects = _read_objects(reader, "photos/boxes", some, photos)
         crowds = _read_objects(reader, "photos/crowds", some, photos)

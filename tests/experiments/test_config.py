@@ -58,6 +58,26 @@ def test_a_preset_replaces_earlier_settings_but_not_objects_or_backend(read):
     assert (whole.extract, whole.index.objects) == (boxed.extract, ())
 
 
+def test_lists_of_numbers_are_swept_unless_a_later_layer_overrides_them(read):
+    cases = read(
+        BASE
+        + """
+        index.position = [0, 0.5]
+        extract.cell_sizes = [4, 8]
+        variant = [{ name = "v" }]
+        method = [{ name = "x", split.train = [2, 3] }, { name = "y", index.position = 1 }]
+        """
+    ).cases
+    assert [(case.variant, case.split.train, case.index.position) for case in cases] == [
+        ("v, split.train = 2, index.position = 0", 2, 0),
+        ("v, split.train = 2, index.position = 0.5", 2, 0.5),
+        ("v, split.train = 3, index.position = 0", 3, 0),
+        ("v, split.train = 3, index.position = 0.5", 3, 0.5),
+        ("v", 4, 1),
+    ]
+    assert {case.extract.cell_sizes for case in cases} == {(4, 8)}
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_notepad_encodings(read, encoding):
     assert read((BASE + 'title = "Café"\n').replace("\n", "\r\n"), encoding).title == "Café"
@@ -99,6 +119,26 @@ def test_notepad_encodings(read, encoding):
         ('slurm.options.job_name = "a"', "needs --job-name for itself"),
         ("slurm.options.time = 5", "set minutes"),
         ("slurm.index.shards = 1_000_000_000", "past the limit"),
+        ("index.position = []", "at least one value"),
+        ("index.position = [1, 1.0]", "each once"),
+        ('index.position = [1, "2"]', "Each value of index.position must be a number"),
+        ("extract.step = [8, 0]", "step must be"),
+        ('index.regions = ["1x1", "2x2"]', "give each a [[variant]]"),
+        ("runs = [2, 3]", "runs must be a whole number"),
+        ("slurm.cpus = [2, 3]", "slurm.cpus must be a whole number"),
+        ('method = [{ name = "a", split.train = [0.5, 1] }]', "mixes fractions with numbers"),
+        ('features = "f.h5"', "`photos` has no effect with `features`"),
+        (
+            'data = [{ name = "a", features = "f.h5" }]\nmethod = [{ name = "b", extract.step = 4 }]',
+            "no effect",
+        ),
+        pytest.param(
+            "".join(
+                f"{key} = {[*range(2, 2000)]}\n" for key in ("extract.step", "index.position", "learn.folds")
+            ),
+            "more runs than the limit",
+            id="billions of swept values",
+        ),
         ("runs = 1_000_000_000_000", "more runs than the limit"),
         pytest.param("title = " + "[" * 2000 + "]" * 2000, "nested deeper", id="lists"),
         pytest.param("title = " + "[" * 100 + "]" * 100, "nested deeper", id="fewer lists"),

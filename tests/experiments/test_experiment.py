@@ -162,7 +162,7 @@ def test_an_interrupted_run_goes_on_and_holds_one_index_at_a_time(run, tmp_path,
 
     def watched(task, jobs):
         held.append(len(list((tmp_path / "out" / "work").glob("index/*.h5"))))
-        if len(held) == 7:  # Between the two searches of the first index.
+        if len(held) == 9:  # Between the two searches of the first index.
             raise TimeoutError
         perform(task, jobs)
 
@@ -205,7 +205,7 @@ def test_detection_and_its_miniature(run, tmp_path):
     assert boxes["summary"]["corloc"]["mean"] > boxes["summary"]["corloc_whole_image"]["mean"]
     assert "corloc" not in whole["summary"]
     assert set(whole["per_class"]) == set(boxes["per_class"]) == {"across", "background"}
-    assert len(list((tmp_path / "out" / "study-drawn").rglob("*.*"))) == 6
+    assert len(list((tmp_path / "out" / "study-drawn").rglob("*.jpg"))) == 6
 
     quick = run(config, "--quick")[0]
     assert quick["quick"]
