@@ -13,9 +13,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from tests.faults.files import contents, names
+from tests.faults.files import contents, write_old_output
 from tests.faults.launcher import Run
-from tests.photos import write_classes
+from tests.photos import write_classes, write_objects
 
 # Each runs in an empty folder beside the others', and may read the outputs of those above it.
 STAGES = {
@@ -30,30 +30,39 @@ STAGES = {
     "update-in-place": "update model.h5 ../more --remove dots/00.png -o model.h5",
     "predict": "predict ../train/model.h5 ../photos -o predictions.h5 --csv predictions.csv",
     "predict-csv": "predict ../train/model.h5 ../photos --csv predictions.csv",
+    "sort": "classify ../distances/distances.h5 -o predictions.h5 --sort sorted",
+    "find-objects": "train ../scenes --annotations ../scenes/masks --preset fast --step 16 -o model.h5",
+    "exports": "predict ../find-objects/model.h5 ../scenes/across --crop crop --masks masks --yolo yolo "
+    "--voc voc --coco coco.json --draw drawn",
 }
-RESUMABLE = ("extract", "distances", "update", "predict", "predict-csv")
-SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
-OLD = b"the old output"
+# Those that resume from chunks or write many files are killed twice as often.
+INTRICATE = ("extract", "distances", "update", "predict", "predict-csv", "sort", "exports")
+SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGINT)
+RECORDS = (".nbnn-digests", ".nbnn-output")
 CHUNK_SECONDS = 0.02
+
+
+def files(folder: Path) -> set[str]:
+    """Hidden ones too, but for nbnn's records of its outputs."""
+    found = (path for path in folder.rglob("*") if path.is_file() and path.name not in RECORDS)
+    return {path.relative_to(folder).as_posix() for path in found}
 
 
 class Stage:
     """A command, with the outputs and the duration of an undisturbed run."""
 
     def __init__(self, out: Path, name: str) -> None:
-        self.name, self._work = name, out / "work"
-        self._old = (out / "train/model.h5").read_bytes() if name == "update-in-place" else OLD
-        (out / name).mkdir()
-        self._restore_input(out / name)
-        self._finish(out / name)
-        self._expected = {path.name: contents(path) for path in (out / name).iterdir()}
+        self.name, self._done, self._work = name, out / name, out / "work"
+        self._input = (out / "train/model.h5").read_bytes() if name == "update-in-place" else None
+        self._done.mkdir()
+        self._restore_input(self._done)
+        self._finish(self._done)
+        self._expected = {name: contents(self._done / name) for name in files(self._done)}
+        self._old: dict[str, bytes] = {}
 
     def kill(self, dice: random.Random, tally: Counter[str]) -> None:
         """Kill it once or twice in a row, and then let it finish."""
-        shutil.rmtree(self._work, ignore_errors=True)
-        self._work.mkdir()
-        for name in self._expected:
-            (self._work / name).write_bytes(self._old)
+        self._leave_old_outputs(dice)
         for _ in range(dice.randint(1, 2)):
             run, number = self._start(self._work), dice.choice(SIGNALS)
             time.sleep(dice.uniform(0, self._seconds))
@@ -66,13 +75,31 @@ class Stage:
             self._restore_input(self._work)
         resumed = "resuming" in self._finish(self._work).stderr.lower()
         tally["resumed"] += resumed
-        self._require(names(self._work) == sorted(self._expected), f"it left {names(self._work)}")
+        kept = {f"{name}.1.bak" for name in self._old if not name.endswith(".h5")}
+        strays = files(self._work) ^ {*self._expected, *kept}
+        self._require(not strays, f"it left or lacks {sorted(strays)}")
         self._require(set(map(self._state, self._expected)) == {"new"}, "an old output is still there")
+
+    def _leave_old_outputs(self, dice: random.Random) -> None:
+        """Each HDF5 file is an earlier output. Each other file is missing, or has been edited by hand."""
+        shutil.rmtree(self._work, ignore_errors=True)
+        shutil.copytree(self._done, self._work, symlinks=True, ignore=shutil.ignore_patterns("sorted"))
+        self._old = {}
+        for name in sorted(files(self._work)):
+            path = self._work / name
+            if path.suffix == ".h5":
+                self._old[name] = self._input or write_old_output(path, self._done / name)
+            elif path.is_symlink() or dice.random() < 0.5:
+                path.unlink()
+            else:
+                self._old[name] = path.read_bytes() + b"\n# edited"
+                path.write_bytes(self._old[name])
+        self._restore_input(self._work)
 
     def _restore_input(self, folder: Path) -> None:
         """An update that has already replaced its own model cannot be run again on that."""
-        if self._old != OLD:
-            (folder / "model.h5").write_bytes(self._old)
+        if self._input:
+            (folder / "model.h5").write_bytes(self._input)
 
     def _start(self, folder: Path) -> Run:
         return Run(folder, *STAGES[self.name].split(), chunk_seconds=CHUNK_SECONDS)
@@ -84,10 +111,12 @@ class Stage:
         return run
 
     def _state(self, name: str) -> str:
-        path = self._work / name
-        if path.read_bytes() == self._old:
+        path, kept, old = self._work / name, self._work / f"{name}.1.bak", self._old.get(name)
+        if (path.read_bytes() if path.exists() else None) == old:
             return "old"
         self._require(contents(path) == self._expected[name], f"{name} differs from an undisturbed run's")
+        if old and path.suffix != ".h5":
+            self._require(kept.exists() and kept.read_bytes() == old, f"the edit of {name} is lost")
         return "new"
 
     def _require(self, condition: bool, problem: str) -> None:
@@ -102,20 +131,21 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     out = options.out.resolve()
-    for name in ("photos", "more", *STAGES):
+    for name in ("photos", "more", "scenes", *STAGES):
         shutil.rmtree(out / name, ignore_errors=True)
     write_classes(out / "photos", 30, size=(48, 40))
     write_classes(out / "more", 8, size=(48, 40), seed=1)
+    write_objects(out / "scenes", 8, size=(112, 96))
     stages = [Stage(out, name) for name in STAGES]
-    turns = itertools.cycle([*stages, *(stage for stage in stages if stage.name in RESUMABLE)])
+    turns = itertools.cycle([*stages, *(stage for stage in stages if stage.name in INTRICATE)])
     dice, tally = random.Random(options.seed), Counter[str]()
     while tally["kills"] < options.kills:
         next(turns).kill(dice, tally)
     by_signal = ", ".join(f"{tally[number.name]} {number.name}" for number in dict.fromkeys(SIGNALS))
     print(
         f"{tally['kills']} kills ({by_signal}) left {tally['old']} old outputs and {tally['new']} new ones, "
-        f"all complete.\nEvery rerun gave the undisturbed result and left nothing over; {tally['resumed']} "
-        "went on from chunks."
+        f"all complete, and every edit.\nEvery rerun gave the undisturbed result and left nothing "
+        f"over; {tally['resumed']} went on from chunks."
     )
 
 

@@ -104,8 +104,9 @@ def _draw(
         return drawn_objects(picture, prediction, axes, every, plain)
 
     with progress("Drawing", len(rows)) as bar, single_threaded_blas(), filling_folder(folder) as save:
-        for target, image in zip(targets, threaded_map(drawn, rows, jobs), strict=True):
-            save(target, encoded(image, "JPEG", quality=85, subsampling=0, comment=_NOTE))
+        for row, target, image in zip(rows, targets, threaded_map(drawn, rows, jobs), strict=True):
+            exif = finder.capture_time(predictions[row].photo)
+            save(target, encoded(image, "JPEG", quality=85, subsampling=0, comment=_NOTE, exif=exif))
             bar.update()
     finder.warn_of_missing()
     log.info(f"Drew {counted(len(rows), 'photo')} into {folder}.")

@@ -1,14 +1,23 @@
 """The photos that a file names, read again in order to draw them."""
 
+import contextlib
 from pathlib import Path
+
+from PIL import ExifTags, Image
 
 from nbnn_cli.core.descriptors import READING
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import Photo, Picture
-from nbnn_cli.inputs.image_files import UnreadablePhoto
+from nbnn_cli.inputs.image_files import UnreadablePhoto, opened
 from nbnn_cli.inputs.pictures import read_picture
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.storage.container import Header
+
+_TIME_TAGS = (
+    ExifTags.Base.DateTimeOriginal,
+    ExifTags.Base.SubsecTimeOriginal,
+    ExifTags.Base.OffsetTimeOriginal,
+)
 
 
 class PhotoFinder:
@@ -30,6 +39,19 @@ class PhotoFinder:
             return picture
         self._missing.append(photo.file or photo.path)
         return None
+
+    def capture_time(self, photo: Photo) -> bytes:
+        """An EXIF block with the photo's time of capture, and none of its other notes, such as the place."""
+        kept = Image.Exif()
+        with contextlib.suppress(UnreadablePhoto), opened(photo.location(self.folder)) as image:
+            exif = image.getexif()
+            notes = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
+            if times := {tag: notes[tag] for tag in _TIME_TAGS if isinstance(notes.get(tag), str)}:
+                kept.get_ifd(ExifTags.IFD.Exif).update(times)
+            if isinstance(notes.get(ExifTags.Base.DateTime), str):  # Some trail cameras write no other.
+                kept[ExifTags.Base.DateTime] = notes[ExifTags.Base.DateTime]
+            return kept.tobytes() if times or kept else b""
+        return b""
 
     def warn_of_missing(self, consequence: str = "Drew a placeholder") -> None:
         if self._missing:

@@ -159,6 +159,10 @@ def fill_stdout() -> None:
     os.dup2(os.open("/dev/full", os.O_WRONLY), 1)
 
 
+def append_stdout(file: str) -> None:
+    os.dup2(os.open(file, os.O_WRONLY | os.O_APPEND), 1)
+
+
 def narrow_stdout() -> None:
     sys.stdout.reconfigure(encoding="latin-1", errors="strict")
 

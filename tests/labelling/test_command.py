@@ -197,7 +197,7 @@ def test_finishing_can_sort_copies_which_a_later_start_leaves_out(start, with_gu
     page.give("../a/b", 30, 33)
     page.call("finish", {"sort": True, "withGuesses": with_guesses})
     page.run.ends()
-    sizes = {folder.name: len(list(folder.iterdir())) for folder in Path("pile/sorted").iterdir()}
+    sizes = {folder.name: len(list(folder.iterdir())) for folder in Path("pile/sorted").glob("*/")}
     assert sum(sizes.values()) == 37 and sizes["_unreadable"] == 1
     assert (sizes["dots"], sizes.get("_unsure")) == ((12, None) if with_guesses else (2, 28))
     assert start("--sort", "pile/sorted").call("state")["photos"] == 37

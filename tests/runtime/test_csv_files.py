@@ -40,4 +40,4 @@ def test_a_failure_midway_keeps_the_old_file(tmp_path):
     path = write_csv(tmp_path / "a.csv", ["old"], [])
     with pytest.raises(ZeroDivisionError):
         write_csv(path, ["new"], ([1 / number] for number in (1, 0)))
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["old\n"]
+    assert [file.read_text() for file in tmp_path.iterdir() if file.name != ".nbnn-digests"] == ["old\n"]

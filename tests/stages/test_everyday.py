@@ -25,7 +25,12 @@ def test_the_model_alone_labels_new_photos(run, rows, tmp_path):
     assert [row["label"] for row in rows(tmp_path / "labels.csv")] == sorted(3 * CLASSES)
     assert "9 of 9" in run("predict model.h5 new --labels folders -o predictions.h5").stdout
     assert run("predict model.h5 new/dots/01.png").stdout.splitlines()[1].split()[:2] == ["01.png", "dots"]
-    assert {path.name for path in tmp_path.iterdir()} == {"new", "model.h5", "labels.csv", "predictions.h5"}
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {
+        "new",
+        "model.h5",
+        "labels.csv",
+        "predictions.h5",
+    }
 
 
 def test_predict_equals_the_stages_on_the_model_file(run, tmp_path):

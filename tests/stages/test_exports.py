@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+import yaml
+from PIL import ExifTags, Image
 from pycocotools.coco import COCO
 
 from nbnn_cli.core.photos import Photo
@@ -15,6 +16,7 @@ from nbnn_cli.inputs.annotations.collection import annotated_album
 from nbnn_cli.reports.exports.targets import export_stems
 from tests.photos import write_objects
 
+TAKEN = "2021:03:04 05:06:07"
 AWKWARD = "../a: <b>"
 EXPORTS = (
     "--crop {0}/crop --masks {0}/masks --coco {0}/coco.json --yolo {0}/yolo --voc {0}/voc --csv {0}/boxes.csv"
@@ -37,6 +39,8 @@ def workplace(nbnn, run, tmp_path_factory):
     for orientation, undoing in UNDOING.items():
         exif = Image.Exif()
         exif[0x0112] = orientation
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = TAKEN
+        exif[ExifTags.Base.Artist] = "the owner"
         turned = Image.open(folder / "new/across/across00.png").transpose(undoing)
         turned.save(folder / f"new/turned.{'jpg' if orientation == 6 else 'png'}", exif=exif, quality=95)
     with pytest.MonkeyPatch.context() as patch:
@@ -66,7 +70,8 @@ def listed():
 
 
 def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+    files = (path for path in Path(folder).rglob("[!.]*") if path.is_file())
+    return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
 @pytest.mark.parametrize("export", ["coco.json", "yolo", "voc", "boxes.csv"])
@@ -92,6 +97,68 @@ def test_pycocotools_reads_the_data_set(listed):
             if each["score"] > 0
         ]
     assert read == listed
+    for each in data.anns.values():
+        assert data.annToMask(each).sum() == each["area"]
+
+
+@pytest.mark.parametrize(
+    ("photos", "labels"), [("set", "found"), ("set", "set"), ("set/images", "set/labels")]
+)
+def test_ultralytics_and_labelimg_find_every_label(run, tmp_path, photos, labels):
+    """By the steps of Ultralytics' `check_det_dataset`, `get_img_files` and `img2label_paths`."""
+    shutil.copytree("new", tmp_path / photos, ignore=shutil.ignore_patterns("turned.png"))
+    for _ in range(2):
+        run(f"predict model.h5 {tmp_path / photos} --yolo {tmp_path / labels}")
+    config = yaml.safe_load((tmp_path / labels / "data.yaml").read_text())
+    assert config["nc"] == len(config["names"]) == 2
+    for part in ("train", "val"):
+        found = [each for each in (tmp_path / labels / config[part]).rglob("*g") if each.is_file()]
+        looked_for = [Path("/labels/".join(str(each).rsplit("/images/", 1))) for each in found]
+        assert len(found) == len(contents("new")) - 1
+        for label in looked_for:
+            assert label.with_suffix(".txt").is_file()
+            assert label.with_name("classes.txt").read_text().splitlines() == config["names"]
+
+
+def test_crops_and_drawings_keep_the_time_of_capture_and_nothing_else(run):
+    run("predict model.h5 new --draw drawn")
+    for file in (
+        "out/crop/across/turned.jpg_1.jpg",
+        "out/crop/across/turned.png_1.png",
+        "drawn/turned.jpg.jpg",
+    ):
+        exif = Image.open(file).getexif()
+        assert exif.get_ifd(ExifTags.IFD.Exif) == {ExifTags.Base.DateTimeOriginal: TAKEN}
+        assert set(exif) == {ExifTags.IFD.Exif}
+
+
+def test_corrected_exports_are_kept_and_the_others_leave_no_copy(run, tmp_path):
+    command = f"predict model.h5 new {EXPORTS.format(tmp_path)} --draw {tmp_path}/drawn --max-objects"
+    run(f"{command} 2")
+    names = ("yolo/turned.jpg.txt", "yolo/classes.txt", "voc/turned.jpg.xml", "masks/turned.jpg.png")
+    corrected = dict.fromkeys(names, b"saved by a labelling tool") | {"coco.json": b'{"images": []}'}
+    for name, content in corrected.items():
+        (tmp_path / name).write_bytes(content)
+    assert "is kept as" in run(f"{command} 1").stderr
+    assert "is kept as" not in run(f"{command} 2").stderr
+    kept = {str(name): content for name, content in contents(tmp_path).items() if name.suffix == ".bak"}
+    assert kept == {f"{name}.1.bak": content for name, content in corrected.items()}
+    run(f"predict model.h5 new --voc {tmp_path}/again --annotations {tmp_path}/yolo")
+
+
+def test_a_rerun_leaves_no_crop_of_an_object_that_it_does_not_find(run, tmp_path):
+    for options in (f"{tmp_path}/a --max-objects 2 --all-objects", f"{tmp_path}/a", f"{tmp_path}/b"):
+        run(f"predict model.h5 new --crop {options}")
+    assert contents(tmp_path / "a") == contents(tmp_path / "b")
+
+
+def test_exports_among_the_photos_are_not_read_back(run, tmp_path):
+    pile = shutil.copytree("new", tmp_path / "pile")
+    command = f"predict model.h5 {pile} {EXPORTS.format(pile)} --draw {pile}/drawn --sort {pile}/sorted"
+    assert run(command).stdout == run(command).stdout
+    assert (pile / "boxes.csv").read_text().count("\n") == len(contents("new")) + 1
+    run(f"predict model.h5 {pile}/sorted --csv {tmp_path}/named.csv")
+    assert (tmp_path / "named.csv").read_text().count("\n") == len(contents("new")) + 1
 
 
 def test_masks_are_upright_and_numbered_as_the_csv(listed):
@@ -159,5 +226,6 @@ def test_names_stay_inside_the_folder_and_distinct():
         "B.png": "B.png",
         "b.jpg.gif": "b.jpg~2",
         "classes.jpg": "classes.jpg",
+        "a/classes.jpg": "a/classes.jpg",
     }
     assert export_stems([Photo(path) for path in names]) == list(names.values())

@@ -160,14 +160,14 @@ def test_subsets_finds_the_channel_that_pays(run, tmp_path):
 def test_bad_input_is_one_error_and_spares_the_output(run, staged, tmp_path, preparation, command, expected):
     (tmp_path / "empty").mkdir()
     (tmp_path / "cut.h5").write_bytes((staged / "train.h5").read_bytes()[:3000])
-    (tmp_path / "out").write_text("old")
+    (tmp_path / "out").touch()
     for line in filter(None, preparation.split(";")):
         run(line)
     before = set(tmp_path.iterdir())
     error = run(f"{command} -o out", code=1).stderr
     assert expected in error
     assert len(error.splitlines()) == 1
-    assert (tmp_path / "out").read_text() == "old"
+    assert (tmp_path / "out").read_bytes() == b""
     assert set(tmp_path.iterdir()) == before
 
 

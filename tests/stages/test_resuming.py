@@ -34,7 +34,7 @@ def undisturbed(nbnn, command):
 
 
 def written(folder):
-    return {path.name: contents(path) for path in folder.iterdir() if path.suffix != ".chunks"}
+    return {name: contents(folder / name) for name in names(folder) if not name.endswith(".chunks")}
 
 
 @pytest.mark.parametrize(

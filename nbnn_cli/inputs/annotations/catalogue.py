@@ -152,9 +152,16 @@ class Catalogue:
         """Tell masks from photos. `annotated` are the stems that the folder's other files name."""
         place, album = folder.resolve(), self._album
         own = {photo.location(album.folder) for photo in album.photos}
-        photo_folders, by_name = {file.parent for file in own}, {file.name: file for file in own}
+        photo_folders, by_name = {file.parent for file in own}, defaultdict(list)
+        for file in own:
+            by_name[file.name].append(file)
         for name in names:
             file, stem, folders = place / name, stem_of(name), name.split("/")[:-1]
+            # A copy of a photo, or a link to it, may lie beside its label. An export calls a.png a.png.png
+            # if there is an a.jpg too.
+            namesakes = [*by_name.get(file.name, ()), *by_name.get(file.stem, ())]
+            if file not in own and any(_is_copy(file, each) for each in namesakes):
+                continue
             ending = MASK_ENDING.search(stem)
             is_a_photo = not (ending or (file not in own and any(map(is_mask_folder, folders)))) and (
                 place == album.folder
@@ -169,7 +176,7 @@ class Catalogue:
                 numbers_objects = re.search("object|instance", "/".join(folders), re.IGNORECASE)
                 reader = functools.partial(self._mask_reader, folder / name, family)
                 self._add_one(folder, name, Format.INSTANCE_MASK if numbers_objects else Format.MASK, reader)
-            elif file not in own and not _is_copy(file, by_name.get(file.name)):
+            elif file not in own:
                 self.other_photos.append(file)
 
     def _add_one(
@@ -226,8 +233,8 @@ def _home(folder: Path) -> str:
     return folder.resolve().as_posix()
 
 
-def _is_copy(file: Path, namesake: Path | None) -> bool:
+def _is_copy(file: Path, namesake: Path) -> bool:
     try:
-        return namesake is not None and filecmp.cmp(file, namesake, shallow=False)
+        return file.samefile(namesake) or filecmp.cmp(file, namesake, shallow=False)
     except OSError:
         return False

@@ -8,7 +8,6 @@ from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
-import yaml  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 from PIL import Image, PngImagePlugin
 
@@ -23,10 +22,12 @@ _NOTE = f"Exported {SIGNATURE}"
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def crop_image(picture: Picture, found: FoundObject, as_jpeg: bool) -> bytes:
+def crop_image(picture: Picture, found: FoundObject, as_jpeg: bool, exif: bytes) -> bytes:
     x0, y0, x1, y1 = _corners(found)
     image = Image.fromarray(picture.pixels[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)])
-    return encoded(image, "JPEG", quality=95, subsampling=0, comment=_NOTE) if as_jpeg else _png(image)
+    if as_jpeg:
+        return encoded(image, "JPEG", quality=95, subsampling=0, comment=_NOTE, exif=exif)
+    return _png(image, exif)
 
 
 def mask_image(numbered: NDArray[np.uint16]) -> bytes:
@@ -41,15 +42,6 @@ def yolo_lines(photo: Photo, objects: Sequence[FoundObject], classes: Sequence[s
         fractions = ((x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0)
         lines.append(f"{classes.index(found.label)} {' '.join(f'{each:.6f}' for each in fractions)}\n")
     return "".join(lines).encode()
-
-
-def yolo_legends(classes: Sequence[str]) -> dict[str, bytes]:
-    """By file name: the classes as trainers read them, and as labelling tools do."""
-    config = yaml.safe_dump({"nc": len(classes), "names": list(classes)}, allow_unicode=True)
-    return {
-        "data.yaml": f"# {_NOTE}\n{config}".encode(),
-        "classes.txt": "".join(" ".join(name.splitlines()) + "\n" for name in classes).encode(),
-    }
 
 
 def voc_document(photo: Photo, objects: Sequence[FoundObject]) -> bytes:
@@ -87,6 +79,7 @@ def coco_annotations(
     for number, found in enumerate(objects, 1):
         x0, y0, x1, y1 = _corners(found)
         mask = None if found.coverage is None else Mask.from_pixels(numbered == number)
+        outline = [[x0, y0, x1, y0, x1, y1, x0, y1]]  # pycocotools fails on an empty segmentation.
         annotations.append(
             {
                 "category_id": classes.index(found.label) + 1,
@@ -94,7 +87,7 @@ def coco_annotations(
                 "score": _score(found),
                 "iscrowd": 0,
                 "area": mask.area if mask and mask.area else (x1 - x0) * (y1 - y0),
-                "segmentation": coco_of_mask(mask) if mask and mask.area else [],
+                "segmentation": coco_of_mask(mask) if mask and mask.area else outline,
             }
         )
     return annotations
@@ -119,10 +112,10 @@ def _score(found: FoundObject) -> float:
     return round(found.score, 6)
 
 
-def _png(image: Image.Image) -> bytes:
+def _png(image: Image.Image, exif: bytes = b"") -> bytes:
     note = PngImagePlugin.PngInfo()
     note.add_text("Comment", _NOTE)
-    return encoded(image, "PNG", pnginfo=note)
+    return encoded(image, "PNG", pnginfo=note, exif=exif)
 
 
 def encoded(image: Image.Image, file_format: str, **options: Any) -> bytes:

@@ -11,7 +11,6 @@ from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album, Photo
 from nbnn_cli.inputs.folders import stem_of
-from nbnn_cli.reports.exports.contents import yolo_legends
 from nbnn_cli.runtime.atomic import short_name
 from nbnn_cli.runtime.folder_names import folder_names
 from nbnn_cli.runtime.outputs import AnyPath, check_folder, is_signed, is_stream, require_own
@@ -44,7 +43,8 @@ class Exports:
 def export_stems(photos: Sequence[Photo]) -> list[str]:
     """Each photo's path without its extension, or with it if photos share a stem. All differ, in any case."""
     paths = ["/".join(map(_harmless, photo.path.split("/"))) for photo in photos]
-    sharing = Counter([*(stem_of(path).casefold() for path in paths), "classes"])  # YOLO has classes.txt.
+    sharing = Counter(stem_of(path).casefold() for path in paths)
+    sharing.update(stem for stem in list(sharing) if Path(stem).name == "classes")  # YOLO has classes.txt.
     stems: dict[str, str] = {}
     for path in paths:
         stem = first = stem_of(path) if sharing[stem_of(path).casefold()] == 1 else path
@@ -92,7 +92,7 @@ def check_exports(
                 )
         if option == "yolo":  # Its text files have no room for a signature, so data.yaml signs for them all.
             signed = is_signed(place / "data.yaml")
-            targets = [] if signed else [*targets, *(place / name for name in yolo_legends(classes))]
+            targets = [] if signed else [*targets, *(place / name for name in ("data.yaml", "classes.txt"))]
         require_own(place, targets, f"--{option}")
 
 

@@ -13,8 +13,10 @@ from nbnn_cli.locating.flaws import flaw_mask
 from nbnn_cli.locating.masks import MASK_SIDE, instance_mask
 from nbnn_cli.reports.exports import contents
 from nbnn_cli.reports.exports.targets import SUFFIXES, Exports, export_stems
+from nbnn_cli.reports.exports.yolo_folder import link_photos, yolo_legends
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.runtime.folder_names import folder_names
+from nbnn_cli.runtime.output_record import Record
 from nbnn_cli.runtime.outputs import filling_folder, require_own, write_text
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
@@ -69,13 +71,17 @@ def write_exports(
         return files + _crops(photo, objects, crop_paths(*row), finder), coco
 
     if exports.crop:
-        require_own(exports.crop, (path for row in rows for path in crop_paths(*row)), "--crop")
+        crops = [path for row in rows for path in crop_paths(*row)]
+        require_own(exports.crop, crops, "--crop")
+        _remove_outdated_crops(exports.crop, set(crops), {stem for _, stem in rows})
     annotated = []
     with _saving(exports) as save, progress("Exporting", len(rows)) as bar, single_threaded_blas():
         if exports.yolo:  # First, since data.yaml signs for the other files.
-            save(
-                [("yolo", exports.yolo / name, data) for name, data in contents.yolo_legends(classes).items()]
-            )
+            labelled = {
+                exports.yolo / f"{stem}.txt": each.photo.location(finder.folder) for each, stem in rows
+            }
+            save([("yolo", *each) for each in yolo_legends(exports.yolo, labelled, classes).items()])
+            link_photos(exports.yolo, labelled)
         for (prediction, _), (files, coco) in zip(rows, threaded_map(made, rows, jobs), strict=True):
             save(files)
             annotated.append((prediction.photo, coco))
@@ -88,14 +94,24 @@ def write_exports(
     log.info(f"Exported {found} in {counted(len(rows), 'photo')}.")
 
 
+def _remove_outdated_crops(folder: Path, wanted: set[Path], stems: set[str]) -> None:
+    """An earlier run may have found more objects in these photos. Its crops would pass for today's."""
+    record = Record(folder)
+    for file in set(record.files()) - wanted:
+        stem = file.relative_to(folder).as_posix().partition("/")[2].rpartition("_")[0]
+        if stem in stems and record.is_unedited(file):
+            file.unlink()
+
+
 def _crops(
     photo: Photo, objects: Sequence[FoundObject], paths: Sequence[Path], finder: PhotoFinder
 ) -> _Files:
     picture = finder.picture(photo, max(photo.width, photo.height)) if paths else None
     if picture is None:
         return []
+    exif = finder.capture_time(photo)
     return [
-        ("crop", path, contents.crop_image(picture, found, as_jpeg=path.suffix == ".jpg"))
+        ("crop", path, contents.crop_image(picture, found, path.suffix == ".jpg", exif))
         for path, found in zip(paths, objects, strict=True)
     ]
 

@@ -1,0 +1,60 @@
+"""What makes a folder of YOLO labels a data set that trainers and labelling tools open as it is.
+
+Ultralytics starts from the photos that `data.yaml` names, and looks for each label beside its photo, or else
+under `labels/` if the photo is under `images/`. labelImg wants `classes.txt` in each folder of labels.
+"""
+
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import yaml  # type: ignore[import-untyped]
+
+from nbnn_cli.runtime.atomic import overwriting
+from nbnn_cli.runtime.output_record import FOLDER_MARK
+from nbnn_cli.runtime.outputs import SIGNATURE
+from nbnn_cli.runtime.progress import log
+
+
+def yolo_legends(folder: Path, photos: Mapping[Path, Path], names: Sequence[str]) -> dict[Path, bytes]:
+    """The content of data.yaml and of each classes.txt. `photos` has the photo of each label file."""
+    is_found = photos and _are_found(photos)
+    place = os.path.commonpath([photo.parent for photo in photos.values()]) if is_found else "."
+    config = {"train": place, "val": place, "nc": len(names), "names": list(names)}
+    text = yaml.safe_dump(config, allow_unicode=True, sort_keys=False)
+    note = f"# Exported {SIGNATURE}. For an honest score, set val to photos that are not in train.\n"
+    lines = "".join(" ".join(name.splitlines()) + "\n" for name in names).encode()
+    lists = {each / "classes.txt": lines for each in sorted({folder, *(label.parent for label in photos)})}
+    return {folder / "data.yaml": (note + text).encode(), **lists}
+
+
+def link_photos(folder: Path, photos: Mapping[Path, Path]) -> None:
+    """Put a link to each photo beside its label, unless Ultralytics finds the labels from where they are."""
+    if _are_found(photos):
+        return
+    links = {label: label.with_suffix(photo.suffix) for label, photo in photos.items()}
+    # In a folder that is not marked as an output, the links could be read back as more photos.
+    if not ((folder / FOLDER_MARK).exists() and _are_found(links)):
+        wanted = _label_of(next(iter(photos.values()))).parent
+        log.warning(f"Ultralytics will not find the labels in {folder}. It looks for them in {wanted}.")
+        return
+    for label, link in links.items():
+        if link.is_symlink():
+            link.unlink()
+        if photos[label].is_file() and not link.exists():
+            try:
+                link.symlink_to(photos[label])
+            except OSError:  # Memory cards have no links, and on Windows they take a privilege.
+                with overwriting(link) as temporary:
+                    shutil.copyfile(photos[label], temporary)
+
+
+def _are_found(photos: Mapping[Path, Path]) -> bool:
+    return all(_label_of(photo) == label.parent.resolve() / label.name for label, photo in photos.items())
+
+
+def _label_of(photo: Path) -> Path:
+    """Where Ultralytics looks for a photo's label."""
+    path = (photo.parent.resolve() / photo.name).as_posix()
+    return Path("/labels/".join(path.rsplit("/images/", 1))).with_suffix(".txt")
