@@ -18,6 +18,8 @@ from nbnn_cli.experiments.tables import latex, markdown, write_runs_csv, write_t
 from nbnn_cli.experiments.tasks import Task, delete_indexes, pending, run_here, upstream
 from nbnn_cli.inputs.splits import bare_name
 from nbnn_cli.reports.text import table
+from nbnn_cli.runtime.file_kinds import CSV, JSON, TEXT
+from nbnn_cli.runtime.output_record import make_output_folder
 from nbnn_cli.runtime.outputs import check_outputs, write_text
 from nbnn_cli.runtime.progress import log
 
@@ -48,11 +50,13 @@ def run_experiment(
     if backend is not None:
         cases = [with_backend(case, backend) for case in cases]
     outputs = {ending: out / f"{experiment.name}{ending}" for ending in _ENDINGS}
-    inputs = {data / name for case in cases for name in (case.general.source, case.split_file) if name}
-    check_outputs(outputs.values(), [config, *inputs])
 
     work = out.resolve() / "work"
     planned = Planner(tuple(cases), data.absolute(), work).plan()
+    inputs = {data / name for case in cases for name in (case.general.source, case.split_file) if name}
+    inputs |= {config, *(file for each in planned for file in each.photos.annotation_files)}
+    kinds = {".csv": CSV, ".json": JSON}
+    check_outputs([(path, kinds.get(path.suffix, TEXT)) for path in outputs.values()], inputs)
     _warn_of_other_photos(planned)
     # The splits come first, so that a class with too few photos stops the run before the slow stages.
     targets = [run.split for each in planned for run in each.runs]
@@ -60,6 +64,7 @@ def run_experiment(
     everything, tasks = upstream(targets), pending(targets)
     if dry_run:
         return _plan_text(everything, tasks)
+    make_output_folder(work)  # It holds links to photos, which must not be read as more photos.
     log.info(f"{len(tasks):,} of {counted(len(everything), 'stage')} to run.")
     if executor == "slurm":
         from nbnn_cli.experiments.slurm import run_on_slurm

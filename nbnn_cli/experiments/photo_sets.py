@@ -15,9 +15,9 @@ from nbnn_cli.inputs.annotations.collection import used_annotations
 from nbnn_cli.inputs.descriptions import content_digest, listing_digest
 from nbnn_cli.inputs.part_folders import parts_within
 from nbnn_cli.inputs.splits import bare_name, read_split, with_given_parts
+from nbnn_cli.runtime.atomic import write_error
 from nbnn_cli.runtime.csv_files import write_csv
 from nbnn_cli.runtime.digests import digest_of
-from nbnn_cli.runtime.outputs import write_error
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.photos import read_photos

@@ -12,6 +12,7 @@ from nbnn_cli.inputs.splits import bare_name, with_given_parts
 from nbnn_cli.model.classes import known_class, require_classes
 from nbnn_cli.model.copies import group_copies
 from nbnn_cli.runtime.csv_files import write_csv
+from nbnn_cli.runtime.file_kinds import CSV
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.scoring.splits import TooFew, part_sizes, split_parts
@@ -35,7 +36,7 @@ def split(features: AnyPath, output: AnyPath, settings: SplitSettings) -> Path:
     Example:
         >>> split("features.h5", "split.csv", SplitSettings(train=30, test=30))
     """
-    check_outputs([output], [features])
+    check_outputs([(output, CSV)], [features])
     photos = with_given_parts(photos_to_split(Path(features), settings), features)
     return write_split(photos, Path(output), settings, features)
 
