@@ -6,7 +6,9 @@ from typing import Any
 import click
 
 from nbnn_cli.cli.options import PATH, jobs_option, output_option, settings_from
+from nbnn_cli.cli.settings_options import annotation_options
 from nbnn_cli.core.import_settings import IMPORT_FORMATS, ImportSettings
+from nbnn_cli.core.settings import PhotoSettings
 
 
 @click.command("import")
@@ -25,13 +27,13 @@ from nbnn_cli.core.import_settings import IMPORT_FORMATS, ImportSettings
     show_default=True,
     help="What to call the descriptors of files that are not named STEM___NAME.",
 )
+@annotation_options(PhotoSettings())
 @jobs_option
-def import_command(
-    folders: tuple[Path, ...], output: Path, photos: Path | None, jobs: int | None, **options: Any
-) -> None:
+def import_command(folders: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Turn other tools' descriptors into a features file.
 
-    Subfolders are classes, as for photos. Files that hold no descriptors are ignored.
+    Subfolders are classes, as for photos. Files that hold no descriptors are ignored. A network's tokens,
+    saved with the shape (rows, columns, dimensions), get the same learner and detectors as nbnn's own.
 
     \b
     Example:
@@ -39,4 +41,6 @@ def import_command(
     """
     from nbnn_cli.stages.import_ import import_features
 
-    import_features(folders, output, settings_from(ImportSettings, options), photos, jobs)
+    settings = settings_from(ImportSettings, options), settings_from(PhotoSettings, options)
+    passed = {name: options[name] for name in ("photos", "annotations", "jobs")}
+    import_features(folders, output, *settings, **passed)

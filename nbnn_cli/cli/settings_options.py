@@ -80,6 +80,12 @@ def photo_options(defaults: PhotoSettings, groups: bool = True) -> Decorator:
         *([grouping] if groups else []),
         photo_folders_option,
         use_guesses_option,
+        annotation_options(defaults),
+    )
+
+
+def annotation_options(defaults: PhotoSettings) -> Decorator:
+    return together(
         annotations_option,
         setting(
             defaults,

@@ -84,8 +84,10 @@ class DescriptorKind:
             for kind in (self, other)
         )
         ignored = NETWORK_ORIGIN if _same_network(ours, theirs) else set(NETWORK_ORIGIN) - {"weights"}
+        # How imported descriptors are searched and learned from is the index's choice. But a grid needs one.
+        ignored = {*ignored, "searched_as", "tokens", *(() if "grid" in ours else ("grid",))}
         for key in ours | theirs:
-            if key not in (*ignored, "searched_as") and ours.get(key) != theirs.get(key):
+            if key not in ignored and ours.get(key) != theirs.get(key):
                 name = key.replace("_", " ")
                 return f"{self.name} with {name} {ours.get(key)}", f"{name} {theirs.get(key)}"
         return None

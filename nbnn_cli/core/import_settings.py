@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from nbnn_cli.core.settings import require, require_choice
 
-IMPORT_FORMATS = ("koen1", "bindesc1", "lowe", "oxford", "hloc", "numpy")
+IMPORT_FORMATS = ("koen1", "bindesc1", "lowe", "colmap", "oxford", "text", "hloc", "numpy")
 
 
 @dataclass(frozen=True)

@@ -182,7 +182,9 @@ def report_statuses(photos: Iterable[Photo]) -> None:
             log.warning(f"{counted(len(paths), 'photo')} {what}: {listed(paths, 3)}.")
 
 
-def report_annotations(photos: Iterable[tuple[Photo, Patches]]) -> None:
+def report_annotations(
+    photos: Iterable[tuple[Photo, Patches]], finer: str = "Raise --max-side, or lower --step."
+) -> None:
     """The share of points on objects, per class: a wrong mask colour or coordinate frame shows in it."""
     shares, small = defaultdict(list), []
     for photo, patches in photos:
@@ -199,7 +201,7 @@ def report_annotations(photos: Iterable[tuple[Photo, Patches]]) -> None:
     if small:
         log.warning(
             f"An object is smaller than a patch, or lies between the points, in "
-            f"{counted(len(small), 'photo')}: {listed(small, 3)}. Raise --max-side, or lower --step."
+            f"{counted(len(small), 'photo')}: {listed(small, 3)}. {finer}"
         )
 
 

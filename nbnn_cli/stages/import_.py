@@ -4,66 +4,107 @@ import functools
 import hashlib
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nbnn_cli.core.descriptors import Described, DescriptorKind, Patches, stored_vectors, unit_rows
+from nbnn_cli.core.descriptors import Described, DescriptorKind, Patches, stored_vectors
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.import_settings import IMPORT_FORMATS, ImportSettings
-from nbnn_cli.core.photos import NO_DESCRIPTORS, OK, Photo
-from nbnn_cli.core.settings import ExtractSettings, require
-from nbnn_cli.inputs.descriptor_files.catalogue import Entry, Item, Source, catalogue, split_name
-from nbnn_cli.inputs.descriptor_files.formats import format_of
+from nbnn_cli.core.photos import NO_DESCRIPTORS, OK, Album, Photo
+from nbnn_cli.core.settings import ExtractSettings, PhotoSettings, require
+from nbnn_cli.inputs.annotations.collection import annotate
+from nbnn_cli.inputs.descriptions import report_annotations
+from nbnn_cli.inputs.descriptor_files.catalogue import (
+    Entry,
+    Item,
+    Source,
+    catalogue,
+    refuse_matrix,
+    split_name,
+)
+from nbnn_cli.inputs.descriptor_files.formats import UNREAD_FORMATS, format_of
 from nbnn_cli.inputs.descriptor_files.imported import Imported
-from nbnn_cli.inputs.folders import is_photo, typed_path, walk
+from nbnn_cli.inputs.descriptor_files.traits import Traits, placed
+from nbnn_cli.inputs.folders import is_photo, suffix_of, typed_path, walk
 from nbnn_cli.inputs.image_files import UnreadablePhoto
 from nbnn_cli.inputs.pictures import read_picture
+from nbnn_cli.model.object_classes import marked
 from nbnn_cli.runtime.digests import DIGEST_LENGTH, digest_of, file_digest
 from nbnn_cli.runtime.outputs import check_outputs
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import threaded_map
+from nbnn_cli.search.sketches import sketch_of
 from nbnn_cli.storage.container import Header, settings_of, stored_kind, writing
 from nbnn_cli.storage.features import append_features, put_kinds
 from nbnn_cli.storage.hloc import hloc_images, read_hloc
 
-_MOST_ROUNDED = 1024
-"""Dimensions. Longer descriptors have entries too small for bytes."""
+_OTHER_COPIES = "Give --photos the copies that the other tool was given."
+_SWAPPED = (
+    "x and y seem swapped: --format lowe has y first, and --format colmap x. Or the tool ignored the "
+    "photo's EXIF orientation."
+)
 
 
-class _NotBytes(Exception):
-    """A kind that began with byte values has others further on, or one of floats is unfit for bytes."""
+class _Contradicted(Exception):
+    """A photo's descriptors are not what the earlier ones were taken for. Holds the corrected traits."""
+
+
+class _Read(NamedTuple):
+    photo: Photo
+    by_kind: dict[str, Imported]
+    """Only the kinds of which the photo has descriptors."""
+    remarks: list[str]
 
 
 def import_features(
     folders: Sequence[Path],
     output: Path,
     settings: ImportSettings = ImportSettings(),
+    photo_settings: PhotoSettings = PhotoSettings(),
+    *,
     photos: Path | None = None,
+    annotations: Sequence[Path] = (),
     jobs: int | None = None,
 ) -> Path:
     """Import the descriptor files in `folders`. Their photos lie beside them, under `photos`, or nowhere."""
     require(bool(folders), "Name at least one folder of descriptor files.")
-    home, items = catalogue([_scan(folder, settings) for folder in folders], photos)
+    sources = [_scan(folder, settings) for folder in folders]
+    home, items = catalogue(sources, photos)
+    refuse_matrix(items[0], sources, photos)
+    if annotations and not any(item.picture for item in items):
+        raise NbnnError(f"--annotations need the photos, and {listed(folders)} has none. Give --photos.")
+    album = Album(home, [item.photo for item in items])
+    album, annotation_files, inputs = annotate(album, annotations, photo_settings, jobs)
+    items = [replace(item, photo=photo) for item, photo in zip(items, album.photos, strict=True)]
     files = list(dict.fromkeys(entry.file for item in items for entry in item.entries.values()))
-    check_outputs([(output, stored_kind("features"))], [*files, *(item.picture for item in items)])
-    inputs = {"descriptors": digest_of([file_digest(file) for file in files])}
-    header = Header("features", settings_of(settings), inputs, str(home))
-    kinds = _guess_kinds(items)
-    if not kinds:
+    pictures = [item.picture for item in items]
+    check_outputs([(output, stored_kind("features"))], [*files, *pictures, *annotation_files])
+    inputs |= {"descriptors": digest_of([file_digest(file) for file in files])}
+    header = Header("features", settings_of(settings) | settings_of(photo_settings), inputs, str(home))
+    read = functools.partial(_read, strict=photo_settings.strict)
+
+    traits: dict[str, Traits] = {}
+    for item in items:
+        if item.entries.keys() - traits.keys():
+            traits = {name: Traits.of(each) for name, each in read(item).by_kind.items()} | traits
+    if not traits:
         raise NbnnError(f"No file in {listed(folders)} has any descriptor. Compute them again.")
     # Starting over in the rare case is cheaper than always parsing every file twice.
     while True:
         try:
-            _write(output, header, kinds, items, jobs)
-        except _NotBytes as error:
-            kinds = [_widened(kind) if kind.name in error.args else kind for kind in kinds]
-        else:
-            return output
+            _write(output, header, dict(sorted(traits.items())), read, items, jobs)
+            break
+        except _Contradicted as error:
+            traits |= error.args[0]
+    formats = sorted({entry.format for source in sources for entry in source.entries})
+    kinds = "; ".join(f"{name!r} as {traits[name]}" for name in sorted(traits))
+    log.info(f"Imported {counted(len(items), 'photo')} from {listed(formats)} files, and took {kinds}.")
+    return output
 
 
 def _scan(source: Path, settings: ImportSettings) -> Source:
@@ -75,126 +116,143 @@ def _scan(source: Path, settings: ImportSettings) -> Source:
             found = list(_entries(folder, name, settings))
             entries += found
             ignored += [] if found else [name]
+    unread = sorted(
+        {UNREAD_FORMATS[suffix_of(name)] for name in ignored if suffix_of(name) in UNREAD_FORMATS}
+    )
+    advice = f" nbnn reads no {listed(unread)} files: save each photo's array with `numpy.save`." * bool(
+        unread
+    )
     if not entries:
         raise NbnnError(
-            f"{source} holds no descriptor file ({settings.format or listed(IMPORT_FORMATS, 9)}). "
-            "Check the folder. For photos, use `nbnn extract`."
+            f"{source} holds no descriptor file ({settings.format or listed(IMPORT_FORMATS, 9)})."
+            + (advice or " Check the folder. For photos, use `nbnn extract`.")
         )
     if ignored:
-        log.info(f"Ignored {counted(len(ignored), 'other file')} in {source}: {listed(ignored, 3)}.")
-    return Source(folder, entries)
+        log.info(f"Ignored {counted(len(ignored), 'other file')} in {source}: {listed(ignored, 3)}.{advice}")
+    return Source(folder, entries, ignored)
 
 
 def _entries(folder: Path, name: str, settings: ImportSettings) -> Iterator[Entry]:
     file = folder / name
-    layout = format_of(file)
+    layout = format_of(file, settings.format)
     if layout is None or settings.format not in (None, layout.name):
         return
     photo, kind = split_name(name, settings.descriptor)
-    if layout.read:
-        yield Entry(file, photo, kind, functools.partial(layout.read, file))
-        return
-    for image in hloc_images(file):
+    for ending, reader in layout.readers.items():
+        yield Entry(file, layout.name, photo, kind + ending, functools.partial(reader, file))
+    for image, ending in hloc_images(file) if layout.name == "hloc" else ():
         photo = typed_path(image)
         if posixpath.isabs(photo) or photo.startswith("../"):
             raise NbnnError(f"{file} names the image {image}, outside its folder. Use relative names.")
         # Names with folders carry their classes. Bare ones take the class of the file's own folder.
         photo = photo if "/" in photo else posixpath.join(posixpath.dirname(name), photo)
-        yield Entry(file, photo, kind, functools.partial(read_hloc, file, image))
+        yield Entry(
+            file, layout.name, photo, kind + ending, functools.partial(read_hloc, file, image, ending)
+        )
 
 
-def _guess_kinds(items: Sequence[Item]) -> list[DescriptorKind]:
-    """Each kind as its first descriptors show it, sorted by name."""
-    kinds: dict[str, DescriptorKind] = {}
-    for item in items:
-        for name, entry in item.entries.items():
-            if name not in kinds and len(vectors := entry.read().vectors):
-                kind = DescriptorKind(name, vectors.shape[1], "uint8", recipe={"sampling": "imported"})
-                kinds[name] = kind if _are_bytes(vectors) else _widened(kind)
-    return [kinds[name] for name in sorted(kinds)]
-
-
-def _widened(kind: DescriptorKind) -> DescriptorKind:
-    """The next kind to try: after bytes, floats that are searched as bytes, and then plain floats."""
-    rounded = {"searched_as": "int8"} if kind.dtype == "uint8" and kind.dimensions <= _MOST_ROUNDED else {}
-    return replace(kind, dtype="float16", recipe={"sampling": "imported", **rounded})
-
-
-def _are_bytes(vectors: NDArray[Any]) -> bool:
-    return bool(vectors.min() >= 0 and vectors.max() <= 255 and (vectors == np.rint(vectors)).all())
-
-
-def _are_spread_out(unit_vectors: NDArray[Any]) -> bool:
-    """Whether no two neighbouring entries hold half the length, as the kernel's fast path needs."""
-    pairs = np.add.reduceat(unit_vectors**2, np.arange(0, unit_vectors.shape[1], 2), axis=1)
-    return bool(pairs.max() < 0.5**2)
-
-
-def _write(
-    output: Path, header: Header, kinds: Sequence[DescriptorKind], items: Sequence[Item], jobs: int | None
-) -> None:
-    remarks: dict[str, list[str]] = {}
-    with writing(output, header) as writer, progress("Importing", len(items)) as bar:
-        put_kinds(writer, kinds)
-        for photo, described in threaded_map(functools.partial(_convert, kinds), items, jobs):
-            append_features(writer, kinds, [(photo, described)])
-            for remark in _remarks(photo, described, kinds):
-                remarks.setdefault(remark, []).append(photo.path)
-            bar.update()
-    for remark, paths in remarks.items():
-        log.warning(f"{counted(len(paths), 'photo')} ({listed(paths, 3)}): {remark}")
-    names = listed(f"{kind.name} ({kind.dimensions} values)" for kind in kinds)
-    log.info(f"Imported {counted(len(items), 'photo')} with {names}.")
-
-
-def _remarks(photo: Photo, described: Described, kinds: Sequence[DescriptorKind]) -> Iterator[str]:
-    if photo.status == NO_DESCRIPTORS:
-        yield "no descriptors."
-        return
-    yield from (f"no {kind.name} descriptors." for kind in kinds if kind.name not in described)
-    if not photo.width:
-        yield "no size (see --photos) or no positions, so --regions and --position are not available."
-    elif any((patches.xy > (photo.width + 1, photo.height + 1)).any() for patches in described.values()):
-        yield "some points lie outside the photo. Give --photos the copies that the other tool was given."
-
-
-def _convert(kinds: Sequence[DescriptorKind], item: Item) -> tuple[Photo, Described]:
-    read = {name: entry.read() for name, entry in item.entries.items()}
-    described = {
-        kind.name: _patches(kind, read[kind.name], item.entries[kind.name])
-        for kind in kinds
-        if kind.name in read and len(read[kind.name].vectors)
-    }
-    size, digest = next((each.size for each in read.values() if each.size), (0, 0)), _digest(described)
+def _read(item: Item, strict: bool) -> _Read:
+    """The photo with what its own file tells, and its descriptors with their places in it."""
+    found = {name: entry.read() for name, entry in item.entries.items()}
+    photo, size, remarks = item.photo, next((each.size for each in found.values() if each.size), None), []
     if item.picture:
         try:
             picture = read_picture(item.picture, ExtractSettings.max_side)
-            size, digest = (picture.width, picture.height), picture.digest
+            photo = replace(photo, digest=picture.digest, sketch=sketch_of(picture.pixels))
+            size = picture.width, picture.height
         except UnreadablePhoto as error:
-            log.warning(f"{error} Its descriptors are imported without it.")
-    if any(read[name].xy is None for name in described):  # With a size, regions would run on made-up points.
-        size = (0, 0)
-    status = OK if described else NO_DESCRIPTORS
-    return replace(item.photo, status=status, width=size[0], height=size[1], digest=digest), described
+            if strict:
+                raise
+            remarks.append(f"{error} Its descriptors are imported without it.")
+    if size is None and (grid := next((each.grid for each in found.values() if each.grid), None)):
+        size = grid[::-1]
+        remarks.append("no size (see --photos), so positions and boxes are counted in patches.")
+    by_kind = {name: placed(each, size) for name, each in found.items() if len(each.vectors)}
+    width, height = size or (0, 0)
+    return _Read(replace(photo, width=width, height=height), by_kind, remarks)
 
 
-def _patches(kind: DescriptorKind, imported: Imported, entry: Entry) -> Patches:
+def _write(
+    output: Path,
+    header: Header,
+    traits: dict[str, Traits],
+    read: Callable[[Item], _Read],
+    items: Sequence[Item],
+    jobs: int | None,
+) -> None:
+    def convert(item: Item) -> tuple[_Read, Described]:
+        found = read(item)
+        described = {
+            name: _patches(traits[name], found.by_kind[name], item.entries[name], found.photo)
+            for name in traits
+            if name in found.by_kind
+        }
+        return _checked(found, described, item, kinds), described
+
+    kinds = [each.kind(name) for name, each in traits.items()]
+    photos_by_remark, unused, annotated = defaultdict(list), set[str](), []
+    with writing(output, header) as writer, progress("Importing", len(items)) as bar:
+        put_kinds(writer, kinds)
+        for found, described in threaded_map(convert, items, jobs):
+            append_features(writer, kinds, [(found.photo, described)])
+            unused.update(*(each.unused for each in found.by_kind.values()))
+            if found.photo.boxes and described:
+                patches = max(described.values(), key=len)
+                annotated.append((found.photo, replace(patches, vectors=np.empty((len(patches), 0)))))
+            for remark in found.remarks:
+                photos_by_remark[remark].append(found.photo.path)
+            bar.update()
+    for remark, paths in photos_by_remark.items():
+        log.warning(f"{counted(len(paths), 'photo')} ({listed(paths, 3)}): {remark}")
+    report_annotations(annotated, "Compute the descriptors on a finer grid.")
+    if unused:
+        log.info(f"The files also hold what nbnn does not use: {listed(sorted(unused), 12)}.")
+
+
+def _patches(traits: Traits, imported: Imported, entry: Entry, photo: Photo) -> Patches:
     count, dimensions = imported.vectors.shape
-    if dimensions != kind.dimensions:
+    if dimensions != traits.dimensions:
         raise NbnnError(
             f"{entry.file} has descriptors of {dimensions} values for {entry.photo}, and earlier files have "
-            f"{kind.dimensions}. If it holds another kind, end its name in ___KIND before the extension."
+            f"{traits.dimensions}. If each is a column, save the arrays transposed. If it holds another "
+            "kind, end its name in ___KIND before the extension."
         )
-    if kind.dtype == "uint8" and not _are_bytes(imported.vectors):
-        raise _NotBytes(kind.name)
-    vectors = unit_rows(imported.vectors)
-    if kind.searched_as == "int8" and not _are_spread_out(vectors):
-        raise _NotBytes(kind.name)
-    return Patches.at(
-        stored_vectors(vectors, kind.dtype),
-        np.zeros((count, 2)) if imported.xy is None else imported.xy,
-        np.zeros(count) if imported.scale is None else imported.scale,
+    kind, shared = traits.kind(entry.kind), traits.shared_with(Traits.of(imported))
+    if shared.kind(entry.kind) != kind:
+        raise _Contradicted({entry.kind: shared})
+    size = np.array([photo.width, photo.height]) * kind.whole_image
+    patches = Patches.at(
+        stored_vectors(traits.unit_vectors(imported.vectors), kind.dtype),
+        np.tile(size / 2, (count, 1)) if imported.xy is None else imported.xy,
+        np.full(count, size.max()) if imported.scale is None else imported.scale,
     )
+    return marked(photo, patches)
+
+
+def _checked(found: _Read, described: Described, item: Item, kinds: Sequence[DescriptorKind]) -> _Read:
+    """With the photo's status and digest, and with remarks on what it lacks."""
+    photo = replace(found.photo, status=OK, digest=found.photo.digest or _digest(described))
+    if not described:
+        return found._replace(photo=replace(photo, status=NO_DESCRIPTORS), remarks=["no descriptors."])
+    remarks = found.remarks + [f"no {kind.name} descriptors." for kind in kinds if kind.name not in described]
+    local = [kind.name for kind in kinds if kind.name in described and not kind.whole_image]
+    if unplaced := [name for name in local if found.by_kind[name].xy is None]:
+        if photo.objects or photo.crowds:
+            raise NbnnError(
+                f"{item.entries[unplaced[0]].file} has no positions, which --annotations need. Save tokens "
+                "with the shape (rows, columns, dimensions), or other descriptors in an .npz file with `xy`."
+            )
+        photo = replace(photo, width=0, height=0)  # With a size, regions would run on made-up points.
+    if local and not photo.width:
+        remarks.append(
+            "no size (see --photos) or no positions, so --regions and --position are not available."
+        )
+    elif local:
+        reach = np.max([described[name].xy.max(axis=0) for name in local], axis=0) - 1
+        if (reach > (photo.width, photo.height)).any():
+            swapped = (reach <= (photo.height, photo.width)).all()
+            remarks.append(f"some points lie outside the photo. {_SWAPPED if swapped else _OTHER_COPIES}")
+    return found._replace(photo=photo, remarks=remarks)
 
 
 def _digest(described: Described) -> str:

@@ -1,4 +1,4 @@
-"""hloc's feature files: one HDF5 group per image, with `keypoints` N×2 and `descriptors` D×N."""
+"""hloc's feature files: a group per image, with `keypoints` N×2 and `descriptors` D×N, or a global one."""
 
 import contextlib
 from collections.abc import Iterator
@@ -10,42 +10,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.inputs.descriptor_files.imported import SIFT_WIDTH, Imported, check_claim, checked
+from nbnn_cli.inputs.descriptor_files.imported import Imported, check_claim
+from nbnn_cli.inputs.descriptor_files.named_arrays import GLOBAL, from_arrays
 from nbnn_cli.storage.container import open_hdf5
 
 _BEST_COMPRESSION = 1100  # Deflate cannot exceed 1032 to 1.
 
 
-def hloc_images(path: Path) -> list[str]:
-    """The images that have local descriptors. Other HDF5 files, such as hloc's matches, have none."""
-    names = []
+def hloc_images(path: Path) -> list[tuple[str, str]]:
+    """Each image, with the ending of each kind that it has. Other HDF5 files, such as matches, have none."""
+    found = []
 
     def note(name: str, item: object) -> None:
-        if isinstance(item, h5py.Dataset) and name.endswith("/descriptors"):
-            names.append(name.removesuffix("/descriptors"))
+        image, _, array = name.rpartition("/")
+        if isinstance(item, h5py.Dataset) and image and array in ("descriptors", "global_descriptor"):
+            found.append((image, "" if array == "descriptors" else GLOBAL))
 
     with _opened(path) as file:
         file.visititems(note)
-    return names
+    return found
 
 
-def read_hloc(path: Path, image: str) -> Imported:
+def read_hloc(path: Path, image: str, ending: str) -> Imported:
     origin = f"{image} in {path}"
     with _opened(path) as file:
         group = file[image]
-        vectors = _array(origin, group["descriptors"]).T
-        xy, scales, size = (
-            _array(origin, group[name]) if name in group else None
-            for name in ("keypoints", "scales", "image_size")
-        )
-    # hloc puts the first pixel's centre at (0, 0), and float16 cannot hold the half beyond 1024.
-    return checked(
-        origin,
-        vectors,
-        None if xy is None else xy.astype(np.float64) + 0.5,
-        None if scales is None else scales.astype(np.float64) * SIFT_WIDTH,
-        size,
-    )
+        return from_arrays(origin, list(group), lambda name: _array(origin, group[name]), ending, True)
 
 
 def _array(origin: str, dataset: h5py.Dataset) -> NDArray[Any]:

@@ -50,7 +50,7 @@ WRITERS = {"koen1": koen1, "lowe": lowe, "oxford": oxford, "bindesc1": bindesc1,
 
 
 def read(path):
-    return format_of(path).read(path)
+    return format_of(path).readers[""](path)
 
 
 @given(

@@ -182,3 +182,144 @@ def test_signed_descriptors_are_searched_as_bytes_where_those_fit(
     expected = (2 - 2 * (units[:2] @ units[2].T).max(axis=1)).sum(axis=1)
     with h5py.File(tmp_path / "distances.h5") as file:
         assert file["distances/sums"][0, :, 0] == pytest.approx(expected, rel=0.005)
+
+
+RANDOM = np.random.default_rng(0)
+GRID = RANDOM.standard_normal((3, 4, 20)).astype(np.float32)
+
+
+def stored_units(features, kind):
+    return features.kinds[kind].unit_vectors(features.patches(0, features.kinds[kind].name).vectors)
+
+
+@pytest.mark.parametrize(
+    "array", [GRID, GRID[None], np.moveaxis(GRID, 2, 0)[None]], ids=["", "batch", "torch"]
+)
+def test_a_grid_tiles_the_photo(imported, tmp_path, array):
+    np.save(placed(tmp_path / "in/1.npy"), array)
+    features, log = imported(tmp_path / "in")
+    assert features.photos[0].width == 4 and "counted in patches" in log
+    photograph(tmp_path / "in/1.jpg")
+    features, log = imported(tmp_path / "in")
+    assert features.kinds[0].is_grid and "Warning" not in log
+    assert features.patches(0, "imported").xy[[0, 1, -1]].tolist() == [[5, 5], [15, 5], [35, 25]]
+    np.testing.assert_allclose(stored_units(features, 0), unit_rows(GRID.reshape(12, -1)), atol=1e-3)
+
+
+LATTICE = np.array([(x, y) for y in (5, 15, 25) for x in (5, 15, 25, 35)])
+SCATTERED = RANDOM.uniform(0, 30, (12, 2))
+
+
+@pytest.mark.parametrize(
+    ("vectors", "more", "tokens", "grid"),
+    [
+        (GRID.reshape(12, -1), {"xy": LATTICE}, True, True),
+        (GRID.reshape(12, -1), {"xy": LATTICE * 7, "size": (280, 210)}, True, True),  # Of a resized copy.
+        (GRID.reshape(12, -1), {"xy": LATTICE / 2 + 8}, True, False),  # Of a crop.
+        (RANDOM.standard_normal((12, 384)), {}, True, False),
+        (RANDOM.random((3, 4, 512)), {}, True, True),  # After a ReLU.
+        (RANDOM.standard_normal((12, 256)), {"xy": SCATTERED}, False, False),  # SuperPoint.
+        (RANDOM.random((12, 128)), {"xy": LATTICE}, False, False),  # Dense RootSIFT.
+        (RANDOM.integers(0, 99, (3, 4, 384)), {}, False, False),  # Dense colour SIFT.
+    ],
+)
+def test_what_is_taken_for_tokens(imported, tmp_path, vectors, more, tokens, grid):
+    save(tmp_path / "in/1.npz", vectors, **more)
+    photograph(tmp_path / "in/1.jpg")
+    [kind] = imported(tmp_path / "in")[0].kinds
+    assert (kind.is_tokens, kind.is_grid) == (tokens, grid)
+
+
+def test_later_files_correct_what_the_first_suggests(imported, tmp_path):
+    save(tmp_path / "in/1.npz", GRID[0, :1], xy=XY[:1], size=(40, 30))
+    save(tmp_path / "in/2.npz", GRID[0, :2], xy=XY, size=(40, 30))
+    [kind] = imported(tmp_path / "in")[0].kinds
+    assert not (kind.whole_image or kind.is_tokens)
+
+
+@pytest.mark.parametrize("shape", [(20,), (1, 20), (20, 1), (1, 20, 1, 1)])
+def test_a_vector_for_the_whole_photo_leaves_regions_to_the_patches(imported, nbnn, tmp_path, shape):
+    for name in ("a/1", "b/1"):
+        save(tmp_path / f"in/{name}___local.npz", xy=XY, size=(40, 30))
+        np.save(tmp_path / f"in/{name}___whole.npy", GRID[0, 0].reshape(shape))
+    features, log = imported(tmp_path / "in")
+    assert [(kind.dimensions, kind.whole_image) for kind in features.kinds] == [(3, False), (20, True)]
+    said = nbnn("index", features.reader.path, "--regions", "2x1", "-o", tmp_path / "index.h5").stdout
+    assert "Warning" not in log and "local@2x1.1" in said and "whole@" not in said
+
+
+def test_hloc_with_global_descriptors_and_arrays_that_are_not_used(imported, tmp_path):
+    with h5py.File(tmp_path / "feats.h5", "w") as file:
+        file["cat/1.jpg/descriptors"], file["cat/1.jpg/keypoints"] = VECTORS, XY  # As rows, unlike hloc.
+        file["cat/1.jpg/global_descriptor"], file["cat/1.jpg/scores"] = GRID[0, 0], [1, 2]
+    features, log = imported(tmp_path / "feats.h5")
+    assert [(kind.name, kind.dimensions) for kind in features.kinds] == [
+        ("imported", 3),
+        ("imported-global", 20),
+    ]
+    assert "does not use: scores" in log
+
+
+@pytest.mark.parametrize("names", ["names.txt", "array", "photos"])
+def test_one_matrix_for_all_photos_is_refused(nbnn, tmp_path, names):
+    save(tmp_path / "in/all.npz", GRID[0], **({"names": list("abcd")} if names == "array" else {}))
+    if names == "names.txt":
+        (tmp_path / "in/names.txt").write_text("a\nb\nc\nd\n")
+    for name in "abcd" * (names == "photos"):
+        photograph(tmp_path / f"in/cat/{name}.jpg")
+    assert "Save a file per photo" in nbnn("import", tmp_path / "in", "-o", tmp_path / "f.h5", code=1).stderr
+
+
+def test_packed_bits_are_compared_by_hamming_distance(imported, tmp_path):
+    bits = RANDOM.random((6, 256)) < 0.5
+    np.save(placed(tmp_path / "in/1.npy"), np.packbits(bits, axis=1))
+    features, log = imported(tmp_path / "in")
+    units = stored_units(features, 0)
+    assert np.array_equal(64 * (2 - 2 * units @ units.T), (bits[:, None] != bits).sum(axis=2))
+    assert "256 packed bits" in log and not features.kinds[0].is_tokens
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "xy", "swapped"),
+    [
+        ("1.jpg.txt", [], [35, 8], False),
+        ("1.txt", ["--format", "colmap"], [35, 8], False),
+        ("1.txt", [], [8.5, 35.5], True),
+    ],
+)
+def test_colmap_gives_x_before_y(imported, tmp_path, name, options, xy, swapped):
+    placed(tmp_path / "in" / name).write_text("2 3\n35 8 1 0 3 4 0\n2 2 1 0 0 0 9\n")
+    photograph(tmp_path / "in/1.jpg")
+    features, log = imported(tmp_path / "in", *options)
+    assert features.patches(0, "imported").xy[0].tolist() == xy
+    assert ("x and y seem swapped" in log) == swapped and "does not use: orientations" in log
+
+
+@pytest.mark.parametrize("options", [{}, {"delimiter": ",", "fmt": "%g"}, {"header": "tokens"}])
+def test_rows_of_text(imported, tmp_path, options):
+    np.savetxt(placed(tmp_path / "in/1.txt"), GRID[0], **options)
+    (tmp_path / "in/outline.txt").write_text("0" + " 0.25 0.5" * 10)
+    features, log = imported(tmp_path / "in")
+    np.testing.assert_allclose(stored_units(features, 0), unit_rows(GRID[0]), atol=1e-3)
+    assert "Ignored 1 other file" in log
+
+
+def test_rows_of_text_may_start_with_their_keypoints(imported, tmp_path):
+    np.savetxt(placed(tmp_path / "in/1.sift"), np.c_[XY, [2, 2], [0, 1], np.ones((2, 128))], "%g")
+    features, _ = imported(tmp_path / "in")
+    patches = features.patches(0, "imported")
+    assert (patches.vectors.shape, patches.xy.tolist()) == ((2, 128), (XY + 0.5).tolist())
+
+
+def test_a_format_that_is_not_read_is_named(nbnn, saved, tmp_path):
+    folder = saved("in/1.pt", b"\x80\x02").parent
+    assert "no PyTorch files" in nbnn("import", folder, "-o", tmp_path / "f.h5", code=1).stderr
+
+
+def test_annotations_need_photos_and_positions(nbnn, saved, tmp_path):
+    save(tmp_path / "in/cat/1.npz")
+    boxes = saved("boxes.csv", "filename,class,xmin,ymin,xmax,ymax\n1.jpg,cat,1,1,20,20\n")
+    command = ("import", tmp_path / "in", "--annotations", boxes, "-o", tmp_path / "f.h5")
+    assert "Give --photos" in nbnn(*command, code=1).stderr
+    photograph(tmp_path / "in/cat/1.jpg")
+    assert "has no positions" in nbnn(*command, code=1).stderr

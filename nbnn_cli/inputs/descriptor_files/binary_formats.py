@@ -7,6 +7,7 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,9 +17,9 @@ from numpy.typing import NDArray
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.inputs.descriptor_files.imported import SIFT_WIDTH, Imported, check_claim, checked
+from nbnn_cli.inputs.descriptor_files.named_arrays import from_arrays
 
 _BINDESC_HEADER = struct.Struct("<16x4I")
-_NPZ_ARRAYS = ("descriptors", "xy", "scale", "size")
 _DAMAGE = (
     *(OSError, ValueError, EOFError, RuntimeError, SyntaxError, TypeError),
     *(struct.error, tokenize.TokenError, zipfile.BadZipFile, zlib.error),
@@ -38,7 +39,8 @@ def read_bindesc1(path: Path) -> Imported:
         if stream.read(1):
             raise ValueError(f"it is longer than its {count:,} points need")
     with np.errstate(all="ignore"):  # `checked` says what is wrong.
-        return checked(str(path), vectors, points[:, :2] - 0.5, points[:, 2] * SIFT_WIDTH)
+        found = checked(str(path), vectors, points[:, :2] - 0.5, points[:, 2] * SIFT_WIDTH)
+    return replace(found, unused=("orientations", "cornerness")[: leading - 3])
 
 
 def read_npy(path: Path) -> Imported:
@@ -46,22 +48,26 @@ def read_npy(path: Path) -> Imported:
         return checked(str(path), _array(str(path), stream, path.stat().st_size))
 
 
-def read_npz(path: Path) -> Imported:
-    arrays = {}
+def read_npz(path: Path, ending: str = "") -> Imported:
+    def load(name: str) -> NDArray[Any]:
+        member = archive.getinfo(f"{name}.npy")
+        with archive.open(member) as stream:
+            return _array(f"`{name}` in {path}", stream, member.file_size)
+
     with _guarded(path), zipfile.ZipFile(path) as archive:
-        for member in archive.infolist():
-            if (name := member.filename.removesuffix(".npy")) in _NPZ_ARRAYS:
-                with archive.open(member) as stream:
-                    arrays[name] = _array(f"`{name}` in {path}", stream, member.file_size)
-    return checked(str(path), arrays["descriptors"], *map(arrays.get, _NPZ_ARRAYS[1:]))
+        return from_arrays(str(path), _names(archive), load, ending, by_column=False)
 
 
-def holds_descriptors(path: Path) -> bool:
-    """Whether a zip file is an .npz with our layout. A broken one is an error only if it is named so."""
+def npz_names(path: Path) -> list[str]:
+    """The arrays in a zip file. A broken one is an error only if it is named .npz."""
     if path.suffix.lower() != ".npz" and not zipfile.is_zipfile(path):
-        return False
+        return []
     with _guarded(path), zipfile.ZipFile(path) as archive:
-        return "descriptors.npy" in archive.namelist()
+        return _names(archive)
+
+
+def _names(archive: zipfile.ZipFile) -> list[str]:
+    return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
 
 
 def _array(origin: str, stream: IO[bytes], room: int) -> NDArray[Any]:

@@ -11,6 +11,7 @@ from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album, Photo, class_names, clean_name
 from nbnn_cli.inputs.albums import folder_label, join_albums
 from nbnn_cli.inputs.descriptor_files.imported import Imported
+from nbnn_cli.inputs.descriptor_files.named_arrays import matrix_error
 from nbnn_cli.inputs.folders import is_photo, stem_of, walk
 from nbnn_cli.inputs.labels import warn_of_lookalikes
 from nbnn_cli.inputs.part_folders import refuse_parts_as_classes
@@ -22,6 +23,7 @@ class Entry:
     """The descriptors of one kind for one photo, not yet read."""
 
     file: Path
+    format: str
     photo: str
     """The photo's path under the source's folder, as far as the file tells it."""
     kind: str
@@ -34,6 +36,7 @@ class Source:
 
     folder: Path
     entries: list[Entry]
+    other_files: list[str]
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,20 @@ def catalogue(sources: Sequence[Source], photos: Path | None) -> tuple[Path, lis
             Item(replace(photo, file="" if file == photo.path else file), pictures.get(place), entries[place])
         )
     return home, items
+
+
+def refuse_matrix(item: Item, sources: Sequence[Source], photos: Path | None) -> None:
+    """Refuse a file of no known photo that has a row for each photo, or for each line of a list beside it."""
+    entry = next(iter(item.entries.values()))
+    if item.picture or (found := entry.read()).xy is not None or found.grid or len(found.vectors) < 2:
+        return
+    counts = {sum(map(is_photo, walk(photos or entry.file.parent)))}
+    for file in (source.folder / name for source in sources for name in source.other_files):
+        if file.parent == entry.file.parent and file.suffix.lower() in (".txt", ".csv", ".tsv"):
+            lines = len(file.read_bytes().strip().splitlines())
+            counts |= {lines, lines - 1}
+    if len(found.vectors) in counts:
+        raise matrix_error(entry.file)
 
 
 class _Pictures:

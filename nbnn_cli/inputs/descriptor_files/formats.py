@@ -1,5 +1,6 @@
 """Telling a descriptor file's format from its content."""
 
+import functools
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -7,45 +8,68 @@ from typing import NamedTuple
 
 from nbnn_cli.inputs.descriptor_files import binary_formats, text_formats
 from nbnn_cli.inputs.descriptor_files.imported import Imported
+from nbnn_cli.inputs.descriptor_files.named_arrays import descriptor_arrays
+from nbnn_cli.inputs.folders import is_photo
 from nbnn_cli.inputs.text import read_error
 
-_HEAD_BYTES = 512
+_HEAD_BYTES = 2048
 
 # The counts alone could be anyone's notes, so a line of numbers must follow. Where nothing follows, they
 # must be those of a file without points, or of one that was cut off after its header.
 _POINT = rb"\s*[\r\n]\s*(?:[-+.\deE]+[ \t]+){3}\S"
 _LOWE = re.compile(rb"\d+[ \t]+\d+" + _POINT + rb"|(0[ \t]+\d+|\d+[ \t]+128)\s*\Z")
+_WRAPPED = re.compile(rb"(\S+\s+){5}\S+[ \t]*[\r\n]")
 _OXFORD = re.compile(rb"(?![01]\b)\d+(\.0*)?[ \t]*[\r\n]\s*\d+(" + _POINT + rb"|\s*\Z)")
+# A line of at least 16 numbers, or as many lines of one. A YOLO outline is a class and then fractions.
+_NUMBER = rb"[-+]?[.\d]+(?:[eE][-+]?\d+)?"
+_ROWS = re.compile(
+    rb"(?:#.*\s+)*(?:(?:%s[ \t,;]+){15}|(?:%s[ \t]*[\r\n]\s*){15})%s" % (_NUMBER, _NUMBER, _NUMBER)
+)
+_YOLO = re.compile(rb"\d+( [01]?\.\d+| [01]){2}( [01]?\.\d+)")
+
+UNREAD_FORMATS = {
+    **dict.fromkeys((".pt", ".pth"), "PyTorch"),
+    **dict.fromkeys((".pkl", ".pickle"), "pickle"),
+    **{".safetensors": "safetensors", ".mat": "MATLAB", ".db": "COLMAP database", ".gz": "gzip"},
+}
+"""Files that may hold descriptors, and that are not read."""
 
 
 class Format(NamedTuple):
     name: str
     """As `--format` spells it."""
-    read: Callable[[Path], Imported] | None
-    """None for hloc's files, which hold many photos, and which only `storage` can open."""
+    readers: dict[str, Callable[[Path], Imported]]
+    """By the ending of the kind's name. Empty for hloc's files, which only `storage` can open."""
 
 
-def format_of(path: Path) -> Format | None:
-    """None if it is no descriptor file."""
+def format_of(path: Path, asked: str | None = None) -> Format | None:
+    """None if it is no descriptor file. The format that was `asked` for tells Lowe's from COLMAP's."""
     try:
         with path.open("rb") as stream:
             head = stream.read(_HEAD_BYTES)
     except OSError as error:
         raise read_error(path, error) from error
     if head.startswith(b"BINDESC1"):
-        return Format("bindesc1", binary_formats.read_bindesc1)
+        return Format("bindesc1", {"": binary_formats.read_bindesc1})
     if head.startswith(b"\x89HDF"):
-        return Format("hloc", None)
+        return Format("hloc", {})
     if head.startswith(b"\x93NUMPY"):
-        return Format("numpy", binary_formats.read_npy)
+        return Format("numpy", {"": binary_formats.read_npy})
     if head.startswith(b"PK\x03\x04"):
-        return Format("numpy", binary_formats.read_npz) if binary_formats.holds_descriptors(path) else None
+        endings = descriptor_arrays(binary_formats.npz_names(path))
+        readers = {end: functools.partial(binary_formats.read_npz, ending=end) for end in endings}
+        return Format("numpy", dict(readers)) if readers else None
     # The text formats open in ASCII, which every encoding spells alike but for a mark and zero bytes.
     opening = head.translate(None, b"\x00\xef\xbb\xbf\xff\xfe").lstrip()
     if opening.startswith(b"KOEN1"):
-        return Format("koen1", text_formats.read_koen1)
+        return Format("koen1", {"": text_formats.read_koen1})
     if _LOWE.match(opening) or (path.suffix.lower() == ".key" and re.match(rb"\d+[ \t]+\d+\s", opening)):
-        return Format("lowe", text_formats.read_lowe)
+        # COLMAP's files are called PHOTO.jpg.txt, and have each point on one line.
+        is_colmap = is_photo(path.stem) and path.suffix.lower() == ".txt" and not _WRAPPED.match(opening)
+        name = asked if asked in ("lowe", "colmap") else ("lowe", "colmap")[is_colmap]
+        return Format(name, {"": functools.partial(text_formats.read_lowe, colmap=name == "colmap")})
     if _OXFORD.match(opening):
-        return Format("oxford", text_formats.read_oxford)
+        return Format("oxford", {"": text_formats.read_oxford})
+    if _ROWS.match(opening) and not _YOLO.match(opening):
+        return Format("text", {"": text_formats.read_rows})
     return None

@@ -31,6 +31,10 @@ class Imported:
     """(points,): the patch's width in pixels."""
     size: tuple[int, int] | None = None
     """The photo's width and height."""
+    grid: tuple[int, int] | None = None
+    """The rows and columns of descriptors that cover the photo, and come row by row."""
+    unused: tuple[str, ...] = ()
+    """What else the file holds, for the message that says so."""
 
 
 def check_claim(origin: str, shape: tuple[int, ...], dtype: np.dtype[Any], room: int) -> None:
@@ -53,8 +57,7 @@ def checked(
     """Arrays from a binary file, if their shapes agree and their numbers are finite."""
     if vectors.shape[:1] == (0,):
         return Imported(np.empty((0, 0)), size=_size(origin, size))
-    if vectors.ndim != 2 or not vectors.size:
-        raise NbnnError(f"{origin}: the descriptors have the shape {vectors.shape}. Give one row per point.")
+    vectors, grid = _as_rows(origin, vectors)
     count = len(vectors)
     for name, array, shape in (
         ("descriptors", vectors, vectors.shape),
@@ -68,7 +71,23 @@ def checked(
             )
         if array is not None and not (np.abs(array) < np.float64(LARGEST)).all():
             raise NbnnError(f"{origin}: the {name} hold NaN or infinity. Leave out those points.")
-    return Imported(vectors, xy, scale, _size(origin, size))
+    return Imported(vectors, xy, scale, _size(origin, size), grid if xy is None else None)
+
+
+def _as_rows(origin: str, array: NDArray[Any]) -> tuple[NDArray[Any], tuple[int, int] | None]:
+    """One row per descriptor, and if the array is a grid, its rows and columns."""
+    while array.ndim > 2 and len(array) == 1:  # A batch of one photo.
+        array = array[0]
+    if array.ndim not in (1, 2, 3) or not array.size:
+        raise NbnnError(
+            f"{origin}: the descriptors have the shape {array.shape}. Save a file per photo, with the shape "
+            "(dimensions,), (points, dimensions) or (rows, columns, dimensions)."
+        )
+    if array.ndim == 1 or array.shape[1:] == (1,):
+        return array.reshape(1, -1), None
+    if array.ndim == 3 and len(array) > 2 * max(array.shape[1:]):  # PyTorch puts the dimensions first.
+        array = np.moveaxis(array, 0, -1)
+    return array.reshape(-1, array.shape[-1]), (array.shape[:2] if array.ndim == 3 else None)
 
 
 def _size(origin: str, size: NDArray[Any] | None) -> tuple[int, int] | None:

@@ -1,4 +1,4 @@
-"""Descriptors as text: van de Sande's KOEN1, Lowe's .key and the Oxford format.
+"""Descriptors as text: van de Sande's KOEN1, Lowe's .key, COLMAP's, the Oxford format, and plain rows.
 
 Nothing is allocated from a header's counts, so one that claims a huge size costs nothing.
 """
@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.inputs.descriptor_files.imported import LARGEST, SIFT_WIDTH, Imported
+from nbnn_cli.inputs.descriptor_files.imported import LARGEST, SIFT_WIDTH, Imported, checked
 from nbnn_cli.inputs.text import line_error, read_text
 
 _Line = tuple[int, str]
 _PUNCTUATION = str.maketrans(">;", "  ")
+_SEPARATORS = str.maketrans(",;", "  ")
 
 
 def read_koen1(path: Path) -> Imported:
@@ -25,14 +26,17 @@ def read_koen1(path: Path) -> Imported:
             raise line_error(path, number, "a point must start with <CIRCLE. Write the file again.")
         rows.append((number, _numbers(path, number, line.removeprefix("<CIRCLE").translate(_PUNCTUATION))))
     table = _table(path, lines, rows, count, 5, dimensions)
-    return Imported(table[:, 5:], table[:, :2] - 0.5, table[:, 2] * SIFT_WIDTH)
+    unused = ("orientations", "cornerness")
+    return Imported(table[:, 5:], table[:, :2] - 0.5, table[:, 2] * SIFT_WIDTH, unused=unused)
 
 
-def read_lowe(path: Path) -> Imported:
+def read_lowe(path: Path, colmap: bool = False) -> Imported:
+    """COLMAP has the same layout, but gives x before y, and measures from the photo's corner."""
     lines = _lines(path)
     count, dimensions = _counts(path, lines[:1], "the number of points and then the dimensions")
     table = _table(path, lines, list(_wrapped_rows(path, lines[1:], 4 + dimensions)), count, 4, dimensions)
-    return Imported(table[:, 4:], table[:, 1::-1] + 0.5, table[:, 2] * SIFT_WIDTH)
+    xy = table[:, :2] if colmap else table[:, 1::-1] + 0.5
+    return Imported(table[:, 4:], xy, table[:, 2] * SIFT_WIDTH, unused=("orientations",))
 
 
 def read_oxford(path: Path) -> Imported:
@@ -44,7 +48,24 @@ def read_oxford(path: Path) -> Imported:
     # The ellipse ax² + 2bxy + cy² = 1 has the area π/√(ac − b²). One without an area has no known width.
     determinant = a * c - b * b
     width = 2 * np.where(determinant > 1 / LARGEST, determinant, np.inf) ** -0.25
-    return Imported(table[:, 5:], table[:, :2] + 0.5, width)
+    return Imported(table[:, 5:], table[:, :2] + 0.5, width, unused=("the ellipses' shapes",))
+
+
+def read_rows(path: Path) -> Imported:
+    """A descriptor on each line and no header, as `numpy.savetxt` writes them.
+
+    Up to five numbers before a SIFT descriptor are its keypoint, which starts with x and y, as in VLFeat.
+    """
+    lines = [line for line in _lines(path) if not line[1].startswith("#")]
+    rows = [(number, _numbers(path, number, line.translate(_SEPARATORS))) for number, line in lines]
+    width = len(rows[0][1])
+    table = _table(path, lines, rows, len(rows), 0, width)
+    leading = width % 128
+    if width < 128 or not 2 <= leading <= 5 or (table[:, leading:] % 1).any():
+        return checked(str(path), table)
+    scale = table[:, 2] * SIFT_WIDTH if leading in (3, 4) else None
+    unused = ("the keypoints' further columns",) * (leading > 3)
+    return Imported(table[:, leading:], table[:, :2] + 0.5, scale, unused=unused)
 
 
 def _lines(path: Path) -> list[_Line]:
@@ -103,8 +124,8 @@ def _table(
             raise line_error(
                 path,
                 number,
-                f"this point has {len(values)} numbers, and needs {leading} and then a descriptor, "
-                f"whose length the header gives as {dimensions}. Write the file again.",
+                f"this point has {len(values)} numbers, and needs {leading} for its keypoint and "
+                f"{dimensions} for its descriptor. Write the file again.",
             )
     if len(rows) != count:
         raise line_error(

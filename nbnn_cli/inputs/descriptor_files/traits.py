@@ -1,0 +1,127 @@
+"""What imported descriptors are taken for. Files do not say, so their values and their layout decide."""
+
+from dataclasses import astuple, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.descriptors import DescriptorKind, unit_rows
+from nbnn_cli.inputs.descriptor_files.imported import Imported
+
+_MOST_ROUNDED = 1024
+"""Dimensions. Longer descriptors have entries too small for bytes."""
+
+_PACKED_BYTES = range(16, 65)
+"""The lengths of binary descriptors: BRIEF, ORB, AKAZE, BRISK and FREAK."""
+
+_PACKED_SPREAD = 58
+"""The least standard deviation within a descriptor of packed bits. Random bytes have 74, and SIFT 40."""
+
+_LONGEST_LOCAL, _LONGEST_HISTOGRAM = 256, 384
+"""The dimensions of the longest usual keypoint descriptor (SuperPoint) and histogram (colour SIFT)."""
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What holds for all descriptors of one kind in a photo, or in all photos so far."""
+
+    dimensions: int
+    bits: bool
+    """Eight to a byte."""
+    are_bytes: bool
+    non_negative: bool
+    spread_out: bool
+    """No two neighbouring entries hold half the length, as the search on signed bytes needs."""
+    single: bool
+    """One descriptor per photo."""
+    lattice: bool
+    """One descriptor at each crossing of some rows and columns."""
+    tiling: bool
+    """A lattice whose patches cover the whole photo."""
+
+    @classmethod
+    def of(cls, imported: Imported) -> Self:
+        """`imported` has been `placed`."""
+        vectors, (count, dimensions) = imported.vectors, imported.vectors.shape
+        are_bytes = bool(vectors.min() >= 0 and vectors.max() <= 255 and (vectors % 1 == 0).all())
+        bits = are_bytes and dimensions in _PACKED_BYTES and np.median(vectors.std(axis=1)) > _PACKED_SPREAD
+        pairs = np.add.reduceat(unit_rows(vectors) ** 2, np.arange(0, dimensions, 2), axis=1)
+        values = bool(bits), are_bytes, bool(vectors.min() >= 0), bool(pairs.max() < 0.5**2)
+        return cls(dimensions, *values, count == 1, bool(_lattice(imported.xy)), bool(imported.grid))
+
+    def shared_with(self, later: Self) -> Self:
+        """Bits are told by the first photo alone, since a photo with few points may not look like them."""
+        both = map(min, astuple(self), astuple(replace(later, bits=later.are_bytes)))
+        return type(self)(*both)
+
+    @property
+    def are_tokens(self) -> bool:
+        """Whether they seem to be a network's output for fixed patches, or for the whole photo.
+
+        Hand-made descriptors are bytes or short histograms, and those of keypoints are short and scattered.
+        """
+        if self.are_bytes:
+            return False
+        if self.single or self.lattice:
+            return not self.non_negative or self.dimensions >= _LONGEST_LOCAL
+        return self.dimensions > (_LONGEST_HISTOGRAM if self.non_negative else _LONGEST_LOCAL)
+
+    def kind(self, name: str) -> DescriptorKind:
+        is_float, dimensions = self.bits or not self.are_bytes, self.dimensions * (8 if self.bits else 1)
+        recipe: dict[str, Any] = {"sampling": "imported"}
+        if is_float and (self.spread_out or self.bits) and dimensions <= _MOST_ROUNDED and not self.single:
+            recipe["searched_as"] = "int8"
+        if self.are_tokens:
+            recipe |= {"tokens": True} | ({"grid": True} if self.tiling and not self.single else {})
+        dtype = "float16" if is_float else "uint8"
+        return DescriptorKind(name, dimensions, dtype, whole_image=self.single, recipe=recipe)
+
+    def unit_vectors(self, vectors: NDArray[Any]) -> NDArray[np.float32]:
+        """Bits become -1 and 1, between which the squared distance is proportional to Hamming's."""
+        return unit_rows(np.unpackbits(vectors.astype(np.uint8), axis=1) - 0.5 if self.bits else vectors)
+
+    def __str__(self) -> str:
+        values = f"{8 * self.dimensions} packed bits" if self.bits else f"{self.dimensions} values"
+        if self.single:
+            return f"one {'network embedding' if self.are_tokens else 'vector'} of {values} per photo"
+        if not self.are_tokens:
+            return f"local descriptors of {values}"
+        return f"a network's tokens of {values}, {'on a' if self.tiling else 'on no'} grid over the photo"
+
+
+def placed(imported: Imported, size: tuple[int, int] | None) -> Imported:
+    """With positions in a photo of this size. If they tile it, they come row by row, and `grid` is set."""
+    if size is None:
+        return imported
+    if imported.grid:
+        rows, columns = imported.grid
+        width = np.mean(np.divide(size, (columns, rows)))
+        return replace(imported, xy=_centres(imported.grid, size), scale=np.full(rows * columns, width))
+    if imported.xy is None:
+        return imported
+    # The tool may have seen a resized copy. But a height and a width in the wrong order resize nothing.
+    zoom = np.divide(size, imported.size if imported.size and imported.size != size[::-1] else size)
+    xy = imported.xy * zoom
+    scale = np.zeros(len(xy)) if imported.scale is None else imported.scale * zoom.mean()
+    if grid := _lattice(xy):
+        order, patch = np.lexsort(xy.T), np.divide(size, grid[::-1])
+        if (np.abs(xy[order] - _centres(grid, size)) <= patch / 4).all():
+            scale = np.where(scale, scale, patch.mean())
+            return replace(
+                imported, vectors=imported.vectors[order], xy=xy[order], scale=scale[order], grid=grid
+            )
+    return replace(imported, xy=xy, scale=scale)
+
+
+def _lattice(xy: NDArray[Any] | None) -> tuple[int, int] | None:
+    """The rows and columns of the points, if there is exactly one point at each crossing."""
+    if xy is None:
+        return None
+    columns, rows = (len(np.unique(values)) for values in xy.T)
+    return (rows, columns) if rows * columns == len(xy) == len(np.unique(xy, axis=0)) else None
+
+
+def _centres(grid: tuple[int, int], size: tuple[int, int]) -> NDArray[np.float64]:
+    row, column = np.divmod(np.arange(grid[0] * grid[1]), grid[1])
+    return (np.column_stack([column, row]) + 0.5) * np.divide(size, grid[::-1])
