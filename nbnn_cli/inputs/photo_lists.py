@@ -37,7 +37,12 @@ class Entry(NamedTuple):
     """The photo's absolute path, as the file system spells it. The file may be missing."""
     label: str
     group: str
-    part: str
+
+    @property
+    def part(self) -> str:
+        """Its part in the data set's own split, in lower case."""
+        at = position_of(self.row.header, PART_COLUMNS)
+        return "" if at is None else sys.intern(clean_name(self.row.at(at).strip().lower()))
 
 
 def list_entries(path: Path, starts: Sequence[Path] = ()) -> list[Entry]:
@@ -50,14 +55,12 @@ def list_entries(path: Path, starts: Sequence[Path] = ()) -> list[Entry]:
     # The photos of a table from `predict` can be anywhere, and those nearby may only share their names.
     is_predicted = bool(rows) and {"probability", "status"} <= set(rows[0][0].header)
     places = PathFinder(path, folders).places(rows, may_search=not is_predicted)
-    part_at = position_of(rows[0][0].header, PART_COLUMNS) if rows else None
     return [
         Entry(
             row,
             place,
             sys.intern(clean_name(label)),
             clean_name(row["group"]),
-            "" if part_at is None else sys.intern(clean_name(row.at(part_at).strip().lower())),
         )
         for (row, label), place in zip(rows, places, strict=True)
     ]
@@ -73,7 +76,11 @@ def read_photo_list(path: Path, starts: Sequence[Path], settings: PhotoSettings)
         path, _sifted(path, list_entries(path, starts), settings.use_guesses), settings
     ):
         first = entries.setdefault(entry.place, entry)
-        if (first.label, first.group, first.part) != (entry.label, entry.group, entry.part):
+        if first is not entry and (first.label, first.group, first.part) != (
+            entry.label,
+            entry.group,
+            entry.part,
+        ):
             raise line_error(
                 path,
                 entry.row.line,

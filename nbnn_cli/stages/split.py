@@ -79,7 +79,8 @@ def write_split(
                 log.warning(
                     f"{source} has its own {part} part, which is taken whole, whatever size is asked."
                 )
-            settings = replace(settings, **{part: 0}) if fixed else settings
+            if fixed:
+                settings = replace(settings, test=None) if part == "test" else replace(settings, tune=0)
             parts |= fixed
             pool = _apart_from(pool, part, groups)
         rest, source = "" if settings.train else "train", f"the train part of {source}"
@@ -90,7 +91,7 @@ def write_split(
         parts, rest = {path: part for path, part in largest.items() if part == "test"}, ""
     parts |= _drawn(pool, groups, settings, rest, source)
 
-    table = [(photo.path, photo.label, part) for photo in usable if (part := parts.get(photo.path))]
+    table = [(photo.path, photo.label, parts[photo.path]) for photo in usable if photo.path in parts]
     if untested := sorted(set(class_names(usable)) - {label for _, label, part in table if part == "test"}):
         log.warning(f"No photo of {listed(untested)} is left for the test part.")
     sizes = Counter(parts.values())
