@@ -17,7 +17,7 @@ from nbnn_cli.cli.options import (
     settings_from,
 )
 from nbnn_cli.cli.settings_options import ANSWER_OPTIONS, answer_options, detect_options, seed_option, setting
-from nbnn_cli.core.settings import STUDY_UNITS, ChannelStudySettings, DetectSettings
+from nbnn_cli.core.settings import STUDY_UNITS, ChannelStudySettings, DetectSettings, require
 
 _weights_option = click.option("--weights", type=PATH, help="Weights or a model.  [default: plain NBNN]")
 _photos_option = click.option(
@@ -78,21 +78,32 @@ def detect(
 
 
 @click.command()
-@click.argument("predictions", type=PATH)
+@click.argument("predictions", nargs=-1, required=True, type=PATH)
 @json_option
 @report_option
 @_photos_option
-def evaluate(predictions: Path, **outputs: Path | None) -> None:
+def evaluate(
+    predictions: tuple[Path, ...], json: Path | None, report: Path | None, photos: Path | None
+) -> None:
     """Score predictions or detections against the true labels.
 
-    \b
-    Example:
-      nbnn evaluate predictions.h5 --json scores.json --report report.html
-    """
-    from nbnn_cli.reports.text import scores_text
-    from nbnn_cli.stages.evaluate import evaluate
+    Several files are shown side by side, with the settings in which they differ, and with the mean and
+    the spread of those that differ only in their seed.
 
-    click.echo(scores_text(evaluate(predictions, **outputs)))
+    \b
+    Examples:
+      nbnn evaluate predictions.h5 --json scores.json --report report.html
+      nbnn evaluate plain.h5 learned.h5
+    """
+    from nbnn_cli.reports.comparison import comparison_text
+    from nbnn_cli.reports.text import scores_text
+    from nbnn_cli.stages.evaluate import evaluate, evaluate_several
+
+    if len(predictions) == 1:
+        click.echo(scores_text(evaluate(predictions[0], json=json, report=report, photos=photos)))
+    else:
+        require(report is None, "--report shows one file. Give only that one, or drop --report.")
+        click.echo(comparison_text(evaluate_several(predictions, json, photos)))
 
 
 @click.command()

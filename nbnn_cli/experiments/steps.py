@@ -68,7 +68,8 @@ def score(predictions: Path, weights: Path | None, output: Path) -> None:
     if weights is not None:
         with Reader(weights) as reader:
             training = training_record(reader)
-    write_json(output, {"scores": evaluate(predictions), "training": training, "confidences": confidences})
+    scores = {key: value for key, value in evaluate(predictions).items() if key not in ("seed", "settings")}
+    write_json(output, {"scores": scores, "training": training, "confidences": confidences})
 
 
 def compare_sums(distances: Path, reference: Path, output: Path) -> None:

@@ -1,5 +1,6 @@
 """`nbnn evaluate`: predictions against their photos' labels."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,9 @@ def evaluate(
         log.warning(
             f"CorLoc leaves out {counted(len(bare), 'object photo')} with no annotation: {listed(bare, 3)}."
         )
+    history = reader.header.history
+    seeds = (history.get(command, {}).get("seed") for command in ("learn", "index"))
+    scores |= {"seed": next((seed for seed in seeds if seed is not None), None), "settings": history}
     if json is not None:
         write_json(Path(json), scores)
     if report is not None:
@@ -67,6 +71,18 @@ def evaluate(
 
         write_report(Path(predictions), Path(report), photos=None if photos is None else Path(photos))
     return scores
+
+
+def evaluate_several(files: Sequence[Path], json: Path | None, photos: Path | None) -> list[dict[str, Any]]:
+    """The scores of each file, with its path under the key `file`."""
+    check_outputs([(json, JSON)], files)
+    results = []
+    for file in files:
+        log.info(f"Scoring {file}")  # It says which file a warning is about.
+        results.append({"file": str(file)} | evaluate(file, photos=photos))
+    if json is not None:
+        write_json(json, results)
+    return results
 
 
 def _warn(scores: dict[str, Any], rejecting: bool) -> None:

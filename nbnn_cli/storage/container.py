@@ -68,7 +68,11 @@ class Header:
     @property
     def history(self) -> dict[str, Any]:
         """The settings of every command that led to this file, its own included."""
-        return self.earlier | {_MADE_BY[self.kind]: self.settings}
+        steps = {
+            step: self.settings[step] for step in ("index", "learn") if step in self.settings
+        }  # A model's.
+        own = {key: value for key, value in self.settings.items() if key not in steps}
+        return self.earlier | steps | {_MADE_BY[self.kind]: own}
 
     @property
     def job(self) -> str:

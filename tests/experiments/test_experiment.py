@@ -78,7 +78,8 @@ def test_a_run_equals_the_commands(study, nbnn, tmp_path, monkeypatch, method):
     nbnn("classify", "test.h5", *(["--weights", "w.h5"] if method == "halved" else []), "-o", "p.h5")
     nbnn("evaluate", "p.h5", "--json", "scores.json")
     ours = cases[method]["runs"][1]
-    assert ours["scores"] == json.loads((tmp_path / "scores.json").read_text())
+    scores = json.loads((tmp_path / "scores.json").read_text())
+    assert ours["scores"] == {key: scores[key] for key in scores.keys() - {"seed", "settings"}}
     with Reader(tmp_path / "p.h5") as by_hand, Reader(*files_of(folder, ours, "decide")) as planned:
         assert np.array_equal(by_hand.array("predictions/energies"), planned.array("predictions/energies"))
 
