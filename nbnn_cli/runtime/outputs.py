@@ -217,6 +217,8 @@ def filling_folder(folder: Path) -> Iterator[Callable[[Path, bytes], None]]:
         def save(target: Path, content: bytes) -> None:
             try:
                 target.parent.mkdir(parents=True, exist_ok=True)
+                if target.is_symlink():  # It may lead to a photo, as those in a YOLO export do.
+                    target.unlink()
                 temporary.write_bytes(content)
                 _publish_recorded(temporary, target, record)
             except OSError as error:

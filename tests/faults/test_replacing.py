@@ -217,6 +217,12 @@ def test_ctrl_c_while_sorting_leaves_only_whole_copies(here, run, moment):
     assert sorted(map(contents, Path("out").glob("*/*"))) == originals
 
 
+def test_a_mask_is_not_written_through_the_link_to_its_photo(run):
+    before = Path("a/a/00.png").read_bytes()
+    run("predict in/object-model.h5 a --yolo out --masks out")
+    assert Path("a/a/00.png").read_bytes() == before != Path("out/a/00.png").read_bytes()
+
+
 @pytest.mark.parametrize("refusals", [2, 99])
 def test_a_file_that_windows_holds_is_waited_for_or_the_result_is_kept(run, monkeypatch, refusals):
     command, replace, left = "predict in/model.h5 a --csv out/l.csv", Path.replace, iter(range(refusals))
