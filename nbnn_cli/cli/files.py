@@ -14,7 +14,7 @@ from nbnn_cli.cli.options import PATH, csv_option, output_option
 @output_option("merged")
 @csv_option
 def merge(parts: tuple[Path, ...], output: Path, csv: Path | None) -> None:
-    """Join shards, or features files with different descriptors.
+    """Join shards, or features files of different photos or with different descriptors.
 
     \b
     Example:

@@ -7,10 +7,12 @@ also over NFS, and any part of it can be deleted at any time.
 
 import contextlib
 import hashlib
+import itertools
 import json
 import os
 import time
 import zlib
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -20,7 +22,7 @@ import PIL
 
 from nbnn_cli.core.descriptors import NETWORK_ORIGIN, DescriptorKind, Patches
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.photos import Photo
+from nbnn_cli.core.photos import Album, Photo
 from nbnn_cli.core.version import VERSION
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.pictures import SMALLEST_DRAFT, PhotoSource, read_picture
@@ -28,6 +30,7 @@ from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.runtime.digests import DIGEST_LENGTH, digest_of, file_digest
 from nbnn_cli.runtime.outputs import AnyPath
 from nbnn_cli.runtime.progress import log
+from nbnn_cli.runtime.threads import slices, threaded_map
 
 ENTRIES = "nbnn-descriptors"
 """The subfolder of the entries. It has a folder per recipe."""
@@ -38,6 +41,7 @@ _LARGE_FILE_BYTES = 1 << 17
 """A smaller file is hashed about as fast as its digest is looked up."""
 _SETTLED_SECONDS = 5.0
 """A younger file could change again and keep its times: FAT's clock ticks every two seconds."""
+_FILES_PER_TASK = 64
 _FACTS = ("status", "width", "height", "digest", "grey", "retoned")
 """The fields of `Photo`, other than its sketch, that follow from its content alone."""
 
@@ -49,13 +53,7 @@ class DescriptorCache:
         self.folder, self._extractor = folder, extractor
         self.trouble = ""
         """The warning that was given if an entry could not be written."""
-        recipe = [
-            [_wherever_the_network_is(kind) for kind in extractor.kinds],
-            max(extractor.max_side, SMALLEST_DRAFT),
-            _FACTS,
-            [VERSION, PIL.__version__],
-        ]
-        self._entries = f"{ENTRIES}/{digest_of(recipe)}"
+        self._entries = f"{ENTRIES}/{digest_of([recipe_digest(extractor), _FACTS, VERSION, PIL.__version__])}"
 
     def key(self, source: PhotoSource) -> str:
         """The digest of a photo's content, or "" if its file cannot be read."""
@@ -135,6 +133,25 @@ class DescriptorCache:
     def _path(self, subfolder: str, key: str) -> str:
         """As text, since making a Path takes as long as reading the file."""
         return f"{self.folder}/{subfolder}/{key[:2]}/{key[2:]}"
+
+
+def recipe_digest(extractor: Extractor) -> str:
+    """Covers every setting that shapes the descriptors, with the size at which large JPEGs are decoded."""
+    kinds = [_wherever_the_network_is(kind) for kind in extractor.kinds]
+    return digest_of([kinds, max(extractor.max_side, SMALLEST_DRAFT)])
+
+
+def content_keys(
+    album: Album, numbers: Sequence[int], cache: DescriptorCache | None, jobs: int | None
+) -> dict[int, str]:
+    """The digests of some photos' files, by their numbers. That of an unreadable file is ""."""
+
+    def keys(some: Sequence[int]) -> list[str]:
+        files = [album.photos[number].location(album.folder) for number in some]
+        return list(map(cache.key if cache else file_digest, files))
+
+    found = itertools.chain.from_iterable(threaded_map(keys, slices(numbers, _FILES_PER_TASK), jobs))
+    return dict(zip(numbers, found, strict=True))
 
 
 def facts_of(photo: Photo) -> dict[str, Any]:

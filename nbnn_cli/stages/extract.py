@@ -1,34 +1,38 @@
 """`nbnn extract`: photos become descriptors."""
 
+import contextlib
 import functools
 import warnings
 from collections.abc import Generator, Sequence
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 
-from nbnn_cli.core.descriptors import Described
-from nbnn_cli.core.errors import none_readable
-from nbnn_cli.core.photos import UNREADABLE, Photo
+from nbnn_cli.core.descriptors import Described, Patches
+from nbnn_cli.core.errors import NbnnError, none_readable
+from nbnn_cli.core.photos import UNREADABLE, Album, Photo
 from nbnn_cli.core.settings import WHOLE, ExtractSettings, PhotoSettings, Shard
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.annotations.collection import annotated_album
-from nbnn_cli.inputs.cache import open_cache
+from nbnn_cli.inputs.cache import content_keys, facts_of, open_cache, recipe_digest
 from nbnn_cli.inputs.descriptions import (
     PHOTOS_PER_BATCH,
-    content_digest,
     describe_files,
     listing_digest,
     report_annotations,
     report_statuses,
 )
-from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.inputs.image_files import UnreadablePhoto
+from nbnn_cli.inputs.pictures import read_picture
+from nbnn_cli.model.object_classes import marked
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
+from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import fair_slices, threaded_map
 from nbnn_cli.storage.chunks import Job, run_job
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of, stored_kind
+from nbnn_cli.storage.earlier import ReadRows, Reuse, stored_keys
 from nbnn_cli.storage.features import FeaturesFile, append_features, put_kinds, read_kinds
 from nbnn_cli.storage.network import read_network
-from nbnn_cli.storage.photos import each_photo
+from nbnn_cli.storage.photos import each_photo, with_sketches
 
 
 def extract(
@@ -45,6 +49,9 @@ def extract(
     jobs: int | None = None,
 ) -> Path:
     """Turn photos into descriptors, as `nbnn extract` does.
+
+    If `output` is from an earlier call, only new and changed photos are described. If there are none, and
+    nothing else has changed, the file is left untouched.
 
     Args:
         photos: Folders with a subfolder per class, single photos, or CSV lists with the column `path`.
@@ -75,24 +82,17 @@ def extract(
     files = (photo.location(album.folder) for photo in album.photos)
     check_outputs([(output, stored_kind("features"))], [*sources, like, *files, *annotation_files])
     extractor = Extractor(settings) if like is None else _extractor_like(Path(like))
-    inputs |= {
-        "photos": listing_digest(album),
-        "kinds": digest_of([asdict(kind) for kind in extractor.kinds]),
-    }
+    inputs |= {"photos": listing_digest(album), "kinds": recipe_digest(extractor)}
     stored = settings_of(photo_settings) | (settings_of(settings) if like is None else {})
-    rows = shard.of(len(album.photos))
+    rows, kept = shard.of(len(album.photos)), open_cache(cache, extractor)
 
-    def batches(some: range) -> Generator[Sequence[tuple[Photo, Described]], None, None]:
+    def batches(some: Sequence[int]) -> Generator[Sequence[tuple[Photo, Described]], None, None]:
         describe = functools.partial(
-            describe_files,
-            folder=album.folder,
-            extractor=extractor,
-            strict=photo_settings.strict,
-            cache=open_cache(cache, extractor),
+            describe_files, folder=album.folder, extractor=extractor, strict=photo_settings.strict, cache=kept
         )
         readable = False
         for batch in threaded_map(
-            describe, fair_slices(album.photos[some.start : some.stop], PHOTOS_PER_BATCH, jobs), jobs
+            describe, fair_slices([album.photos[row] for row in some], PHOTOS_PER_BATCH, jobs), jobs
         ):
             readable |= any(photo.status != UNREADABLE for photo, _ in batch)
             yield batch
@@ -106,14 +106,54 @@ def extract(
         append_features(writer, extractor.kinds, batch)
 
     header = Header("features", stored, inputs, str(album.folder), shard)
-    run_job(
-        Job("Extracting", header, rows, batches, begin, append, content_digest(album, rows)), Path(output)
-    )
+    keys = content_keys(album, rows, kept, jobs)
+    if _is_current(Path(output), header, album, keys, extractor):
+        log.info(f"{output} is up to date.")
+    else:
+        finished = [Path(output)] if _recipe_of(Path(output)) == inputs["kinds"] else []
+        reuse = Reuse(keys, functools.partial(_reading, album), finished)
+        run_job(Job("Extracting", header, rows, batches, begin, append, reuse=reuse), Path(output))
     with Reader(Path(output)) as reader:
         report_statuses(each_photo(reader))
         if annotation_files:
             _report_annotations(FeaturesFile(reader))
     return Path(output)
+
+
+def _is_current(path: Path, header: Header, album: Album, keys: dict[int, str], extractor: Extractor) -> bool:
+    """Whether the file is the one that a fresh run would write."""
+    with contextlib.suppress(NbnnError), Reader(path, "features") as reader:
+        if reader.header != header or stored_keys(reader) != list(keys.values()):
+            return False
+        reader.verify()
+        for photo, number in zip(each_photo(reader), keys, strict=True):
+            if photo.file != album.photos[number].file:
+                return False
+            if photo.status == UNREADABLE:  # The cause may have passed, such as a lack of memory.
+                with contextlib.suppress(UnreadablePhoto):
+                    read_picture(photo.location(album.folder), extractor.max_side, extractor.reading)
+                    return False
+        return True
+    return False
+
+
+def _recipe_of(path: Path) -> str | None:
+    with contextlib.suppress(NbnnError), Reader(path, "features") as reader:
+        return reader.header.inputs.get("kinds")
+    return None
+
+
+def _reading(album: Album, reader: Reader) -> ReadRows[tuple[Photo, Described]]:
+    """Reads earlier descriptors, and gives them the names, labels and annotations that the album has now."""
+    source = FeaturesFile(reader)
+    photos = with_sketches(reader, source.photos)
+
+    def as_listed(number: int, earlier: Photo, described: Described) -> tuple[Photo, Described]:
+        photo = replace(album.photos[number], sketch=earlier.sketch, **facts_of(earlier))
+        unmarked = {kind: Patches.at(each.vectors, each.xy, each.scale) for kind, each in described.items()}
+        return photo, {kind: marked(photo, patches) for kind, patches in unmarked.items()}
+
+    return lambda rows, numbers: list(map(as_listed, numbers, photos[rows], source.described(rows)))
 
 
 def _extractor_like(path: Path) -> Extractor:

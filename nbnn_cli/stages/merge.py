@@ -1,5 +1,6 @@
-"""`nbnn merge`: the shards of a job, or features files with different descriptor kinds, become one file."""
+"""`nbnn merge`: the shards of a job, or features files of different kinds or photos, become one file."""
 
+import contextlib
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,8 +16,10 @@ from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.file_kinds import CSV
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
 from nbnn_cli.runtime.progress import progress
-from nbnn_cli.storage.container import Header, Reader, stored_kind, writing
+from nbnn_cli.storage.container import KEYS, Header, Reader, stored_kind, writing
+from nbnn_cli.storage.earlier import stored_keys
 from nbnn_cli.storage.features import put_kinds, read_kinds
+from nbnn_cli.storage.joined_photos import join_photos
 from nbnn_cli.storage.photos import append_photos, append_sketches, read_photos, with_sketches
 from nbnn_cli.storage.predictions import KINDS
 
@@ -24,7 +27,7 @@ _MERGEABLE = ("features", "index", "distances", *KINDS)
 
 
 def merge(parts: Sequence[AnyPath], output: AnyPath, *, csv: AnyPath | None = None) -> Path:
-    """Join the shards of a job, or features files with different descriptors, as `nbnn merge` does.
+    """Join the shards of a job, or features files of different descriptors or photos, as `nbnn merge` does.
 
     Args:
         parts: The files to join, in any order.
@@ -44,7 +47,7 @@ def merge(parts: Sequence[AnyPath], output: AnyPath, *, csv: AnyPath | None = No
     if csv is not None and headers[0].kind not in KINDS:
         raise NbnnError(f"{paths[0]} holds no predictions to write as CSV. Drop --csv.")
     if len(paths) > 1 and all((header.kind, header.shard) == ("features", WHOLE) for header in headers):
-        _join_kinds(paths, target)
+        _join_features(paths, target)
     else:
         _join_shards(_in_order(paths, headers), replace(headers[0], shard=WHOLE), target)
     if csv is not None:
@@ -130,8 +133,17 @@ def _read_part(path: Path) -> _Part:
         )
 
 
-def _join_kinds(paths: Sequence[Path], target: Path) -> None:
-    parts = [_read_part(path) for path in paths]
+def _join_features(paths: Sequence[Path], target: Path) -> None:
+    with contextlib.ExitStack() as stack:
+        readers = [stack.enter_context(Reader(path)) for path in paths]
+        kinds = {frozenset(kind.name for kind in read_kinds(reader)) for reader in readers}
+        if len(kinds) == 1 and len({reader.digest for reader in readers}) > 1:
+            join_photos(readers, target)
+        else:
+            _join_kinds([_read_part(path) for path in paths], target)
+
+
+def _join_kinds(parts: Sequence[_Part], target: Path) -> None:
     trusted = sorted(parts, key=lambda part: part.imported)
     origin: dict[str, Path] = {}
     for part in parts:
@@ -140,7 +152,7 @@ def _join_kinds(paths: Sequence[Path], target: Path) -> None:
             if kind.name in origin:
                 raise NbnnError(
                     f"{origin[kind.name]} and {part.path} both hold {kind.name} descriptors. Merge files "
-                    "with different kinds, or the shards of one job."
+                    "with different kinds or different photos, or the shards of one job."
                 )
             origin[kind.name] = part.path
 
@@ -156,6 +168,8 @@ def _join_kinds(paths: Sequence[Path], target: Path) -> None:
                 for number, kind in enumerate(part.kinds):
                     into = f"descriptors/{list(origin).index(kind.name)}"
                     writer.extend(reader, f"descriptors/{number}", into)
+                if part is trusted[0]:
+                    writer.append_strings(KEYS, stored_keys(reader))
 
 
 def _require_same_photos(first: _Part, second: _Part) -> None:

@@ -1,15 +1,16 @@
 """Writing a long stage's file in chunks, so that running it again goes on where it stopped."""
 
 import contextlib
+import functools
 import glob
 import re
 import shutil
 import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.version import VERSION
@@ -18,7 +19,8 @@ from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.outputs import publish
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import single_threaded_blas
-from nbnn_cli.storage.container import Header, Reader, Writer, filling, reason_to_keep, writing
+from nbnn_cli.storage.container import KEYS, Header, Reader, Writer, filling, reason_to_keep, writing
+from nbnn_cli.storage.earlier import EarlierRows, Reuse
 
 CHUNK_SECONDS = 20.0
 _SAVES_PER_CHUNK = 5
@@ -36,13 +38,15 @@ class Job(Generic[Row]):
     header: Header
     rows: range
     """This shard's share of the photos."""
-    batches: Callable[[range], Generator[Sequence[Row], None, None]]
-    """Does the work for some photos, in order."""
+    batches: Callable[[Any], Generator[Sequence[Row], None, None]]
+    """Does the work for some photos, in order. Their numbers are a range, unless there is `reuse`."""
     begin: Callable[[Writer], None]
     """Writes what all chunks have in common."""
     append: Callable[[Writer, Sequence[Row]], None]
     content: str = ""
     """A digest of whatever the rows depend on that the header does not cover."""
+    reuse: Reuse[Row] | None = None
+    """With it, the job takes over the rows of runs whose photos were not all the same."""
 
 
 class _ChunksGone(Exception):
@@ -55,15 +59,20 @@ def run_job(
     """Write `target`. The chunks lie beside `home`, by default the target, and stay until `then` is done."""
     home = home or target
     folder, before = _folder_of(job, home), _written_at(target)
+    earlier = None
+    if job.reuse:
+        others = (chunk for other in _chunk_folders(home) if other != folder for chunk in other.glob("*.h5"))
+        earlier = EarlierRows(job.reuse, job.header, others)
     while True:
         with contextlib.suppress(_ChunksGone):
-            _complete(job, target, home, folder)
+            _complete(job, target, home, folder, earlier)
             break
         if _written_at(target) != before and _holds(target, job.header):
             break
     if then:
         then(target)
-    remove_chunks([folder], home)
+    taken_over = {file.parent for file in earlier.files} if earlier else set()
+    remove_chunks([folder, *taken_over.intersection(_chunk_folders(home))], home)
     return target
 
 
@@ -99,19 +108,26 @@ def run_in_memory(job: Job[Row], home: Path, read: Callable[[Reader], list[Row]]
 def remove_chunks(folders: Sequence[Path], home: Path) -> None:
     for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)
-    _mention_other_jobs(home.resolve())
+    if others := _chunk_folders(home):  # They stay, since such a job may be running, or waiting in a queue.
+        log.info(f"Left by a run with other settings or inputs, and safe to delete: {listed(others, 3)}.")
 
 
 def _folder_of(job: Job[Row], home: Path) -> Path:
-    key = digest_of([VERSION, job.header.job, job.header.shard, job.content])[:_KEY_LENGTH]
+    content = list(job.reuse.keys.values()) if job.reuse else job.content
+    key = digest_of([VERSION, job.header.job, job.header.shard, content])[:_KEY_LENGTH]
     return home.resolve().with_name(f"{short_name(home.resolve())}.{key}.chunks")
 
 
-def _complete(job: Job[Row], target: Path, home: Path, folder: Path) -> None:
+def _complete(
+    job: Job[Row], target: Path, home: Path, folder: Path, earlier: EarlierRows[Row] | None
+) -> None:
     chunks, start = _finished_chunks(folder, job)
     done = start - job.rows.start
     if chunks:
         log.info(f"Resuming after {done:,} of {len(job.rows):,} photos.")
+    if earlier and (reused := sum(number >= start for number in earlier.places)):
+        log.info(f"Reusing an earlier run's work on {reused:,} of {len(job.rows):,} photos.")
+        job = replace(job, batches=functools.partial(earlier.batches, make=job.batches))
     with (
         single_threaded_blas(),
         progress(job.title, len(job.rows), done=done) as bar,
@@ -133,7 +149,7 @@ def _fill_chunk(
     job: Job[Row], path: Path, row: int, batches: Iterator[Sequence[Row]], report: Callable[[int], object]
 ) -> int:
     """Write from `row` on until the time is up, and return the row after the last."""
-    deadline = time.monotonic() + CHUNK_SECONDS
+    first, deadline = row, time.monotonic() + CHUNK_SECONDS
     with filling(path, job.header) as writer:
         job.begin(writer)
         job.append(writer, [])  # Even a shard with no photos has every dataset.
@@ -144,6 +160,8 @@ def _fill_chunk(
             # After the last batch, the stage may still have something to check.
             if time.monotonic() > deadline and row < job.rows.stop:
                 break
+        if job.reuse:
+            writer.append_strings(KEYS, (job.reuse.keys[number] for number in range(first, row)))
     return row
 
 
@@ -211,8 +229,7 @@ def _holds(target: Path, header: Header) -> bool:
     return False
 
 
-def _mention_other_jobs(place: Path) -> None:
-    """Their chunks stay, since such a job may be running, or waiting in a queue to go on."""
-    pattern = f"{glob.escape(short_name(place))}.{'[0-9a-f]' * _KEY_LENGTH}.chunks"
-    if others := sorted(place.parent.glob(pattern)):
-        log.info(f"Left by a run with other settings or inputs, and safe to delete: {listed(others, 3)}.")
+def _chunk_folders(home: Path) -> list[Path]:
+    """Those of every job that writes to `home`."""
+    place = home.resolve()
+    return sorted(place.parent.glob(f"{glob.escape(short_name(place))}.{'[0-9a-f]' * _KEY_LENGTH}.chunks"))

@@ -29,11 +29,16 @@ from nbnn_cli.runtime.outputs import publish
 from nbnn_cli.storage.zero_chunks import note_written, zero_parts
 
 FORMAT_VERSION = 3
+KEYS = "keys"
+"""The dataset by which a later run recognises each photo's file: see earlier.py."""
 
 _CHUNK_BYTES = 1 << 17
 _CHUNK_ROWS = 1024
 _LEAST_CHUNK_BYTES = 1 << 13
 _BLOCK_BYTES = 1 << 20
+
+_ABOUT_FILES = ("photos/file", KEYS)
+"""The digest leaves these datasets out, so that it depends on the photos and not on how they are stored."""
 
 _WRITING_FLAG = 11
 """The byte of an HDF5 file that says whether a program has it open for writing."""
@@ -469,7 +474,7 @@ def _block_slices(dataset: h5py.Dataset) -> list[slice]:
 
 
 def _content_digest(header: Header, hashes: Mapping[str, Any]) -> str:
-    content = {name: state.hexdigest() for name, state in hashes.items() if name != "photos/file"}
+    content = {name: state.hexdigest() for name, state in hashes.items() if name not in _ABOUT_FILES}
     return digest_of([header.kind, header.settings, content])
 
 

@@ -1,5 +1,6 @@
 """Features files: the photo table, and one table of patches per descriptor kind."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import asdict, fields
 
@@ -36,7 +37,7 @@ def append_features(
 
 
 class FeaturesFile:
-    """Reads a features file one photo at a time."""
+    """Reads a features file a few photos at a time."""
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
@@ -57,6 +58,16 @@ class FeaturesFile:
         rows = slice(*self._offsets[kind][row : row + 2])
         stored = Patches(*(self.reader.array(f"{self._groups[kind]}/{column}", rows) for column in _COLUMNS))
         return marked(self.photos[row], stored) if row in self._relabelled else stored
+
+    def described(self, rows: slice) -> list[Described]:
+        """Every kind's patches, as they are stored, of consecutive photos. One read serves them all."""
+        by_kind = []
+        for name, group in self._groups.items():
+            offsets = self._offsets[name][rows.start : rows.stop + 1]
+            span = slice(offsets[0], offsets[-1])
+            joined = Patches(*(self.reader.array(f"{group}/{column}", span) for column in _COLUMNS))
+            by_kind.append([joined[start:stop] for start, stop in itertools.pairwise(offsets - offsets[0])])
+        return [dict(zip(self._groups, parts, strict=True)) for parts in zip(*by_kind, strict=True)]
 
     def count(self, kind: str) -> int:
         """How many descriptors of a kind all photos have together."""

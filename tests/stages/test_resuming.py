@@ -62,16 +62,21 @@ def test_a_rerun_goes_on_to_the_same_result(here, nbnn, monkeypatch, command, mo
     assert [name for name in names(here) if not name.startswith("pymp-")] == ["clean", "in", "out"]
 
 
-@pytest.mark.parametrize("command", ["extract photos -o out/r.h5", "predict in/model.h5 photos -o out/r.h5"])
-def test_chunks_are_not_used_after_a_photo_has_changed(here, nbnn, command):
+@pytest.mark.parametrize(("command", "reused"), [("extract photos -o out/r.h5", 6)])
+def test_a_killed_run_s_work_is_kept_when_photos_change(here, nbnn, described, command, reused):
     photo = Path(shutil.copytree("in/photos", "photos"), "across/0.bmp")
     random = np.random.default_rng(0)
     for again in (False, True):  # The same name, length and time.
         Image.fromarray(random.integers(0, 256, (40, 48, 3), np.uint8)).save(photo)
         os.utime(photo, (0, 0))
         assert again or killed(here, command, 2)
-    assert "Resuming" not in nbnn(*command.split()).stderr
+    Path("photos/across/01.png").unlink()
+    Image.fromarray(random.integers(0, 256, (40, 48, 3), np.uint8)).save("photos/across/02-new.png")
+    described.clear()
+    assert f"work on {reused} of 67 photos" in nbnn(*command.split()).stderr
+    assert len(described) == 67 - reused
     assert written(Path("out")) == undisturbed(nbnn, command)[1]
+    assert names(here / "out") == names(here / "clean")
 
 
 @pytest.mark.parametrize(
