@@ -18,7 +18,7 @@ from nbnn_cli.core.photos import UNREADABLE, clean_name
 from nbnn_cli.core.presets import AUTO_PRESET, Preset
 from nbnn_cli.core.settings import LearnSettings, PhotoSettings
 from nbnn_cli.inputs.cache import open_cache
-from nbnn_cli.inputs.descriptions import report_statuses
+from nbnn_cli.inputs.descriptions import report_statuses, with_levels
 from nbnn_cli.inputs.python_photos import photo_list
 from nbnn_cli.model.classes import require_classes
 from nbnn_cli.model.preset_choice import settled
@@ -83,6 +83,7 @@ class NBNNClassifier(ClassifierMixin, BaseEstimator):
         preset = Preset.named(self.preset) if isinstance(self.preset, str) else self.preset
         settings = LearnSettings(priors=self.priors, seed=self.random_state or 0)
         preset, extractor = settled(preset, settings)
+        extractor = with_levels(extractor, images)
         jobs = None if self.n_jobs == -1 else self.n_jobs
         cache = open_cache(self.cache, extractor)
         training = described(photos, images, extractor, jobs, thumbnails=True, cache=cache)

@@ -1,7 +1,7 @@
 """Descriptors, the description of their kind, and the channels made from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
 import numpy as np
@@ -19,11 +19,18 @@ so distances do not depend on the order in which BLAS adds."""
 
 _UNITS = {"uint8": BYTE_UNIT, "int8": SIGNED_BYTE_UNIT, "float16": FLOAT_STEPS}
 
-READING = 2
-"""The reading of deep and transparent photos that new descriptors get: see inputs/tones.py."""
-
 NETWORK_ORIGIN = ("deep_model", "revision", "weights", "weights_reordered")
 """The keys of a recipe that say which network made it. They may differ where the network is the same."""
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """How photos that are not plain 8-bit pictures become RGB: see inputs/tones.py."""
+
+    version: int = 3
+    """Models keep the version that they were trained with."""
+    levels: dict[str, list[float]] = field(default_factory=dict)
+    """The values that become black and white in every deep photo, for "integer" and for "float" values."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +47,20 @@ class DescriptorKind:
     """One descriptor per photo, to which regions and position do not apply."""
     recipe: dict[str, Any] = field(default_factory=dict)
     """The settings that shape it, as JSON values. Imported descriptors have {"sampling": "imported"}."""
-    reading: int = 1
-    """How deep and transparent photos became RGB. It need agree only for the photos that it affects."""
+    decoder: Decoder = field(default_factory=lambda: Decoder(1))
+    """It need agree only for the photos that it affects."""
+
+    def as_json(self) -> dict[str, Any]:
+        """In files, the decoder's version has the key `reading`."""
+        stored = asdict(self)
+        version, levels = stored.pop("decoder").values()
+        return stored | {"reading": version} | ({"levels": levels} if levels else {})
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "DescriptorKind":
+        others = dict(stored)
+        decoder = Decoder(others.pop("reading", 1), others.pop("levels", {}))
+        return cls(**others, decoder=decoder)
 
     @property
     def searched_as(self) -> str:

@@ -70,7 +70,7 @@ class Photo:
     grey: bool = False
     """Whether it has no colour."""
     retoned: bool = False
-    """Whether the two readings of deep and transparent photos give it different pixels."""
+    """Whether its pixels depend on the decoder, as those of deep photos and some transparent ones do."""
     part: str = ""
     """Its part in a data set's own split, such as "test", as a list or a folder names it."""
 

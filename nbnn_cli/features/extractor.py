@@ -1,11 +1,12 @@
 """Pictures in, descriptors of several kinds out."""
 
+import copy
 import pkgutil
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Self
 
-from nbnn_cli.core.descriptors import NETWORK_ORIGIN, READING, Described, DescriptorKind
+from nbnn_cli.core.descriptors import NETWORK_ORIGIN, Decoder, Described, DescriptorKind
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.limits import MAX_NETWORK_PATCHES, MAX_PATCHES, MAX_WORKING_PIXELS
 from nbnn_cli.core.network_weights import NetworkWeights
@@ -30,7 +31,7 @@ class Extractor:
     """Kinds share the shrunk photo, the points and common planes. Several threads may use one extractor."""
 
     def __init__(
-        self, *settings: ExtractSettings, network: "Network | None" = None, reading: int = READING
+        self, *settings: ExtractSettings, network: "Network | None" = None, decoder: Decoder = Decoder()
     ) -> None:
         """`network` stands in for the one that the settings name."""
         self._describers: list[tuple[int | None, Describer]] = []
@@ -45,9 +46,9 @@ class Extractor:
                 else:
                     side = round(each.max_side * getattr(describer, "enlargement", 1))
                     self._describers.append((side, describer(name, each)))
-        self._settings, self.reading = settings, reading
+        self._settings, self.decoder = settings, decoder
         self.kinds = [
-            replace(kind, reading=reading) for _, describer in self._describers for kind in describer.kinds
+            replace(kind, decoder=decoder) for _, describer in self._describers for kind in describer.kinds
         ]
         self.max_side = max(
             *(each.max_side for each in settings), *(side or 0 for side, _ in self._describers)
@@ -81,7 +82,13 @@ class Extractor:
             settings[name] = (_RecipeOne if is_recipe_one else ExtractSettings)((name,), **recipe)
             if name == NETWORK and network is None:
                 network = _network_like(kind, settings[name], deep_model, held)
-        return cls(*settings.values(), network=network, reading=min(kind.reading for kind in kinds))
+        decoder = min((kind.decoder for kind in kinds), key=lambda each: each.version)
+        return cls(*settings.values(), network=network, decoder=decoder)
+
+    def with_decoder(self, decoder: Decoder) -> Self:
+        other = copy.copy(self)
+        other.decoder, other.kinds = decoder, [replace(kind, decoder=decoder) for kind in self.kinds]
+        return other
 
     def require_manageable(self, picture: Picture, name: str) -> None:
         """Refuse a photo that would take too much time or memory with these settings."""

@@ -13,7 +13,6 @@ import os
 import time
 import zlib
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +60,7 @@ class DescriptorCache:
             return self._file_digest(source)
         if isinstance(source, bytes):
             return hashlib.sha256(source).hexdigest()[:DIGEST_LENGTH]
-        picture = read_picture(source, self._extractor.max_side, self._extractor.reading)
+        picture = read_picture(source, self._extractor.max_side, self._extractor.decoder)
         return digest_of([repr(value) for name, value in vars(picture).items() if name != "pixels"])
 
     def get(self, key: str) -> TrainingPhoto | None:
@@ -184,7 +183,7 @@ def cache_size(folder: Path) -> dict[str, int]:
 def _wherever_the_network_is(kind: DescriptorKind) -> dict[str, object]:
     """The kind, with only the digest of its network's weights to say which network that is."""
     ignored = set(NETWORK_ORIGIN) - {"weights"}
-    return asdict(kind) | {"recipe": {key: kind.recipe[key] for key in kind.recipe.keys() - ignored}}
+    return kind.as_json() | {"recipe": {key: kind.recipe[key] for key in kind.recipe.keys() - ignored}}
 
 
 def _checksum(subfolder: str, key: str, content: bytes) -> bytes:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -18,7 +19,8 @@ from nbnn_cli.features.canvas import shrunk
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.cache import DescriptorCache, facts_of
 from nbnn_cli.inputs.image_files import UnreadablePhoto
-from nbnn_cli.inputs.pictures import PhotoSource, read_picture
+from nbnn_cli.inputs.pictures import PhotoSource, decoder_for, read_picture
+from nbnn_cli.inputs.python_photos import can_seek, source_of
 from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.model.object_classes import marked
 from nbnn_cli.runtime.digests import digest_of, file_digest
@@ -27,11 +29,28 @@ from nbnn_cli.search.sketches import sketch_of
 
 PHOTOS_PER_BATCH = 8
 
+_PHOTOS_FOR_LEVELS = 48
+"""More would slow the start of every shard. A photo that exceeds their levels is still shown whole."""
 _THUMBNAIL_SIDE = 320
 _THUMBNAIL_QUALITY = 80
 _FAINTEST_COLOUR = 3
 _WAITING_BYTES = 1 << 23
 """Decoded pictures wait to be described together until they take this much."""
+
+
+def with_levels(extractor: Extractor, photos: Album | Sequence[Any]) -> Extractor:
+    """The extractor, set to show deep photos between a black and a white that suit these ones.
+
+    `photos` may also be whatever a Python program gives as photos. An even sample of them is read.
+    """
+    every = photos.photos if isinstance(photos, Album) else photos
+    rows = np.linspace(0, len(every) - 1, min(len(every), _PHOTOS_FOR_LEVELS), dtype=int)
+    if isinstance(photos, Album):
+        sources: Iterable[PhotoSource] = (photos.photos[row].location(photos.folder) for row in rows)
+    else:  # A stream that cannot seek can be read only once.
+        given = (photos[row] for row in rows)
+        sources = (source_of(each) for each in given if not hasattr(each, "read") or can_seek(each))
+    return extractor.with_decoder(decoder_for(sources))
 
 
 def describe_files(
@@ -79,7 +98,7 @@ def describe(
         if entry and (entry.thumbnail or not thumbnails):
             found[number] = entry
             return
-        picture = read_picture(source, extractor.max_side, extractor.reading)
+        picture = read_picture(source, extractor.max_side, extractor.decoder)
         extractor.require_manageable(picture, photos[number].path or "A photo")
         if entry:
             keep(number, key, entry, picture)

@@ -2,18 +2,25 @@
 
 import contextlib
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from PIL import Image, ImageFile, UnidentifiedImageError
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.limits import MAX_PIXELS
+from nbnn_cli.inputs.other_formats import VIDEO, OtherFormat, other_format
+
+if TYPE_CHECKING:
+    from nbnn_cli.inputs.tiffs import ScientificTiff
 
 # Pillow would otherwise try formats that are no photos, and hand one of them to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
 
+_TIFF = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
+_VIDEO_START = re.compile(rb"....ftyp(iso|mp4|avc1|qt  |M4V|3g)|RIFF....AVI |\x1a\x45\xdf\xa3", re.DOTALL)
 _PNG = b"\x89PNG\r\n\x1a\n"
 _PNG_NOTES = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")
 _SHORT_NOTE = 1000
@@ -26,16 +33,23 @@ class UnreadablePhoto(NbnnError):
 
 
 @contextlib.contextmanager
-def opened(file: Path | bytes) -> Iterator[ImageFile.ImageFile]:
-    """Open a photo. Whatever goes wrong with it inside the block becomes UnreadablePhoto."""
+def opened(file: Path | bytes, all_planes: bool = True) -> Iterator[ImageFile.ImageFile]:
+    """Open a photo. Whatever goes wrong with it inside the block becomes UnreadablePhoto.
+
+    Without `all_planes`, a scientific TIFF is opened as Pillow shows it, wherever Pillow can.
+    """
     with (
-        explaining("an image's bytes" if isinstance(file, bytes) else file),
+        explaining(file_name(file)),
         io.BytesIO(file) if isinstance(file, bytes) else file.open("rb") as stream,
-        _identified(stream) as image,
+        _identified(stream, file_name(file), all_planes) as image,
     ):
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         yield image
+
+
+def file_name(file: Path | bytes) -> str:
+    return "an image's bytes" if isinstance(file, bytes) else str(file)
 
 
 @contextlib.contextmanager
@@ -49,19 +63,25 @@ def explaining(name: object) -> Iterator[None]:
         raise UnreadablePhoto(f"Cannot read {name}: {_cause(error)}.") from error
 
 
-def _identified(stream: IO[bytes]) -> ImageFile.ImageFile:
+def _identified(stream: IO[bytes], name: str, all_planes: bool) -> ImageFile.ImageFile:
     """Like `Image.open`, whose size limit is below what phones save, and is not a library's to change.
 
     A stream also keeps Pillow from mapping the file into memory, which scrambles turned TIFFs.
     """
     prefix = stream.read(16)
+    # Many RAW files are TIFFs, in which a decoder would find only the small preview.
+    if not prefix.startswith((_PNG, b"\xff\xd8")) and (other := other_format(name) or _video(prefix)):
+        raise OSError(0, f"nbnn does not read {other.name} files. {other.advice}")
+    scientific = _scientific_tiff(stream) if prefix.startswith(_TIFF) else None
+    if scientific and (all_planes or scientific.is_deep_planar):
+        return scientific
     if prefix.startswith(_PNG):
         stream = _without_long_notes(stream)
     Image.preinit()
-    for name in _FORMATS:
-        if name not in Image.OPEN:
+    for format_name in _FORMATS:
+        if format_name not in Image.OPEN:
             Image.init()
-        factory, accepts = Image.OPEN.get(name, (None, None))
+        factory, accepts = Image.OPEN.get(format_name, (None, None))
         stream.seek(0)
         if factory and accepts and accepts(prefix):
             with contextlib.suppress(SyntaxError):  # By which Pillow says that the format is another.
@@ -71,7 +91,23 @@ def _identified(stream: IO[bytes]) -> ImageFile.ImageFile:
 
         stream.seek(0)
         return HeifImageFile(stream, "")
+    if scientific:
+        return scientific
     raise UnidentifiedImageError
+
+
+def _video(prefix: bytes) -> OtherFormat | None:
+    return VIDEO if _VIDEO_START.match(prefix) else None
+
+
+def _scientific_tiff(stream: IO[bytes]) -> "ScientificTiff | None":
+    from nbnn_cli.inputs.tiffs import ScientificTiff
+
+    stream.seek(0)
+    with contextlib.suppress(SyntaxError, ValueError):  # Then Pillow reads it, or says what is damaged.
+        tiff = ScientificTiff(stream, "")
+        return None if tiff.is_plain else tiff
+    return None
 
 
 def _without_long_notes(png: IO[bytes]) -> IO[bytes]:

@@ -1,9 +1,9 @@
-"""Decoding photos as a viewer shows them. Pillow decodes them, with a plug-in for HEIC."""
+"""Decoding photos as a viewer shows them. Pillow decodes them, and tifffile the scientific TIFFs."""
 
 import contextlib
 import hashlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-from nbnn_cli.core.descriptors import READING
+from nbnn_cli.core.descriptors import Decoder
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Picture
-from nbnn_cli.inputs.image_files import explaining, opened
-from nbnn_cli.inputs.tones import NARROW, as_rgb, eight_bits, has_two_readings
+from nbnn_cli.inputs.image_files import UnreadablePhoto, explaining, file_name, opened
+from nbnn_cli.inputs.jpeg_ends import with_two_endings
+from nbnn_cli.inputs.tones import NARROW, DeepPixels, flattened, old_eight_bit_grey, shared_levels, stretched
 from nbnn_cli.runtime.digests import DIGEST_LENGTH
 
 # Big JPEGs are never decoded below this, so that their digests are the same for every usual --max-side.
 SMALLEST_DRAFT = 1000
+_STRIP_PIXELS = 1 << 22
+"""A photo is converted so many pixels at a time, to spare the memory of whole copies."""
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -39,33 +42,44 @@ _LOADING = threading.Lock()
 """Pillow decodes an open image when it is first used, which two threads must not do at once."""
 
 
-def read_picture(source: PhotoSource, max_side: int, reading: int = READING) -> Picture:
-    """The upright photo in RGB. A big JPEG file comes at a reduced size, of at least `max_side`.
-
-    `reading` says how deep and transparent photos are shown: see tones.py.
-    """
+def read_picture(source: PhotoSource, max_side: int, decoder: Decoder = Decoder()) -> Picture:
+    """The upright photo in RGB. A big JPEG file comes at a reduced size, of at least `max_side`."""
     if isinstance(source, np.ndarray):
-        return picture_from_array(source, reading)
+        return picture_from_array(source, decoder)
     if isinstance(source, Image.Image):
         with explaining(getattr(source, "filename", "") or "an image"):
             with _LOADING:
                 source.load()
                 orientation = _orientation(source)
-            return _picture(source, orientation, _upright_size(source, orientation), reading)
-    with opened(source) as image:
-        orientation = _orientation(image)
-        size = _upright_size(image, orientation)
-        side, longest = max(SMALLEST_DRAFT, max_side), max(size)
-        if longest >= 2 * side and image.format in ("JPEG", "MPO"):
-            image.draft(None, (max(1, image.width * side // longest), max(1, image.height * side // longest)))
-        deep_colour = image.mode == "RGB" and image.format in ("PNG", "TIFF") and ";16" in str(image.tile[:1])
-        image.load()
-        if deep_colour and np.ptp(np.percentile(np.asarray(image), (1, 99))) < 255 * NARROW:
-            return _picture(image, orientation, size, reading, _from_all_bits(source))
-        return _picture(image, orientation, size, reading)
+            return _picture(source, orientation, _upright_size(source, orientation), decoder)
+    try:
+        return _read_file(source, max_side, decoder)
+    except UnreadablePhoto:
+        with contextlib.suppress(UnreadablePhoto, OSError, ValueError):
+            endings = with_two_endings(_content(source)) if _is_jpeg(source) else []
+            pictures = [_read_file(content, max_side, decoder) for content in endings]
+            if len({picture.digest for picture in pictures}) == 1:
+                return pictures[0]
+        raise
 
 
-def picture_from_array(array: NDArray[Any], reading: int = READING) -> Picture:
+def decoder_for(sources: Iterable[PhotoSource]) -> Decoder:
+    """The decoder whose levels suit the deep photos among these. Unreadable ones are passed over."""
+
+    def deep_photos() -> Iterator[DeepPixels | None]:
+        for source in sources:
+            with contextlib.suppress(UnreadablePhoto):
+                if isinstance(source, Image.Image):
+                    with explaining("an image"):
+                        yield _deep_pixels(source)
+                elif not isinstance(source, np.ndarray):
+                    with opened(source) as image:
+                        yield _deep_pixels(image, source)
+
+    return Decoder(levels=shared_levels(filter(None, deep_photos())))
+
+
+def picture_from_array(array: NDArray[Any], decoder: Decoder = Decoder()) -> Picture:
     """A picture from `uint8` pixels: grey (rows, columns), or RGB or RGBA (rows, columns, 3 or 4)."""
     array = np.asarray(array)
     if array.ndim == 3 and array.shape[2] == 1:
@@ -75,7 +89,7 @@ def picture_from_array(array: NDArray[Any], reading: int = READING) -> Picture:
             f"An image array must be uint8, of shape (rows, columns) or (rows, columns, 3 or 4), not "
             f"{array.dtype} of shape {array.shape}. Scale it to 0-255, with the colours last."
         )
-    return _picture(Image.fromarray(array), 1, (array.shape[1], array.shape[0]), reading)
+    return _picture(Image.fromarray(array), 1, (array.shape[1], array.shape[0]), decoder)
 
 
 def photo_size(path: Path) -> tuple[int, int]:
@@ -88,40 +102,93 @@ def size_and_orientation(path: Path) -> tuple[tuple[int, int], int]:
     """The upright size, and the EXIF orientation by which the stored pixels differ from the upright ones."""
     with opened(path) as image:
         pending = _orientation(image)
-        stated = image.getexif().get(ExifTags.Base.Orientation, 1) if image.format == "TIFF" else pending
-        return _upright_size(image, pending), stated if stated in _UPRIGHT else 1
+        stated = _tiff_orientation(image) if image.format == "TIFF" else pending
+        return _upright_size(image, pending), stated
 
 
 @contextlib.contextmanager
 def upright_image(path: Path) -> Iterator[tuple[Image.Image, str]]:
     """An image in its own mode and at full size, as masks need it, and the name of its format."""
-    with opened(path) as image:
+    with opened(path, all_planes=False) as image:
         yield _upright(image, _orientation(image)), image.format or ""
 
 
+def _read_file(file: Path | bytes, max_side: int, decoder: Decoder) -> Picture:
+    with opened(file, all_planes=decoder.version > 2) as image:
+        orientation = _orientation(image)
+        size = _upright_size(image, orientation)
+        side, longest = max(SMALLEST_DRAFT, max_side), max(size)
+        if longest >= 2 * side and image.format in ("JPEG", "MPO"):
+            image.draft(None, (max(1, image.width * side // longest), max(1, image.height * side // longest)))
+        return _picture(image, orientation, size, decoder, file)
+
+
 def _picture(
-    image: Image.Image,
-    orientation: int,
-    size: tuple[int, int],
-    reading: int,
-    finer: Image.Image | None = None,
+    image: Image.Image, orientation: int, size: tuple[int, int], decoder: Decoder, file: Path | bytes = b""
 ) -> Picture:
-    """`finer` is the image from more bits than Pillow keeps, which reading 1 did not use."""
-    first = second = as_rgb(image, 1)
-    if finer or has_two_readings(image):
-        second = finer or as_rgb(image, 2)
-    pixels = np.asarray(_upright(first if reading == 1 else second, orientation))
+    is_scientific, has_more_planes = hasattr(image, "pixels"), getattr(image, "has_more_planes", False)
+    deep = _deep_pixels(image, file) if decoder.version > 2 or is_scientific else None
+    if deep:
+        orientation = _tiff_orientation(image) if is_scientific else orientation
+        image = deep.scaled(decoder.levels)
+    elif _is_deep_grey(image):
+        image = old_eight_bit_grey(image, decoder.version)
+    elif decoder.version == 2 and image.mode == "RGB" and _is_deep_colour(image, file):
+        is_narrow = np.ptp(np.percentile(np.asarray(image), (1, 99))) < 255 * NARROW
+        image = Image.fromarray(stretched(_all_bits(file).values)) if is_narrow else image
+    image, vanishes = flattened(image, decoder.version)
+    pixels = _rgb_array(_upright(image, orientation))
+    # A deep photo is known by its own values, whichever levels it is shown with.
+    has_levels = deep is not None and deep.as_bytes() is None
+    known = np.ascontiguousarray(deep.values, np.float32) if deep and has_levels else pixels
     digest = hashlib.sha256(repr(pixels.shape).encode())
-    digest.update(pixels.data)
-    retoned = first is not second and first.tobytes() != second.tobytes()
+    digest.update(known.data)
+    retoned = vanishes or has_levels or has_more_planes
     return Picture(pixels, *size, digest.hexdigest()[:DIGEST_LENGTH], retoned)
 
 
-def _from_all_bits(file: Path | bytes) -> Image.Image | None:
+def _rgb_array(image: Image.Image) -> NDArray[np.uint8]:
+    image.load()
+    pixels, step = np.empty((image.height, image.width, 3), np.uint8), _STRIP_PIXELS // image.width + 1
+    for top in range(0, image.height, step):
+        strip = image.crop((0, top, image.width, min(top + step, image.height)))
+        pixels[top : top + step] = np.asarray(strip if strip.mode == "RGB" else strip.convert("RGB"))
+    return pixels
+
+
+def _deep_pixels(image: Image.Image, file: Path | bytes = b"") -> DeepPixels | None:
+    """The values of a photo that has more bits or more planes than Pillow would show."""
+    if hasattr(image, "pixels"):
+        return image.pixels(file_name(file))
+    if _is_deep_grey(image):
+        values, clear = np.asarray(image), image.info.get("transparency")
+        return DeepPixels(values, None if clear is None else values != clear)
+    return _all_bits(file) if image.format == "PNG" and _is_deep_colour(image, file) else None
+
+
+def _is_deep_grey(image: Image.Image) -> bool:
+    return image.mode.startswith(("I", "F"))
+
+
+def _is_deep_colour(image: Image.Image, file: Path | bytes) -> bool:
+    return bool(file) and image.format in ("PNG", "TIFF") and ";16" in str(getattr(image, "tile", [])[:1])
+
+
+def _all_bits(file: Path | bytes) -> DeepPixels:
     """A 16-bit colour photo. Pillow keeps only its high bytes, in which a narrow range is flat."""
-    content = np.frombuffer(file if isinstance(file, bytes) else file.read_bytes(), np.uint8)
-    values = cv2.imdecode(content, cv2.IMREAD_UNCHANGED)
-    return None if values is None else Image.fromarray(eight_bits(values[:, :, 2::-1]))
+    values = cv2.imdecode(np.frombuffer(_content(file), np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise ValueError("its 16-bit values cannot be decoded")
+    return DeepPixels(values[:, :, 2::-1], values[:, :, 3] if values.shape[2] == 4 else None)
+
+
+def _content(file: Path | bytes) -> bytes:
+    return file if isinstance(file, bytes) else file.read_bytes()
+
+
+def _is_jpeg(file: Path | bytes) -> bool:
+    with opened(file) as image:
+        return image.format in ("JPEG", "MPO")
 
 
 def _orientation(image: Image.Image) -> int:
@@ -134,6 +201,11 @@ def _orientation(image: Image.Image) -> int:
     except Exception:  # A viewer shows a photo whose metadata is broken.
         return 1
     return orientation if orientation in _UPRIGHT else 1
+
+
+def _tiff_orientation(image: Image.Image) -> int:
+    stated = getattr(image, "orientation", None) or image.getexif().get(ExifTags.Base.Orientation, 1)
+    return stated if stated in _UPRIGHT else 1
 
 
 def _upright_size(image: Image.Image, orientation: int) -> tuple[int, int]:

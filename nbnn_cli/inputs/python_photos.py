@@ -54,12 +54,16 @@ def source_of(photo: Any) -> PhotoSource:
     )
 
 
+def can_seek(file: Any) -> bool:
+    return not getattr(file, "closed", False) and hasattr(file, "seekable") and file.seekable()
+
+
 def _content(file: Any) -> bytes:
     if getattr(file, "closed", False) or not isinstance(file.read(0), bytes):
         raise NbnnError(
             f'{name_of(file) or "A file"} is closed, or open as text. Open it with the mode "rb".'
         )
-    if not (hasattr(file, "seekable") and file.seekable()):
+    if not can_seek(file):
         return file.read()
     position = file.tell()
     file.seek(0)

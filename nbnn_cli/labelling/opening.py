@@ -16,6 +16,7 @@ from nbnn_cli.core.settings import PhotoSettings, require
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.albums import find_photos, folder_label
 from nbnn_cli.inputs.cache import cache_folder
+from nbnn_cli.inputs.descriptions import with_levels
 from nbnn_cli.inputs.folders import suffix_of
 from nbnn_cli.inputs.photo_lists import LIST_SUFFIXES
 from nbnn_cli.inputs.training_folders import as_sorted
@@ -77,7 +78,7 @@ def opened(request: Request) -> Iterator[Finish]:
     with _locked(csv, side), single_threaded_blas():
         ledger = _ledger(request, album, names, base, side)
         start, extractor = (
-            (header, base.extractor(request.deep_model)) if base and header else _preset(request)
+            (header, base.extractor(request.deep_model)) if base and header else _preset(request, album)
         )
         pile = Pile(album, names, extractor, base, cache_folder(request.cache) or side, request.jobs)
         yield Finish(Session(pile, ledger), request.output, sorted_folder, start, version)
@@ -114,9 +115,10 @@ def _base(model: Path) -> tuple[TrainedModel, Header, ModelVersion]:
     return base, header, version
 
 
-def _preset(request: Request) -> tuple[Preset, Extractor]:
+def _preset(request: Request, album: Album) -> tuple[Preset, Extractor]:
     asked: dict[str, Any] = {"deep_model": request.deep_model} if request.deep_model else {}
-    return settled(Preset.named(request.preset or AUTO_PRESET, **asked))
+    preset, extractor = settled(Preset.named(request.preset or AUTO_PRESET, **asked))
+    return preset, with_levels(extractor, album)
 
 
 def _ledger(

@@ -76,7 +76,7 @@ class Pile:
         if not large and (kept := self._cache.get(self._cache.key(self._file(row)))) and kept.thumbnail:
             return kept.thumbnail
         side, stream = _LARGE_SIDE if large else _SMALL_SIDE, io.BytesIO()
-        image = Image.fromarray(read_picture(self._file(row), side).pixels)
+        image = Image.fromarray(read_picture(self._file(row), side, self.extractor.decoder).pixels)
         image.thumbnail((side, side))
         image.save(stream, "JPEG", quality=88)
         return stream.getvalue()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from nbnn_cli.core.descriptors import READING
+from nbnn_cli.core.descriptors import Decoder
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import Photo, Picture
 from nbnn_cli.inputs.image_files import UnreadablePhoto, opened
@@ -29,10 +29,10 @@ class PhotoFinder:
         self.folder = moved_to or Path(header.folder)
         self._missing: list[str] = []
 
-    def picture(self, photo: Photo, max_side: int, reading: int = READING) -> Picture | None:
+    def picture(self, photo: Photo, max_side: int, decoder: Decoder = Decoder()) -> Picture | None:
         """None if the file is gone, or has another size and so is another photo."""
         try:
-            picture = read_picture(photo.location(self.folder), max_side, reading)
+            picture = read_picture(photo.location(self.folder), max_side, decoder)
         except UnreadablePhoto:
             picture = None
         if picture and (not photo.width or (photo.width, photo.height) == (picture.width, picture.height)):
@@ -43,7 +43,10 @@ class PhotoFinder:
     def capture_time(self, photo: Photo) -> bytes:
         """An EXIF block with the photo's time of capture, and none of its other notes, such as the place."""
         kept = Image.Exif()
-        with contextlib.suppress(UnreadablePhoto), opened(photo.location(self.folder)) as image:
+        with (
+            contextlib.suppress(UnreadablePhoto),
+            opened(photo.location(self.folder), all_planes=False) as image,
+        ):
             exif = image.getexif()
             notes = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
             if times := {tag: notes[tag] for tag in _TIME_TAGS if isinstance(notes.get(tag), str)}:

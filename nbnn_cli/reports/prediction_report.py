@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nbnn_cli.core.descriptors import READING
+from nbnn_cli.core.descriptors import Decoder
 from nbnn_cli.core.predictions import UNKNOWN
 from nbnn_cli.inputs.descriptions import describe_pictures
 from nbnn_cli.model.predictor import Predictor
@@ -43,10 +43,10 @@ def write_report(
     galleries = Galleries(predicted, axes, weights.novelty, reject)
     side = max(PICTURE_SIDE, predictor.extractor.max_side if predictor else 0)
 
-    reading = predictor.extractor.reading if predictor else READING
+    decoder = predictor.extractor.decoder if predictor else Decoder()
 
     def exhibit(row: int) -> Exhibit:
-        picture = finder.picture(predicted[row].photo, side, reading)
+        picture = finder.picture(predicted[row].photo, side, decoder)
         explanation = None
         if predictor and picture:
             [(_, described)] = describe_pictures([predicted[row].photo], [picture], predictor.extractor)

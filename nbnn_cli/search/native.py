@@ -45,6 +45,10 @@ def _library() -> ctypes.CDLL | None:
     # Plain C with no Python in it. ctypes releases the GIL for the length of each call.
     spec = importlib.util.find_spec("nbnn_cli.search._kernel")
     if spec is None:
+        log.info(
+            "The search kernel was not built: it needs GCC or Clang, and Microsoft's compiler will not do. "
+            "Searches use BLAS, which gives the same results more slowly."
+        )
         return None
     library = ctypes.CDLL(spec.origin)
     with contextlib.suppress(ValueError):

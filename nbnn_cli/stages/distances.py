@@ -6,6 +6,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from nbnn_cli.core.descriptors import Decoder
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import Photo, joint_groups
 from nbnn_cli.core.settings import WHOLE, Shard
@@ -73,7 +74,7 @@ def distances(
         chosen = [(row, replace(photo, copy_of=copies.get(photo.digest, ""))) for row, photo in chosen]
         require_sizes([photo for _, photo in chosen], axes, features)
 
-        _require_same_reading(source, [photo for _, photo in chosen], references)
+        _require_same_decoder(source, [photo for _, photo in chosen], references)
 
         index_groups, groups = joint_groups(references.photos, source.photos)
         _warn_of_shared_groups([photo for _, photo in chosen], references.photos, index)
@@ -110,16 +111,15 @@ def distances(
         return run_job(Job("Searching", header, shard.of(len(chosen)), batches, begin, append), Path(output))
 
 
-def _require_same_reading(source: FeaturesFile, photos: Sequence[Photo], index: Index) -> None:
+def _require_same_decoder(source: FeaturesFile, photos: Sequence[Photo], index: Index) -> None:
     """Refuse the deep or transparent photos that were turned into RGB otherwise than the index's would be."""
-    readings = {kind.name: kind.reading for kind in source.kinds}
-    if all(readings[kind.name] == kind.reading for kind in index.axes.kinds):
+    decoders = {kind.name: kind.decoder for kind in source.kinds}
+    if all(decoders[kind.name] == kind.decoder for kind in index.axes.kinds):
         return
-    header = source.reader.header
+    folder = Path(source.reader.header.folder)
+    is_older = any(decoder.version < Decoder.version for decoder in decoders.values())
     if affected := [
-        photo.path
-        for photo in photos
-        if photo.retoned or (header.format_version == 1 and _is_retoned(photo.location(Path(header.folder))))
+        photo.path for photo in photos if photo.retoned or (is_older and _is_retoned(photo.location(folder)))
     ]:
         raise NbnnError(
             f"{source.reader.path} and {index.name} differ in how 16-bit and transparent photos were read, "
@@ -128,7 +128,7 @@ def _require_same_reading(source: FeaturesFile, photos: Sequence[Photo], index: 
 
 
 def _is_retoned(file: Path) -> bool:
-    """Format version 1 does not say, so the photo is asked, if it is still there."""
+    """An older decoder could not tell which photos later ones would change, so the photo is read again."""
     with contextlib.suppress(UnreadablePhoto):
         return file.suffix.lower() not in (".jpg", ".jpeg") and read_picture(file, 0).retoned
     return False

@@ -20,6 +20,7 @@ from nbnn_cli.inputs.descriptions import (
     listing_digest,
     report_annotations,
     report_statuses,
+    with_levels,
 )
 from nbnn_cli.inputs.image_files import UnreadablePhoto
 from nbnn_cli.inputs.pictures import read_picture
@@ -81,7 +82,7 @@ def extract(
     )
     files = (photo.location(album.folder) for photo in album.photos)
     check_outputs([(output, stored_kind("features"))], [*sources, like, *files, *annotation_files])
-    extractor = Extractor(settings) if like is None else _extractor_like(Path(like))
+    extractor = with_levels(Extractor(settings), album) if like is None else _extractor_like(Path(like))
     inputs |= {"photos": listing_digest(album), "kinds": recipe_digest(extractor)}
     stored = settings_of(photo_settings) | (settings_of(settings) if like is None else {})
     rows, kept = shard.of(len(album.photos)), open_cache(cache, extractor)
@@ -131,7 +132,7 @@ def _is_current(path: Path, header: Header, album: Album, keys: dict[int, str], 
                 return False
             if photo.status == UNREADABLE:  # The cause may have passed, such as a lack of memory.
                 with contextlib.suppress(UnreadablePhoto):
-                    read_picture(photo.location(album.folder), extractor.max_side, extractor.reading)
+                    read_picture(photo.location(album.folder), extractor.max_side, extractor.decoder)
                     return False
         return True
     return False

@@ -36,7 +36,7 @@ def info(path: AnyPath, verify: bool = True) -> dict[str, Any]:
         if reader.header.kind == "model":
             found["paths"] = reader.strings("photos/path")
         if reader.has("descriptors"):
-            found["descriptors"] = [asdict(kind) for kind in read_kinds(reader)]
+            found["descriptors"] = [kind.as_json() for kind in read_kinds(reader)]
             if reader.header.kind == "model" and any(
                 kind["name"] == NETWORK for kind in found["descriptors"]
             ):

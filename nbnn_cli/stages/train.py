@@ -11,6 +11,7 @@ from nbnn_cli.core.settings import LearnSettings, PhotoSettings
 from nbnn_cli.inputs.albums import labelled
 from nbnn_cli.inputs.annotations.collection import annotated_album
 from nbnn_cli.inputs.annotations.detectors import EVERY_ANNOTATED_CLASS, for_training
+from nbnn_cli.inputs.descriptions import with_levels
 from nbnn_cli.inputs.splits import warn_of_test_photos
 from nbnn_cli.inputs.training_folders import as_one_class, as_sorted
 from nbnn_cli.model.classes import known_class, require_classes, require_priors, require_windows
@@ -93,6 +94,7 @@ def train(
 
     require_few_channels(len(chosen.extract.descriptors), chosen.index)
     chosen, extractor = settled(chosen, learn_settings)
+    extractor = with_levels(extractor, album)
     if not any("deep_model" in kind.recipe for kind in extractor.kinds) or learn_settings.method == "paper":
         require_windows(album.photos, objects, listed(sources))
     origin |= settings_of(chosen.extract) | {"preset": chosen.name}

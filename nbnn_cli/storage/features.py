@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from dataclasses import fields
 
 from nbnn_cli.core.descriptors import Described, DescriptorKind, Patches
 from nbnn_cli.core.photos import Photo
@@ -14,12 +14,12 @@ _COLUMNS = tuple(column.name for column in fields(Patches))
 
 
 def put_kinds(writer: Writer, kinds: Sequence[DescriptorKind]) -> None:
-    writer.put_json("descriptors", "kinds", [asdict(kind) for kind in kinds])
+    writer.put_json("descriptors", "kinds", [kind.as_json() for kind in kinds])
 
 
 def read_kinds(reader: Reader) -> list[DescriptorKind]:
     """The descriptor kinds of a features, index or model file."""
-    return [DescriptorKind(**kind) for kind in reader.json("descriptors", "kinds")]
+    return [DescriptorKind.from_json(kind) for kind in reader.json("descriptors", "kinds")]
 
 
 def append_features(

@@ -61,8 +61,8 @@ def _require_same_recipe(first: FeaturesFile, other: FeaturesFile) -> None:
     theirs = {kind.name: kind for kind in other.kinds}
     for kind in first.kinds:
         difference = kind.difference(theirs[kind.name])
-        if not difference and kind.reading != theirs[kind.name].reading:
-            difference = "one reading of deep and transparent photos", "another"
+        if not difference and kind.decoder != theirs[kind.name].decoder:
+            difference = "one way to show 16-bit and transparent photos", "another"
         if difference:
             raise NbnnError(
                 f"{first.reader.path} has {difference[0]}, and {other.reader.path} has {difference[1]}. Make "

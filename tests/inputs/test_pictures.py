@@ -138,7 +138,27 @@ def test_a_truncated_photo_is_unreadable(saved, format_name):
         read_picture(saved("cut.img", content[: len(content) * 3 // 4]), 320)
 
 
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+@pytest.mark.parametrize("trailer", [b"", bytes(99), b"\0\0\0\x18ftypmp42" + NOISE.tobytes()], ids=len)
+def test_a_jpeg_needs_every_pixel_but_no_end_marker(options, trailer):
+    content = encoded(NOISE, "JPEG", **options)
+    assert np.array_equal(shown(content[:-2] + trailer), shown(content))
+    for end in {len(content) - 20, content.rfind(b"\xff\xd0")} - {-1}:
+        with pytest.raises(UnreadablePhoto, match="truncated"):
+            shown(content[:end])
+
+
+def test_an_opaque_png_is_not_copied_again_and_again(saved, request):
+    Image.new("RGBA", (5000, 4000), "teal").save(path := saved("big.png"), compress_level=1)
+    request.getfixturevalue("memory_cap")  # Room for three copies.
+    assert read_picture(path, 320).pixels[-1, -1].tolist() == [0, 128, 128]
+
+
 def test_the_cause_is_named(saved, tmp_path):
+    with pytest.raises(UnreadablePhoto, match=r"does not read video files.*ffmpeg"):
+        read_picture(saved("clip.jpg", b"\0\0\0\x18ftypmp42" + bytes(99)), 320)
+    with pytest.raises(UnreadablePhoto, match="does not read RAW files"):
+        read_picture(saved("a.NEF", encoded(NOISE, "TIFF")), 320)
     with pytest.raises(UnreadablePhoto, match="not an image"):
         read_picture(saved("page.jpg", "<html>"), 320)
     with pytest.raises(UnreadablePhoto, match="No such file"):

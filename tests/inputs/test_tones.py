@@ -1,14 +1,17 @@
 """Deep, transparent, turned and annotated files give the picture that their owner sees."""
 
 import io
+import json
 
 import cv2
 import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
 
-from nbnn_cli.inputs.pictures import photo_size, read_picture
-from tests.photos import texture
+import nbnn_cli
+from nbnn_cli.core.descriptors import Decoder
+from nbnn_cli.inputs.pictures import decoder_for, photo_size, read_picture
+from tests.photos import save, texture
 
 COLOUR = texture("dots", np.random.default_rng(0))
 COLOUR[0, :2] = [[0], [255]]
@@ -21,8 +24,8 @@ def encoded(image, format_name, **options):
     return stream.getvalue()
 
 
-def shown(content, reading=2):
-    return read_picture(content, 320, reading).pixels.astype(int)
+def shown(content, version=3):
+    return read_picture(content, 320, Decoder(version)).pixels.astype(int)
 
 
 def spoilt(values, *marks):
@@ -47,9 +50,64 @@ def spoilt(values, *marks):
         spoilt(np.float32(GREY / 255), 1e6, -3e38, np.nan, np.inf, 5e4),
     ],
 )
-def test_deep_grey_keeps_its_contrast(values):
-    difference = np.abs(shown(encoded(values, "TIFF"))[:, :, 0] - GREY)
+@pytest.mark.parametrize("version", [2, 3])
+def test_deep_grey_keeps_its_contrast(values, version):
+    difference = np.abs(shown(encoded(values, "TIFF"), version)[:, :, 0] - GREY)
     assert np.delete(difference, np.s_[10:15], axis=0).max() <= 1
+
+
+def cells(brightness, seed, radius=9):
+    """Discs of an 8-bit brightness on a dark ground, as floats."""
+    random = np.random.default_rng(seed)
+    discs = np.zeros((96, 96))
+    for centre in random.integers(12, 84, (4, 2)).tolist():
+        cv2.circle(discs, centre, radius, 1, -1)
+    return 10 + discs * brightness + random.normal(0, 1.5, discs.shape)
+
+
+@pytest.mark.parametrize("radius", [2, 9])
+@pytest.mark.parametrize(
+    ("gain", "offset", "dtype"),
+    [
+        (4, 0, "u2"),
+        (16, 0, "u2"),
+        (64, 0, "u2"),
+        (250, 0, "u2"),
+        (1, 7750, "u2"),
+        (8, -900, "i4"),
+        (1e-4, 0, "f4"),
+    ],
+)
+def test_dim_cells_stay_dimmer_than_bright_ones(gain, offset, dtype, radius):
+    files = [
+        encoded((cells(each, 0, radius) * gain + offset).astype(dtype), "TIFF") for each in (0, 30, 70, 200)
+    ]
+    decoder = decoder_for(files)
+    peaks = [int(read_picture(file, 320, decoder).pixels.max()) for file in files]
+    assert min(np.diff(peaks)) >= 15 and peaks[3] >= 2 * peaks[2]
+
+
+def test_narrow_ranges_keep_their_contrast_however_far_apart_they_lie():
+    files = [encoded(GREY.astype(np.uint16) + offset, "PNG") for offset in (5000, 12000, 19000, 40000)]
+    pictures = [read_picture(file, 320, decoder_for(files[:3])).pixels[:, :, 0] for file in files]
+    assert all(np.corrcoef(each.ravel(), GREY.ravel())[0, 1] > 0.98 for each in pictures)
+    assert pictures[0].max() < pictures[1].min() < pictures[1].max() < pictures[2].min()
+
+
+def test_a_model_keeps_the_levels_of_its_training_photos(nbnn, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    labels = {seed: ("dim", "bright")[seed % 2] for seed in range(16)}
+    for seed, label in labels.items():
+        values = cells(40 if label == "dim" else 200, seed) * 16
+        save(tmp_path / ("photos" if seed < 8 else "new") / label / f"{seed}.tif", values.astype(np.uint16))
+    nbnn("train", "photos", "--descriptor", "global-color-histogram", "-o", "model.h5")
+    nbnn("update", "model.h5", "--remove", "dim/0.tif", "-o", "updated.h5")
+    model = nbnn_cli.Model("updated.h5")
+    assert all(
+        model.predict(f"new/{labels[seed]}/{seed}.tif")[0].label == labels[seed] for seed in range(8, 16)
+    )
+    (kind,) = json.loads(nbnn("info", "updated.h5", "--json").stdout)["descriptors"]
+    assert (kind["reading"], kind["levels"]) == (3, {"integer": [0, 4095]})
 
 
 def test_a_wide_border_of_no_data_is_black():
@@ -67,7 +125,7 @@ def test_a_dull_photo_saved_in_16_bits_stays_dull():
 @pytest.mark.parametrize(("gain", "offset"), [(257, 0), (16, 0), (1, 7750)])
 def test_deep_colour_keeps_its_contrast(suffix, gain, offset):
     content = cv2.imencode(suffix, COLOUR[:, :, ::-1].astype(np.uint16) * gain + offset)[1].tobytes()
-    assert np.abs(shown(content) - COLOUR).max() <= 1
+    assert max(np.abs(shown(content, version) - COLOUR).max() for version in (2, 3)) <= 1
     assert read_picture(content, 320).retoned == (gain != 257)
     assert np.array_equal(shown(content, 1), (COLOUR.astype(int) * gain + offset) >> 8)
 
