@@ -12,7 +12,7 @@ from nbnn_cli.core.photos import Photo, class_names, clean_name
 from nbnn_cli.core.settings import require
 from nbnn_cli.inputs.columns import LABEL_NAMES, PATH_NAMES, Row, no_header, position_of, rows_below
 from nbnn_cli.inputs.folders import is_photo, stem_of, typed_path
-from nbnn_cli.inputs.labels import warn_of_lookalikes
+from nbnn_cli.inputs.labels import is_no_label, respellings, warn_of_lookalikes
 from nbnn_cli.inputs.part_folders import PART_COLUMNS, usual_part
 from nbnn_cli.inputs.sheets import Record, Sheet, read_sheet
 from nbnn_cli.inputs.text import line_error
@@ -49,10 +49,12 @@ def read_split(
                 path, row.line, f"{row['path']} is on line {rows[number].line} too. Delete one row."
             )
         rows[number] = row
-    parts = defaultdict(list)
+    parts, stated = defaultdict(list), {clean_name(row["label"]) for row in rows.values()}
+    meant = respellings(stated, known) | dict.fromkeys(filter(is_no_label, stated - known), "")
     for number, row in sorted(rows.items()):
         if row["part"]:
             label = row.exact("label") if row.exact("label") in known else clean_name(row["label"])
+            label = meant.get(label, label)
             photo = replace(photos[number], label=label) if label else photos[number]
             parts[row["part"].lower()].append((number, photo))
     if not parts:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, listed
+from nbnn_cli.core.photos import Album
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import WHOLE, AnswerSettings, DetectSettings, PhotoSettings, Shard, require
 from nbnn_cli.inputs.albums import find_photos
@@ -17,6 +18,7 @@ from nbnn_cli.inputs.descriptions import (
     listing_digest,
     report_statuses,
 )
+from nbnn_cli.inputs.labels import as_classes
 from nbnn_cli.model.answers import settled
 from nbnn_cli.model.predictor import Predictor
 from nbnn_cli.model.searches import Searches
@@ -123,6 +125,7 @@ def predict(
         album = find_photos(sources, photo_settings, marks, as_paths(photo_folders))
         if sort is not None:
             album = without_sorted_copies(album, Path(sort), trained.axes.classes)
+        album = Album(album.folder, as_classes(album.photos, trained.axes.classes))
         album, annotation_files, inputs = for_scoring(
             album, marks, photo_settings, trained.axes.objects, jobs
         )

@@ -13,7 +13,7 @@ from pycocotools.coco import COCO
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.annotations.collection import annotated_album
-from nbnn_cli.reports.exports.targets import export_stems
+from nbnn_cli.inputs.annotations.names import export_stems
 from tests.photos import write_objects
 
 TAKEN = "2021:03:04 05:06:07"

@@ -16,7 +16,13 @@ from xml.etree import ElementTree
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album
 from nbnn_cli.inputs.annotations import box_tables, coco, cvat, labelme, masks, voc, yolo
-from nbnn_cli.inputs.annotations.names import MASK_ENDING, is_mask_folder, is_photo_folder, without_extension
+from nbnn_cli.inputs.annotations.names import (
+    MASK_ENDING,
+    export_stems,
+    is_mask_folder,
+    is_photo_folder,
+    without_extension,
+)
 from nbnn_cli.inputs.annotations.shapes import Drawing
 from nbnn_cli.inputs.folders import is_photo, stem_of, suffix_of, typed_path, walk
 from nbnn_cli.inputs.text import read_text
@@ -153,8 +159,10 @@ class Catalogue:
         place, album = folder.resolve(), self._album
         own = {photo.location(album.folder) for photo in album.photos}
         photo_folders, by_name = {file.parent for file in own}, defaultdict(list)
-        for file in own:
-            by_name[file.name].append(file)
+        for photo, exported in zip(album.photos, export_stems(album.photos), strict=True):
+            file = photo.location(album.folder)
+            for key in (file.name, posixpath.basename(exported)):
+                by_name[key].append(file)
         for name in names:
             file, stem, folders = place / name, stem_of(name), name.split("/")[:-1]
             # A copy of a photo, or a link to it, may lie beside its label. An export calls a.png a.png.png
@@ -197,7 +205,9 @@ class Catalogue:
         self.files.add(file)
         for photo, drawing in photos:
             path = posixpath.normpath(posixpath.join(posixpath.dirname(name), typed_path(photo)))
-            self.entries.append(Entry(file, kind, home, path, _ready(drawing)))
+            self.entries.append(
+                Entry(file, kind, home, path, _ready(drawing), photo if "\\" in photo else "")
+            )
 
     def _add_broken(self, folder: Path, name: str, kind: Format, failure: NbnnError) -> None:
         def fail() -> Drawing:

@@ -13,6 +13,7 @@ from nbnn_cli.core.photos import Album, Photo, class_names, clean_name
 from nbnn_cli.inputs.annotations.catalogue import Catalogue, Entry
 from nbnn_cli.inputs.annotations.names import (
     MASK_ENDING,
+    export_stems,
     folded,
     undecorated,
     without_extension,
@@ -79,6 +80,13 @@ class _Finder:
         self._exact: dict[str, list[Photo]] = defaultdict(list)
         self._folded: dict[str, list[Photo]] = defaultdict(list)
         self._undecorated: dict[str, list[Photo]] = defaultdict(list)
+        self._exported = {
+            name: photo
+            for photo, stem in zip(album.photos, export_stems(album.photos), strict=True)
+            if stem != stem_of(photo.path) or stem.endswith("~") or "\\" in stem
+            for name in (stem, photo.path)
+        }
+        """Photos that only the very name in nbnn's own exports tells from another, as `a.jpg` and `a.JPG`."""
         for photo in [*album.photos, *(Photo("", file=str(file)) for file in other_photos)]:
             place = without_role_folders(self._place(photo))
             for ending in {*_endings(place), *_endings(stem_of(place))}:
@@ -91,6 +99,9 @@ class _Finder:
 
     def owners(self, entry: Entry, name: str) -> tuple[Fit, list[Photo]]:
         """The photos that fit best. Two names that are decorated differently never fit each other."""
+        as_written = entry.stated_name if "\\" in entry.stated_name else name
+        if photo := self._exported.get(as_written):
+            return (True, _MOST_PARTS, 0), [photo]
         place = without_role_folders(posixpath.normpath(posixpath.join(clean_name(entry.home), name)))
         bare = without_extension(place)
         attempts = [

@@ -1,15 +1,21 @@
-"""What data sets call their folders, and what tools add to a photo's name."""
+"""What data sets call their folders, and what tools, nbnn among them, add to a photo's name."""
 
+import os
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from urllib.parse import unquote
 
+from nbnn_cli.core.photos import Photo
 from nbnn_cli.inputs.folders import is_photo, stem_of
+from nbnn_cli.runtime.atomic import short_name
 
 MASK_ENDING = re.compile(r"[_.-](gt|mask|seg)$", re.IGNORECASE)
 """By this ending of its stem, a mask is known even among photos."""
 
+_LONGEST_NAME = 230
 _PHOTO_FOLDER = re.compile(r"(jpeg|png)?images?|imgs?|photos|pictures|obj_\w+_data", re.IGNORECASE)
 _MASK_FOLDER = re.compile(
     r"(ped|seg|instance)?_?masks?|segmentation(s|class|object)?|trimaps|ground_?truth|gt", re.IGNORECASE
@@ -74,3 +80,26 @@ def undecorated(path: str, is_mask: bool = False) -> str:
 def folded(path: str) -> str:
     """Without the differences that uploads make: case, and `_` or `-` for spaces and brackets."""
     return re.sub(r"[\s_-]+", "_", re.sub(r"[()]", "", path)).casefold()
+
+
+def export_stems(photos: Sequence[Photo]) -> list[str]:
+    """Each photo's path without its extension, or with it if photos share a stem. All differ, in any case."""
+    paths = ["/".join(map(_harmless, photo.path.split("/"))) for photo in photos]
+    sharing = Counter(stem_of(path).casefold() for path in paths)
+    sharing.update(stem for stem in list(sharing) if Path(stem).name == "classes")  # YOLO has classes.txt.
+    stems: dict[str, str] = {}
+    for path in paths:
+        stem = first = stem_of(path) if sharing[stem_of(path).casefold()] == 1 else path
+        copy = 1
+        while stem.casefold() in stems:
+            copy += 1
+            stem = f"{first}~{copy}"
+        stems[stem.casefold()] = stem
+    return list(stems.values())
+
+
+def _harmless(part: str) -> str:
+    """A list may name its photos by absolute paths, or through `..`."""
+    if part in ("", ".", ".."):
+        return "_"
+    return part if len(os.fsencode(part)) <= _LONGEST_NAME else short_name(Path(part))

@@ -1,7 +1,5 @@
 """Where exported files go. Each lies within its folder, and only ever in the place of an earlier export."""
 
-import os
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -9,16 +7,13 @@ from typing import Self
 
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.photos import Album, Photo
-from nbnn_cli.inputs.folders import stem_of
-from nbnn_cli.runtime.atomic import short_name
+from nbnn_cli.core.photos import Album
+from nbnn_cli.inputs.annotations.names import export_stems
 from nbnn_cli.runtime.folder_names import folder_names
 from nbnn_cli.runtime.outputs import AnyPath, check_folder, is_signed, is_stream, require_own
 
 SUFFIXES = {"masks": ".png", "yolo": ".txt", "voc": ".xml"}
 """Of the exports that have one file per photo."""
-
-_LONGEST_NAME = 230
 
 
 @dataclass(frozen=True)
@@ -38,22 +33,6 @@ class Exports:
     @property
     def wanted(self) -> dict[str, Path]:
         return {each.name: path for each in fields(self) if (path := getattr(self, each.name))}
-
-
-def export_stems(photos: Sequence[Photo]) -> list[str]:
-    """Each photo's path without its extension, or with it if photos share a stem. All differ, in any case."""
-    paths = ["/".join(map(_harmless, photo.path.split("/"))) for photo in photos]
-    sharing = Counter(stem_of(path).casefold() for path in paths)
-    sharing.update(stem for stem in list(sharing) if Path(stem).name == "classes")  # YOLO has classes.txt.
-    stems: dict[str, str] = {}
-    for path in paths:
-        stem = first = stem_of(path) if sharing[stem_of(path).casefold()] == 1 else path
-        copy = 1
-        while stem.casefold() in stems:
-            copy += 1
-            stem = f"{first}~{copy}"
-        stems[stem.casefold()] = stem
-    return list(stems.values())
 
 
 def check_exports(
@@ -98,10 +77,3 @@ def check_exports(
 
 def _folders(files: Iterable[Path]) -> set[Path]:
     return {folder.resolve() for folder in {file.parent for file in files}}
-
-
-def _harmless(part: str) -> str:
-    """A list may name its photos by absolute paths, or through `..`."""
-    if part in ("", ".", ".."):
-        return "_"
-    return part if len(os.fsencode(part)) <= _LONGEST_NAME else short_name(Path(part))

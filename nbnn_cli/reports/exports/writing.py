@@ -8,11 +8,12 @@ from typing import Any
 from nbnn_cli.core.errors import counted
 from nbnn_cli.core.photos import UNREADABLE, Photo
 from nbnn_cli.core.predictions import FoundObject, Prediction
+from nbnn_cli.inputs.annotations.names import export_stems
 from nbnn_cli.inputs.folders import suffix_of
 from nbnn_cli.locating.flaws import flaw_mask
 from nbnn_cli.locating.masks import MASK_SIDE, instance_mask
 from nbnn_cli.reports.exports import contents
-from nbnn_cli.reports.exports.targets import SUFFIXES, Exports, export_stems
+from nbnn_cli.reports.exports.targets import SUFFIXES, Exports
 from nbnn_cli.reports.exports.yolo_folder import link_photos, yolo_legends
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.runtime.folder_names import folder_names

@@ -4,7 +4,6 @@ Ultralytics starts from the photos that `data.yaml` names, and looks for each la
 under `labels/` if the photo is under `images/`. labelImg wants `classes.txt` in each folder of labels.
 """
 
-import os
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,13 +13,14 @@ import yaml  # type: ignore[import-untyped]
 from nbnn_cli.runtime.atomic import overwriting
 from nbnn_cli.runtime.output_record import FOLDER_MARK
 from nbnn_cli.runtime.outputs import SIGNATURE
+from nbnn_cli.runtime.paths import common_folder
 from nbnn_cli.runtime.progress import log
 
 
 def yolo_legends(folder: Path, photos: Mapping[Path, Path], names: Sequence[str]) -> dict[Path, bytes]:
     """The content of data.yaml and of each classes.txt. `photos` has the photo of each label file."""
     is_found = photos and _are_found(photos)
-    place = os.path.commonpath([photo.parent for photo in photos.values()]) if is_found else "."
+    place = common_folder([photo.parent for photo in photos.values()]) if is_found else "."
     config = {"train": place, "val": place, "nc": len(names), "names": list(names)}
     text = yaml.safe_dump(config, allow_unicode=True, sort_keys=False)
     note = f"# Exported {SIGNATURE}. For an honest score, set val to photos that are not in train.\n"
