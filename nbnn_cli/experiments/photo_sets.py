@@ -18,6 +18,7 @@ from nbnn_cli.inputs.splits import bare_name, read_split, with_given_parts
 from nbnn_cli.runtime.atomic import write_error
 from nbnn_cli.runtime.csv_files import write_csv
 from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.runtime.paths import common_folder, path_from, without_drive
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.photos import read_photos
@@ -64,8 +65,8 @@ class PhotoSet:
 
     def linked_annotation(self, path: Path, listing: Path) -> Path:
         """Where `write_list` puts the link to an annotation file, or to their folder."""
-        root = os.path.commonpath([self.annotations or path, *self.annotation_files])
-        return listing.parent / ".annotations" / Path(root).name / path.relative_to(root)
+        root = common_folder([self.annotations or path, *self.annotation_files])
+        return listing.parent / ".annotations" / Path(root).name / without_drive(path_from(root, path))
 
 
 def photo_set(choice: PhotoChoice) -> PhotoSet:

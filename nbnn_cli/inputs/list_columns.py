@@ -64,10 +64,10 @@ def _header(sheet: Sheet) -> tuple[Record, int] | None:
 
 
 def _holds_folders(sheet: Sheet, header: Record, position: int) -> bool:
-    """Whether the photos' names are in another column than this one."""
+    """Whether the photos' names are not in this column, but in one such as `filename`."""
     rows = (cells for line, cells in sheet.head if line > header.line)
     columns = {at for cells in rows for at, cell in enumerate(cells) if is_photo(cell.strip())}
-    return bool(columns) and position not in columns
+    return position not in columns and position_of(header.cells, PATH_NAMES[1:]) in columns
 
 
 def is_folder_column(name: str) -> bool:

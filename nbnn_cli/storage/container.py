@@ -9,6 +9,7 @@ import contextlib
 import hashlib
 import io
 import json
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -451,7 +452,9 @@ def open_hdf5(path: Path) -> h5py.File:
         raise NbnnError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     try:
         # With the default driver, HDF5 refuses a file that the caller's own code has open with a lock.
-        return h5py.File(path, "r", driver="stdio", locking=False, rdcc_nbytes=4 * _CHUNK_BYTES)
+        # But on Windows, the stdio driver cannot open a path that is not ASCII.
+        driver = None if sys.platform == "win32" else "stdio"
+        return h5py.File(path, "r", driver=driver, locking=False, rdcc_nbytes=4 * _CHUNK_BYTES)
     except (OSError, RuntimeError, KeyError, ValueError) as error:
         if h5py.is_hdf5(path) and start[_WRITING_FLAG:] in (b"\1", b"\5"):
             raise NbnnError(

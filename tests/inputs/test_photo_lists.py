@@ -57,6 +57,7 @@ def listed_photos(saved, text, files, name="list.csv"):
         "1.jpg,Cat\n2.5.PNG,dog\n3.jpg,dog\n",
         "1.jpg Cat\n2.5.PNG dog\n3.jpg dog\n",
         "image_id,animal\n1,Cat\n2.5,dog\n3,dog\n",
+        "path,label,mask\n1,Cat,m.png\n2.5,dog,m.png\n3,dog,m.png\n",
         "path,label\n1,Cat\n2.5,dog\n3.jpg,dog\n",
         "filename, Cat, dog\n1.jpg, 1, 0\n2.5.PNG, 0, 1\n3.jpg, 0, 1\n",
         "image,age,Cat,dog,bird\n1,3,1.0,0.0,0.0\n2.5,4,0.0,1.0,0.0\n3,9,0.0,1.0,0.0\n",

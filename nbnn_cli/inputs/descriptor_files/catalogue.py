@@ -1,6 +1,5 @@
 """Which descriptor files describe which photo."""
 
-import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -15,6 +14,7 @@ from nbnn_cli.inputs.descriptor_files.named_arrays import matrix_error
 from nbnn_cli.inputs.folders import is_photo, stem_of, walk
 from nbnn_cli.inputs.labels import warn_of_lookalikes
 from nbnn_cli.inputs.part_folders import refuse_parts_as_classes
+from nbnn_cli.runtime.paths import path_from
 from nbnn_cli.runtime.progress import log
 
 
@@ -84,7 +84,7 @@ def catalogue(sources: Sequence[Source], photos: Path | None) -> tuple[Path, lis
     items = []
     for photo in album.photos:
         place = photo.location(album.folder)
-        file = Path(os.path.relpath(pictures[place], home)).as_posix() if place in pictures else photo.path
+        file = path_from(home, pictures[place]) if place in pictures else photo.path
         items.append(
             Item(replace(photo, file="" if file == photo.path else file), pictures.get(place), entries[place])
         )
