@@ -25,6 +25,7 @@ _NAMES = {
     "stages.detect": ("detect",),
     "stages.evaluate": ("evaluate",),
     "stages.extract": ("extract",),
+    "stages.find": ("find",),
     "stages.index": ("index",),
     "stages.learn": ("learn",),
     "stages.distances": ("distances",),

@@ -22,6 +22,7 @@ from nbnn_cli.cli import files, label, pipeline, predict, results, train, update
 from nbnn_cli.cli.bayes import bayes
 from nbnn_cli.cli.download import download
 from nbnn_cli.cli.experiment import experiment
+from nbnn_cli.cli.find import find
 from nbnn_cli.cli.import_ import import_command
 from nbnn_cli.core.errors import NbnnError, SettingsError
 from nbnn_cli.core.version import VERSION
@@ -123,6 +124,7 @@ for command in (
     update.update,
     predict.predict,
     label.label,
+    find,
     download,
     pipeline.extract,
     import_command,
