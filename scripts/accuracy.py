@@ -22,6 +22,8 @@ from nbnn_cli.core.settings import DetectSettings, LearnSettings
 from nbnn_cli.experiments.code import code_digest
 from nbnn_cli.experiments.steps import write_json
 from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.heads.base import TrainingSet
+from nbnn_cli.heads.classes.head import NbnnClassifier
 from nbnn_cli.inputs.descriptions import describe
 from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.model.searches import Searches
@@ -30,7 +32,7 @@ from nbnn_cli.network.loading import Runner, load_network
 from nbnn_cli.runtime.threads import single_threaded_blas, slices
 from nbnn_cli.scoring.metrics import calibration_error
 from scripts.parts import PARTS, photos_by_class
-from scripts.results.accuracy import PROBE, by_size, leads
+from scripts.results.accuracy import NBNN, PROBE, by_learner, by_size, leads
 from scripts.results.runs import Json
 
 SETS = {"graz02": "Graz-02", "flowers": "Flowers", "scenes": "Scenes", "caltech101": "Caltech"}
@@ -64,19 +66,32 @@ def probe_accuracy(inputs: NDArray[Any], labels: NDArray[Any], train: NDArray[np
 
 def our_figures(
     photos: list[TrainingPhoto], train: NDArray[np.bool_], preset: Preset, extractor: Extractor
-) -> tuple[float, float, float]:
-    """The accuracy, the estimate that `train` prints, and the calibration error."""
+) -> dict[str, float]:
+    """The default's accuracy, estimate and calibration error, and the accuracy of NBNN on the same search."""
     taught, tested = ([photos[row] for row in np.flatnonzero(rows)] for rows in (train, ~train))
     model = TrainedModel.fit(taught, extractor.kinds, preset.index, LearnSettings(), {}, Work("a split"))
-    searches = Searches(model.index, None, None)
-    predictions = [
-        prediction
+    searches, measured = Searches(model.index, None, None), model.measured
+    assert measured is not None and model.learned.record.estimate is not None
+    queries = [
+        query
         for batch in slices([each[:2] for each in tested], searches.photos_per_batch)
-        for prediction in model.decide(batch, searches, DetectSettings())
+        for query in searches.queries(batch)
     ]
-    right = np.array([each.label == each.photo.label for each in predictions])
-    error = calibration_error(np.array([each.probability for each in predictions]), right)
-    return right.mean(), model.learned.record["estimate"]["accuracy"], error
+    training = TrainingSet(
+        "a split", model.axes, measured.photos, lambda row: {}, lambda channels=None: measured
+    )
+    heads = {"accuracy": model.head, NBNN[0]: NbnnClassifier.plain(model.axes)}
+    for name, method in zip(NBNN[1:], ("paper", "shrunk"), strict=True):
+        heads[name] = NbnnClassifier.fit(training, LearnSettings(method))[0]
+    answers = {
+        name: [head.predict(query, DetectSettings()) for query in queries] for name, head in heads.items()
+    }
+    right = {
+        name: np.array([each.label == each.photo.label for each in some]) for name, some in answers.items()
+    }
+    error = calibration_error(np.array([each.probability for each in answers["accuracy"]]), right["accuracy"])
+    trust = {"estimate": model.learned.record.estimate["accuracy"], "calibration_error": error}
+    return {name: float(each.mean()) for name, each in right.items()} | trust
 
 
 def nearest_mean_accuracy(inputs: NDArray[Any], labels: NDArray[Any], train: NDArray[np.bool_]) -> float:
@@ -103,14 +118,13 @@ def measured(files: dict[str, list[Path]], preset: Preset) -> Json:
 
     def figures(size: int) -> Json:
         splits = [split(size, seed) for seed in SEEDS]
-        ours = np.array([our_figures(photos, train, preset, extractor) for train in splits])
+        ours = [our_figures(photos, train, preset, extractor) for train in splits]
         baselines = {
             PROBE: [probe_accuracy(both, labels, train, size) for train in splits],
             "class-token probe": [probe_accuracy(class_tokens, labels, train, size) for train in splits],
             "nearest mean": [nearest_mean_accuracy(class_tokens, labels, train) for train in splits],
         }
-        names = "accuracy", "estimate", "calibration_error"
-        return dict(zip(names, ours.T.tolist(), strict=True)) | {"baselines": baselines}
+        return {name: [each[name] for each in ours] for name in ours[0]} | {"baselines": baselines}
 
     return {
         "classes": len(files),
@@ -140,7 +154,7 @@ def main() -> None:
             study["sets"][SETS[name]] = measured(chosen, preset)
     if options.json:
         write_json(options.json, study)
-    print(by_size(study), leads(study), sep="\n\n")
+    print(by_size(study), by_learner(study), leads(study), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -23,9 +23,9 @@ from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.albums import find_photos
 from nbnn_cli.inputs.annotations.detectors import for_scoring
 from nbnn_cli.inputs.descriptions import describe
-from nbnn_cli.model.answers import answered
 from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.model.copies import group_copies
+from nbnn_cli.model.predictor import Predictor
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.reports.text import table
@@ -63,19 +63,22 @@ class Trials:
             Photo(str(file.relative_to(data)), label) for label, files in classes for file in files[:most]
         ]
         found = self.described(photos, data)
-        return [found[row] for row in np.unique(group_numbers(group_copies([each.photo for each in found])))]
+        grouped = group_copies(
+            [each.photo for each in found], self.extractor.kinds, lambda row, name: found[row].described[name]
+        )
+        return [found[row] for row in np.unique(group_numbers(grouped))]
 
     def decided(self, training: Photos, new: Photos) -> tuple[TrainedModel, list[Prediction]]:
         settings = self.preset.index, api.LearnSettings()
         model = TrainedModel.fit(training, self.extractor.kinds, *settings, {}, Work("The trial"))
-        searches = Searches(model.index, None, None)
+        predictor = Predictor(model, Searches(model.index, None, None), answers=AnswerSettings(RATE))
 
         def work(some: Photos) -> list[Prediction]:
-            return model.decide([each[:2] for each in some], searches, api.DetectSettings())
+            return predictor.predict([each[:2] for each in some])
 
         with single_threaded_blas():
             found = [each for batch in threaded_map(work, slices(new, 16), None) for each in batch]
-        return model, answered(found, model.learned.weights, AnswerSettings(RATE))
+        return model, found
 
     def withheld(
         self, photos: Photos, foreign: Sequence[Photos], seed: int, size: int = TRAINING
@@ -96,6 +99,13 @@ class Trials:
         result["Known lost"] = scores["false_reject_rate"]
         if others:
             result["Other sets rejected"] = np.mean([each.status == UNKNOWN for each in found[len(new) :]])
+        assert model.head.novelty is not None
+        clear = np.array([each.novelty for each in found]) > model.head.novelty.clear_threshold()
+        result["Known lost by default"] = clear[: len(new)][
+            np.isin([each.photo.label for each in new], known)
+        ].mean()
+        if others:
+            result["Other sets by default"] = clear[len(new) :].mean()
         return result
 
     def _baselines(self, training: Photos, new: Photos) -> dict[str, float]:
@@ -154,13 +164,17 @@ def means_of(results: Sequence[dict[str, float]]) -> dict[str, float]:
 
 
 def stranger_rows(
-    data: Path, part: str, preset: str, seeds: int, size: int
+    data: Path, part: str, preset: str, seeds: int, sizes: Sequence[int]
 ) -> Iterator[tuple[str, dict[str, float]]]:
     trials = Trials(api.Preset.named(preset))
     sets = {name: trials.data_set(data, name, part, 30 if name == "scenes" else 20) for name in SETS}
     for name, photos in sets.items():
         foreign = [others for others in sets.values() if others is not photos]
-        yield name, means_of([trials.withheld(photos, foreign, seed, size) for seed in range(seeds)])
+        for size in sizes:
+            yield (
+                f"{name}, {size}",
+                means_of([trials.withheld(photos, foreign, seed, size) for seed in range(seeds)]),
+            )
 
 
 def flaw_rows(data: Path, part: str, preset: str, seeds: int) -> Iterator[tuple[str, dict[str, float]]]:
@@ -197,11 +211,20 @@ def growth_rows(data: Path, preset: str) -> Iterator[tuple[str, dict[str, float]
 @click.option("--part", type=click.Choice(PARTS), default="report")
 @click.option("--preset", default="deep")
 @click.option("--seeds", default=10, help="Trials per row. Those with few good tiles take a third as many.")
-@click.option("--size", default=TRAINING, type=click.IntRange(2, TRAINING), help="Training photos per class.")
-def main(data: Path, tables: tuple[str, ...], part: str, preset: str, seeds: int, size: int) -> None:
+@click.option(
+    "--size",
+    "sizes",
+    default=(2, 5, TRAINING),
+    multiple=True,
+    type=click.IntRange(2, TRAINING),
+    help="Training photos per class. Repeatable.",
+)
+def main(
+    data: Path, tables: tuple[str, ...], part: str, preset: str, seeds: int, sizes: tuple[int, ...]
+) -> None:
     logging.getLogger("nbnn").setLevel(logging.ERROR)
     makers = {
-        "strangers": stranger_rows(data, part, preset, seeds, size),
+        "strangers": stranger_rows(data, part, preset, seeds, sizes),
         "flaws": flaw_rows(data, part, preset, max(1, seeds // 3)),
         "growth": growth_rows(data, preset),
     }

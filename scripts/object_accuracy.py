@@ -17,14 +17,15 @@ import numpy as np
 from nbnn_cli.core.photos import OK, Album, Photo
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.presets import Preset
+from nbnn_cli.core.segmentation import MASK_SIDE, instance_mask
 from nbnn_cli.core.settings import DetectSettings, LearnSettings, PhotoSettings
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.annotations.collection import annotate
 from nbnn_cli.inputs.annotations.detectors import for_training
 from nbnn_cli.inputs.descriptions import describe
 from nbnn_cli.inputs.pictures import read_picture
-from nbnn_cli.locating.masks import MASK_SIDE, instance_mask
 from nbnn_cli.model.changes import TrainingPhoto
+from nbnn_cli.model.predictor import Predictor
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.runtime.progress import log
@@ -75,8 +76,8 @@ class Study:
 
     def scores(self, model: TrainedModel, photos: Sequence[TrainingPhoto]) -> dict[str, Any]:
         """What `predict --all-objects --json` writes."""
-        searches, settings = Searches(model.index, None, None), DetectSettings(all_objects=True)
-        predictions = model.decide([each[:2] for each in photos], searches, settings)
+        predictor = Predictor(model, Searches(model.index, None, None), DetectSettings(all_objects=True))
+        predictions = predictor.predict([each[:2] for each in photos])
         masks = {each.path: self._mask_overlaps(each) for each in predictions}
         return Evaluation.of(predictions, model.axes, masks).as_json()
 
@@ -96,7 +97,7 @@ class Study:
         """The scores of one model of both animals, and its own estimate of them."""
         raccoons, kangaroos = (self.split(name, size, seed) for name in ANIMALS)
         model = self.model(raccoons[0] + kangaroos[0], ANIMALS)
-        return self.scores(model, raccoons[1] + kangaroos[1]), model.learned.record["estimate"]
+        return self.scores(model, raccoons[1] + kangaroos[1]), model.learned.record.estimate
 
     def seconds(self) -> dict[str, float]:
         """Of one CPU, per photo, from its file to its prediction. The two models take turns."""
@@ -125,7 +126,7 @@ class Study:
             for title, (model, describer, searches) in rivals.items():
                 start = time.process_time()
                 [each] = describe([photo], [photo.location(self.data)], describer, sketches=False)
-                model.decide([each[:2]], searches, DetectSettings())
+                Predictor(model, searches).predict([each[:2]])
                 seconds[title] += (time.process_time() - start) / (2 * TIMED)
         return seconds
 

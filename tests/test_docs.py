@@ -4,13 +4,17 @@ import re
 import subprocess
 import sys
 import types
+from pathlib import Path
 
+import numpy as np
 import pytest
 
+from nbnn_cli import Model
 from nbnn_cli.features.registry import DESCRIBERS
+from nbnn_cli.heads.registry import HEADS
 from scripts import command_reference
 from tests.manual import ROOT, blocks, commands, write_examples
-from tests.photos import write_classes
+from tests.photos import save, texture, write_classes
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -42,7 +46,7 @@ def test_the_examples_run(page, nbnn, tmp_path, monkeypatch, capsys):
 
 
 def test_the_example_descriptor_works_once_it_is_registered(nbnn, tmp_path, monkeypatch):
-    [(_, source)] = blocks("docs/architecture.md")
+    [_, (_, source)] = blocks("docs/architecture.md")
     module = types.ModuleType("brightness")
     exec(source, vars(module))
     monkeypatch.setitem(sys.modules, "brightness", module)
@@ -51,6 +55,32 @@ def test_the_example_descriptor_works_once_it_is_registered(nbnn, tmp_path, monk
     nbnn("train", photos, "--descriptor", "sift", "--descriptor", "brightness", "-o", model)
     assert "sift, brightness" in nbnn("info", model).stdout
     assert "9 of 9" in nbnn("predict", model, photos, "--labels", "folders").stdout
+
+
+def test_the_example_head_works_once_it_is_registered(nbnn, tmp_path, monkeypatch):
+    [(_, source), _] = blocks("docs/architecture.md")
+    module = types.ModuleType("means")
+    monkeypatch.setitem(sys.modules, "means", module)
+    exec(source, vars(module))
+    for name, path in {"means": "means:NearestMean", **HEADS}.items():
+        monkeypatch.delitem(HEADS, name, raising=False)
+        monkeypatch.setitem(HEADS, name, path)
+    monkeypatch.chdir(tmp_path)
+    for number in range(8):
+        pixels = texture("dots", np.random.default_rng(number))
+        save(
+            Path(f"photos/{'red' if number % 2 else 'blue'}/{number}.png"),
+            pixels * np.uint8([number % 2, 0, 1 - number % 2]),
+        )
+    assert (
+        "Learner: nearest mean."
+        in nbnn("train", "photos", "--descriptor", "global-color-histogram", "-o", "m.h5").stdout
+    )
+    nbnn("update", "m.h5", "--remove", "red/1.png", "-o", "m.h5")
+    assert (
+        "100.0%" in nbnn("predict", "m.h5", "photos", "--labels", "folders", "--report", "report.html").stdout
+    )
+    assert [match.label for match in Model("m.h5").explain("photos/red/1.png").matches] == ["red", "blue"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -71,7 +101,7 @@ def test_the_command_reference_is_current():
     "context", list(command_reference.contexts()), ids=lambda context: context.command_path
 )
 def test_every_command_has_an_example(context):
-    assert re.search(rf"Examples?:\n\s+{context.command_path} ", context.get_help())
+    assert re.search(rf"Examples?:\n\s+{context.command_path}\s", context.get_help())
 
 
 def test_help_imports_nothing_heavy():

@@ -21,7 +21,7 @@ from nbnn_cli.inputs.cache import open_cache
 from nbnn_cli.inputs.descriptions import report_statuses, with_levels
 from nbnn_cli.inputs.python_photos import photo_list
 from nbnn_cli.model.classes import require_classes
-from nbnn_cli.model.preset_choice import settled
+from nbnn_cli.model.preset_choice import resolved_preset
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.runtime.outputs import AnyPath
 from nbnn_cli.storage.container import settings_of
@@ -82,11 +82,11 @@ class NBNNClassifier(ClassifierMixin, BaseEstimator):
         require_classes(list(map(str, classes)), "y")
         preset = Preset.named(self.preset) if isinstance(self.preset, str) else self.preset
         settings = LearnSettings(priors=self.priors, seed=self.random_state or 0)
-        preset, extractor = settled(preset, settings)
+        preset, extractor = resolved_preset(preset, settings)
         extractor = with_levels(extractor, images)
         jobs = None if self.n_jobs == -1 else self.n_jobs
         cache = open_cache(self.cache, extractor)
-        training = described(photos, images, extractor, jobs, thumbnails=True, cache=cache)
+        training = described(photos, images, extractor, jobs, thumbnails=False, cache=cache)
         origin = settings_of(PhotoSettings(), preset.extract) | {"preset": preset.name}
         trained = TrainedModel.fit(training, extractor.kinds, preset.index, settings, origin, Work("X", jobs))
         trained = replace(trained, network=extractor.network_weights)
@@ -103,7 +103,7 @@ class NBNNClassifier(ClassifierMixin, BaseEstimator):
             An array of shape (photos, classes), in the order of `classes_`. A blank photo gets equal ones.
         """
         check_is_fitted(self)
-        predictions = self.model_.predict(_samples(X))
+        predictions = self.model_.predict(_samples(X), reject=0)
         for position, each in enumerate(predictions):
             if each.status == UNREADABLE:
                 raise NbnnError(f"Cannot read photo {position} of X. {each.path} Repair it, or leave it out.")

@@ -1,5 +1,6 @@
 """A trained model for use from Python."""
 
+import contextlib
 import copy
 import functools
 import math
@@ -11,17 +12,19 @@ from typing import Any, Self
 
 from nbnn_cli.api.photos import described, in_batches, labelled_photos
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.photos import OK, Photo
+from nbnn_cli.core.photos import OK, Photo, Picture
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import AnswerSettings, DetectSettings, PhotoSettings, require
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.cache import DescriptorCache, open_cache
 from nbnn_cli.inputs.descriptions import describe
-from nbnn_cli.inputs.pictures import PhotoSource
+from nbnn_cli.inputs.image_files import UnreadablePhoto
+from nbnn_cli.inputs.pictures import PhotoSource, read_picture
+from nbnn_cli.inputs.private_paths import are_far_apart, for_model
 from nbnn_cli.inputs.python_photos import name_of, photo_list, source_of
 from nbnn_cli.inputs.updates import changes_of, find_added
-from nbnn_cli.model.answers import answered, settled
 from nbnn_cli.model.explanations import Explanation
+from nbnn_cli.model.predictor import Predictor
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
@@ -29,6 +32,7 @@ from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.storage.container import Header, Reader, stored_kind
 from nbnn_cli.storage.model import loaded_model, write_model
 from nbnn_cli.storage.model_versions import UPDATED_FROM, ModelVersion
+from nbnn_cli.storage.training_photos import TrainingPhotos
 
 
 class Model:
@@ -91,23 +95,24 @@ class Model:
         Args:
             images: One photo or several.
             reject: The share of known photos to lose, so that strangers get the status "unknown" and no
-                label. For a model of one class, 0.05 by default. Each prediction has a `novelty` anyway.
+                label. By default, a classifier calls only clear strangers so, and a model of one class takes
+                0.05. With 0, every photo gets a label. Each prediction has a `novelty` anyway.
             min_probability: A photo whose label is less likely gets the status "unsure" and no label.
 
         Returns:
             A prediction for each, in their order. An unreadable photo has that status, and no label.
         """
-        searches, every = self._searches, photo_list(images)
-        weights = self._trained.learned.weights
-        answers = settled(AnswerSettings(reject, min_probability), self._trained.axes, weights, "The model")
+        predictor = Predictor(
+            self._trained, self._searches, self._settings, AnswerSettings(reject, min_probability)
+        )
 
         def work(photos: Sequence[Photo], sources: Sequence[PhotoSource]) -> list[Prediction]:
             found = describe(photos, sources, self._extractor, sketches=False, cache=self._cache)
-            batch = [each[:2] for each in found]
-            return answered(self._trained.decide(batch, searches, self._settings), weights, answers)
+            return list(map(self._with_picture, predictor.predict([each[:2] for each in found]), sources))
 
+        every = photo_list(images)
         photos = [Photo(name_of(image)) for image in every]
-        return in_batches(work, photos, every, searches.photos_per_batch, self._jobs)
+        return in_batches(work, photos, every, predictor.searches.photos_per_batch, self._jobs)
 
     def explain(self, image: Any) -> Explanation:
         """Say why a photo gets its label.
@@ -119,14 +124,23 @@ class Model:
             The `prediction`, each patch's `evidence` at `xy` for the `label` against its `rival`, and the
             `matches` of the strongest patches in the training photos.
         """
+        source = source_of(image)
         with single_threaded_blas():
             [(photo, patches, _)] = describe(
-                [Photo(name_of(image))], [source_of(image)], self._extractor, True, cache=self._cache
+                [Photo(name_of(image))], [source], self._extractor, True, cache=self._cache
             )
             if photo.status != OK:
                 raise NbnnError(f"{photo.path or 'The photo'} is blank or tiny: it has no label to explain.")
-            [prediction] = self._trained.decide([(photo, patches)], self._searches, self._settings)
-            return self._trained.explain(prediction, patches, self._searches)
+            predictor = Predictor(self._trained, self._searches, self._settings)
+            [prediction] = predictor.predict([(photo, patches)])
+            return predictor.explain(self._with_picture(prediction, source), patches)
+
+    def _with_picture(self, prediction: Prediction, source: PhotoSource) -> Prediction:
+        """Let `mask` read the photo again, if there is an outline to trace."""
+        if all(each.coverage is None for each in prediction.listed(all_objects=True)):
+            return prediction
+        source = source.absolute() if isinstance(source, Path) else source
+        return replace(prediction, read_picture=functools.partial(_picture_of, source, prediction.photo))
 
     def update(
         self,
@@ -157,13 +171,13 @@ class Model:
         """
         trained, every = self._trained, photo_list(images)
         changes = changes_of(remove, remove_classes, rename)
-        held = {photo.digest for photo in changes.kept_photos(trained.index).values()}
+        held, near = trained.held_digests(changes), [self._read.path.parent] if self._read else []
         if labels is None:
             require(
                 all(isinstance(each, str | os.PathLike) for each in every), "Give `labels` for these photos."
             )
-            marks = as_paths(annotations or ())
-            album = find_added(trained, changes, as_paths(every), PhotoSettings(), marks, ()).album
+            sources, marks = as_paths(every), as_paths(annotations or ())
+            album = find_added(trained, changes, sources, PhotoSettings(), marks, ()).album
             photos, every = album.photos, [photo.location(album.folder) for photo in album.photos]
         else:
             require(annotations is None, "`annotations` go with folders or lists, and not with `labels`.")
@@ -171,6 +185,10 @@ class Model:
         added = described(
             photos, every, self._extractor, self._jobs, bool(trained.thumbnails), held, self._cache
         )
+        if labels is None:
+            file = self._read.path if self._read else Path("model.h5")
+            added = for_model(added, album.folder, are_far_apart(sources, album.folder), file)
+        trained = TrainingPhotos(trained, near).with_sketches(self._jobs)
         updated = copy.copy(self)
         updated._trained = trained.update(added, changes, Work("The model", self._jobs), priors)
         updated._extractor = self._extractor
@@ -189,8 +207,7 @@ class Model:
             That path.
         """
         check_outputs([(path, stored_kind("model"))], [])
-        header = self._header
-        written = write_model(Path(path), self._trained, header.inputs, header.folder, self._read)
+        written = write_model(Path(path), self._trained, self._header.inputs, self._read)
         if self._read is None or self._read.path == written.path:
             self._read = written
         return Path(path)
@@ -214,3 +231,11 @@ class Model:
     @functools.cached_property
     def _searches(self) -> Searches:
         return Searches(self._trained.index, math.inf, self._jobs)
+
+
+def _picture_of(source: PhotoSource, photo: Photo) -> Picture | None:
+    """None if the file is gone, or has another size and so is another photo."""
+    with contextlib.suppress(UnreadablePhoto):
+        picture = read_picture(source, 0)
+        return picture if (picture.width, picture.height) == (photo.width, photo.height) else None
+    return None

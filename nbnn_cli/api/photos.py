@@ -1,7 +1,9 @@
 """Describing the photos that a Python program gives."""
 
+import os
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -39,7 +41,8 @@ def labelled_photos(images: Sequence[Any], labels: Any, groups: Any = None) -> l
     """A row of the photo table for each image. `labels` has one for each, or is a single one for all."""
     texts = _texts([labels] * len(images) if np.ndim(labels) == 0 else labels, "label", len(images))
     groups = [""] * len(images) if groups is None else _texts(groups, "group", len(images))
-    return list(map(Photo, (clean_name(name_of(image)) for image in images), texts, groups))
+    files = (str(Path(each).absolute()) if isinstance(each, str | os.PathLike) else "" for each in images)
+    return list(map(Photo, (clean_name(name_of(image)) for image in images), texts, groups, files))
 
 
 def described(

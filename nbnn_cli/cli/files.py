@@ -2,11 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from nbnn_cli.cli.options import PATH, csv_option, output_option
+
+if TYPE_CHECKING:
+    from nbnn_cli.model.learned import Learned
 
 
 @click.command()
@@ -16,9 +19,12 @@ from nbnn_cli.cli.options import PATH, csv_option, output_option
 def merge(parts: tuple[Path, ...], output: Path, csv: Path | None) -> None:
     """Join shards, or features files of different photos or with different descriptors.
 
+    An index, its distances and its weights make a model.
+
     \b
-    Example:
+    Examples:
       nbnn merge features-*.h5 -o whole.h5
+      nbnn merge index.h5 train.h5 weights.h5 -o model.h5
     """
     from nbnn_cli.stages.merge import merge
 
@@ -37,10 +43,12 @@ def info(file: Path, as_json: bool) -> None:
       nbnn info cache/
     """
     from nbnn_cli.reports.file_text import info_text
+    from nbnn_cli.reports.text import training_text
     from nbnn_cli.stages.info import info
 
     found = info(file)
-    click.echo(json.dumps(found, indent=2) if as_json else info_text(found))
+    training = training_text(training_of(file, found["kind"])) if "training" in found else ""
+    click.echo(json.dumps(found, indent=2) if as_json else info_text(found, training))
 
 
 def show_contents(path: Path) -> None:
@@ -50,12 +58,12 @@ def show_contents(path: Path) -> None:
     click.echo(contents_text(info(path, verify=False)))
 
 
-def training_of(path: Path, kind: str) -> dict[str, Any]:
+def training_of(path: Path, kind: str) -> "Learned":
     from nbnn_cli.storage.container import Reader
-    from nbnn_cli.storage.weights import training_record
+    from nbnn_cli.storage.head import read_learned
 
     with Reader(path, kind) as reader:
-        return training_record(reader)
+        return read_learned(reader)
 
 
 def show_training(path: Path, kind: str) -> None:

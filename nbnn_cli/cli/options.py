@@ -12,7 +12,6 @@ import click
 
 from nbnn_cli.core.limits import MAX_SHARDS
 from nbnn_cli.core.settings import WHOLE, Shard
-from nbnn_cli.runtime.outputs import is_standard_output
 
 Settings = TypeVar("Settings")
 Decorator = Callable[[Any], Any]
@@ -22,6 +21,8 @@ class _AnyPath(click.Path):
     """The stages check paths, so that a missing file is a failure with advice and not wrong usage."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        from nbnn_cli.runtime.outputs import is_standard_output  # `--help` does without its imports.
+
         if ctx and is_standard_output(Path(value)):  # An output has the stream, so the summary gives way.
             ctx.with_resource(contextlib.redirect_stdout(sys.stderr))
         return Path(value)

@@ -1,5 +1,6 @@
 """The commands from photos to weights."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,11 @@ from nbnn_cli.cli.settings_options import (
     index_memory_option,
     index_options,
     learn_options,
+    object_option,
     photo_options,
     seed_option,
 )
+from nbnn_cli.core.presets import AUTO_PRESET, PRESETS, Preset
 from nbnn_cli.core.settings import (
     ExtractSettings,
     IndexSettings,
@@ -39,6 +42,13 @@ _split_option = click.option("--split", type=PATH, help="A CSV file with the col
 @click.command()
 @click.argument("photos", nargs=-1, required=True, type=PATH)
 @output_option("features")
+@click.option(
+    "--preset",
+    type=click.Choice([AUTO_PRESET, *PRESETS]),
+    help="Make the descriptors that train would make with this preset. index and train then take their "
+    "defaults from it.",
+)
+@object_option
 @photo_options(PhotoSettings())
 @extract_options(ExtractSettings())
 @click.option("--like", type=PATH, metavar="FILE.h5", help="Make the same descriptors as this file has.")
@@ -48,6 +58,8 @@ _split_option = click.option("--split", type=PATH, help="A CSV file with the col
 def extract(
     photos: tuple[Path, ...],
     output: Path,
+    preset: str | None,
+    objects: tuple[str, ...],
     like: Path | None,
     annotations: tuple[Path, ...],
     shard: Shard,
@@ -70,11 +82,16 @@ def extract(
         "--like sets all the descriptor options: drop the others.",
     )
     settings = settings_from(ExtractSettings, options), settings_from(PhotoSettings, options)
+    chosen = Preset(settings[0], IndexSettings(objects=objects)) if objects else None
+    if preset:
+        overrides = given(ExtractSettings, options) | given(IndexSettings, {"objects": objects})
+        chosen = Preset.named(preset, for_detection=bool(annotations), **overrides)
     show_contents(
         extract(
             photos,
             output,
             *settings,
+            preset=chosen,
             like=like,
             annotations=annotations,
             photo_folders=options["photo_folders"],
@@ -101,7 +118,11 @@ def extract(
 @click.option(
     "--rest-ratio", type=int, metavar="N", help="With --against-rest: N background photos for each of CLASS."
 )
-@click.option("--group-copies", is_flag=True, help="Keep near copies of a photo in one part.")
+@click.option(
+    "--group-copies/--no-group-copies",
+    default=None,
+    help="Keep near copies and bursts in one part.  [default: on]",
+)
 def split(features: Path, output: Path, **options: Any) -> None:
     """Divide the photos into train, tune and test parts.
 
@@ -142,14 +163,15 @@ def index(
     """Build a reference set for each class and channel.
 
     It prints the recall and the error in the distance sums that it measured against exact search.
+    Features from `extract --preset` bring that preset's defaults.
 
     \b
     Example:
       nbnn index features.h5 --split split.csv --part train -o index.h5
     """
-    from nbnn_cli.stages.index import index
+    from nbnn_cli.stages.index import index, remembered_settings
 
-    settings = settings_from(IndexSettings, options)
+    settings = replace(remembered_settings(features), **given(IndexSettings, options))
     show_contents(index(features, output, settings, split=split, part=part, shard=shard, jobs=jobs))
 
 

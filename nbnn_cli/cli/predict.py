@@ -58,7 +58,7 @@ def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **option
     """Label photos with a model.
 
     With no file to write, it prints the labels. If the photos have true labels, from a CSV list or with
-    --labels folders, it also prints the scores.
+    --labels folders, it also prints the scores. PHOTOS may also be one features file.
 
     \b
     Example:

@@ -20,6 +20,9 @@ from nbnn_cli.cli.settings_options import ANSWER_OPTIONS, answer_options, detect
 from nbnn_cli.core.settings import STUDY_UNITS, ChannelStudySettings, DetectSettings, require
 
 _weights_option = click.option("--weights", type=PATH, help="Weights or a model.  [default: plain NBNN]")
+_other_index_option = click.option(
+    "--allow-other-index", is_flag=True, help="Take weights that were learned on another index."
+)
 _photos_option = click.option(
     "--photos", type=PATH, metavar="DIR", help="Where the photos are, if they have moved."
 )
@@ -28,6 +31,7 @@ _photos_option = click.option(
 @click.command()
 @click.argument("distances", type=PATH)
 @_weights_option
+@_other_index_option
 @output_option("predictions")
 @csv_option
 @answer_options
@@ -47,6 +51,7 @@ def classify(distances: Path, output: Path, **options: Any) -> None:
 @click.command()
 @click.argument("distances", type=PATH)
 @_weights_option
+@_other_index_option
 @output_option("detections")
 @csv_option
 @answer_options
@@ -72,7 +77,9 @@ def detect(
     """
     from nbnn_cli.stages.detect import detect
 
-    passed = {name: options[name] for name in ("draw", "draw_plain", *EXPORTS, *ANSWER_OPTIONS)}
+    passed = {
+        name: options[name] for name in ("allow_other_index", "draw", "draw_plain", *EXPORTS, *ANSWER_OPTIONS)
+    }
     settings = settings_from(DetectSettings, options)
     show_predicted(detect(distances, output, settings, weights=weights, csv=csv, photos=photos, **passed))
 

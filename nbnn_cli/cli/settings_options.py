@@ -172,6 +172,16 @@ def extract_options(defaults: ExtractSettings | None) -> Decorator:
     )
 
 
+object_option = setting(
+    None,
+    "objects",
+    "--object",
+    "Locate this class. The rest are background. Repeatable.",
+    multiple=True,
+    metavar="CLASS",
+)
+
+
 def index_options(defaults: IndexSettings | None) -> Decorator:
     return together(
         setting(
@@ -189,14 +199,7 @@ def index_options(defaults: IndexSettings | None) -> Decorator:
             type=float,
             metavar="WEIGHT",
         ),
-        setting(
-            defaults,
-            "objects",
-            "--object",
-            "Locate this class. The rest are background. Repeatable.",
-            multiple=True,
-            metavar="CLASS",
-        ),
+        object_option,
         setting(defaults, "backend", "--backend", "How to search.", type=click.Choice([AUTO, *BACKENDS])),
         setting(
             defaults,
@@ -230,7 +233,7 @@ def index_options(defaults: IndexSettings | None) -> Decorator:
             defaults,
             "group_copies",
             "--group-copies/--no-group-copies",
-            f"Hold near copies of a photo out together.  [default: {'off' if defaults else 'on'}]",
+            "Hold near copies and bursts out together.",
         ),
     )
 
@@ -268,7 +271,8 @@ answer_options = together(
         "--reject",
         type=float,
         metavar="RATE",
-        help="Give no label to photos that resemble no class, at the cost of this share of the others.",
+        help="Give no label to photos that resemble no class, at the cost of this share of the others. "
+        "0 labels every photo.  [default: with predict, only clear strangers]",
     ),
     click.option("--min-probability", type=float, metavar="P", help="Give no label that is less likely."),
     click.option("--top", type=int, default=1, metavar="K", help="List the K likeliest classes."),

@@ -43,7 +43,10 @@ from nbnn_cli.core.settings import (
     help="deep uses DINOv2, and the others SIFT. auto is deep, or balanced with an option for SIFT. "
     "The other options override the preset.",
 )
-@click.option("--no-thumbnails", is_flag=True, help="Keep no copies of the photos in the model.")
+@click.option(
+    "--thumbnails/--no-thumbnails",
+    help="Keep small copies of the photos in the model, so that it can explain itself anywhere.",
+)
 @click.option(
     "--no-network-weights",
     is_flag=True,
@@ -62,7 +65,7 @@ def train(
     photos: tuple[Path, ...],
     output: Path,
     preset: str,
-    no_thumbnails: bool,
+    thumbnails: bool,
     no_network_weights: bool,
     **options: Any,
 ) -> None:
@@ -70,7 +73,8 @@ def train(
 
     PHOTOS are folders with a subfolder per class, or CSV lists with the columns path, label and optionally
     group. With --annotations, flat folders do too, and the model also gives boxes. One class, or one flat
-    folder, makes a model that finds what is unlike those photos, such as defects.
+    folder, makes a model that finds what is unlike those photos, such as defects. PHOTOS may also be one
+    features file.
 
     \b
     Example:
@@ -83,5 +87,5 @@ def train(
     settings = settings_from(PhotoSettings, options), settings_from(LearnSettings, options)
     names = "annotations", "photo_folders", "json", "report", "cache", "jobs"
     passed = {name: options[name] for name in names}
-    passed |= {"thumbnails": not no_thumbnails, "network_weights": not no_network_weights}
+    passed |= {"thumbnails": thumbnails, "network_weights": not no_network_weights}
     show_training(train(photos, output, chosen, *settings, **passed), "model")

@@ -1,7 +1,8 @@
 """What the rows and columns of distances and weights stand for. An index fixes them."""
 
 import functools
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from nbnn_cli.core.descriptors import Channel, DescriptorKind
@@ -14,7 +15,7 @@ SURROUNDINGS = "surroundings"
 
 CLASS_TOKEN = "class token"
 MEAN = "mean patch"
-TELLING = "telling patches"
+ATTENTION = "attention pooling"
 
 
 class ReferenceSet(NamedTuple):
@@ -63,7 +64,7 @@ class Axes:
             View(number, pooling)
             for number, kind in enumerate(map(self.kind_of, self.channels))
             if kind.is_tokens
-            for pooling in ([CLASS_TOKEN] if kind.whole_image else [MEAN, TELLING])
+            for pooling in ([CLASS_TOKEN] if kind.whole_image else [MEAN, ATTENTION])
         ]
 
     @property
@@ -94,6 +95,14 @@ class Axes:
             if self.objects and self.kind_of(channel).is_grid and not channel.is_region
         )
         return next(grids, None)
+
+    @property
+    def patch_channels(self) -> list[int]:
+        """The numbers of the channels whose descriptors have a place in the photo."""
+        return [number for number, each in enumerate(self.channels) if not self.kind_of(each).whole_image]
+
+    def in_channels(self, numbers: Sequence[int]) -> "Axes":
+        return replace(self, channels=tuple(self.channels[number] for number in numbers))
 
     @property
     def channel_names(self) -> list[str]:

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from nbnn_cli.core.axes import Axes
+from nbnn_cli.core.photos import Photo
 
 
 @dataclass(frozen=True)
@@ -17,8 +20,6 @@ class Points:
     on_object: NDArray[np.bool_]
     distances: NDArray[np.float32]
     """(points, sets): τ, the distance to the nearest reference of each set."""
-    vectors: NDArray[Any] | None = None
-    """(points, dimensions): the descriptors, in `Axes.token_channel` only. Format version 1 has none."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,13 @@ class Measurement:
     matches: Sequence[NDArray[np.int32]] = ()
     """Per channel, if they were asked for: (points, sets), the row of the nearest reference or -1."""
     pooled: NDArray[np.float32] | None = None
-    """(views, dimensions): a network's tokens, pooled as `Axes.views` lists. Format version 1 has none."""
+    """(views, dimensions): a network's tokens, pooled as `Axes.views` lists."""
     peaks: NDArray[np.float64] | None = None
     """(sets, channels), if the axes ask for them: see search/peaks.py."""
+
+    def in_channels(self, axes: Axes, channels: Sequence[int]) -> "Measurement":
+        points = [self.points[channel] for channel in channels if self.points]
+        return Distances.of([self]).in_channels(axes, channels).measurement(0, points)
 
 
 @dataclass(frozen=True)
@@ -69,9 +74,11 @@ class Distances:
     def _arrays_at(self, rows: int | slice | NDArray[Any]) -> dict[str, Any]:
         return {name: array[rows] for name, array in vars(self).items() if array is not None}
 
-    def in_channels(self, channels: Sequence[int], views: Sequence[int] = ()) -> "Distances":
-        kept = list(channels)
-        pooled = self.pooled[:, list(views)] if views and self.pooled is not None else None
+    def in_channels(self, axes: Axes, channels: Sequence[int]) -> "Distances":
+        """What a search of only these channels would have given. They must be in rising order."""
+        kept, width = list(channels), axes.in_channels(channels).pooled_shape[1]
+        views = [number for number, view in enumerate(axes.views) if view.channel in kept]
+        pooled = self.pooled[:, views, :width] if views and self.pooled is not None else None
         peaks = None if self.peaks is None else self.peaks[:, :, kept]
         return Distances(self.sums[:, :, kept], self.counts[:, kept], pooled, peaks)
 
@@ -80,3 +87,44 @@ class Distances:
         return replace(
             self, sums=self.sums / np.maximum(self.counts, 1)[:, None], counts=np.minimum(self.counts, 1)
         )
+
+
+class MeasuredPhoto(NamedTuple):
+    photo: Photo
+    measurement: Measurement
+    indexed: bool
+    """Whether the index holds a photo with the same pixels."""
+    left_out: float
+    """The share of its class's indexed photos that are in its own group. 1 if the index lacks its class."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Several photos against one index: what a distances file holds. See MeasuredPhoto for the fields."""
+
+    axes: Axes
+    thinning: NDArray[np.float64]
+    """The index's γ, of shape (sets, channels)."""
+    photos: Sequence[Photo]
+    measurements: Sequence[Measurement]
+    """May read each one on demand."""
+    indexed: NDArray[np.bool_]
+    left_out: NDArray[np.float64]
+    distances: Distances
+    """The measurements without their points, as arrays."""
+
+    @classmethod
+    def of(cls, axes: Axes, thinning: NDArray[np.float64], rows: Sequence[MeasuredPhoto]) -> Self:
+        photos, measurements, indexed, left_out = zip(*rows, strict=True)
+        flags = np.array(indexed), np.array(left_out)
+        return cls(axes, thinning, photos, measurements, *flags, Distances.of(measurements))
+
+    def rows(self) -> list[MeasuredPhoto]:
+        return list(map(MeasuredPhoto, self.photos, self.measurements, self.indexed, self.left_out))
+
+    def in_channels(self, channels: Sequence[int]) -> "Measured":
+        rows = [
+            each._replace(measurement=each.measurement.in_channels(self.axes, channels))
+            for each in self.rows()
+        ]
+        return Measured.of(self.axes.in_channels(channels), self.thinning[:, list(channels)], rows)

@@ -1,8 +1,9 @@
-"""What a model needs in order to say how strange a photo is, and how strange is too strange."""
+"""The scale of novelty: how strange known photos look, and so where the threshold for strangers lies."""
 
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,42 +11,25 @@ from numpy.typing import NDArray
 USUAL_RATE = 0.05
 """The share of known photos that may be called strangers, unless the user gives another."""
 
+LEAST_SPREAD = 1e-3
+"""A floor under standard deviations, so that a constant signal divides nothing by zero."""
+
+_CLEAR_NOVELTY, _CLEAR_RATE = 4.0, 0.001
+"""A clear stranger has at least this novelty, and is stranger than all but this share of known photos. The
+share matters with few photos. Both were chosen on the tuning photos, with scripts/novelty.py."""
+
 ODD_PATCHES = 8
 """How many of a photo's largest patch distances are averaged, with one class."""
 
 
 @dataclass(frozen=True)
-class TokenModel:
-    """What the training photos' DINOv2 tokens say of a new photo's."""
+class NoveltyScale:
+    """The novelty of known photos. Its unit is their standard deviation, and their mean is about 0."""
 
-    class_tokens: NDArray[np.float16]
-    """(photos, dimensions): those of the kernel ridge regression."""
-    coefficients: NDArray[np.float32]
-    """(photos, classes): of that regression."""
-    means: NDArray[np.float32]
-    """(2, classes, dimensions): each class's mean class token, and its mean patch token, at norm 1."""
-
-
-@dataclass(frozen=True)
-class Novelty:
-    """A photo's novelty is made of signals, such as its distance to the nearest class in each channel.
-
-    Its unit is a standard deviation of the held-out training photos, whose mean is about 0.
-    """
-
-    centres: NDArray[np.float64]
-    """(signals,): what is usual."""
-    gains: NDArray[np.float64]
-    """(signals,): the novelty per unit above that."""
-    profile: NDArray[np.float64]
-    """(sets, channels): how much further each set usually is than the others, as a logarithm."""
-    profile_spreads: NDArray[np.float64]
-    """(channels,): how much that varies."""
     held_out: NDArray[np.float64]
     """The novelty of each training photo that could be held out, in rising order."""
     independent: float
     """How many unrelated photos those are worth. A group of near copies is worth one."""
-    tokens: TokenModel | None = None
 
     def threshold(self, rate: float) -> float:
         """The novelty that a share `rate` of new photos of the known classes exceeds.
@@ -64,7 +48,31 @@ class Novelty:
         within = np.interp(1 - rate, ranks / (count + 1), unrelated)
         return float(within + max(0.0, beyond) * unrelated.std(ddof=1))
 
+    def clear_threshold(self) -> float:
+        """The novelty above which a photo is clearly a stranger. Infinite if too few were held out."""
+        return max(_CLEAR_NOVELTY, self.threshold(_CLEAR_RATE))
 
-def photos_needed(rate: float) -> float:
-    """How many unrelated held-out photos it takes for a share `rate` to lie beyond the strangest."""
-    return 1 / rate - 1
+
+def shortfall(independent: float, rate: float) -> str:
+    """What to tell the user if so many held-out photos cannot promise the rate. Empty if they can."""
+    if rate in (0, 1) or independent >= (needed := 1 / rate - 1 - 1e-6):
+        return ""
+    outcome = "so its threshold is a guess" if independent >= 1.5 else "so nothing is rejected"
+    return (
+        f"Too few photos to promise that {100 * rate:g}% of known photos are rejected. That takes "
+        f"{math.ceil(needed):,} held-out photos that are no copies of each other, and "
+        f"the model has {math.floor(independent + 1e-6):,}, {outcome}. Train on more."
+    )
+
+
+def moments(table: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each column's mean and standard deviation. With fewer than two rows, they are 0 and 1."""
+    if len(table) < 2:
+        return np.zeros(table.shape[1:]), np.ones(table.shape[1:])
+    return table.mean(axis=0), table.std(axis=0, ddof=1)
+
+
+def independent_photos(groups: NDArray[Any]) -> float:
+    """Kish's effective sample size, if the photos of a group are as good as one."""
+    sizes = np.unique(groups, return_counts=True)[1]
+    return float(sizes.sum() ** 2 / max(sizes @ sizes, 1))

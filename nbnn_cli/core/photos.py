@@ -65,6 +65,8 @@ class Photo:
     """Areas with many objects that were not drawn one by one. They are neither an object nor background."""
     sketch: bytes = field(default=b"", repr=False, compare=False)
     """A tiny grey picture, by which near copies are found. Only features and models keep it."""
+    taken: float = field(default=0.0, repr=False, compare=False)
+    """When it was taken, in seconds by its camera's clock. It is kept wherever the sketch is."""
     copy_of: str = ""
     """Shared by near copies once they have been grouped: the least of their digests."""
     grey: bool = False
@@ -115,6 +117,7 @@ class Picture:
     """The full size, in which points and boxes are stated."""
     digest: str
     retoned: bool = False
+    taken: float = 0.0
 
 
 def area_of(box: Box) -> float:

@@ -1,19 +1,23 @@
 """What is said about one photo."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.photos import NO_DESCRIPTORS, UNREADABLE, Box, Photo
+from nbnn_cli.core.photos import NO_DESCRIPTORS, UNREADABLE, Box, Photo, Picture
 
 UNKNOWN = "unknown"
 UNSURE = "unsure"
 
 UNLABELLED_FOLDERS = {UNKNOWN: "_unknown", UNSURE: "_unsure", UNREADABLE: "_unreadable"}
 """Where --sort puts the photos that get no label, by their status."""
+
+FLAW = "flaw"
+"""What a model of one class counts."""
 
 MAP_SIDE = 64
 
@@ -29,6 +33,9 @@ class Detection(NamedTuple):
     @property
     def box(self) -> Box:
         return self.x0, self.y0, self.x1, self.y1
+
+
+NO_WINDOW = Detection(0, 0, 0, 0, 0)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -72,9 +79,15 @@ class Prediction:
 
     novelty: float | None = None
     """Higher is stranger: in standard deviations above the held-out training photos. None if the photo has no
-    descriptors, for plain NBNN, and for a model of format version 1."""
+    descriptors, or the model has not learned what is usual."""
     novelty_map: NDArray[np.float16] | None = None
     """For a model of one class, (MAP_SIDE, MAP_SIDE), stretched over the photo: the novelty of each place."""
+    max_novelty: float = math.inf
+    """The threshold in force. A photo whose novelty is above it has the status "unknown"."""
+    counted_classes: tuple[str, ...] = ()
+    """The keys of `counts`."""
+    read_picture: Callable[[], Picture | None] | None = None
+    """Reads the photo again, so that `mask` can follow its edges."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "path", self.photo.path)
@@ -84,6 +97,30 @@ class Prediction:
     def measured(self) -> bool:
         """Whether the photo had descriptors, even if its label was then withheld."""
         return self.status not in (UNREADABLE, NO_DESCRIPTORS)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many objects of each class were found. A model of one class counts "flaw"."""
+        if self.novelty_map is not None:
+            from nbnn_cli.core.segmentation import flaw_regions  # OpenCV is slow to import.
+
+            return {FLAW: int(flaw_regions(self).max())}
+        labels = [each.label for each in self.listed(all_objects=True)]
+        return {name: labels.count(name) for name in self.counted_classes}
+
+    def mask(self) -> NDArray[np.uint16]:
+        """An array of the photo's (height, width): 0 for the background, and 1, 2, … for what is counted.
+
+        Objects are numbered in the order of `objects`, and flaws from the strongest down.
+        """
+        from nbnn_cli.core.segmentation import flaw_mask, instance_mask
+
+        if self.novelty_map is not None:
+            return flaw_mask(self, self.photo.width, self.photo.height)
+        objects = self.listed(all_objects=True)
+        return instance_mask(
+            objects, self.photo, self.read_picture() if objects and self.read_picture else None
+        )
 
     def listed(self, all_objects: bool) -> list[FoundObject]:
         """The objects that have a row in the CSV, in its order, with or without --all-objects."""

@@ -49,7 +49,7 @@ class Preset:
         extract = {key: value for key, value in overrides.items() if key in extracting}
         if preset.extract.deep_patches and "max_side" in extract:
             extract.setdefault("deep_patches", patches_within(extract["max_side"]))
-        index = {key: value for key, value in overrides.items() if key in indexing}
+        index = {key: value for key, value in overrides.items() if key in indexing - extracting}
         asked = {"for_detection": for_detection, "one_class": one_class, **overrides}
         return Preset(replace(preset.extract, **extract), replace(preset.index, **index), name, asked)
 

@@ -140,8 +140,8 @@ class SplitSettings:
     """None gives the test part whatever is left."""
     seed: int = 0
     against_rest: str | None = None
-    group_copies: bool = False
-    """Keep near copies in one part."""
+    group_copies: bool = True
+    """Keep near copies and bursts in one part."""
     rest_ratio: int | None = None
     """With `against_rest`: each part gets this many other photos for each photo of that class."""
 
@@ -173,8 +173,8 @@ class IndexSettings:
     class_means: bool = False
     """Compare a descriptor of the whole photo with each class's mean, not with its nearest photo."""
     seed: int = 0
-    group_copies: bool | None = None
-    """Hold near copies out together. None does so in `train` and `update`, and not in `index`."""
+    group_copies: bool = True
+    """Hold near copies and bursts out together."""
     peaks: bool = False
     """Also measure how strongly each photo's best few patches speak for each class."""
 
@@ -247,6 +247,12 @@ class AnswerSettings:
     """The share of photos of known classes that may be taken for strangers."""
     min_probability: float | None = None
     top: int = 1
+    max_novelty: float | None = None
+    """The threshold itself, in place of `reject`."""
+
+    @property
+    def rejects(self) -> bool:
+        return self.reject is not None or self.max_novelty is not None
 
     def __post_init__(self) -> None:
         for flag, share in (("--reject", self.reject), ("--min-probability", self.min_probability)):

@@ -20,8 +20,8 @@ from nbnn_cli.stages.split import photos_to_split, write_split
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.distances import DistancesFile
+from nbnn_cli.storage.head import read_learned
 from nbnn_cli.storage.predictions import read_predictions
-from nbnn_cli.storage.weights import training_record
 
 
 def write_json(output: Path, value: object) -> Path:
@@ -67,7 +67,7 @@ def score(predictions: Path, weights: Path | None, output: Path) -> None:
     training = {}
     if weights is not None:
         with Reader(weights) as reader:
-            training = training_record(reader)
+            training = read_learned(reader).record.as_json()
     scores = {key: value for key, value in evaluate(predictions).items() if key not in ("seed", "settings")}
     write_json(output, {"scores": scores, "training": training, "confidences": confidences})
 

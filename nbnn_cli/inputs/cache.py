@@ -41,7 +41,7 @@ _LARGE_FILE_BYTES = 1 << 17
 _SETTLED_SECONDS = 5.0
 """A younger file could change again and keep its times: FAT's clock ticks every two seconds."""
 _FILES_PER_TASK = 64
-_FACTS = ("status", "width", "height", "digest", "grey", "retoned")
+_FACTS = ("status", "width", "height", "digest", "grey", "retoned", "taken")
 """The fields of `Photo`, other than its sketch, that follow from its content alone."""
 
 

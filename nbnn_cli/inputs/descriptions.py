@@ -87,7 +87,7 @@ def describe(
         return digest in held and not photos[number].objects
 
     def keep(number: int, key: str, entry: TrainingPhoto, picture: Picture) -> None:
-        found[number] = entry._replace(thumbnail=_thumbnail(picture)) if thumbnails else entry
+        found[number] = entry._replace(thumbnail=thumbnail_of(picture)) if thumbnails else entry
         # A file that is still being copied may have changed between hashing and decoding.
         if cache and key and key == cache.key(sources[number]):
             cache.put(key, found[number])
@@ -139,7 +139,7 @@ def describe(
     return [as_listed(number, photo) for number, photo in enumerate(photos)]
 
 
-def _thumbnail(picture: Picture) -> bytes:
+def thumbnail_of(picture: Picture) -> bytes:
     stream = io.BytesIO()
     Image.fromarray(shrunk(picture.pixels, _THUMBNAIL_SIDE)).save(stream, "JPEG", quality=_THUMBNAIL_QUALITY)
     return stream.getvalue()
@@ -159,6 +159,7 @@ def describe_pictures(
             digest=picture.digest,
             grey=_is_grey(picture),
             retoned=picture.retoned,
+            taken=picture.taken,
         )
         results.append((known, {kind: marked(known, patches) for kind, patches in described.items()}))
     return results

@@ -1,8 +1,10 @@
 """Decoding photos as a viewer shows them. Pillow decodes them, and tifffile the scientific TIFFs."""
 
+import calendar
 import contextlib
 import hashlib
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -126,6 +128,7 @@ def _read_file(file: Path | bytes, max_side: int, decoder: Decoder) -> Picture:
 def _picture(
     image: Image.Image, orientation: int, size: tuple[int, int], decoder: Decoder, file: Path | bytes = b""
 ) -> Picture:
+    taken = _time_taken(image)
     is_scientific, has_more_planes = hasattr(image, "pixels"), getattr(image, "has_more_planes", False)
     deep = _deep_pixels(image, file) if decoder.version > 2 or is_scientific else None
     if deep:
@@ -144,7 +147,7 @@ def _picture(
     digest = hashlib.sha256(repr(pixels.shape).encode())
     digest.update(known.data)
     retoned = vanishes or has_levels or has_more_planes
-    return Picture(pixels, *size, digest.hexdigest()[:DIGEST_LENGTH], retoned)
+    return Picture(pixels, *size, digest.hexdigest()[:DIGEST_LENGTH], retoned, taken)
 
 
 def _rgb_array(image: Image.Image) -> NDArray[np.uint8]:
@@ -206,6 +209,17 @@ def _orientation(image: Image.Image) -> int:
 def _tiff_orientation(image: Image.Image) -> int:
     stated = getattr(image, "orientation", None) or image.getexif().get(ExifTags.Base.Orientation, 1)
     return stated if stated in _UPRIGHT else 1
+
+
+def _time_taken(image: Image.Image) -> float:
+    """The time of capture in seconds, or 0. Cameras state no zone, so only differences mean anything."""
+    try:
+        exif = Image.Image.getexif(image)
+        stated = exif.get_ifd(ExifTags.IFD.Exif).get(tag := ExifTags.Base.DateTimeOriginal) or exif.get(tag)
+        stated = stated or exif[ExifTags.Base.DateTime]
+        return calendar.timegm(time.strptime(stated[:19], "%Y:%m:%d %H:%M:%S"))
+    except Exception:  # The metadata may be missing or broken in any way.
+        return 0.0
 
 
 def _upright_size(image: Image.Image, orientation: int) -> tuple[int, int]:

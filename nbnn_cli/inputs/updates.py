@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, listed
-from nbnn_cli.core.photos import Album, Photo, class_names
+from nbnn_cli.core.photos import Album, class_names
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.albums import labelled
 from nbnn_cli.inputs.annotations.collection import AnnotatedAlbum, annotated_album
@@ -14,7 +14,6 @@ from nbnn_cli.inputs.labels import warn_of_lookalikes
 from nbnn_cli.inputs.training_folders import as_one_class, as_sorted
 from nbnn_cli.model.changes import Changes
 from nbnn_cli.model.trained import TrainedModel
-from nbnn_cli.runtime.paths import path_from
 
 
 def changes_of(
@@ -64,9 +63,3 @@ def find_added(
     if not held.issuperset(labels):
         warn_of_lookalikes(sorted(held.union(labels)))
     return AnnotatedAlbum(labelled(album), files, inputs)
-
-
-def seen_from(folder: str, photo: Photo, album: Album) -> Photo:
-    """The photo, with its file named from the model's folder."""
-    file = path_from(folder or album.folder, photo.location(album.folder))
-    return replace(photo, file="" if file == photo.path else file)

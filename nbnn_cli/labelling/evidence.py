@@ -11,19 +11,20 @@ import numpy as np
 
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import IndexSettings, LearnSettings
+from nbnn_cli.heads.record import PLAIN_NBNN, Record
+from nbnn_cli.heads.registry import plain_head
 from nbnn_cli.labelling.advice import Advice
 from nbnn_cli.labelling.pile import Pile
-from nbnn_cli.learning.energy import plain_weights
 from nbnn_cli.model.changes import merged
-from nbnn_cli.model.index import Index, plan_index, slots_of
+from nbnn_cli.model.explanations import explanation_of
+from nbnn_cli.model.index import plan_index
+from nbnn_cli.model.learned import Learned
 from nbnn_cli.model.searches import Searches
-from nbnn_cli.model.teaching import Learned
 from nbnn_cli.model.trained import TrainedModel
 from nbnn_cli.reports.exhibits import ShownExplanation
-from nbnn_cli.search.index_builder import IndexBuilder
 
 _PHOTOS_PER_CLASS = 8
-_SETTINGS = IndexSettings(backend="exact")
+_SETTINGS = IndexSettings(backend="exact", group_copies=False)
 
 
 def evidence_for(pile: Pile, advice: Advice, row: int) -> tuple[ShownExplanation, int, int] | None:
@@ -48,23 +49,20 @@ def evidence_for(pile: Pile, advice: Advice, row: int) -> tuple[ShownExplanation
 
     entries = merged({}, given)
     photos, references = [entry.photo for entry in entries], [entry.given for entry in entries if entry.given]
-    axes, _ = plan_index(photos, pile.extractor.kinds, _SETTINGS, "The labels")
-    builder = IndexBuilder(
+    plan = plan_index(
         photos,
-        lambda row, channel: references[row].described[axes.channels[channel].descriptor],
-        axes,
+        lambda row, channel: references[row].described[channel.descriptor],
+        pile.extractor.kinds,
         _SETTINGS,
+        "The labels",
     )
-    index = Index.of(
-        "The labels", axes, _SETTINGS, photos, {slot: builder.build(*slot, 1) for slot in slots_of(axes)}
-    )
-    thumbnails = [each.thumbnail for each in references]
-    learned = Learned(plain_weights(axes), LearnSettings(), frozenset(), {})
-    model = TrainedModel(index, None, learned, thumbnails if all(thumbnails) else (), {})
+    axes, index = plan.axes, plan.index("The labels", 1)
+    learned = Learned(plain_head(axes), LearnSettings(), Record.of(PLAIN_NBNN, photos))
+    model = TrainedModel(index, learned, {}, thumbnails=[each.thumbnail for each in references])
 
     first = sides[0][0]
     prediction = Prediction(
         replace(asked.photo, label=""), first, None, np.array([name != first for name in axes.classes], float)
     )
-    explanation = model.explain(prediction, asked.described, Searches(index, math.inf, 1))
+    explanation = explanation_of(prediction, asked.described, model.head, Searches(index, math.inf, 1))
     return ShownExplanation.of(explanation, model), asked.photo.width, asked.photo.height

@@ -1,6 +1,7 @@
 """The end of a run: the CSV with the last guesses, the model, and the sorted folders."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from nbnn_cli.core.photos import OK, UNREADABLE, class_names
 from nbnn_cli.core.predictions import UNSURE
 from nbnn_cli.core.presets import Preset
 from nbnn_cli.core.settings import LearnSettings, PhotoSettings
-from nbnn_cli.inputs.updates import seen_from
+from nbnn_cli.inputs.private_paths import are_far_apart, for_model
 from nbnn_cli.labelling.session import Session
 from nbnn_cli.model.changes import Changes, TrainingPhoto
 from nbnn_cli.model.trained import TrainedModel, Work
@@ -19,6 +20,7 @@ from nbnn_cli.runtime.progress import log
 from nbnn_cli.storage.container import Header, settings_of
 from nbnn_cli.storage.model import write_model
 from nbnn_cli.storage.model_versions import UPDATED_FROM, ModelVersion
+from nbnn_cli.storage.training_photos import TrainingPhotos
 
 
 @dataclass
@@ -30,6 +32,8 @@ class Finish:
     """What a new model is trained with, or the header of the model that is updated."""
     read: ModelVersion | None
     """The file of the model that is updated."""
+    sources: Sequence[Path] = ()
+    """The folders and lists that the photos were given as."""
     summary: list[str] = field(default_factory=list)
     """Sentences for the user. There are none until the run has been finished."""
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -61,12 +65,15 @@ class Finish:
             model = TrainedModel.fit(
                 photos, pile.extractor.kinds, self.start.index, LearnSettings(), origin, work
             )
-            model, folder = replace(model, network=pile.extractor.network_weights), str(pile.album.folder)
+            model = replace(model, network=pile.extractor.network_weights)
         else:
             assert pile.base is not None and self.read is not None
-            model = pile.base.update(photos, Changes(), work, _priors(pile.base, classes))
-            inputs, folder = self.start.inputs | inputs | {UPDATED_FROM: self.read.digest}, self.start.folder
-        written = write_model(self.output, model, inputs, folder, self.read)
+            base = TrainingPhotos(pile.base, [self.read.path.parent, pile.album.folder]).with_sketches(
+                pile.jobs
+            )
+            model = base.update(photos, Changes(), work, _priors(base, classes))
+            inputs = self.start.inputs | inputs | {UPDATED_FROM: self.read.digest}
+        written = write_model(self.output, model, inputs, self.read)
         if self.read and self.read.path == written.path:  # Finishing is tried again if sorting fails.
             self.read = written
         return (
@@ -79,17 +86,18 @@ class Finish:
         pile, others = self.session.pile, self.session.ledger.file.others
         rows = sorted(row for row in self.session.teachers() if row < len(pile))
         described = dict(zip(rows, pile.described(rows), strict=True))
-        photos = []
+        photos, inherited = [], []
         for row, label in self.session.teachers().items():  # Asked again, now that the digests are known.
             if row >= len(pile):
-                photos.append(TrainingPhoto(replace(pile.inherited[row - len(pile)], label=label), {}))
+                inherited.append(TrainingPhoto(replace(pile.inherited[row - len(pile)], label=label), {}))
             elif row in described and (photo := described[row].photo).status == OK:
                 photo = replace(
                     photo, label=label, group=others.get(pile.names[row], {}).get("group", photo.group)
                 )
-                if isinstance(self.start, Header):
-                    photo = seen_from(self.start.folder, photo, pile.album)
-                photos.append(described[row]._replace(photo=photo))
+                thumbnail = described[row].thumbnail if pile.base and pile.base.thumbnails else b""
+                photos.append(described[row]._replace(photo=photo, thumbnail=thumbnail))
+        far_apart = are_far_apart(self.sources, pile.album.folder)
+        photos = [*inherited, *for_model(photos, pile.album.folder, far_apart, self.output or Path())]
         return sorted(photos, key=lambda each: each.photo.path)
 
     def _sort(self, with_guesses: bool) -> str:

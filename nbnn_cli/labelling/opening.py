@@ -25,7 +25,7 @@ from nbnn_cli.labelling.label_file import LabelFile, names_in
 from nbnn_cli.labelling.ledger import Ledger
 from nbnn_cli.labelling.pile import Pile
 from nbnn_cli.labelling.session import Session
-from nbnn_cli.model.preset_choice import settled
+from nbnn_cli.model.preset_choice import resolved_preset
 from nbnn_cli.model.trained import TrainedModel
 from nbnn_cli.runtime.atomic import write_error
 from nbnn_cli.runtime.file_kinds import CSV
@@ -81,7 +81,7 @@ def opened(request: Request) -> Iterator[Finish]:
             (header, base.extractor(request.deep_model)) if base and header else _preset(request, album)
         )
         pile = Pile(album, names, extractor, base, cache_folder(request.cache) or side, request.jobs)
-        yield Finish(Session(pile, ledger), request.output, sorted_folder, start, version)
+        yield Finish(Session(pile, ledger), request.output, sorted_folder, start, version, request.photos)
 
 
 @contextlib.contextmanager
@@ -117,7 +117,7 @@ def _base(model: Path) -> tuple[TrainedModel, Header, ModelVersion]:
 
 def _preset(request: Request, album: Album) -> tuple[Preset, Extractor]:
     asked: dict[str, Any] = {"deep_model": request.deep_model} if request.deep_model else {}
-    preset, extractor = settled(Preset.named(request.preset or AUTO_PRESET, **asked))
+    preset, extractor = resolved_preset(Preset.named(request.preset or AUTO_PRESET, **asked))
     return preset, with_levels(extractor, album)
 
 

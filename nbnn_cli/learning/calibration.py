@@ -1,41 +1,20 @@
-"""From held-out energies to probabilities that can be trusted."""
+"""From energies to calibrated probabilities, by a temperature that is fitted on held-out photos."""
 
 import bisect
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.weights import Weights
-from nbnn_cli.learning.energy import probabilities
-from nbnn_cli.learning.examples import Examples
-from nbnn_cli.learning.priors import class_priors
-
 LOG_TEMPERATURES = -6, 8
+"""The range that is searched."""
 _STEPS = 1 << 28
 
 
-class Fit(NamedTuple):
-    weights: Weights
-    held_out: NDArray[np.float64]
-    """(photos, classes): each photo's energies under weights learned without its fold, with equal priors."""
-    cost: float
-    """Of a photo's hinge loss, against the penalty on the weights."""
-    by_photo: Sequence[Weights] = ()
-    """For windows: the weights that were learned without each photo's fold."""
-
-
-def calibrated(fit: Fit, examples: Examples, priors: str, temperature: float | None = None) -> Fit:
-    """Set the temperature, by default to suit the held-out energies, and shift the biases by the priors."""
-    classes = examples.axes.classes
-    sizes = np.maximum(np.bincount(examples.truth, minlength=len(classes)), 1)
-    if temperature is None:
-        taught, truth = np.unique(examples.truth, return_inverse=True)
-        temperature = fitted_temperature(fit.held_out[:, taught], truth, examples.balance)
-    bias = fit.weights.bias - temperature * np.log(class_priors(priors, classes, sizes) * len(classes))
-    return fit._replace(weights=replace(fit.weights, bias=bias, temperature=temperature))
+def probabilities(energy: NDArray[np.float64], temperature: float) -> NDArray[np.float64]:
+    """The softmax of -energy / temperature. Importing SciPy's would delay every `predict`."""
+    odds = np.exp((energy.min(axis=-1, keepdims=True) - energy) / temperature)
+    return odds / odds.sum(axis=-1, keepdims=True)
 
 
 def fitted_temperature(

@@ -31,6 +31,12 @@ def class_priors(text: str, classes: Sequence[str], counts: NDArray[Any]) -> NDA
     return shares / shares.sum()
 
 
+def prior_energies(text: str, classes: Sequence[str], truth: NDArray[Any]) -> NDArray[np.float64]:
+    """What the priors add to each class's energy at a temperature of 1. `truth` is each photo's class."""
+    sizes = np.maximum(np.bincount(truth, minlength=len(classes)), 1)
+    return -np.log(class_priors(text, classes, sizes) * len(classes))
+
+
 def _shares_by_name(text: str) -> dict[str, float]:
     # A pair ends at the first "=number,", so that a name may hold commas and equals signs.
     pair = r"\s*(.+?)\s*=\s*((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)"

@@ -1,80 +1,81 @@
-"""Knowing when not to answer: each photo's novelty, and the labels that are withheld."""
+"""From a head's decision to the answer that a user gets: the step behind `classify`, `detect` and `predict`.
+
+A photo that is too strange or too unsure loses its label and its objects.
+"""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 
-from nbnn_cli.core.axes import Axes
-from nbnn_cli.core.distances import Measurement
+import numpy as np
+
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.novelty import USUAL_RATE, Novelty, photos_needed
-from nbnn_cli.core.predictions import UNKNOWN, UNSURE, Prediction
-from nbnn_cli.core.settings import AnswerSettings
-from nbnn_cli.core.weights import Weights
-from nbnn_cli.learning.novelty import novelty_of
-from nbnn_cli.locating.flaws import novelty_map, patch_novelty
+from nbnn_cli.core.novelty import NoveltyScale, shortfall
+from nbnn_cli.core.photos import OK
+from nbnn_cli.core.predictions import NO_WINDOW, UNKNOWN, UNSURE, Prediction
+from nbnn_cli.core.settings import AnswerSettings, DetectSettings
+from nbnn_cli.heads.base import Head, Query
 from nbnn_cli.runtime.progress import log
 
 
-def settled(settings: AnswerSettings, axes: Axes, weights: Weights, name: object) -> AnswerSettings:
-    """The settings as they apply to these weights, which `name` has. What they cannot do is refused."""
-    if axes.one_class and settings.reject is None:
-        settings = replace(settings, reject=USUAL_RATE)
-    if settings.min_probability is not None and weights.temperature is None:
-        cause = "has one class" if axes.one_class else "was not calibrated"
-        raise NbnnError(
-            f"{name} {cause}, so it gives no probabilities for --min-probability. Use --reject instead."
-        )
-    if settings.reject is not None:
-        if weights.novelty is None:
-            raise NbnnError(
-                f"{name} has format version 1, and cannot tell strangers. For a model, run `nbnn update "
-                "MODEL -o MODEL`, which needs no photos. For weights, run `nbnn learn` again."
-            )
-        if caveat := shortfall(weights.novelty.independent, settings.reject):
-            log.warning(caveat)
-    return replace(settings, top=min(settings.top, len(axes.classes)))
-
-
-def shortfall(independent: float, rate: float) -> str:
-    """What to tell the user if so many held-out photos cannot promise the rate. Empty if they can."""
-    if rate in (0, 1) or independent >= photos_needed(rate) - 1e-6:
-        return ""
-    outcome = "so its threshold is a guess" if independent >= 1.5 else "so nothing is rejected"
-    return (
-        f"Too few photos to promise that {100 * rate:g}% of known photos are rejected. That takes "
-        f"{math.ceil(photos_needed(rate) - 1e-6):,} held-out photos that are no copies of each other, and "
-        f"the model has {math.floor(independent + 1e-6):,}, {outcome}. Train on more."
+def answer(
+    head: Head, query: Query, settings: DetectSettings, answers: AnswerSettings, seen: bool
+) -> Prediction:
+    """`answers` must have passed `checked_answers`. `seen` says whether the photo was trained on."""
+    if query.photo.status == OK:
+        prediction = head.predict(query, settings)
+    else:
+        windows = (NO_WINDOW,) * len(head.axes.objects)
+        prediction = Prediction(query.photo, "", None, np.zeros(len(head.axes.classes)), windows=windows)
+    return withheld(
+        replace(prediction, seen_in_training=seen, counted_classes=head.counted_classes), head, answers
     )
 
 
-def with_novelty(
-    prediction: Prediction, measurement: Measurement, axes: Axes, novelty: Novelty | None
-) -> Prediction:
-    if novelty is None or (novelty.tokens and measurement.pooled is None):  # Distances of format version 1.
-        return prediction
-    where = None
-    if axes.one_class:
-        where = novelty_map(patch_novelty(measurement, axes, novelty), prediction.photo)
-    return replace(prediction, novelty=novelty_of(measurement, axes, novelty), novelty_map=where)
-
-
-def answered(
-    predictions: Sequence[Prediction], weights: Weights, settings: AnswerSettings
-) -> list[Prediction]:
-    """The predictions, of which those that are too strange or too unsure lose their label and objects."""
-    threshold = math.inf
-    if settings.reject is not None and weights.novelty:
-        threshold = weights.novelty.threshold(settings.reject)
-    return [_answered(each, threshold, settings.min_probability or 0) for each in predictions]
-
-
-def _answered(prediction: Prediction, threshold: float, least_probability: float) -> Prediction:
-    status = prediction.status
-    if prediction.probability is not None and prediction.probability < least_probability:
+def withheld(prediction: Prediction, head: Head, answers: AnswerSettings) -> Prediction:
+    """The prediction, without its label if the settings call it "unknown" or "unsure"."""
+    status, threshold = prediction.status, threshold_of(answers, head.novelty)
+    if prediction.probability is not None and prediction.probability < (answers.min_probability or 0):
         status = UNSURE
     if prediction.novelty is not None and prediction.novelty > threshold:
         status = UNKNOWN
-    if status == prediction.status:
-        return prediction
-    return replace(prediction, photo=replace(prediction.photo, status=status), label="", boxes=(), objects=())
+    if status != prediction.status:
+        prediction = replace(
+            prediction, photo=replace(prediction.photo, status=status), label="", boxes=(), objects=()
+        )
+    return replace(prediction, max_novelty=threshold)
+
+
+def threshold_of(answers: AnswerSettings, novelty: NoveltyScale | None) -> float:
+    """The novelty above which a photo gets no label."""
+    if answers.max_novelty is not None:
+        return answers.max_novelty
+    return math.inf if novelty is None or answers.reject is None else novelty.threshold(answers.reject)
+
+
+def checked_answers(
+    answers: AnswerSettings, head: Head, name: object, new_photos: bool = False
+) -> AnswerSettings:
+    """The settings with the head's defaults filled in. What the head, which `name` has, cannot do is refused.
+
+    `predict` sets `new_photos`, since a pile may hold anything. The stages are run on closed sets.
+    """
+    if answers.min_probability is not None and head.temperature is None:
+        cause = "has one class" if len(head.axes.classes) == 1 else "was not calibrated"
+        raise NbnnError(
+            f"{name} {cause}, so it gives no probabilities for --min-probability. Use --reject instead."
+        )
+    if not answers.rejects:
+        answers = replace(answers, reject=head.usual_reject)
+    if head.novelty is None:
+        if answers.reject or answers.max_novelty is not None:
+            raise NbnnError(
+                f"{name} has not learned to tell strangers. For a model, run `nbnn update MODEL -o MODEL`, "
+                "which needs no photos. For weights, run `nbnn learn` again."
+            )
+    elif answers.reject is not None:
+        if caveat := shortfall(head.novelty.independent, answers.reject):
+            log.warning(caveat)
+    elif new_photos and head.rejects_clear_strangers and not answers.rejects:
+        threshold = head.novelty.clear_threshold()
+        answers = replace(answers, max_novelty=threshold if threshold < math.inf else None)
+    return replace(answers, top=min(answers.top, len(head.axes.classes)))

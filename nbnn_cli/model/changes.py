@@ -1,5 +1,6 @@
 """What an update does to a model's table of photos: removing, renaming, relabelling and adding."""
 
+import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -9,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nbnn_cli.core.descriptors import Described
-from nbnn_cli.core.errors import NbnnError, suggestion
+from nbnn_cli.core.errors import NbnnError, counted, listed, suggestion
 from nbnn_cli.core.photos import BACKGROUND, OK, Photo, clean_name
 from nbnn_cli.learning.priors import class_priors
 from nbnn_cli.model.index import Index
+from nbnn_cli.runtime.digests import digest_of
 
 
 class TrainingPhoto(NamedTuple):
@@ -60,7 +62,8 @@ class Changes:
     def kept_photos(self, index: Index) -> dict[int, Photo]:
         """The photos that stay, under their classes' new names, by their row."""
         names, paths = self.class_names(index), {photo.path for photo in index.photos}
-        removed = {_held_path(index, paths, path) for path in self.remove}
+        by_file = {photo.file: photo.path for photo in index.photos if os.path.isabs(photo.file)}  # noqa: PTH117
+        removed = {by_file.get(path) or _held_path(index, paths, path) for path in self.remove}
         return {
             row: _relabelled(photo, names[photo.label], names)
             for row, photo in enumerate(index.photos)
@@ -70,23 +73,50 @@ class Changes:
 
 def merged(kept: Mapping[int, Photo], added: Sequence[TrainingPhoto]) -> list[Entry]:
     """The new table, sorted by path. A photo whose pixels are held gives them its label, and is not added."""
-    entries = {photo.path: Entry(photo, row) for row, photo in kept.items()}
+    entries: dict[str, Entry] = {}
     holders = defaultdict(list)
-    for photo in kept.values():
-        holders[photo.digest].append(photo.path)
+    for row, photo in kept.items():
+        named = _named(_without_folders(photo), entries)
+        entries[named.path] = Entry(named, row)
+        holders[photo.digest].append(named.path)
+    added = [each._replace(photo=_without_folders(each.photo)) for each in added]
     given_again = {(each.photo.path, each.photo.digest) for each in added}
     for each in added:
         photo = each.photo
         if not (held := holders.get(photo.digest)) or not photo.label or photo.status != OK:
-            path = _distinct(photo.path, entries)
-            named = photo if path == photo.path else replace(photo, path=path, file=photo.file or photo.path)
-            entries[path] = Entry(named, None, each)
+            named = _named(photo, entries)
+            entries[named.path] = Entry(named, None, each)
             continue
         # Of several held copies, one that is given under its own name takes the label given there.
         for path in held:
             if path == photo.path or (path, photo.digest) not in given_again:
                 entries[path] = _given_again(entries[path], each)
     return [entries[path] for path in sorted(entries)]
+
+
+def private_names(photos: Sequence[Photo]) -> list[Photo]:
+    """The photos in their order, under distinct names that give no folders away, as `merged` names them."""
+    named: dict[str, Photo] = {}
+    for photo in photos:
+        photo = _named(_without_folders(photo), named)
+        named[photo.path] = photo
+    return list(named.values())
+
+
+def with_all_patches(entries: Sequence[Entry], added: Sequence[TrainingPhoto], name: str) -> list[Entry]:
+    """For a model of one class that gains a second: its photos take their patches from `added`.
+
+    The patches that it kept are its photos' least typical ones. A classifier would learn to tell the classes
+    apart by that.
+    """
+    given = {each.photo.digest: each for each in added if each.described}
+    if missing := [each.photo.path for each in entries if not each.given and each.photo.digest not in given]:
+        raise NbnnError(
+            f"{name} has one class, and kept only some of its photos' patches. To gain a second class, it "
+            f"needs those photos again, and lacks {counted(len(missing), 'photo')}: {listed(missing, 3)}. "
+            "Give them too, in their class's folder, or train a new model."
+        )
+    return [Entry(each.photo, None, each.given or given[each.photo.digest]) for each in entries]
 
 
 def kept_priors(priors: str, classes: Sequence[str], names: Mapping[str, str], after: Collection[str]) -> str:
@@ -99,7 +129,8 @@ def kept_priors(priors: str, classes: Sequence[str], names: Mapping[str, str], a
 
 def _given_again(entry: Entry, given: TrainingPhoto) -> Entry:
     held, photo = entry.photo, given.photo
-    held = replace(_relabelled(held, photo.label, {held.label: photo.label}), group=photo.group or held.group)
+    held = _relabelled(held, photo.label, {held.label: photo.label})
+    held = replace(held, group=photo.group or held.group, file=photo.file or held.file)
     if not photo.objects or (photo.objects, photo.crowds) == (held.objects, held.crowds):
         return entry._replace(photo=held)
     return Entry(replace(held, objects=photo.objects, crowds=photo.crowds), None, given)
@@ -113,14 +144,30 @@ def _relabelled(photo: Photo, label: str, names: Mapping[str, str]) -> Photo:
     return replace(photo, label=label, objects=objects, crowds=crowds)
 
 
-def _distinct(path: str, taken: Collection[str]) -> str:
-    """The path, or else the first of a~2.jpg, a~3.jpg and so on that is free."""
-    stem, extension = posixpath.splitext(path)
+def _without_folders(photo: Photo) -> Photo:
+    """The photo with a name and a group that give away none of its owner's folders.
+
+    Of a path that is absolute or leads upwards, the file's name stays, and its class's folder if it is in
+    one.
+    """
+    if _leads_out(photo.path):
+        *_, folder, name = ["", *photo.path.replace(os.sep, "/").split("/")]
+        photo = replace(photo, path=f"{folder}/{name}" if folder == photo.label else name)
+    return replace(photo, group=digest_of(photo.group)) if _leads_out(photo.group) else photo
+
+
+def _leads_out(path: str) -> bool:
+    return os.path.isabs(path) or ".." in path.replace(os.sep, "/").split("/")  # noqa: PTH117
+
+
+def _named(photo: Photo, taken: Collection[str]) -> Photo:
+    """The photo under its own name, or else the first of a~2.jpg, a~3.jpg and so on that is free."""
+    path, (stem, extension) = photo.path, posixpath.splitext(photo.path)
     copy = 1
     while path in taken:
         copy += 1
         path = f"{stem}~{copy}{extension}"
-    return path
+    return photo if copy == 1 else replace(photo, path=path, file=photo.file or photo.path)
 
 
 def _held_class(index: Index, name: str, action: str) -> str:

@@ -1,11 +1,11 @@
 """Checks on the classes that a user names or gives."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from nbnn_cli.core.errors import NbnnError, listed, suggestion
-from nbnn_cli.core.photos import BACKGROUND, Photo, class_names, clean_name
+from nbnn_cli.core.errors import NbnnError, suggestion
+from nbnn_cli.core.photos import BACKGROUND, clean_name
 from nbnn_cli.core.settings import require
 from nbnn_cli.learning.priors import class_priors
 
@@ -29,19 +29,3 @@ def known_class(option: str, name: str, classes: Sequence[str], source: object) 
 def require_priors(priors: str, classes: Sequence[str]) -> None:
     """Refuse, before the long work, priors that do not name exactly these classes."""
     class_priors(priors, classes, np.ones(len(classes)))
-
-
-def require_windows(photos: Sequence[Photo], objects: Collection[str], source: object) -> None:
-    """Refuse what only a detector on a network's tokens can learn from, and the paper's windows cannot."""
-    way_out = "use --preset deep, or extract with --descriptor dinov2, and the default --method"
-    if lacking := sorted(set(objects) - {photo.label for photo in photos if photo.objects}):
-        raise NbnnError(
-            f"No training photo of {listed(lacking)} in {source} has an annotated object, which the paper's "
-            "windows need. Give --annotations, and if its masks count as empty, set --mask-object. To find "
-            f"objects from their labels alone, {way_out}."
-        )
-    if objects and len(class_names(photos)) < 2:
-        raise NbnnError(
-            f"{source} has only photos of {listed(objects)}, and the paper's windows need some without it. "
-            f"Add such photos, or {way_out}."
-        )

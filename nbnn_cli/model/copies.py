@@ -1,4 +1,4 @@
-"""Grouping near copies, so that they are held out together.
+"""Grouping near copies and bursts, so that they are held out together.
 
 A held-out photo that finds its own copy among the references looks easy and familiar. The estimate would then
 be too good, and the threshold of novelty too tight.
@@ -6,12 +6,16 @@ be too good, and the threshold of novelty too tight.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.descriptors import DescriptorKind, Patches, unit_rows
 from nbnn_cli.core.errors import counted, listed
-from nbnn_cli.core.photos import Photo
+from nbnn_cli.core.photos import OK, Photo, class_names
+from nbnn_cli.heads.record import Duplicates
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.search.sketches import near_copies
 
@@ -23,6 +27,25 @@ _SMALL_GROUP = 6
 """A larger group may hold at most half of a class."""
 _STANDS_OUT = 3.0
 """Among photos that all look alike, copies are those that differ this many times less than the rest."""
+_SAME_PATCHES = {True: 0.85, False: 0.95}
+"""The least mean cosine of a photo's patches with their best matches in a near copy: for a network's tokens,
+and for other descriptors."""
+_MOST_PATCHES = 64
+_MOST_CANDIDATES = 3
+_BURST_SECONDS = 10.0
+"""The longest pause within a burst."""
+_BURST_LIKENESS = 0.4
+"""The least cosine of two frames' mean descriptors, less the mean of all photos. Unrelated photos have
+about 0."""
+_BURST_NEIGHBOURS = 8
+"""A frame is compared with so many of the next in time, since several cameras may have been shooting."""
+_BURST_GAP_PER_SECOND = 0.01
+"""Puts pauses on the scale of the gaps between near copies, which reach 0.18."""
+
+Vectors = Callable[[int], NDArray[np.float32]]
+"""Gives the descriptors of the photo in a row, at norm 1."""
+Link = tuple[float, str, str]
+"""The gap between two near copies, which is 1 less their likeness, and their digests."""
 
 
 @dataclass
@@ -36,20 +59,39 @@ class _Cluster:
     """The parts of it that stand out as copies, in case it is too large to be one group."""
 
 
-def group_copies(photos: Sequence[Photo], source: object = None) -> list[Photo]:
+def group_copies(
+    photos: Sequence[Photo],
+    kinds: Sequence[DescriptorKind],
+    patches: Callable[[int, str], Patches],
+    new: Sequence[int] | None = None,
+) -> list[Photo]:
     """The photos, with `copy_of` set on those that have a near copy, which `group_numbers` then links.
 
-    They need their digests and sketches, and may be unlabelled. Their order does not change the groups.
-    `source` is the features file that they are from, if any, for a warning if it has no sketches.
+    They need their digests, and may be unlabelled. Their order does not change the groups. `patches` gives a
+    row's descriptors of a kind. `new` are the rows that have not been grouped before, by default all.
+    """
+    kind = min(kinds, key=lambda each: (each.whole_image, not each.is_tokens))
+    new = range(len(photos)) if new is None else new
+
+    def vectors(row: int) -> NDArray[np.float32]:
+        return unit_rows(patches(row, kind.name).vectors)
+
+    links = [
+        *_links_by_pixels(photos),
+        *_links_by_descriptors(photos, new, vectors, _SAME_PATCHES[kind.is_tokens]),
+    ]
+    # Parts of one class are often alike and photographed in quick succession, yet independent.
+    if len(class_names(photos)) > 1:
+        links += _links_by_time(photos, vectors)
+    return _grouped(photos, links)
+
+
+def _grouped(photos: Sequence[Photo], links: Sequence[Link]) -> list[Photo]:
+    """Single-linkage clustering, within bounds.
 
     A fixed camera makes all photos alike, and a film chains each frame to the next. So a group never takes a
     whole class nor grows without bound: of such photos, only those that stand out as copies are grouped.
     """
-    if source and not any(photo.sketch for photo in photos):
-        log.warning(
-            f"{source} was imported or has format version 1, so near copies are known by their names alone. "
-            "Run `nbnn extract` again to have their pixels compared."
-        )
     sizes = Counter(label for label, _ in {(photo.label, photo.digest) for photo in photos})
     labels = defaultdict(set)
     for photo in photos:
@@ -65,7 +107,7 @@ def group_copies(photos: Sequence[Photo], source: object = None) -> list[Photo]:
         )
 
     clusters = {digest: _Cluster([digest]) for digest in labels}
-    for gap, *ends in sorted(_links(photos)):
+    for gap, *ends in sorted(links):
         small, large = sorted((clusters[end] for end in ends), key=lambda cluster: len(cluster.digests))
         if small is not large:
             for part in (small, large):
@@ -88,7 +130,7 @@ def group_copies(photos: Sequence[Photo], source: object = None) -> list[Photo]:
     return [replace(photo, copy_of=first.get(photo.digest, "")) for photo in photos]
 
 
-def duplicates(photos: Sequence[Photo]) -> list[dict[str, Any]]:
+def duplicates(photos: Sequence[Photo]) -> list[Duplicates]:
     """For the training record: the paths of each set of equal photos, and then of each set of near copies."""
     same, near = defaultdict(list), defaultdict(list)
     for photo in photos:
@@ -102,8 +144,49 @@ def duplicates(photos: Sequence[Photo]) -> list[dict[str, Any]]:
     ]
 
 
-def _links(photos: Sequence[Photo]) -> Iterator[tuple[float, str, str]]:
-    """The gap between two near copies, and their digests."""
+def _links_by_descriptors(
+    photos: Sequence[Photo], new: Sequence[int], vectors: Vectors, least: float
+) -> Iterator[Link]:
+    """The near copies that the rows `new` have among the photos with no sketch, whose pixels are not at hand.
+
+    The mean descriptors choose a few candidates. A copy has a close match for most of a candidate's patches.
+    """
+    if not (
+        unsketched := [row for row, photo in enumerate(photos) if not photo.sketch and photo.status == OK]
+    ):
+        return
+    means = unit_rows(np.array([vectors(row).sum(axis=0) for row in unsketched]))
+    for row in new:
+        own = vectors(row)
+        for other in np.take(unsketched, np.argsort(-means @ own.sum(axis=0))[: _MOST_CANDIDATES + 1]):
+            theirs = vectors(other)
+            cosines = theirs[:: len(theirs) // _MOST_PATCHES + 1] @ own.T
+            if other != row and cosines.size and (likeness := cosines.max(axis=1).mean()) >= least:
+                yield max(0.0, 1 - float(likeness)), photos[row].digest, photos[other].digest
+
+
+def _links_by_time(photos: Sequence[Photo], vectors: Vectors) -> Iterator[Link]:
+    """The frames of bursts: photos that are alike, and were taken seconds apart."""
+    timed = sorted((photo.taken, photo.digest, row) for row, photo in enumerate(photos) if photo.taken)
+    pairs = [
+        (first, second)
+        for first, (taken, *_) in enumerate(timed)
+        for second in range(first + 1, min(first + 1 + _BURST_NEIGHBOURS, len(timed)))
+        if timed[second][0] - taken <= _BURST_SECONDS
+    ]
+    if not pairs:
+        return
+    means = unit_rows(np.array([vectors(row).sum(axis=0) for *_, row in timed]))
+    means = unit_rows(means - means.mean(axis=0))
+    for first, second in pairs:
+        if means[first] @ means[second] >= _BURST_LIKENESS:
+            # Clocks count whole seconds, so frames of the same second are as far apart as those of the next.
+            pause = max(1, timed[second][0] - timed[first][0])
+            yield _BURST_GAP_PER_SECOND * pause, timed[first][1], timed[second][1]
+
+
+def _links_by_pixels(photos: Sequence[Photo]) -> Iterator[Link]:
+    """The near copies by their sketches, by Roboflow's names, and by what an earlier grouping found."""
     sketches = dict(sorted((photo.digest, photo.sketch) for photo in photos if photo.sketch))
     digests = list(sketches)
     for (one, other), likeness in near_copies(list(sketches.values())).items():

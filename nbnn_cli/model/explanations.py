@@ -7,17 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.axes import OBJECT, SURROUNDINGS, Axes
 from nbnn_cli.core.descriptors import Described
 from nbnn_cli.core.distances import Measurement
-from nbnn_cli.core.photos import BACKGROUND
-from nbnn_cli.core.predictions import UNKNOWN, Prediction
-from nbnn_cli.core.weights import Weights
-from nbnn_cli.locating.evidence import class_evidence, object_evidence, patch_channels
-from nbnn_cli.locating.flaws import patch_novelty
-from nbnn_cli.model.detection import cover_evidence
+from nbnn_cli.core.predictions import Prediction
+from nbnn_cli.heads.base import Head
 from nbnn_cli.model.searches import Searches
-from nbnn_cli.search.image_to_class import by_channel
 
 _MATCHES_FOR = 4
 _MATCHES_AGAINST = 2
@@ -71,59 +65,26 @@ class _Pick(NamedTuple):
 
 
 def explanation_of(
-    prediction: Prediction, described: Described, found: Measurement, weights: Weights, searches: Searches
+    prediction: Prediction, described: Described, head: Head, searches: Searches
 ) -> Explanation:
-    """The measurement must have points and matches."""
-    axes, lead = searches.index.axes, None
-    if axes.one_class and weights.novelty:
-        evidence = patch_novelty(found, axes, weights.novelty)
-        names, own, others = (UNKNOWN, axes.classes[0]), [0], []
-    elif weights.detectors:
-        number = shown_object(prediction, axes)
-        evidence = cover_evidence(prediction.photo, found, axes, weights.detectors[number])
-        names = axes.objects[number], BACKGROUND
-        on = [each.label == names[0] and each.part != SURROUNDINGS for each in axes.sets]
-        own, others = ([number for number, each in enumerate(on) if each == side] for side in (True, False))
-    elif weights.window:
-        number = shown_object(prediction, axes)
-        evidence = object_evidence(found, axes, weights.window, number, weights.normalised)[0]
-        name = axes.objects[number]
-        names, own = (name, BACKGROUND), [axes.set_number(name, OBJECT)]
-        others = [number for number, each in enumerate(axes.sets) if each.part != OBJECT]
-    else:
-        ranked = [axes.classes[number] for number in np.argsort(prediction.energies, kind="stable")]
-        rival = next(name for name in (prediction.photo.label, *ranked) if name in ranked[1:])
-        names = ranked[0], rival
-        winner, loser = map(axes.classes.index, names)
-        patches = by_channel(axes, prediction.photo, described)
-        evidence = class_evidence(found, patches, axes, weights, winner, loser)
-        lead = float(prediction.energies[loser] - prediction.energies[winner])
-        own, others = ([axes.set_number(name)] for name in names)
-
-    channels, votes = patch_channels(axes), (evidence.values, -evidence.values)
-    if axes.one_class:  # The oddest patches are shown, also where none is odd.
-        votes = (evidence.values - evidence.values.min(initial=0) + 1,) * 2
-    if weights.detectors and axes.token_channel is not None:
-        channels = [axes.token_channel]
+    """The photo's patches are searched again, and this time the matches are kept."""
+    [query] = searches.queries([(prediction.photo, described)], keep_points=True)
+    evidence, found = head.explain(query, prediction), query.search()
+    channels, values = evidence.channels, evidence.scores.values
+    votes = values - evidence.least_shown, -values
     if not channels:  # Only whole photos were compared, so each side shows its nearest.
         channels, votes = [0], (np.ones(found.counts[0]),) * 2
     apart = _APART * max(prediction.photo.width, prediction.photo.height)
-    picks = (
-        _strongest(found, channels, own, votes[0], _MATCHES_FOR, apart),
-        _strongest(found, channels, others, votes[1], _MATCHES_AGAINST, apart) if others else [],
+    sides = (
+        (evidence.label, evidence.label_sets, votes[0], _MATCHES_FOR),
+        (evidence.rival, evidence.rival_sets, votes[1], _MATCHES_AGAINST),
     )
     matches = tuple(
-        _match(name, pick, searches) for name, some in zip(names, picks, strict=True) for pick in some
+        _match(name, pick, searches)
+        for name, sets, own_votes, most in sides
+        for pick in (_strongest(found, channels, sets, own_votes, most, apart) if sets else ())
     )
-    return Explanation(prediction, *names, evidence.xy, evidence.scale, evidence.values, matches, lead)
-
-
-def shown_object(prediction: Prediction, axes: Axes) -> int:
-    """The object whose evidence is shown: the predicted one, or the true one, or the nearest miss."""
-    for name in (prediction.label, prediction.photo.label):
-        if name in axes.objects:
-            return axes.objects.index(name)
-    return int(np.argmax([window.score for window in prediction.windows]))
+    return Explanation(prediction, evidence.label, evidence.rival, *evidence.scores, matches, evidence.lead)
 
 
 def _match(label: str, pick: _Pick, searches: Searches) -> Match:

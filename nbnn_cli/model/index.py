@@ -1,24 +1,25 @@
 """The index: labelled photos, and their patches as searchable reference sets."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Container, Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import OBJECT, SURROUNDINGS, Axes, ReferenceSet
-from nbnn_cli.core.descriptors import DescriptorKind, Patches
+from nbnn_cli.core.descriptors import Channel, DescriptorKind, Patches
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.limits import MAX_CHANNELS
 from nbnn_cli.core.photos import BACKGROUND, OK, Photo, class_names
 from nbnn_cli.core.settings import IndexSettings, require, require_choice
-from nbnn_cli.model.classes import known_class, require_classes, require_windows
+from nbnn_cli.heads.examples import require_windows
+from nbnn_cli.model.classes import known_class, require_classes
+from nbnn_cli.model.copies import group_copies
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import thread_count, threaded_map
 from nbnn_cli.search.backends import AUTO, BACKENDS
 from nbnn_cli.search.embedding import channels_of
-from nbnn_cli.search.index_builder import IndexBuilder
+from nbnn_cli.search.index_builder import IndexBuilder, PatchesOf
 from nbnn_cli.search.reference_sets import BuiltSet, SetSummary
 
 Slot = tuple[ReferenceSet, int]
@@ -38,17 +39,6 @@ class Index:
     sets: Mapping[Slot, BuiltSet]
     """May read each set on demand, so that an index can be larger than memory."""
     summaries: Mapping[Slot, SetSummary]
-
-    @classmethod
-    def of(
-        cls,
-        name: str,
-        axes: Axes,
-        settings: IndexSettings,
-        photos: Sequence[Photo],
-        sets: dict[Slot, BuiltSet],
-    ) -> Self:
-        return cls(name, axes, settings, photos, sets, {slot: each.summary for slot, each in sets.items()})
 
     def slot(self, number: int, channel: int) -> Slot:
         """Where the references of a set are kept: under Local NBNN, all are with the first set."""
@@ -93,10 +83,54 @@ class Index:
                 )
 
 
+@dataclass(frozen=True)
+class IndexPlan:
+    """An index whose photos and axes are fixed, and whose reference sets are still to be built."""
+
+    axes: Axes
+    settings: IndexSettings
+    rows: Sequence[int]
+    """The position of each of its photos among those that were offered."""
+    photos: Sequence[Photo]
+    patches_of: PatchesOf
+
+    def built_sets(
+        self, slots: Sequence[Slot], jobs: int | None, earlier: Mapping[Slot, BuiltSet] | None = None
+    ) -> Generator[tuple[Slot, BuiltSet], None, None]:
+        """Build some sets, a few at a time. `earlier` has those that existed before an update."""
+        builder, known = IndexBuilder(self.photos, self.patches_of, self.axes, self.settings), earlier or {}
+        threads_per_slot = max(1, thread_count(jobs) // max(1, len(slots)))
+        with progress("Indexing", len(slots), "set") as bar:
+            for built in threaded_map(
+                lambda slot: (slot, builder.build(*slot, threads_per_slot, known.get(slot))), slots, jobs
+            ):
+                yield built
+                bar.update()
+
+    def index(self, name: str, jobs: int | None, earlier: Mapping[Slot, BuiltSet] | None = None) -> Index:
+        """The whole index, in memory."""
+        sets = dict(self.built_sets(slots_of(self.axes), jobs, earlier))
+        summaries = {slot: each.summary for slot, each in sets.items()}
+        return Index(name, self.axes, self.settings, self.photos, sets, summaries)
+
+    def patches(self, row: int) -> list[Patches]:
+        """Those of one of its photos in each channel."""
+        return [self.patches_of(row, number) for number in range(len(self.axes.channels))]
+
+
 def plan_index(
-    photos: Sequence[Photo], kinds: Sequence[DescriptorKind], settings: IndexSettings, source: object
-) -> tuple[Axes, dict[int, Photo]]:
-    """The axes of an index of these photos, and the photos that it can take, by their position."""
+    photos: Sequence[Photo],
+    patches: Callable[[int, Channel], Patches],
+    kinds: Sequence[DescriptorKind],
+    settings: IndexSettings,
+    source: object,
+    held: Container[int] = (),
+) -> IndexPlan:
+    """Choose the photos that an index can take, fix its axes, and group its near copies.
+
+    `patches` gives those of a row in a channel. The rows `held` were grouped before, by a model being
+    updated.
+    """
     require_choice("backend", settings.backend, [AUTO, *BACKENDS])
     usable = _usable(photos)
     classes = class_names(usable.values())
@@ -107,8 +141,19 @@ def plan_index(
     require_few_channels(sum(not kind.whole_image for kind in kinds), settings)
     axes = _axes(list(usable.values()), tuple(kinds), settings, source)
     taken = usable if axes.token_channel is not None else _annotated(usable, axes, source)
-    require_sizes(list(taken.values()), axes, source)
-    return axes, {row: replace(photo, label=axes.class_of(photo.label)) for row, photo in taken.items()}
+    rows, photos = list(taken), [replace(each, label=axes.class_of(each.label)) for each in taken.values()]
+    require_sizes(photos, axes, source)
+
+    def patches_of(row: int, number: int) -> Patches:
+        return patches(rows[row], axes.channels[number])
+
+    def of_kind(row: int, name: str) -> Patches:
+        return Patches.joined([patches(rows[row], each) for each in axes.channels if each.descriptor == name])
+
+    if settings.group_copies:
+        new = [position for position, row in enumerate(rows) if row not in held]
+        photos = group_copies(photos, axes.kinds, of_kind, new)
+    return IndexPlan(axes, settings, rows, photos, patches_of)
 
 
 def require_few_channels(patch_kinds: int, settings: IndexSettings) -> None:
@@ -127,19 +172,6 @@ def slots_of(axes: Axes) -> list[Slot]:
         for number, channel in enumerate(axes.channels)
         if members == axes.sets[0] or not axes.is_merged(channel)
     ]
-
-
-def built_sets(
-    builder: IndexBuilder, slots: Sequence[Slot], earlier: Mapping[Slot, BuiltSet], jobs: int | None
-) -> Generator[tuple[Slot, BuiltSet], None, None]:
-    """Build some sets, a few at a time. `earlier` has those that existed before an update."""
-    threads_per_slot = max(1, thread_count(jobs) // max(1, len(slots)))
-    with progress("Indexing", len(slots), "set") as bar:
-        for built in threaded_map(
-            lambda slot: (slot, builder.build(*slot, threads_per_slot, earlier.get(slot))), slots, jobs
-        ):
-            yield built
-            bar.update()
 
 
 def require_sizes(photos: Sequence[Photo], axes: Axes, source: object) -> None:

@@ -18,14 +18,14 @@ _MEANT_FOR_SIFT = {
 }
 
 
-def settled(preset: Preset, settings: LearnSettings = LearnSettings()) -> tuple[Preset, Extractor]:
+def resolved_preset(preset: Preset, settings: LearnSettings = LearnSettings()) -> tuple[Preset, Extractor]:
     """The preset to train with, and its extractor. For `auto`, one line says which it is, and why."""
     if preset.name == AUTO_PRESET:
         options = [option for key, option in _MEANT_FOR_SIFT.items() if key in preset.asked]
         if options or settings.method == "paper":
             log.info(f"Preset: balanced, since {options[0] if options else '--method paper'} was given.")
-            return settled(Preset.named("balanced", **preset.asked))
-        preset, extractor = settled(replace(preset, name="deep"))
+            return resolved_preset(Preset.named("balanced", **preset.asked))
+        preset, extractor = resolved_preset(replace(preset, name="deep"))
         log.info(f"Preset: deep, since the network {preset.extract.deep_model} is at hand.")
         return preset, extractor
     try:

@@ -1,17 +1,18 @@
 """An index, ready to be searched. As much of it as fits stays in memory, and the rest is reread."""
 
-import copy
+import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.descriptors import Described
+from nbnn_cli.core.descriptors import Described, Patches
 from nbnn_cli.core.distances import Measurement
 from nbnn_cli.core.errors import damaged
 from nbnn_cli.core.photos import Photo, group_numbers
 from nbnn_cli.core.settings import require
+from nbnn_cli.heads.base import Query
 from nbnn_cli.model.index import Index, Slot
 from nbnn_cli.runtime.memory import MEGABYTE, usable_memory
 from nbnn_cli.runtime.progress import log
@@ -37,7 +38,7 @@ class OpenSet(NamedTuple):
 
 
 class Searches:
-    """Several threads may use one."""
+    """The nearest-neighbour searches of all the reference sets of an index. Thread-safe."""
 
     def __init__(
         self, index: Index, memory: float | None, jobs: int | None, groups: NDArray[Any] | None = None
@@ -48,7 +49,6 @@ class Searches:
         """
         require(memory is None or memory >= 0, "--index-memory must not be negative.")
         self.index = index
-        self._skipped: int | None = None
         self.sizes = photo_sizes(index.photos)
         self.groups = group_numbers(index.photos) if groups is None else groups
         budget = usable_memory() / 2 if memory is None else memory * MEGABYTE
@@ -64,33 +64,44 @@ class Searches:
         queries = _QUERIES_PER_BATCH * (1 if fitting.all() else _REREADING_FACTOR)
         self.photos_per_batch = int(np.clip(queries / max(per_photo, 1), 1, 32 if fitting.all() else 256))
 
+    def queries(self, batch: Sequence[tuple[Photo, Described]], keep_points: bool = False) -> list[Query]:
+        """New photos as a head takes them. When it first asks for a search, the whole batch is searched."""
+        axes, photos = self.index.axes, [photo for photo, _ in batch]
+        patches, no_groups = [by_channel(axes, *each) for each in batch], np.full(len(batch), NO_GROUP)
+
+        @functools.cache
+        def measured(channels: tuple[int, ...] | None) -> list[Measurement]:
+            return self.measure(photos, patches, no_groups, keep_points or axes.keeps_points, channels)
+
+        def search(row: int, channels: tuple[int, ...] | None = None) -> Measurement:
+            return measured(channels)[row]
+
+        return [
+            Query(photo, dict(enumerate(patches[row])), functools.partial(search, row))
+            for row, photo in enumerate(photos)
+        ]
+
     def measure(
         self,
-        batch: Sequence[tuple[Photo, Described]],
-        groups: NDArray[Any] | None = None,
-        keep_points: bool = False,
+        photos: Sequence[Photo],
+        patches: Sequence[Sequence[Patches]],
+        groups: NDArray[Any],
+        keep_points: bool,
+        channels: Sequence[int] | None = None,
     ) -> list[Measurement]:
-        """With `groups`, one number per photo, no photo matches a reference of its own group."""
-        axes = self.index.axes
+        """`measure` in some channels, by default all. `patches` are each photo's in every channel."""
+        numbers = range(len(self.index.axes.channels)) if channels is None else channels
         return measure(
-            axes,
-            self.nearest,
-            [photo for photo, _ in batch],
-            [by_channel(axes, *each) for each in batch],
-            np.full(len(batch), NO_GROUP) if groups is None else groups,
-            keep_points or axes.keeps_points,
+            self.index.axes.in_channels(numbers),
+            lambda queries, position: self.nearest(queries, numbers[position]),
+            photos,
+            [[own[number] for number in numbers] for own in patches],
+            groups,
+            keep_points,
         )
-
-    def for_detectors(self) -> Self:
-        """The same, except that no token finds a reference. Detectors need none, which saves time."""
-        searches = copy.copy(self)
-        searches._skipped = self.index.axes.token_channel
-        return searches
 
     def nearest(self, queries: Vectors, channel: int) -> Neighbours:
         """The nearest reference in each set of a channel: arrays of shape (queries, sets)."""
-        if channel == self._skipped:
-            return Neighbours.none(len(queries), len(self.index.axes.sets))
         return nearest_per_set(self.index.axes, lambda *slot: self.opened(*slot).search, queries, channel)
 
     def opened(self, number: int, channel: int) -> OpenSet:

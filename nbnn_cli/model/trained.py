@@ -1,4 +1,7 @@
-"""A trained model as a value: `fit` makes one, `update` makes another, and it decides and explains."""
+"""A trained model as a value: an index of photos, and one head. `fit` makes one, and `update` another.
+
+Fitting calls the steps of the stages in turn: `plan_index`, `Measurer` and `learn_head`.
+"""
 
 import functools
 import math
@@ -7,33 +10,29 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from nbnn_cli.core.axes import Axes
-from nbnn_cli.core.descriptors import Described, DescriptorKind, Patches
+from nbnn_cli.core.descriptors import Channel, DescriptorKind, Patches
+from nbnn_cli.core.distances import Measured, MeasuredPhoto
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.network_weights import NetworkWeights
 from nbnn_cli.core.photos import BACKGROUND, Photo, class_names
-from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.core.settings import DetectSettings, IndexSettings, LearnSettings
+from nbnn_cli.core.settings import IndexSettings, LearnSettings
 from nbnn_cli.features.extractor import Extractor
-from nbnn_cli.locating.grids import Grid
-from nbnn_cli.model.changes import Changes, Entry, TrainingPhoto, kept_priors, merged
+from nbnn_cli.heads.base import Head, TrainingSet
+from nbnn_cli.model.changes import Changes, Entry, TrainingPhoto, kept_priors, merged, with_all_patches
 from nbnn_cli.model.classes import require_priors
-from nbnn_cli.model.copies import duplicates, group_copies
-from nbnn_cli.model.decisions import decide
-from nbnn_cli.model.detection import detected
-from nbnn_cli.model.explanations import Explanation, explanation_of
-from nbnn_cli.model.index import Index, built_sets, plan_index, slots_of
-from nbnn_cli.model.leave_one_out import Earlier, LeaveOneOut
-from nbnn_cli.model.measured import Measured, MeasuredPhoto
-from nbnn_cli.model.novelty import learn_with_novelty
+from nbnn_cli.model.copies import duplicates
+from nbnn_cli.model.corrections import Corrections, Earlier
+from nbnn_cli.model.index import Index, IndexPlan, plan_index
+from nbnn_cli.model.learned import Learned, learn_head
+from nbnn_cli.model.measuring import Measurer
 from nbnn_cli.model.object_classes import annotated_classes
-from nbnn_cli.model.one_class import with_all_patches
 from nbnn_cli.model.searches import Searches
-from nbnn_cli.model.teaching import Learned, learns_detectors
 from nbnn_cli.runtime.progress import progress
 from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.search.embedding import in_region
-from nbnn_cli.search.index_builder import IndexBuilder
-from nbnn_cli.search.sketches import sketch_of_thumbnail
+
+_LEAST_ROOM = 512 << 20
+"""A model keeps each patch's distances if they fit in this many bytes, or in as many as its references."""
 
 Batches = Callable[[range], Generator[Sequence[MeasuredPhoto], None, None]]
 Runner = Callable[[Index, Batches], list[MeasuredPhoto]]
@@ -62,15 +61,30 @@ class Work:
 @dataclass(frozen=True)
 class TrainedModel:
     index: Index
-    measured: Measured | None
-    """The leave-one-out distances that the weights came from. Detectors and format version 1 have none."""
     learned: Learned
-    thumbnails: Sequence[bytes]
-    """A small JPEG file per photo of the index, or none at all."""
     origin: Mapping[str, Any]
     """The settings by which the photos were chosen and described, as JSON values."""
+    measured: Measured | None = None
+    """Its photos' leave-one-out distances, with which an update searches only what has changed."""
+    thumbnails: Sequence[bytes] = ()
+    """A small JPEG file per photo of the index, or none at all."""
     network: NetworkWeights | None = None
     """Without it, a network is read from its checkpoint."""
+
+    @classmethod
+    def joined(
+        cls, index: Index, measured: Measured | None, learned: Learned, origin: Mapping[str, Any]
+    ) -> Self:
+        """The model that the results of the three steps make. `measured` are the index's own photos."""
+        references = sum(each.references for each in index.summaries.values())
+        record = replace(
+            learned.record,
+            duplicates=duplicates(index.photos),
+            copies_grouped=any(photo.copy_of for photo in index.photos),
+            thinned=index.axes.one_class
+            and (measured is None or references < int(measured.distances.counts.sum())),
+        )
+        return cls(index, replace(learned, record=record), origin, measured)
 
     @classmethod
     def fit(
@@ -82,35 +96,39 @@ class TrainedModel:
         origin: Mapping[str, Any],
         work: Work,
     ) -> Self:
-        """Index the photos, measure each against the others, and learn the weights from that."""
-        return cls._taught(merged({}, photos), kinds, index_settings, learn_settings, origin, work)
+        """Index the photos, measure each against the others, and learn a head from that."""
+        return cls._fitted(merged({}, photos), kinds, index_settings, learn_settings, origin, work)
 
     def update(
         self, added: Sequence[TrainingPhoto], changes: Changes, work: Work, priors: str | None = None
     ) -> Self:
         """The model that `fit` would give on the photos that are kept and those that are added."""
         names, entries = changes.class_names(self.index), merged(changes.kept_photos(self.index), added)
-        labels = class_names(entry.photo for entry in entries)
+        labels, record = class_names(entry.photo for entry in entries), self.learned.record
         objects = tuple(names[name] for name in self.axes.objects if names.get(name) in labels)
         objects += tuple(
             name for name in annotated_classes(each.photo for each in added) if name not in objects
         )
         if self.axes.objects and not objects:
             raise NbnnError(f"{self.index.name} would have no object left to find. Train a new model.")
-        if len(labels) > 1 and self.learned.record.get("thinned"):
-            entries = with_all_patches(entries, self.index, self.thumbnails, self.extractor(), work.jobs)
-        settings = self.learned.settings
-        priors = priors or kept_priors(settings.priors, self.axes.classes, names, [*labels, BACKGROUND])
-        index_settings, settings = (
+        if record.thinned and len(labels) > 1:
+            entries = with_all_patches(entries, added, self.index.name)
+        priors = priors or kept_priors(
+            self.learned.settings.priors, self.axes.classes, names, [*labels, BACKGROUND]
+        )
+        settings = (
             replace(self.index.settings, objects=objects),
-            replace(settings, priors=priors),
+            replace(self.learned.settings, priors=priors),
         )
-        return self._taught(
-            entries, self.axes.kinds, index_settings, settings, self.origin, work, self, names
-        )
+        model = self._fitted(entries, self.axes.kinds, *settings, self.origin, work, self, names)
+        if record.thinned and len(labels) == 1:
+            model = replace(
+                model, learned=replace(model.learned, record=replace(model.learned.record, thinned=True))
+            )
+        return replace(model, network=self.network)
 
     @classmethod
-    def _taught(
+    def _fitted(
         cls,
         entries: Sequence[Entry],
         kinds: Sequence[DescriptorKind],
@@ -122,59 +140,40 @@ class TrainedModel:
         names: Mapping[str, str] | None = None,
     ) -> Self:
         """`before` is the model that is being updated, and `names` the new names of its classes."""
-        axes, taken = plan_index([entry.photo for entry in entries], kinds, index_settings, work.name)
-        require_priors(learn_settings.priors, axes.classes)
-        entries, photos = [entries[row] for row in taken], list(taken.values())
-        held = before.thumbnails if before else ()
-        thumbnails = [
-            given.thumbnail if given else held[row] if held and row is not None else b""
-            for _, row, given in entries
-        ]
-        if index_settings.group_copies is not False:
-            photos = group_copies(list(map(_sketched, photos, thumbnails)))
-        earlier = before._earlier(entries, names or {}) if before else None
-        if earlier and axes.one_class:  # It keeps other patches each time, so no earlier distance holds.
-            earlier = replace(earlier, measurements=())
 
-        def patches_of(row: int, number: int) -> Patches:
+        def patches(row: int, channel: Channel) -> Patches:
             photo, held_row, given = entries[row]
             if given:
-                return in_region(
-                    given.described[axes.channels[number].descriptor], photo, axes.channels[number]
-                )
+                return in_region(given.described[channel.descriptor], photo, channel)
             assert before is not None and held_row is not None
-            return before.index.patches(held_row, number)
+            return before.index.patches(held_row, before.axes.channels.index(channel))
 
         with single_threaded_blas():
-            builder = IndexBuilder(photos, patches_of, axes, index_settings)
-            sets = dict(
-                built_sets(builder, slots_of(axes), earlier.built_sets() if earlier else {}, work.jobs)
+            held = {row for row, entry in enumerate(entries) if not entry.given}
+            plan = plan_index(
+                [each.photo for each in entries], patches, kinds, index_settings, work.name, held
             )
-            index = Index.of(work.name, axes, index_settings, photos, sets)
-            searches, runner = Searches(index, math.inf, work.jobs), work.runner
-            if detects := learns_detectors(axes, learn_settings):
-                searches, runner = searches.for_detectors(), run_in_memory
-            rows = runner(index, LeaveOneOut(searches, patches_of, earlier, work.jobs).batches)
-            measured = Measured.of(index, rows)
-            learned = learn_with_novelty(measured, learn_settings, work.name, work.jobs)
-            learned.record.update(
-                duplicates=duplicates(photos), copies_grouped=any(each.copy_of for each in photos)
-            )
-        if axes.one_class:
-            held_patches = sum(each.references for each in index.summaries.values())
-            was_thinned = before is not None and before.learned.record.get("thinned", False)
-            learned.record["thinned"] = was_thinned or held_patches < int(measured.distances.counts.sum())
-        return cls(
-            index,
-            None if detects else measured,
-            learned,
-            thumbnails if all(thumbnails) else (),
-            origin,
-            before.network if before else None,
-        )
+            require_priors(learn_settings.priors, plan.axes.classes)
+            taken, old = [entries[row] for row in plan.rows], before.thumbnails if before else ()
+            thumbnails = [
+                given.thumbnail if given else old[row] if old and row is not None else b""
+                for _, row, given in taken
+            ]
+            if not all(thumbnails):  # A sketch is a copy of a photo too, however small.
+                plan, thumbnails = (
+                    replace(plan, photos=[replace(each, sketch=b"") for each in plan.photos]),
+                    [],
+                )
+            earlier = before._earlier(taken, names or {}, plan.axes) if before else None
+            index = plan.index(work.name, work.jobs, earlier.built_sets() if earlier else None)
+            training = _training_set(plan, index, earlier, work)
+            learned = learn_head(training, learn_settings)
+            measured = training.search() if learned.head.learns_from_distances else None
+        return replace(cls.joined(index, measured, learned, origin), thumbnails=thumbnails)
 
-    def _earlier(self, entries: Sequence[Entry], names: Mapping[str, str]) -> Earlier:
-        known = self.measured.measurements if self.measured else ()
+    def _earlier(self, entries: Sequence[Entry], names: Mapping[str, str], axes: Axes) -> Earlier:
+        # An index of one class keeps other patches each time, so no earlier distance holds.
+        known = self.measured.measurements if self.measured and not axes.one_class else ()
         return Earlier(
             self.index,
             known if known and known[0].points else (),
@@ -182,9 +181,29 @@ class TrainedModel:
             {old._replace(label=names[old.label]): old for old in self.axes.sets if old.label in names},
         )
 
+    def held_digests(self, changes: Changes) -> set[str]:
+        """Of the photos that an update need not describe again, since the model has all their patches."""
+        kept = changes.kept_photos(self.index).values()
+        return set() if self.learned.record.thinned else {photo.digest for photo in kept}
+
+    def with_photos(self, change: Callable[[Photo], Photo]) -> Self:
+        """The model with each row of its photo table changed."""
+        photos = list(map(change, self.index.photos))
+        measured = self.measured and replace(self.measured, photos=photos)
+        return replace(self, index=replace(self.index, photos=photos), measured=measured)
+
     @property
     def axes(self) -> Axes:
         return self.index.axes
+
+    @property
+    def head(self) -> Head:
+        return self.learned.head
+
+    @functools.cached_property
+    def digests(self) -> frozenset[str]:
+        """Of the photos that it was trained on."""
+        return self.learned.record.digests | {photo.digest for photo in self.index.photos}
 
     def extractor(self, deep_model: str | None = None) -> Extractor:
         """What describes photos as this model's were. `deep_model` is where its network has moved."""
@@ -193,33 +212,27 @@ class TrainedModel:
         self.index.require_kinds(extractor.kinds, "This installation", advice)
         return extractor
 
-    def decide(
-        self, batch: Sequence[tuple[Photo, Described]], searches: Searches, settings: DetectSettings
-    ) -> list[Prediction]:
-        """Label described photos. `searches` is this model's index, opened once for all batches."""
-        if self.learned.weights.detectors:
-            searches = searches.for_detectors()
-        return [
-            decide(photo, found, self.axes, self.learned.weights, settings, photo.digest in self._digests)
-            for (photo, _), found in zip(batch, searches.measure(batch), strict=True)
-        ]
 
-    def detected_in(self, row: int) -> Prediction:
-        """What the model's detectors find in one of its own photos."""
-        assert self.axes.token_channel is not None
-        patches = self.index.patches(row, self.axes.token_channel)
-        grid = Grid.of(self.index.photos[row], patches.vectors, patches.xy)
-        return detected(grid, self.axes, self.learned.weights, DetectSettings(all_objects=True))
+def _training_set(plan: IndexPlan, index: Index, earlier: Earlier | None, work: Work) -> TrainingSet:
+    """An index's own photos, which are searched when the head asks for that."""
+    axes, summaries, searches = index.axes, index.summaries.values(), Searches(index, math.inf, work.jobs)
+    point_bytes = 4 * len(axes.sets) * sum(each.references for each in summaries)
+    keep_points = axes.keeps_points or point_bytes <= max(_LEAST_ROOM, sum(each.bytes for each in summaries))
 
-    def explain(self, prediction: Prediction, described: Described, searches: Searches) -> Explanation:
-        """Why a photo got its label: its patches are searched again, and this time the matches are kept."""
-        [found] = searches.measure([(prediction.photo, described)], keep_points=True)
-        return explanation_of(prediction, described, found, self.learned.weights, searches)
+    @functools.cache
+    def search(channels: tuple[int, ...] | None = None) -> Measured:
+        is_whole = channels is None
+        corrections = (
+            Corrections(searches, earlier, work.jobs)
+            if is_whole and earlier and earlier.measurements
+            else None
+        )
+        measurer = Measurer(searches, index.photos, plan.patches, searches.groups, keep_points, corrections)
+        batches = functools.partial(measurer.batches, jobs=work.jobs, channels=channels)
+        rows = (work.runner if is_whole else run_in_memory)(index, batches)
+        numbers = list(range(len(axes.channels)) if channels is None else channels)
+        return Measured.of(axes.in_channels(numbers), index.thinning()[:, numbers], rows)
 
-    @functools.cached_property
-    def _digests(self) -> set[str]:
-        return {photo.digest for photo in self.index.photos}
-
-
-def _sketched(photo: Photo, thumbnail: bytes) -> Photo:
-    return photo if photo.sketch or not thumbnail else replace(photo, sketch=sketch_of_thumbnail(thumbnail))
+    return TrainingSet(
+        work.name, axes, index.photos, lambda row: dict(enumerate(plan.patches(row))), search, work.jobs
+    )

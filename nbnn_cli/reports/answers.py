@@ -9,9 +9,10 @@ from nbnn_cli.core.errors import counted
 from nbnn_cli.core.novelty import USUAL_RATE
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import AnswerSettings
+from nbnn_cli.model.answers import threshold_of
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.storage.container import Reader
-from nbnn_cli.storage.novelty import read_novelty
+from nbnn_cli.storage.head import read_head
 from nbnn_cli.storage.predictions import answer_settings
 
 
@@ -30,20 +31,21 @@ def answer_cells(prediction: Prediction, classes: Sequence[str], settings: Answe
 
 
 def report_strangers(predictions: Reader) -> None:
-    """Say how many photos got a label although they resemble no class."""
-    novelty = read_novelty(predictions)
-    if novelty is None or answer_settings(predictions).reject is not None:
+    """Say how many photos resemble no class, unless --reject was given."""
+    novelty, settings = read_head(predictions).novelty, answer_settings(predictions)
+    if novelty is None or settings.reject is not None:
         return
-    values, threshold = predictions.array("predictions/novelty"), novelty.threshold(USUAL_RATE)
-    if np.isfinite(threshold) and (rated := int(np.count_nonzero(~np.isnan(values)))):
-        strangers = np.count_nonzero(values > threshold)
+    values = predictions.array("predictions/novelty")
+    threshold = threshold_of(settings, novelty) if settings.rejects else novelty.threshold(USUAL_RATE)
+    if strangers := np.count_nonzero(values > threshold):
         advice = (
-            f" About {USUAL_RATE:.0%} of known photos look that strange too. "
+            "They have the status unknown, and no label. --reject 0 gives every photo the nearest class."
+            if settings.rejects
+            else f"About {USUAL_RATE:.0%} of known photos look that strange too. "
             f"--reject {USUAL_RATE} gives them no label."
         )
-        log.info(
-            f"{strangers:,} of {counted(rated, 'photo')} resemble no class.{advice if strangers else ''}"
-        )
+        rated = int(np.count_nonzero(~np.isnan(values)))
+        log.info(f"{strangers:,} of {counted(rated, 'photo')} resemble no class. {advice}")
 
 
 def _rounded(value: float | None) -> float | None:

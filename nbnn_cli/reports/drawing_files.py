@@ -9,14 +9,12 @@ from PIL import Image
 
 from nbnn_cli.core.errors import NbnnError, counted
 from nbnn_cli.core.photos import UNREADABLE, Album, Photo, Picture
-from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.core.settings import DetectSettings
-from nbnn_cli.inputs.descriptions import describe_pictures
-from nbnn_cli.learning.energy import plain_weights
-from nbnn_cli.locating.evidence import Evidence, object_evidence
-from nbnn_cli.model.decisions import decide
-from nbnn_cli.model.explanations import shown_object
-from nbnn_cli.model.predictor import Predictor
+from nbnn_cli.core.predictions import FLAW, Prediction
+from nbnn_cli.core.settings import AnswerSettings, DetectSettings
+from nbnn_cli.heads.evidence import PatchScores
+from nbnn_cli.heads.registry import plain_head
+from nbnn_cli.model.answers import answer
+from nbnn_cli.model.predictor import Explainer
 from nbnn_cli.reports.drawn import PANEL_SIDE, SHEET_SIDE, drawn_flaws, drawn_objects, drawn_window
 from nbnn_cli.reports.exports.contents import encoded
 from nbnn_cli.reports.photo_finder import PhotoFinder
@@ -27,9 +25,9 @@ from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.distances import DistancesFile
+from nbnn_cli.storage.head import read_head
 from nbnn_cli.storage.photos import read_photos
-from nbnn_cli.storage.predictions import KINDS, lists_all_objects, novelty_threshold, read_predictions
-from nbnn_cli.storage.weights import read_weights
+from nbnn_cli.storage.predictions import KINDS, lists_all_objects, read_predictions
 
 _NOTE = f"Drawn {SIGNATURE}"
 _LONGEST_NAME = 240
@@ -40,21 +38,17 @@ def draw_detections(
 ) -> Path:
     """Draw what `detect` found. `plain` adds plain NBNN's box. `photos` is where the photos have moved."""
     with Reader(detections, *KINDS) as decided, Reader(distances, "distances") as measured:
-        source, weights = DistancesFile(measured), read_weights(decided)
+        source, head = DistancesFile(measured), read_head(decided)
         named = [[(each.path, each.digest) for each in read_photos(file)] for file in (decided, measured)]
         if named[0] != named[1]:
             raise NbnnError(f"{detections} was not made from {distances}. Give the distances that it was.")
-        axes, unlearned = source.axes, plain_weights(source.axes)
+        unlearned = plain_head(source.axes)
 
-        def evidence(row: int, prediction: Prediction, _: Picture | None) -> Evidence:
-            assert weights.window is not None
-            found, number = source.measurement(row), shown_object(prediction, axes)
-            return object_evidence(found, axes, weights.window, number, weights.normalised)[0]
+        def evidence(row: int, prediction: Prediction, _: Picture | None) -> PatchScores:
+            return head.explain(source.query(row), prediction).scores
 
         def baseline(row: int) -> Prediction:
-            return decide(
-                source.photos[row], source.measurement(row), axes, unlearned, DetectSettings(), False
-            )
+            return answer(unlearned, source.query(row), DetectSettings(), AnswerSettings(), False)
 
         _draw(
             decided, folder, PhotoFinder(decided.header, photos), evidence, baseline if plain else None, None
@@ -62,15 +56,14 @@ def draw_detections(
     return folder
 
 
-def draw_predictions(predictions: Path, folder: Path, predictor: Predictor, jobs: int | None) -> None:
+def draw_predictions(predictions: Path, folder: Path, explainer: Explainer, jobs: int | None) -> None:
     """Draw what `predict` found. The evidence of a window takes describing and searching its photo again."""
 
-    def evidence(_: int, prediction: Prediction, picture: Picture | None) -> Evidence:
+    def evidence(_: int, prediction: Prediction, picture: Picture | None) -> PatchScores:
         if picture is None:
-            return Evidence(np.empty((0, 2), np.float32), np.empty(0, np.float32), np.empty(0))
-        [(_photo, described)] = describe_pictures([prediction.photo], [picture], predictor.extractor)
-        explanation = predictor.explain(prediction, described)
-        return Evidence(explanation.xy, explanation.scale, explanation.evidence)
+            return PatchScores(np.empty((0, 2), np.float32), np.empty(0, np.float32), np.empty(0))
+        explanation = explainer.explain(prediction)
+        return PatchScores(explanation.xy, explanation.scale, explanation.evidence)
 
     with Reader(predictions, *KINDS) as decided:
         _draw(decided, folder, PhotoFinder(decided.header, None), evidence, None, jobs)
@@ -80,14 +73,13 @@ def _draw(
     decided: Reader,
     folder: Path,
     finder: PhotoFinder,
-    evidence_of: Callable[[int, Prediction, Picture | None], Evidence],
+    evidence_of: Callable[[int, Prediction, Picture | None], PatchScores],
     plain_of: Callable[[int], Prediction] | None,
     jobs: int | None,
 ) -> None:
     """A detector's objects are painted on their photo. A window stands beside its evidence."""
     axes, predictions, every = read_axes(decided), list(read_predictions(decided)), lists_all_objects(decided)
-    by_windows = read_weights(decided).window is not None
-    threshold = novelty_threshold(decided)
+    by_windows = read_head(decided).draws_evidence
     rows = [row for row, each in enumerate(predictions) if each.status != UNREADABLE]
     targets = drawing_paths([predictions[row].photo for row in rows], folder)
     _check_targets(
@@ -97,8 +89,8 @@ def _draw(
     def drawn(row: int) -> Image.Image:
         prediction, plain = predictions[row], plain_of(row) if plain_of else None
         picture = finder.picture(prediction.photo, PANEL_SIDE if by_windows else SHEET_SIDE)
-        if axes.one_class:
-            return drawn_flaws(picture, prediction, axes, threshold)
+        if FLAW in prediction.counted_classes:
+            return drawn_flaws(picture, prediction, axes)
         if by_windows:
             return drawn_window(picture, prediction, axes, evidence_of(row, prediction, picture), plain)
         return drawn_objects(picture, prediction, axes, every, plain)

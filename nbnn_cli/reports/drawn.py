@@ -8,9 +8,8 @@ from PIL import Image, ImageChops, ImageDraw, ImageFilter
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.photos import Picture
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.locating.evidence import Evidence
-from nbnn_cli.locating.flaws import flaw_mask
-from nbnn_cli.model.explanations import shown_object
+from nbnn_cli.core.segmentation import flaw_mask
+from nbnn_cli.heads.evidence import PatchScores, shown_object
 from nbnn_cli.reports.heat import AGAINST, FOR, flaw_layer, heat_layer
 from nbnn_cli.reports.outlines import FOUND, PLAIN, TRUTH, outlines, true_overlap
 from nbnn_cli.reports.painting import draw_box, font, painted_objects, scaled_photo
@@ -41,7 +40,11 @@ def drawn_objects(
 
 
 def drawn_window(
-    picture: Picture | None, prediction: Prediction, axes: Axes, evidence: Evidence, plain: Prediction | None
+    picture: Picture | None,
+    prediction: Prediction,
+    axes: Axes,
+    evidence: PatchScores,
+    plain: Prediction | None,
 ) -> Image.Image:
     """The photo beside its evidence, with the boxes on both. Without a picture, they are drawn on grey."""
     photo = prediction.photo
@@ -60,15 +63,16 @@ def drawn_window(
     return _sheet([left, right], _title(picture, prediction), [*_verdict(prediction, axes), *scores], keys)
 
 
-def drawn_flaws(picture: Picture | None, prediction: Prediction, axes: Axes, threshold: float) -> Image.Image:
+def drawn_flaws(picture: Picture | None, prediction: Prediction, axes: Axes) -> Image.Image:
     """For one class: the photo with its odd regions outlined, beside the novelty of each place."""
     left = scaled_photo(picture, prediction.photo, PANEL_SIDE)
     right, verdict = left.convert("L").convert("RGBA"), _verdict(prediction, axes)
     if prediction.novelty_map is not None:
+        threshold = prediction.max_novelty
         heat = flaw_layer(prediction.novelty_map, threshold).convert("RGBA")
         right.alpha_composite(heat.resize(left.size, Image.Resampling.BILINEAR))
         verdict.append(f"novelty {prediction.novelty:.1f} (threshold {threshold:.1f})")
-    odd = Image.fromarray(flaw_mask(prediction, threshold, *left.size) > 0).convert("L")
+    odd = Image.fromarray(flaw_mask(prediction, *left.size) > 0).convert("L")
     left.paste(FOUND.colour, mask=ImageChops.subtract(odd.filter(ImageFilter.MaxFilter(5)), odd))
     keys = [("odd region", FOUND.colour), (f"unlike {axes.classes[0]}", FOR)]
     return _sheet([left, right.convert("RGB")], _title(picture, prediction), verdict, keys)

@@ -1,6 +1,5 @@
 """Photos and patches as a page embeds them. Places are in pixels of the full-size photo, as SVG gets them."""
 
-import bisect
 import io
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -11,7 +10,7 @@ from PIL import Image
 
 from nbnn_cli.core.photos import Photo, Picture
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.locating.evidence import Evidence
+from nbnn_cli.heads.evidence import PatchScores
 from nbnn_cli.model.explanations import Explanation, Match
 from nbnn_cli.model.trained import TrainedModel
 from nbnn_cli.reports.heat import heat_layer
@@ -57,7 +56,7 @@ class Pair(NamedTuple):
     source: str
     """The training photo's path."""
     crop: str | None
-    """The reference's view. None if the model has no thumbnails."""
+    """The reference's view. None if the training photo was not found."""
 
 
 @dataclass(frozen=True)
@@ -76,15 +75,16 @@ class ShownExplanation:
             (name, [_pair(match, photo, model) for match in explanation.matches if match.label == name])
             for name in (explanation.label, explanation.rival)
         ]
-        heat = heat_uri(Evidence(explanation.xy, explanation.scale, explanation.evidence), photo)
+        heat = heat_uri(PatchScores(explanation.xy, explanation.scale, explanation.evidence), photo)
         return cls(heat, sides, explanation.evidence.sum() / explanation.lead if explanation.lead else None)
 
 
 def _pair(match: Match, photo: Photo, model: TrainedModel) -> Pair:
-    row = bisect.bisect_left(model.index.photos, match.training_photo, key=lambda each: each.path)
+    row = [each.path for each in model.index.photos].index(match.training_photo)
     source = model.index.photos[row]
     reference = Patch.at(np.array(match.training_xy), match.training_scale, source)
-    crop = _crop_uri(model.thumbnails[row], source, reference.view) if model.thumbnails else None
+    thumbnail = model.thumbnails[row] if model.thumbnails else b""
+    crop = _crop_uri(thumbnail, source, reference.view) if thumbnail else None
     return Pair(Patch.at(np.array(match.xy), match.scale, photo), reference, source.path, crop)
 
 
@@ -105,7 +105,7 @@ class Exhibit:
         )
 
 
-def heat_uri(evidence: Evidence, photo: Photo) -> str | None:
+def heat_uri(evidence: PatchScores, photo: Photo) -> str | None:
     return layer_uri(heat_layer(evidence, photo.width, photo.height)) if len(evidence.values) else None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.photos import OK
-from nbnn_cli.reports.text import table, training_text
+from nbnn_cli.reports.text import table
 from nbnn_cli.runtime.memory import MEGABYTE
 
 
@@ -32,7 +32,8 @@ def predicted_text(info: Mapping[str, Any]) -> str:
     return table(_photo_rows(info, "predicted"), left=2)
 
 
-def info_text(info: Mapping[str, Any]) -> str:
+def info_text(info: Mapping[str, Any], training: str) -> str:
+    """`training` says what to expect of a model or of weights."""
     if info["kind"] == "cache":
         entries = f"{info['entries']:,}, of {counted(info['recipes'], 'recipe')}"
         size = f"{info['bytes'] / MEGABYTE:,.1f} MB"
@@ -44,7 +45,7 @@ def info_text(info: Mapping[str, Any]) -> str:
         *([("Folder", info["folder"])] if info["folder"] else []),
     ]
     origin = [(name, json.dumps(value, ensure_ascii=False)) for name, value in info["settings"].items()]
-    parts = [table(identity, left=2), contents_text(info), training_text(info.get("training", {}))]
+    parts = [table(identity, left=2), contents_text(info), training]
     parts += [
         table([(title, ""), *((f"  {name}", value) for name, value in rows)], left=2)
         for title, rows in (("Settings", origin), ("Inputs", list(info["inputs"].items())))

@@ -7,39 +7,47 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from nbnn_cli.core.axes import Axes
-from nbnn_cli.core.novelty import USUAL_RATE, Novelty
+from nbnn_cli.core.novelty import USUAL_RATE
 from nbnn_cli.core.predictions import UNSURE, Prediction
+from nbnn_cli.core.settings import AnswerSettings
+from nbnn_cli.heads.base import Head
+from nbnn_cli.model.answers import threshold_of
 from nbnn_cli.reports.outlines import true_overlap
 from nbnn_cli.scoring.box_metrics import HIT
+from nbnn_cli.scoring.evaluation import scored_rows
 from nbnn_cli.scoring.localisation import true_class
 
 GALLERY_SIZE = 12
 
 
 class Galleries:
-    def __init__(
-        self, predictions: Sequence[Prediction], axes: Axes, novelty: Novelty | None, reject: float | None
-    ) -> None:
-        self.predictions, self.axes = predictions, axes
-        self.rejecting, self.rate = reject is not None, USUAL_RATE if reject is None else reject
-        self.threshold = novelty.threshold(self.rate) if novelty else math.inf
+    def __init__(self, predictions: Sequence[Prediction], head: Head, answers: AnswerSettings) -> None:
+        self.predictions, self.head, axes = predictions, head, head.axes
+        self.by_novelty = any(each.novelty_map is not None for each in predictions)
+        """Whether a photo is judged by its novelty alone, so that the rejected ones are what matters."""
+        self.rejecting = answers.rejects
+        marking = answers if self.rejecting else AnswerSettings(USUAL_RATE)
+        self.rate, self.threshold = marking.reject, threshold_of(marking, head.novelty)
+        """The rate is None where the threshold did not come from one."""
         self.has_threshold = self.threshold < math.inf
-        self.truth = [true_class(each, axes) for each in predictions]
-        self.overlaps = [true_overlap(each, axes) for each in predictions]
+        scored = set(scored_rows(predictions))
+        self.truth = [true_class(each, axes) if row in scored else "" for row, each in enumerate(predictions)]
+        self.overlaps = [
+            true_overlap(each, axes) if row in scored else None for row, each in enumerate(predictions)
+        ]
         self.gaps = [float(np.ptp(np.sort(each.energies)[:2])) for each in predictions]
         """By how much energy the label beat the runner-up."""
         self.undecided = [row for row, each in enumerate(predictions) if not each.measured]
         self.unsure = [row for row, each in enumerate(predictions) if each.status == UNSURE]
-        by_novelty = sorted(range(len(predictions)), key=lambda row: -(predictions[row].novelty or 0))
+        strangest = sorted(range(len(predictions)), key=lambda row: -(predictions[row].novelty or 0))
         self.strange = [each.novelty is not None and each.novelty > self.threshold for each in predictions]
-        self.strangers = [row for row in by_novelty if self.strange[row]]
+        self.strangers = [row for row in strangest if self.strange[row]]
 
         self.surest = sorted(
             (row for row, each in enumerate(predictions) if each.label),
             key=lambda row: (self.strange[row], -(predictions[row].probability or 0), -self.gaps[row]),
         )
-        if axes.one_class:
+        if self.by_novelty:
             self.surest.sort(key=lambda row: predictions[row].novelty or 0)
         self.least_certain = [row for row in self.surest[::-1] if not self.strange[row]][:GALLERY_SIZE]
         self.wrong = [row for row in self.surest if self.truth[row] not in ("", predictions[row].label)]
@@ -55,13 +63,13 @@ class Galleries:
             if self.truth[row] not in ("", *axes.classes):  # Rightly rejected.
                 cells[self.truth[row], self.truth[row]].append(row)
         self.cells = dict(sorted(cells.items(), key=lambda cell: (-len(cell[1]), cell[0])))
-        """By true and predicted class, the fullest first. The true class is empty where it is not known."""
+        """By true and predicted class, the fullest first. The true class is empty where it is not scored."""
 
     @property
     def example(self) -> list[int]:
         """The photo that opens the page, if any: a typical success, since the surest are often odd."""
         flawed, rows = {*self.wrong, *self.misplaced, *self.strangers}, self.boxed or self.surest
-        if self.axes.one_class and self.strangers:
+        if self.by_novelty and self.strangers:
             flawed, rows = set(self.lost), self.strangers
         rows = [row for row in rows if row not in flawed] or rows or self.strangers or self.unsure
         return rows[len(rows) // 2 :][:1]
@@ -71,7 +79,7 @@ class Galleries:
         galleries = [self.example, self.strangers, self.wrong, self.least_certain, self.boxed, self.misplaced]
         galleries += [self.lost, self.unsure]
         shown = dict.fromkeys(itertools.chain(*(rows[:GALLERY_SIZE] for rows in galleries)))
-        others = itertools.chain(self.strangers if self.axes.one_class else (), self._across_cells())
+        others = itertools.chain(self.strangers if self.by_novelty else (), self._across_cells())
         return list(shown | dict.fromkeys(others))[: max(most, len(shown))]
 
     def _across_cells(self) -> Iterator[int]:

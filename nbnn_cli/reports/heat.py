@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageColor
 
-from nbnn_cli.locating.evidence import Evidence
+from nbnn_cli.heads.evidence import PatchScores
 
 FOR = "#ff7a00"
 AGAINST = "#1478ff"
@@ -17,7 +17,7 @@ _FAINTEST = 0.35
 """Novelty below this share of the full colour's is not shown, or every photo would look flawed."""
 
 
-def heat_layer(evidence: Evidence, width: int, height: int) -> Image.Image:
+def heat_layer(evidence: PatchScores, width: int, height: int) -> Image.Image:
     """A small palette image, to be stretched over the photo. Its strongest evidence gets the full colour."""
     field = evidence_field(evidence, width, height)
     return _layer(field / (np.abs(field).max() or 1))
@@ -41,7 +41,7 @@ def _layer(shares: NDArray[np.float64]) -> Image.Image:
     return layer
 
 
-def evidence_field(evidence: Evidence, width: int, height: int) -> NDArray[np.float64]:
+def evidence_field(evidence: PatchScores, width: int, height: int) -> NDArray[np.float64]:
     """Each point's evidence spread over its patch, and summed on a coarse grid of (rows, columns)."""
     longest = max(width, height)
     spacing = np.sqrt(width * height / max(len(np.unique(evidence.xy, axis=0)), 1))

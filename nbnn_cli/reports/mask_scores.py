@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.locating.masks import MASK_SIDE, instance_mask
+from nbnn_cli.core.segmentation import MASK_SIDE, instance_mask
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
 from nbnn_cli.scoring.localisation import MaskOverlaps, mask_overlaps

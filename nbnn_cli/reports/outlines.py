@@ -5,7 +5,7 @@ from typing import NamedTuple
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.photos import Box
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.model.explanations import shown_object
+from nbnn_cli.heads.evidence import shown_object
 from nbnn_cli.scoring.box_metrics import best_overlap
 from nbnn_cli.scoring.localisation import true_class
 

@@ -36,7 +36,7 @@ def painted_objects(
     side: int,
 ) -> Image.Image:
     """`others` are further boxes, such as the true ones, which go beneath."""
-    from nbnn_cli.locating.masks import instance_mask  # OpenCV is slow to import.
+    from nbnn_cli.core.segmentation import instance_mask  # OpenCV is slow to import.
 
     image = scaled_photo(picture, photo, side)
     zoom = side / max(photo.width, photo.height)

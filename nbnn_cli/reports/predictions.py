@@ -7,11 +7,8 @@ from typing import Any
 import numpy as np
 
 from nbnn_cli.core.errors import counted, listed
-from nbnn_cli.core.novelty import Novelty
-from nbnn_cli.core.weights import Weights
-from nbnn_cli.model.answers import shortfall
+from nbnn_cli.core.novelty import shortfall
 from nbnn_cli.reports import heat
-from nbnn_cli.reports.channel_weights import weight_table
 from nbnn_cli.reports.exhibits import Exhibit
 from nbnn_cli.reports.galleries import GALLERY_SIZE, Galleries
 from nbnn_cli.reports.outlines import FOUND, REJECTED, TRUTH, outlines
@@ -29,12 +26,11 @@ def write_predictions_page(
     path: Path,
     galleries: Galleries,
     exhibits: Mapping[int, Exhibit],
-    weights: Weights,
     estimate: Mapping[str, Any] | None = None,
     all_objects: bool = False,
 ) -> Path:
     """`exhibits` are the photos that have a picture, and `estimate` the scores expected at training."""
-    predictions, axes = galleries.predictions, galleries.axes
+    predictions, head, axes = galleries.predictions, galleries.head, galleries.head.axes
     evaluation = (
         Evaluation.of(predictions, axes, rejecting=galleries.rejecting) if any(galleries.truth) else None
     )
@@ -46,7 +42,7 @@ def write_predictions_page(
         "predictions.html",
         predictions=predictions,
         axes=axes,
-        weights=weights,
+        wording=head.wording,
         galleries=galleries,
         exhibits=exhibits,
         explained=sum(each.explanation is not None for each in exhibits.values()),
@@ -55,11 +51,11 @@ def write_predictions_page(
         mean_interval=mean_class_interval(evaluation.scores) if evaluation else None,
         estimate=estimate,
         counts=evaluation.scores.counts if evaluation else {},
-        warnings=_warnings(galleries, exhibits, evaluation, weights.novelty),
+        warnings=_warnings(galleries, exhibits, evaluation),
         has_matrix=has_matrix,
         confusions=confusions,
         cell_numbers={cell: number for number, cell in enumerate(cells)},
-        weight_table=None if weights.detectors else weight_table(axes, weights),
+        weight_table=head.weight_table(),
         gallery_size=GALLERY_SIZE,
         names_per_cell=int(np.clip(_MOST_NAMES // max(len(cells), 1), 3, 500)),
         pens=(FOUND, TRUTH, REJECTED),
@@ -81,17 +77,18 @@ def _warnings(
     galleries: Galleries,
     exhibits: Mapping[int, Exhibit],
     evaluation: Evaluation | None,
-    novelty: Novelty | None,
 ) -> list[str]:
     warnings = []
-    if seen := sum(each.seen_in_training for each in galleries.predictions):
-        effect = "flatters the scores" if evaluation else "makes the model surer than it is of new photos"
-        warnings.append(f"{counted(seen, 'photo')} served in training, which {effect}.")
+    if evaluation and evaluation.training_note:
+        warnings.append(evaluation.training_note)
+    elif seen := sum(each.seen_in_training for each in galleries.predictions):
+        warnings.append(f"{counted(seen, 'photo')} served in training. The model is less sure of new photos.")
     if evaluation and evaluation.unknown_classes and not galleries.rejecting:
         warnings.append(
             f"The model lacks {listed(evaluation.unknown_classes)}: those photos count as errors."
         )
-    if novelty and galleries.rejecting and (caveat := shortfall(novelty.independent, galleries.rate)):
+    novelty, rate = galleries.head.novelty, galleries.rate if galleries.rejecting else None
+    if novelty and rate and (caveat := shortfall(novelty.independent, rate)):
         warnings.append(caveat)
     if missing := sum(each.uri is None for each in exhibits.values()):
         warnings.append(

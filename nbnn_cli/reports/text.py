@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nbnn_cli.core.errors import counted, listed
-from nbnn_cli.core.novelty import USUAL_RATE
-from nbnn_cli.model.answers import shortfall
+from nbnn_cli.core.errors import listed
+from nbnn_cli.model.learned import Learned
 from nbnn_cli.scoring.metrics import wilson_interval
 
 _MOST_CLASSES_IN_MATRIX = 20
@@ -36,102 +35,51 @@ def scores_text(scores: Mapping[str, Any]) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def training_text(record: Mapping[str, Any], with_losses: bool = True) -> str:
-    """From the record in a weights or model file."""
-    if not record:
-        return ""
-    parts = [estimate_sentence(record)]
-    if "estimate" in record:
-        parts += [_rates(record["estimate"]), _per_class(record["estimate"])]
-        if record["estimate"].get("per_object"):
-            parts.append(_boxes(record["estimate"]))
-    if "before" in record and (with_losses or "estimate" not in record):
-        rows = [
-            [title, f"{record[key]['hinge_loss']:.4f}", f"{record[key]['accuracy']:.1%}"]
-            for title, key in (("Before (plain NBNN)", "before"), (f"After ({record['method']})", "after"))
-        ]
+def training_text(learned: Learned, with_losses: bool = True) -> str:
+    """What to expect of a model or of weights, and what was noticed in the training photos."""
+    record = learned.record
+    parts = [f"{headline(learned)}\nLearner: {record.learner}."]
+    if record.estimate:
+        parts += [_rates(record.estimate), _per_class(record.estimate)]
+        if record.estimate.get("per_object"):
+            parts.append(_boxes(record.estimate))
+    if record.before and record.after and (with_losses or not record.estimate):
+        losses = ("Before (plain NBNN)", record.before), (f"After ({learned.settings.method})", record.after)
+        rows = [[title, f"{loss['hinge_loss']:.4f}", f"{loss['accuracy']:.1%}"] for title, loss in losses]
         parts.append(
-            table([[f"Learned from {record['photos']:,} photos", "Hinge loss", "Training accuracy"], *rows])
+            table([[f"Learned from {record.photos:,} photos", "Hinge loss", "Training accuracy"], *rows])
         )
     suspects = [
         f"{each['path']}: {each['label']}, but looks like {each['looks_like']} ({each['probability']:.0%})"
-        for each in record.get("suspects", ())
+        for each in record.suspects
     ]
-    parts.append(_findings("Possibly mislabelled", suspects))
     copies = [
         f"{listed(each['paths'])}: {'the same pixels' if each['same_pixels'] else 'nearly the same'}"
-        for each in record.get("duplicates", ())
+        for each in record.duplicates
     ]
-    parts.append(_findings("Duplicates", copies))
-    if record.get("copies_grouped"):
+    parts += [_findings("Possibly mislabelled", suspects), _findings("Duplicates", copies)]
+    if record.copies_grouped:
         parts.append("Each set of duplicates was held out together, so none flatters the figures above.")
-    elif any(not each["same_pixels"] for each in record.get("duplicates", ())):  # Format version 1.
+    elif any(not each["same_pixels"] for each in record.duplicates):
         parts.append("Near copies make the estimate too good. `nbnn update` groups them, and estimates anew.")
     return "\n\n".join(filter(None, parts))
 
 
-def update_text(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
-    """From the records of a model before and after an update."""
+def update_text(before: Learned, after: Learned) -> str:
     rows = [
-        [title, f"{record['estimate']['accuracy']:.1%}", f"on {sum(record['estimate']['support']):,} photos"]
-        if "estimate" in record
+        [title, f"{estimate['accuracy']:.1%}", f"on {sum(estimate['support']):,} photos"]
+        if estimate
         else [title, "none", ""]
-        for title, record in (("Estimate before", before), ("Estimate after", after))
+        for title, estimate in (
+            ("Estimate before", before.record.estimate),
+            ("Estimate after", after.record.estimate),
+        )
     ]
     return f"{table(rows, left=3)}\n\n{training_text(after, with_losses=False)}"
 
 
-def estimate_sentence(record: Mapping[str, Any]) -> str:
-    """The accuracy to expect, in plain words, or why there is no such figure."""
-    if "one_class" in record:
-        return _one_class_text(record)
-    if (estimate := record.get("estimate")) is None:
-        if "before" in record:
-            return f"--method {record['method']} gives no estimate. Score the model on photos kept aside."
-        if "detectors" in record:
-            return "Each object has one photo, so there is no estimate."
-        if "cost" in record:
-            return "Each class has one photo, so there is no estimate, and there are no probabilities."
-        return "Too few photos to learn from: this is plain NBNN, with no estimate and no probabilities."
-    low, high = estimate["accuracy_interval"]
-    sentence = (
-        f"Expect about {estimate['accuracy']:.0%} of new photos like these to get the right label "
-        f"(likely between {low:.0%} and {high:.0%})"
-    )
-    if missing := [name for name in estimate["classes"] if name not in estimate["per_class"]]:
-        sentence += f", leaving out {_printable(listed(missing))} (too few photos), which will score lower"
-    return "\n".join([f"{sentence}.", *_box_sentences(record)])
-
-
-def _box_sentences(record: Mapping[str, Any]) -> list[str]:
-    """A right label says nothing of the box, so a model with objects says what to expect of those too."""
-    estimate, taught, lines = record["estimate"], record.get("detectors", {}), []
-    if any(not each["without"] for each in taught.values()) and len(taught) == 1:
-        lines.append("That says only how often the object is noticed, since no photo was without it.")
-    if estimate.get("corloc") is not None:
-        photos = estimate["annotated_photos"]
-        low, high = wilson_interval(round(estimate["corloc"] * photos), photos)
-        lines.append(
-            f"Expect the best box to fit the object in about {estimate['corloc']:.0%} of its photos "
-            f"(likely between {low:.0%} and {high:.0%})."
-        )
-    if guessed := [name for name, each in taught.items() if not each["annotated"]]:
-        lines.append(
-            f"Without annotations, the boxes of {_printable(listed(guessed))} cannot be estimated. "
-            "`nbnn train --report` shows what was taken for the object."
-        )
-    return lines
-
-
-def _one_class_text(record: Mapping[str, Any]) -> str:
-    lines = [
-        f"This is a model of one class, '{_printable(record['one_class'])}', from "
-        f"{counted(record['photos'], 'photo')}. It finds what is unlike them, such as defects.",
-        "If you meant several classes, put each in its own subfolder, and train on the folder above them.",
-        shortfall(record["independent_photos"], USUAL_RATE)
-        or f"Expect about {USUAL_RATE:.0%} of new photos like these to be rejected: --reject sets that.",
-    ]
-    return "\n".join(lines)
+def headline(learned: Learned) -> str:
+    return "\n".join(map(_printable, learned.head.headline(learned.record)))
 
 
 def _printable(value: object) -> str:
@@ -148,9 +96,10 @@ def _rates(scores: Mapping[str, Any]) -> str:
     correct, total = int(np.trace(scores["confusion"])), sum(scores["support"])
     interval = _interval(correct, total)
     worst = min(scores["per_class"], key=scores["per_class"].get)
+    title = "Training score" if scores.get("training_score") else "Accuracy"
     return "\n".join(
         [
-            f"Accuracy        {scores['accuracy']:6.1%}  ({correct:,} of {total:,}; 95% interval {interval})",
+            f"{title:<16}{scores['accuracy']:6.1%}  ({correct:,} of {total:,}; 95% interval {interval})",
             f"Mean per class  {scores['mean_class_accuracy']:6.1%}",
             f"Worst class     {scores['min_class_accuracy']:6.1%}  ({_printable(worst)})",
         ]

@@ -80,16 +80,19 @@ def _measurement(
             scaled.append((distances / kind.unit**2).astype(np.float32))
     counts = np.array([len(part) for part in patches], np.int64)
     pooled = pooled_views(axes, patches, scaled) if axes.views else None
-    peaks = np.stack([peak_shares(each).sum(axis=0) for each in scaled], axis=1) if axes.peaks else None
-    measurement = Measurement(np.stack(sums, axis=1), counts, pooled=pooled, peaks=peaks)
+    peaks = _as_columns([peak_shares(each).sum(axis=0) for each in scaled], axes) if axes.peaks else None
+    measurement = Measurement(_as_columns(sums, axes), counts, pooled=pooled, peaks=peaks)
     if not keep_points:
         return measurement
     points = [
         Points(part.xy, part.scale, part.on_object, each) for part, each in zip(patches, scaled, strict=True)
     ]
-    if (number := axes.token_channel) is not None:
-        points[number] = replace(points[number], vectors=patches[number].vectors)
     return replace(measurement, points=points, matches=[nearest.rows for nearest in found])
+
+
+def _as_columns(by_channel: Sequence[NDArray[np.float64]], axes: Axes) -> NDArray[np.float64]:
+    """(sets, channels), also if there is no channel."""
+    return np.reshape(by_channel, (len(axes.channels), len(axes.sets))).T.copy()
 
 
 def nearest_per_set(axes: Axes, search_of: SearchOf, queries: Vectors, channel: int) -> Neighbours:

@@ -5,7 +5,6 @@ same kind of thing agree only in their layout, which makes them candidates.
 """
 
 import functools
-import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -37,12 +36,6 @@ def sketch_of(pixels: NDArray[np.uint8]) -> bytes:
     """The grey levels of a photo, squeezed into a square, row by row."""
     grey = Image.fromarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
     return grey.resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.BOX, reducing_gap=4).tobytes()
-
-
-def sketch_of_thumbnail(jpeg: bytes) -> bytes:
-    """For the photos of a model of format version 1, which has no sketches."""
-    with Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as image:
-        return sketch_of(np.asarray(image.convert("RGB")))
 
 
 def near_copies(sketches: Sequence[bytes]) -> dict[tuple[int, int], float]:

@@ -2,7 +2,7 @@
 
 Most patches of a cluttered photo are background, which drowns the object in their plain mean. NBNN can say
 which patches matter, without knowing the photo's label. With τ₁ ≤ τ₂ ≤ … a patch's distances to the classes,
-its weight in the telling view is proportional to
+its weight in the attention pooling is proportional to
 
     exp(a·(τ₂ - τ₁) + b·(mean(τ₂, τ₃, …) - τ₁) + c·τ₁ - d·cos(patch, mean patch))
 
@@ -16,13 +16,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.axes import TELLING, Axes, View
+from nbnn_cli.core.axes import ATTENTION, Axes, View
 from nbnn_cli.core.descriptors import Patches, unit_rows
 
 _RUNNER_UP, _USUAL, _RARE, _UNLIKE_THE_REST = 3.5, 3.5, 2.0, 3.0
 """a, b, c and d, as chosen on the tuning photos."""
 _ALONE = 0.5
-"""With no other photo of its class, an object cannot be told from any other oddity, so weigh less."""
+"""Scales the exponent for a photo that is alone in its class, whose object looks like any other oddity."""
 
 
 def pooled_views(
@@ -45,7 +45,7 @@ def weighed_tokens(
     """A channel's tokens, and the weights under which they add up to the view."""
     kind = axes.kind_of(axes.channels[view.channel])
     tokens, weights = kind.unit_vectors(patches.vectors), np.ones(len(patches), np.float32)
-    if view.pooling == TELLING and len(patches) and len(axes.sets) > 1:
+    if view.pooling == ATTENTION and len(patches) and len(axes.sets) > 1:
         # A photo that is alone in its class finds that class empty, though it would explain the photo fully.
         empty = distances > kind.farthest(axes.position) - 1e-3
         ranked = np.sort(np.where(empty, 0, distances), axis=1)

@@ -7,10 +7,9 @@ from nbnn_cli.core.axes import Axes, ReferenceSet
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import AnswerSettings, DetectSettings
-from nbnn_cli.core.weights import Weights
-from nbnn_cli.learning.energy import plain_weights
-from nbnn_cli.model.answers import answered, settled
-from nbnn_cli.model.decisions import decide
+from nbnn_cli.heads.base import Head
+from nbnn_cli.heads.registry import plain_head
+from nbnn_cli.model.answers import answer, checked_answers
 from nbnn_cli.reports.prediction_table import write_prediction_csv
 from nbnn_cli.reports.sorted_folder import check_sorting, sort_photos
 from nbnn_cli.runtime.file_kinds import CSV
@@ -20,9 +19,8 @@ from nbnn_cli.runtime.threads import slices
 from nbnn_cli.storage.axes import put_axes, read_axes
 from nbnn_cli.storage.container import Header, Reader, settings_of, stored_kind, writing
 from nbnn_cli.storage.distances import DistancesFile
-from nbnn_cli.storage.model import read_learned
+from nbnn_cli.storage.head import put_head, read_learned
 from nbnn_cli.storage.predictions import append_predictions, kind_for, stored_answers
-from nbnn_cli.storage.weights import put_weights
 
 _PHOTOS_PER_BATCH = 256
 
@@ -38,6 +36,7 @@ def classify(
     top: int = 1,
     sort: AnyPath | None = None,
     photos: AnyPath | None = None,
+    allow_other_index: bool = False,
 ) -> Path:
     """Give each photo the class with the lowest energy (eq. 12), as `nbnn classify` does.
 
@@ -51,6 +50,7 @@ def classify(
         top: How many of the likeliest classes the table lists.
         sort: A folder to copy the photos into, with a subfolder per label.
         photos: The folder of the photos to sort, if it has moved.
+        allow_other_index: Whether to take weights that were learned on another index.
 
     Returns:
         The path of `output`.
@@ -59,7 +59,9 @@ def classify(
         >>> classify("test.h5", "predictions.h5", weights="weights.h5", csv="labels.csv")
     """
     answers = AnswerSettings(reject, min_probability, top)
-    return decide_all(Path(distances), Path(output), weights, csv, None, answers, sort, photos)
+    return decide_all(
+        Path(distances), Path(output), weights, csv, None, answers, sort, photos, allow_other_index
+    )
 
 
 def decide_all(
@@ -71,6 +73,7 @@ def decide_all(
     answers: AnswerSettings,
     sort: AnyPath | None,
     photos: AnyPath | None,
+    allow_other_index: bool,
 ) -> Path:
     """With `settings`, objects are located too."""
     check_outputs([(output, stored_kind("predictions")), (csv, CSV)], [distances, weights_path])
@@ -81,17 +84,15 @@ def decide_all(
             raise NbnnError(f"{distances} has no distances per point. Build the index with --object CLASS.")
         if axes.objects and not settings:
             raise NbnnError(f"{distances} was measured against an index with --object. Use `nbnn detect`.")
-        weights, learned, inputs, history = _weights_for(axes, reader, weights_path)
-        if weights_path is None and (
-            axes.one_class or (answers.reject, answers.min_probability) != (None, None)
-        ):
+        head, learned, inputs, history = _head_for(axes, reader, weights_path, allow_other_index)
+        if weights_path is None and (axes.one_class or answers.reject or answers.min_probability is not None):
             raise NbnnError(
                 f"Plain NBNN cannot say when a photo of {distances} should get no label. Give --weights, "
                 "from `nbnn learn`."
             )
-        if answers.reject is not None and axes.views and reader.header.format_version == 1:
-            raise NbnnError(f"{distances} has format version 1. For --reject, run `nbnn distances` again.")
-        answers = settled(answers, axes, weights, weights_path)
+        if answers.reject and axes.views and not source.has_pooled:
+            raise NbnnError(f"{distances} lacks the pooled tokens for --reject. Run `nbnn distances` again.")
+        answers = checked_answers(answers, head, weights_path)
         if sort is not None:
             check_sorting(Path(sort), axes.classes)
         stored = (settings_of(settings) if settings else {}) | stored_answers(answers)
@@ -103,16 +104,15 @@ def decide_all(
         )
 
         def predicted(row: int) -> Prediction:
-            photo = source.photos[row]
-            seen = bool(source.indexed[row]) or photo.digest in learned
-            return decide(photo, source.measurement(row), axes, weights, settings or DetectSettings(), seen)
+            seen = bool(source.indexed[row]) or source.photos[row].digest in learned
+            return answer(head, source.query(row), settings or DetectSettings(), answers, seen)
 
         with writing(output, header) as writer, progress("Deciding", len(source.photos)) as bar:
             put_axes(writer, axes)
-            put_weights(writer, weights)
+            put_head(writer, head)
             append_predictions(writer, axes, [])
             for rows in slices(range(len(source.photos)), _PHOTOS_PER_BATCH):
-                append_predictions(writer, axes, answered([predicted(row) for row in rows], weights, answers))
+                append_predictions(writer, axes, [predicted(row) for row in rows])
                 bar.update(len(rows))
     if csv is not None:
         write_prediction_csv(output, csv)
@@ -121,23 +121,29 @@ def decide_all(
     return output
 
 
-def _weights_for(
-    axes: Axes, distances: Reader, path: AnyPath | None
-) -> tuple[Weights, frozenset[str], dict[str, str], dict[str, Any]]:
-    """The weights, the digests of their training photos, their entry among the inputs, and their settings."""
+def _head_for(
+    axes: Axes, distances: Reader, path: AnyPath | None, allow_other_index: bool
+) -> tuple[Head, frozenset[str], dict[str, str], dict[str, Any]]:
+    """The head, the digests of its training photos, its entry among the inputs, and its settings."""
     if path is None:
         if bare := [name for name in axes.objects if ReferenceSet(name) in axes.sets]:
             log.warning(
                 f"Plain NBNN ignores the photos of {listed(bare)} with no annotation. Give --weights."
             )
-        return plain_weights(axes), frozenset(), {}, {}
+        return plain_head(axes), frozenset(), {}, {}
     with Reader(Path(path), "weights", "model") as reader:
         if difference := read_axes(reader).difference(axes):
             raise NbnnError(
                 f"{path} does not fit {distances.path}: it was learned for {difference[0]}, and "
                 f"{distances.path} has {difference[1]}. Run `nbnn learn` on distances from the same index."
             )
-        if distances.header.inputs["index"] not in (reader.header.inputs["index"], reader.digest):
-            log.warning(f"{path} was learned with another index than {distances.path}, and may fit poorly.")
+        # A model is its own index, and may have been merged from the stages' one.
+        own = *map(reader.header.inputs.get, ("index", "stages")), reader.stated_digest, reader.digest
+        if distances.header.inputs["index"] not in own and not allow_other_index:
+            raise NbnnError(
+                f"{path} was learned on another index than the one that {distances.path} was measured "
+                "against, and may label every photo wrongly. Run `nbnn learn` on distances from the same "
+                "index, or give --allow-other-index."
+            )
         learned = read_learned(reader)
-        return learned.weights, learned.digests, {"weights": reader.digest}, reader.header.history
+        return learned.head, learned.record.digests, {"weights": reader.digest}, reader.header.history

@@ -35,6 +35,7 @@ def detect(
     top: int = 1,
     sort: AnyPath | None = None,
     photos: AnyPath | None = None,
+    allow_other_index: bool = False,
 ) -> Path:
     """Give each photo a class, and boxes around its objects (eq. 19), as `nbnn detect` does.
 
@@ -56,6 +57,7 @@ def detect(
         top: How many of the likeliest classes the table lists.
         sort: A folder to copy the photos into, with a subfolder per label.
         photos: The folder of the photos, if it has moved. Drawings, crops, masks and sorting need them.
+        allow_other_index: Whether to take weights that were learned on another index.
 
     Returns:
         The path of `output`.
@@ -74,7 +76,9 @@ def detect(
             check_exports(exports, album, read_axes(reader), (), distances)
         if draw is not None:
             check_drawing(album, Path(draw), [Path(distances)])
-    decide_all(Path(distances), Path(output), weights, csv, settings, answers, sort, photos)
+    decide_all(
+        Path(distances), Path(output), weights, csv, settings, answers, sort, photos, allow_other_index
+    )
     write_exports(Path(output), exports, moved_to)
     if draw is not None:
         draw_detections(Path(output), Path(distances), Path(draw), draw_plain, moved_to)

@@ -6,24 +6,25 @@ from collections.abc import Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nbnn_cli.core.descriptors import Decoder
-from nbnn_cli.core.errors import NbnnError, counted, listed
+from nbnn_cli.core.axes import Axes
+from nbnn_cli.core.descriptors import Patches
+from nbnn_cli.core.distances import MeasuredPhoto
+from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.photos import Photo, joint_groups
 from nbnn_cli.core.settings import WHOLE, Shard
-from nbnn_cli.inputs.image_files import UnreadablePhoto
-from nbnn_cli.inputs.pictures import read_picture
 from nbnn_cli.inputs.splits import chosen_part
-from nbnn_cli.model.index import Index, require_sizes
-from nbnn_cli.model.measured import MeasuredPhoto, Overlap
+from nbnn_cli.model.measuring import Measurer
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.runtime.progress import log
-from nbnn_cli.runtime.threads import slices, threaded_map
+from nbnn_cli.search.image_to_class import by_channel
 from nbnn_cli.storage.chunks import Job, run_job
 from nbnn_cli.storage.container import Header, Reader, Writer, stored_kind
 from nbnn_cli.storage.distances import append_distances, begin_distances
 from nbnn_cli.storage.features import FeaturesFile
 from nbnn_cli.storage.index import read_index
+
+_Row = tuple[MeasuredPhoto, Patches | None]
 
 
 def distances(
@@ -65,38 +66,31 @@ def distances(
         index_file.require_whole()
         source, references = FeaturesFile(features_file), read_index(index_file)
         axes = references.axes
-        source.choose_objects(axes.objects, quiet=True)
-        references.require_kinds(source.kinds, features, f"Run `nbnn extract` with --like {index}.")
         if split is not None:
             features_file.require_whole()
+        source.choose_objects(axes.objects, quiet=True)
         chosen, inputs = chosen_part(source.photos, split, part)
-        copies = {photo.digest: photo.copy_of for photo in references.photos if photo.copy_of}
-        chosen = [(row, replace(photo, copy_of=copies.get(photo.digest, ""))) for row, photo in chosen]
-        require_sizes([photo for _, photo in chosen], axes, features)
+        copies = {photo.digest: photo.copy_of for photo in references.photos}
+        rows = [row for row, _ in chosen]
+        photos = [replace(photo, copy_of=copies.get(photo.digest, "")) for _, photo in chosen]
+        source.require_fit(references, photos)
+        _warn_of_shared_groups(photos, references.photos, index)
 
-        _require_same_decoder(source, [photo for _, photo in chosen], references)
+        def patches(number: int) -> list[Patches]:
+            return by_channel(axes, photos[number], source.of_photo(rows[number], axes.kinds))
 
         index_groups, groups = joint_groups(references.photos, source.photos)
-        _warn_of_shared_groups([photo for _, photo in chosen], references.photos, index)
-        searches, overlap = (
-            Searches(references, index_memory, jobs, index_groups),
-            Overlap(references, index_groups),
-        )
+        searches = Searches(references, index_memory, jobs, index_groups)
+        measurer = Measurer(searches, photos, patches, groups[rows], axes.keeps_points)
 
-        def measure(numbers: Sequence[int]) -> list[MeasuredPhoto]:
-            rows, photos = (
-                [chosen[number][0] for number in numbers],
-                [chosen[number][1] for number in numbers],
-            )
-            described = [{kind.name: source.patches(row, kind.name) for kind in axes.kinds} for row in rows]
-            found = searches.measure(list(zip(photos, described, strict=True)), groups[rows])
-            return list(map(overlap.row, photos, found, groups[rows]))
+        def batches(numbers: range) -> Generator[list[_Row], None, None]:
+            grids = (_grid(source, axes, row) for row in rows[numbers.start :])
+            with contextlib.closing(measurer.batches(numbers, jobs)) as measured:
+                yield from (list(zip(batch, grids, strict=False)) for batch in measured)
 
-        def batches(numbers: range) -> Generator[list[MeasuredPhoto], None, None]:
-            yield from threaded_map(measure, slices(numbers, searches.photos_per_batch), jobs)
-
-        def append(writer: Writer, batch: Sequence[MeasuredPhoto]) -> None:
-            append_distances(writer, axes, batch)
+        def append(writer: Writer, batch: Sequence[_Row]) -> None:
+            grids = [grid for _, grid in batch if grid is not None]
+            append_distances(writer, axes, [measured for measured, _ in batch], grids)
 
         inputs |= {"features": features_file.digest, "index": index_file.digest}
         header = Header(
@@ -108,30 +102,16 @@ def distances(
             earlier=index_file.header.history,
         )
         begin = functools.partial(begin_distances, axes=axes, thinning=references.thinning())
-        return run_job(Job("Searching", header, shard.of(len(chosen)), batches, begin, append), Path(output))
+        return run_job(Job("Searching", header, shard.of(len(rows)), batches, begin, append), Path(output))
 
 
-def _require_same_decoder(source: FeaturesFile, photos: Sequence[Photo], index: Index) -> None:
-    """Refuse the deep or transparent photos that were turned into RGB otherwise than the index's would be."""
-    decoders = {kind.name: kind.decoder for kind in source.kinds}
-    if all(decoders[kind.name] == kind.decoder for kind in index.axes.kinds):
-        return
-    folder = Path(source.reader.header.folder)
-    is_older = any(decoder.version < Decoder.version for decoder in decoders.values())
-    if affected := [
-        photo.path for photo in photos if photo.retoned or (is_older and _is_retoned(photo.location(folder)))
-    ]:
-        raise NbnnError(
-            f"{source.reader.path} and {index.name} differ in how 16-bit and transparent photos were read, "
-            f"which affects {listed(affected, 3)}. Run `nbnn extract` with --like {index.name}."
-        )
-
-
-def _is_retoned(file: Path) -> bool:
-    """An older decoder could not tell which photos later ones would change, so the photo is read again."""
-    with contextlib.suppress(UnreadablePhoto):
-        return file.suffix.lower() not in (".jpg", ".jpeg") and read_picture(file, 0).retoned
-    return False
+def _grid(source: FeaturesFile, axes: Axes, row: int) -> Patches | None:
+    """The tokens that a detector works on, which the distances file passes on to `learn` and `detect`."""
+    return (
+        None
+        if axes.token_channel is None
+        else source.patches(row, axes.channels[axes.token_channel].descriptor)
+    )
 
 
 def _warn_of_shared_groups(photos: Sequence[Photo], indexed: Sequence[Photo], index: AnyPath) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import UNREADABLE
+from nbnn_cli.core.settings import AnswerSettings
 from nbnn_cli.reports.mask_scores import score_masks
 from nbnn_cli.runtime.file_kinds import HTML, JSON
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs, write_json
@@ -45,15 +46,17 @@ def evaluate(
             )
         axes, predicted = read_axes(reader), list(read_predictions(reader))
         masks = score_masks(predicted, reader, None if photos is None else Path(photos))
-        rejecting = answer_settings(reader).reject is not None
+        answers = answer_settings(reader)
     if not any(each.photo.label for each in predicted):
         raise NbnnError(
             f"{predictions} has no true labels to score against. Give photos in class folders, and to "
             "`nbnn predict` also --labels folders."
         )
-    evaluation = Evaluation.of(predicted, axes, masks, rejecting)
+    evaluation = Evaluation.of(predicted, axes, masks, answers.rejects)
     scores = evaluation.as_json()
-    _warn(scores, rejecting)
+    if evaluation.training_note:
+        log.warning(evaluation.training_note)
+    _warn(scores, answers)
     objects = (
         each.photo for each in predicted if each.photo.label in axes.objects and each.status != UNREADABLE
     )
@@ -85,17 +88,13 @@ def evaluate_several(files: Sequence[Path], json: Path | None, photos: Path | No
     return results
 
 
-def _warn(scores: dict[str, Any], rejecting: bool) -> None:
-    if scores["seen_in_training"]:
-        log.warning(
-            f"{counted(scores['seen_in_training'], 'photo')} served in training, which flatters the scores."
-        )
+def _warn(scores: dict[str, Any], answers: AnswerSettings) -> None:
     if scores["no_prediction"]:
         log.warning(f"Counted {counted(scores['no_prediction'], 'photo')} with no prediction as errors.")
-    if scores["unknown_classes"] and not rejecting:
+    if scores["unknown_classes"] and answers.reject is None:
         log.warning(
-            f"The model lacks {listed(scores['unknown_classes'])}: those photos count as errors. With "
-            "--reject, those that are rejected count as right."
+            f"The model lacks {listed(scores['unknown_classes'])}: those photos count as errors, unless they "
+            "got the status unknown. --reject sets how readily they do."
         )
     if scores["unlabelled"]:
         log.warning(f"Left out {counted(scores['unlabelled'], 'photo')} with no true label.")

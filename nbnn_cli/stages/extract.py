@@ -10,7 +10,8 @@ from pathlib import Path
 from nbnn_cli.core.descriptors import Described, Patches
 from nbnn_cli.core.errors import NbnnError, none_readable
 from nbnn_cli.core.photos import UNREADABLE, Album, Photo
-from nbnn_cli.core.settings import WHOLE, ExtractSettings, PhotoSettings, Shard
+from nbnn_cli.core.presets import Preset
+from nbnn_cli.core.settings import WHOLE, ExtractSettings, PhotoSettings, Shard, require
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.annotations.collection import annotated_album
 from nbnn_cli.inputs.cache import content_keys, facts_of, open_cache, recipe_digest
@@ -24,7 +25,10 @@ from nbnn_cli.inputs.descriptions import (
 )
 from nbnn_cli.inputs.image_files import UnreadablePhoto
 from nbnn_cli.inputs.pictures import read_picture
+from nbnn_cli.inputs.private_paths import FAR_APART, are_far_apart
+from nbnn_cli.inputs.training_task import training_task
 from nbnn_cli.model.object_classes import marked
+from nbnn_cli.model.preset_choice import resolved_preset
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import fair_slices, threaded_map
@@ -42,6 +46,7 @@ def extract(
     settings: ExtractSettings = ExtractSettings(),
     photo_settings: PhotoSettings = PhotoSettings(),
     *,
+    preset: str | Preset | None = None,
     like: AnyPath | None = None,
     annotations: AnyPath | Sequence[AnyPath] | None = None,
     photo_folders: AnyPath | Sequence[AnyPath] = (),
@@ -59,6 +64,8 @@ def extract(
         output: The features file to write.
         settings: Which descriptors to make, and how.
         photo_settings: Which photos to take, and how they are labelled and grouped.
+        preset: A preset as `train` takes it, whose descriptors to make for these photos. It replaces
+            `settings`. The file remembers it for `index` and `train`.
         like: A features, index or model file whose descriptors to make again. It replaces `settings`.
         annotations: Folders or files that say where the objects are.
         photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
@@ -76,15 +83,26 @@ def extract(
         warnings.warn(
             f"`like` replaces `settings`: the descriptors are made as those of {like}.", stacklevel=2
         )
-    sources = as_paths(photos)
+    require(preset is None or like is None, "--like sets all the descriptor options: drop the others.")
+    sources, marks = as_paths(photos), as_paths(annotations or ())
     album, annotation_files, inputs = annotated_album(
-        sources, as_paths(annotations or ()), photo_settings, as_paths(photo_folders), jobs
+        sources, marks, photo_settings, as_paths(photo_folders), jobs
     )
     files = (photo.location(album.folder) for photo in album.photos)
     check_outputs([(output, stored_kind("features"))], [*sources, like, *files, *annotation_files])
-    extractor = with_levels(Extractor(settings), album) if like is None else _extractor_like(Path(like))
+    stored = settings_of(photo_settings) | ({FAR_APART: True} if are_far_apart(sources, album.folder) else {})
+    if like is not None:
+        extractor = _extractor_like(Path(like))
+    elif preset is None:
+        extractor, stored = with_levels(Extractor(settings), album), stored | settings_of(settings)
+    else:
+        chosen = Preset.named(preset, for_detection=bool(marks)) if isinstance(preset, str) else preset
+        task = training_task(album, chosen, photo_settings, sources, marks)
+        (chosen, extractor), album = resolved_preset(task.preset), task.album
+        extractor = with_levels(extractor, album)
+        stored |= settings_of(chosen.extract) | task.notes
+        stored |= {"preset": chosen.name, "index": settings_of(task.resolved(chosen).index)}
     inputs |= {"photos": listing_digest(album), "kinds": recipe_digest(extractor)}
-    stored = settings_of(photo_settings) | (settings_of(settings) if like is None else {})
     rows, kept = shard.of(len(album.photos)), open_cache(cache, extractor)
 
     def batches(some: Sequence[int]) -> Generator[Sequence[tuple[Photo, Described]], None, None]:

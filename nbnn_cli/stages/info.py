@@ -13,10 +13,10 @@ from nbnn_cli.runtime.outputs import AnyPath
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.features import FeaturesFile, read_kinds
+from nbnn_cli.storage.head import read_learned
 from nbnn_cli.storage.index import read_index
 from nbnn_cli.storage.photos import each_photo
 from nbnn_cli.storage.predictions import predicted_counts
-from nbnn_cli.storage.weights import training_record
 
 
 def info(path: AnyPath, verify: bool = True) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def info(path: AnyPath, verify: bool = True) -> dict[str, Any]:
         found: dict[str, Any] = asdict(reader.header) | {
             "shard": str(reader.header.shard),
             "software": reader.software,
-            "digest": reader.digest,
+            "digest": reader.stated_digest,
         }
         if reader.has("photos"):
             found |= _photo_counts(reader)
@@ -53,7 +53,7 @@ def info(path: AnyPath, verify: bool = True) -> dict[str, Any]:
         if reader.has("predictions"):
             found["predicted"] = predicted_counts(reader)
         if reader.has("training"):
-            found["training"] = training_record(reader)
+            found["training"] = read_learned(reader).record.as_json()
         if reader.header.kind == "bayes":
             found["histograms"] = dict(describe_bayes(reader))
         return found

@@ -3,13 +3,12 @@
 from pathlib import Path
 
 from nbnn_cli.core.settings import LearnSettings
-from nbnn_cli.model.novelty import learn_with_novelty
+from nbnn_cli.model.learned import learn_head
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
-from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.storage.axes import put_axes
 from nbnn_cli.storage.container import Header, Reader, settings_of, stored_kind, writing
 from nbnn_cli.storage.distances import DistancesFile
-from nbnn_cli.storage.model import put_learned
+from nbnn_cli.storage.head import put_learned
 
 
 def learn(distances: AnyPath, output: AnyPath, settings: LearnSettings = LearnSettings()) -> Path:
@@ -27,12 +26,11 @@ def learn(distances: AnyPath, output: AnyPath, settings: LearnSettings = LearnSe
         >>> learn("train.h5", "weights.h5", LearnSettings(method="paper"))
     """
     check_outputs([(output, stored_kind("weights"))], [distances])
-    with Reader(Path(distances), "distances") as reader, single_threaded_blas():
+    with Reader(Path(distances), "distances") as reader:
         reader.require_whole()
-        measured = DistancesFile(reader).measured(on_demand=True)
-        learned = learn_with_novelty(measured, settings, distances)
+        learned = learn_head(DistancesFile(reader).training_set(), settings)
         inputs = {"distances": reader.digest, "index": reader.header.inputs["index"]}
     with writing(Path(output), Header("weights", settings_of(settings), inputs)) as writer:
-        put_axes(writer, measured.axes)
+        put_axes(writer, learned.head.axes)
         put_learned(writer, learned)
     return Path(output)

@@ -16,6 +16,7 @@ from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.file_kinds import CSV
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
 from nbnn_cli.runtime.progress import progress
+from nbnn_cli.stages.merge_model import merge_model
 from nbnn_cli.storage.container import KEYS, Header, Reader, stored_kind, writing
 from nbnn_cli.storage.earlier import stored_keys
 from nbnn_cli.storage.features import put_kinds, read_kinds
@@ -23,14 +24,14 @@ from nbnn_cli.storage.joined_photos import join_photos
 from nbnn_cli.storage.photos import append_photos, append_sketches, read_photos, with_sketches
 from nbnn_cli.storage.predictions import KINDS
 
-_MERGEABLE = ("features", "index", "distances", *KINDS)
+_MERGEABLE = ("features", "index", "distances", "weights", *KINDS)
 
 
 def merge(parts: Sequence[AnyPath], output: AnyPath, *, csv: AnyPath | None = None) -> Path:
     """Join the shards of a job, or features files of different descriptors or photos, as `nbnn merge` does.
 
     Args:
-        parts: The files to join, in any order.
+        parts: The files to join, in any order. An index, its distances and its weights make a model.
         output: The file to write.
         csv: For predictions, a table to write as well.
 
@@ -43,10 +44,14 @@ def merge(parts: Sequence[AnyPath], output: AnyPath, *, csv: AnyPath | None = No
     paths, target = as_paths(parts), Path(output)
     require(bool(paths), "Name the files to merge.")
     headers = [_header(path) for path in paths]
-    check_outputs([(output, stored_kind(headers[0].kind)), (csv, CSV)], paths)
+    kinds = [header.kind for header in headers]
+    is_model = "weights" in kinds or set(kinds) == {"index", "distances"}
+    check_outputs([(output, stored_kind("model" if is_model else kinds[0])), (csv, CSV)], paths)
     if csv is not None and headers[0].kind not in KINDS:
         raise NbnnError(f"{paths[0]} holds no predictions to write as CSV. Drop --csv.")
-    if len(paths) > 1 and all((header.kind, header.shard) == ("features", WHOLE) for header in headers):
+    if is_model:
+        merge_model(paths, kinds, target)
+    elif len(paths) > 1 and all((header.kind, header.shard) == ("features", WHOLE) for header in headers):
         _join_features(paths, target)
     else:
         _join_shards(_in_order(paths, headers), replace(headers[0], shard=WHOLE), target)

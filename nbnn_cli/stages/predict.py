@@ -1,46 +1,28 @@
 """`nbnn predict`: a model labels photos."""
 
-import functools
 import tempfile
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 
-from nbnn_cli.core.errors import NbnnError, listed
-from nbnn_cli.core.photos import Album
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import WHOLE, AnswerSettings, DetectSettings, PhotoSettings, Shard, require
-from nbnn_cli.inputs.albums import find_photos
-from nbnn_cli.inputs.annotations.detectors import for_scoring
-from nbnn_cli.inputs.cache import open_cache
-from nbnn_cli.inputs.descriptions import (
-    content_digest,
-    describe_files,
-    listing_digest,
-    report_statuses,
-)
-from nbnn_cli.inputs.labels import as_classes
-from nbnn_cli.model.answers import settled
-from nbnn_cli.model.predictor import Predictor
+from nbnn_cli.model.explanations import Explanation
+from nbnn_cli.model.predictor import Explainer, Predictor
 from nbnn_cli.model.searches import Searches
-from nbnn_cli.reports.answers import report_strangers
-from nbnn_cli.reports.drawing_files import check_drawing, draw_predictions
-from nbnn_cli.reports.exports.targets import Exports, check_exports
-from nbnn_cli.reports.exports.writing import write_exports
-from nbnn_cli.reports.prediction_table import write_prediction_csv
-from nbnn_cli.reports.sorted_folder import check_sorting, sort_photos, without_sorted_copies
+from nbnn_cli.reports.exports.targets import Exports
 from nbnn_cli.runtime.atomic import scratch
-from nbnn_cli.runtime.file_kinds import CSV, HTML, JSON
-from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs, is_stream
+from nbnn_cli.runtime.outputs import AnyPath, as_paths, is_stream
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import fair_slices, threaded_map
-from nbnn_cli.stages.evaluate import evaluate
+from nbnn_cli.stages.prediction_outputs import PredictionOutputs, nothing_for
+from nbnn_cli.stages.prediction_sources import PredictionSource, from_features, from_photos
 from nbnn_cli.storage.axes import put_axes
 from nbnn_cli.storage.chunks import Job, run_job
-from nbnn_cli.storage.container import Header, Reader, Writer, settings_of, stored_kind
+from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
+from nbnn_cli.storage.features import is_features
+from nbnn_cli.storage.head import put_head
 from nbnn_cli.storage.model import opened_model
-from nbnn_cli.storage.photos import each_photo
 from nbnn_cli.storage.predictions import append_predictions, kind_for, stored_answers
-from nbnn_cli.storage.weights import put_weights
 
 
 def predict(
@@ -76,7 +58,7 @@ def predict(
 
     Args:
         model: A file from `train` or `update`.
-        photos: Folders, single photos, or CSV lists with the column `path`.
+        photos: Folders, single photos, or CSV lists with the column `path`. Or a features file.
         output: A predictions file to write, which `evaluate` and `merge` take.
         photo_settings: Which photos to take. With `labels="folders"`, subfolders are their true classes.
         settings: For a detector, how many boxes to find, and how.
@@ -90,6 +72,7 @@ def predict(
         yolo: A folder for YOLO labels.
         voc: A folder for Pascal VOC files.
         reject: The share of known photos to lose, so that strangers get the status "unknown" and no label.
+            By default, a classifier calls only clear strangers so, and 0 turns that off.
         min_probability: A photo whose label is less likely gets the status "unsure" and no label.
         top: How many of the likeliest classes the table lists.
         sort: A folder to copy the photos into, with a subfolder per label.
@@ -109,141 +92,95 @@ def predict(
         >>> predict("model.h5", "new/", csv="labels.csv")
     """
     exports = Exports.of(crop=crop, masks=masks, coco=coco, yolo=yolo, voc=voc)
-    named = [Path(path) for path in (output, csv, report, json, coco) if path is not None]
-    require(
-        bool(named or exports.wanted or sort or draw) or then is not None,
-        "Give an output, a CSV file or a report to write.",
-    )
+    named = (None if path is None else Path(path) for path in (output, csv, report, json, draw, sort))
+    outputs = PredictionOutputs(exports, *named)
+    require(outputs.wanted or then is not None, "Give an output, a CSV file or a report to write.")
     require(shard == WHOLE or output is not None, "--shard needs -o, since `nbnn merge` joins those files.")
     answers = AnswerSettings(reject, min_probability, top)
-    sources, marks = as_paths(photos), as_paths(annotations or ())
-    home = next(
-        (path for path in named if not is_stream(path)), Path(tempfile.gettempdir(), "nbnn-predictions")
-    )
+    sources, marks, starts = as_paths(photos), as_paths(annotations or ()), as_paths(photo_folders)
     with Reader(Path(model), "model") as reader:
         trained = opened_model(reader)
-        album = find_photos(sources, photo_settings, marks, as_paths(photo_folders))
-        if sort is not None:
-            album = without_sorted_copies(album, Path(sort), trained.axes.classes)
-        album = Album(album.folder, as_classes(album.photos, trained.axes.classes))
-        album, annotation_files, inputs = for_scoring(
-            album, marks, photo_settings, trained.axes.objects, jobs
+        require(
+            bool(trained.axes.objects) or not settings.all_objects, nothing_for("--all-objects", Path(model))
         )
-        files = (photo.location(album.folder) for photo in album.photos)
-        wanted = [
-            (output, stored_kind("predictions")),
-            (csv, CSV),
-            (report, HTML),
-            (json, JSON),
-            (coco, JSON),
-        ]
-        check_outputs(wanted, [model, *sources, *files, *annotation_files])
-        check_exports(exports, album, trained.axes, annotation_files, model)
-        draws_objects = draw is not None and not trained.axes.one_class
-        for flag, given in (("--all-objects", settings.all_objects), ("--draw", draws_objects)):
+        if is_features(sources):
+            is_plain = not (marks or starts or photo_settings.classes)
             require(
-                bool(trained.axes.objects) or not given,
-                f"{model} has no objects, so there is nothing for {flag}. Train with --object CLASS or "
-                "--annotations.",
+                is_plain,
+                f"{sources[0]} is described already. Give --annotations, --photos and --class to `nbnn "
+                f"extract`.",
             )
-        if draw is not None:
-            check_drawing(album, Path(draw), [Path(model), *annotation_files])
-        if json is not None and not any(photo.label for photo in album.photos):
-            raise NbnnError(
-                f"{listed(sources)} has no true labels, so there are no scores for --json. Give --labels "
-                "folders or a CSV list with labels, or write the predictions with --csv."
+            opened = from_features(trained, sources[0])
+        else:
+            opened = from_photos(
+                trained,
+                sources,
+                marks,
+                starts,
+                photo_settings,
+                sort=outputs.sort,
+                deep_model=deep_model,
+                cache=cache,
+                jobs=jobs,
             )
-        if (marks or photo_settings.labels == "folders") and not any(photo.label for photo in album.photos):
-            log.warning(
-                "No photo has a true label to score. That takes --labels folders, and class subfolders."
-            )
-        answers = settled(answers, trained.axes, trained.learned.weights, model)
-        if sort is not None:
-            check_sorting(Path(sort), trained.axes.classes)
-        predictor = Predictor(
-            trained,
-            trained.extractor(deep_model),
-            Searches(trained.index, index_memory, jobs),
-            settings,
-            answers,
-        )
-        kept = open_cache(cache, predictor.extractor)
-
-        def predict_rows(rows: Sequence[int]) -> list[Prediction]:
-            some = [album.photos[row] for row in rows]
-            return predictor.predict(
-                describe_files(
-                    some, album.folder, predictor.extractor, photo_settings.strict, sketches=False, cache=kept
+        with opened as source:
+            outputs.check(Path(model), trained.head, sources, source)
+            if (marks or photo_settings.labels == "folders") and not any(
+                each.label for each in source.album.photos
+            ):
+                log.warning(
+                    "No photo has a true label to score. That takes --labels folders, and class subfolders."
                 )
+            predictor = Predictor(trained, Searches(trained.index, index_memory, jobs), settings, answers)
+            stored = settings_of(photo_settings, settings) | stored_answers(predictor.answers)
+            inputs = source.inputs | {"model": reader.digest}
+            header = Header(
+                kind_for(trained.axes),
+                stored,
+                inputs,
+                str(source.album.folder),
+                shard,
+                earlier=reader.header.history,
             )
-
-        def batches(rows: range) -> Generator[list[Prediction], None, None]:
-            yield from threaded_map(
-                predict_rows, fair_slices(rows, predictor.searches.photos_per_batch, jobs), jobs
-            )
-
-        def begin(writer: Writer) -> None:
-            put_axes(writer, trained.axes)
-            put_weights(writer, trained.learned.weights)
-
-        def append(writer: Writer, batch: Sequence[Prediction]) -> None:
-            append_predictions(writer, trained.axes, batch)
-
-        inputs |= {"model": reader.digest, "photos": listing_digest(album)}
-        header = Header(
-            kind_for(trained.axes),
-            settings_of(photo_settings, settings) | stored_answers(answers),
-            inputs,
-            str(album.folder),
-            shard,
-            earlier=reader.header.history,
-        )
-        rows = shard.of(len(album.photos))
-        job = Job("Predicting", header, rows, batches, begin, append, content_digest(album, rows))
-        finish = functools.partial(
-            _finish,
-            predictor=predictor,
-            csv=csv,
-            json=json,
-            report=report,
-            draw=draw,
-            exports=exports,
-            sort=sort,
-            then=then,
-            jobs=jobs,
-        )
-        with scratch(home) as temporary:
-            run_job(job, temporary if output is None else Path(output), home, finish)
-    return named[0] if named else None
+            _run(predictor, source, header, outputs, then, jobs)
+    return next(iter(outputs.files), None)
 
 
-def _finish(
-    predictions: Path,
+def _run(
     predictor: Predictor,
-    csv: AnyPath | None,
-    json: AnyPath | None,
-    report: AnyPath | None,
-    draw: AnyPath | None,
-    exports: Exports,
-    sort: AnyPath | None,
+    source: PredictionSource,
+    header: Header,
+    outputs: PredictionOutputs,
     then: Callable[[Path], object] | None,
     jobs: int | None,
 ) -> None:
-    with Reader(predictions) as reader:
-        report_statuses(each_photo(reader))
-        report_strangers(reader)
-    if csv is not None:
-        write_prediction_csv(predictions, csv)
-    write_exports(predictions, exports, jobs=jobs)
-    if draw is not None:
-        draw_predictions(predictions, Path(draw), predictor, jobs)
-    if json is not None:
-        evaluate(predictions, json=json)
-    if report is not None:
-        from nbnn_cli.reports.prediction_report import write_report
+    """Predict into a file, in chunks that survive an interruption, and make the other outputs from it."""
+    model, photos = predictor.model, source.album.photos
 
-        write_report(predictions, Path(report), predictor=predictor, jobs=jobs)
-    if sort is not None:
-        sort_photos(predictions, Path(sort))
-    if then:
-        then(predictions)
+    def batches(rows: range) -> Generator[list[Prediction], None, None]:
+        some = fair_slices(photos[rows.start : rows.stop], predictor.searches.photos_per_batch, jobs)
+        yield from threaded_map(lambda batch: predictor.predict(source.describe(batch)), some, jobs)
+
+    def begin(writer: Writer) -> None:
+        put_axes(writer, model.axes)
+        put_head(writer, model.head)
+
+    def append(writer: Writer, batch: Sequence[Prediction]) -> None:
+        append_predictions(writer, model.axes, batch)
+
+    def explain(prediction: Prediction) -> Explanation:
+        return predictor.explain(prediction, source.describe([prediction.photo])[0][1])
+
+    def finish(predictions: Path) -> None:
+        outputs.write(predictions, Explainer(model, explain), jobs)
+        if then:
+            then(predictions)
+
+    rows = header.shard.of(len(photos))
+    job = Job("Predicting", header, rows, batches, begin, append, source.content(rows))
+    home = next(
+        (path for path in outputs.files if not is_stream(path)),
+        Path(tempfile.gettempdir(), "nbnn-predictions"),
+    )
+    with scratch(home) as temporary:
+        run_job(job, outputs.output or temporary, home, finish)

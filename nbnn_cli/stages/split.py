@@ -17,6 +17,7 @@ from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.scoring.splits import TooFew, part_sizes, split_parts
 from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.features import FeaturesFile
 from nbnn_cli.storage.photos import read_photos, with_sketches
 
 
@@ -45,7 +46,10 @@ def photos_to_split(features: Path, settings: SplitSettings) -> list[Photo]:
     with Reader(features, "features") as reader:
         reader.require_whole()
         photos = read_photos(reader)
-        return group_copies(with_sketches(reader, photos), features) if settings.group_copies else photos
+        if not settings.group_copies:
+            return photos
+        source = FeaturesFile(reader)
+        return group_copies(with_sketches(reader, photos), source.kinds, source.patches)
 
 
 def write_split(

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from nbnn_cli.core.limits import MAX_CHANNEL_SUBSETS
 from nbnn_cli.core.settings import ChannelStudySettings, LearnSettings
-from nbnn_cli.learning.examples import Examples
-from nbnn_cli.model.methods import default_fit
-from nbnn_cli.model.teaching import examples_of, learnable_rows, too_few_classes
+from nbnn_cli.heads.classes.fit import default_fit
+from nbnn_cli.heads.examples import Examples, rows_with_own_distance, too_few_classes
 from nbnn_cli.reports.subsets import Wording, study_text, write_study_page
 from nbnn_cli.runtime.file_kinds import HTML, JSON
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs, write_json
@@ -36,7 +35,7 @@ def channel_subsets(
     with Reader(Path(distances), "distances") as reader:
         reader.require_whole()
         source = DistancesFile(reader).measured(on_demand=True)
-        examples = examples_of(source, learnable_rows(source, distances))
+        examples = Examples.of(source, rows_with_own_distance(source, distances))
     if len(np.unique(examples.truth)) < 2:
         raise too_few_classes(distances)
     axes = examples.axes
@@ -54,8 +53,8 @@ def channel_subsets(
     def held_out_labels(part: Examples, subset: Subset) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The rows that can be scored, and the class that each gets from weights learned without it."""
         channels = tuple(number for number, unit in enumerate(units) if features.index(unit) in subset)
-        fit, rows = default_fit(part.in_channels(channels), (), (), learn_settings)
-        return rows, fit.held_out.argmin(axis=1)
+        fit = default_fit(part.in_channels(channels), learn_settings)
+        return fit.rows, fit.held_out.argmin(axis=1)
 
     def score(part: Examples, subset: Subset) -> Scores:
         rows, labels = held_out_labels(part, subset)

@@ -6,7 +6,8 @@ from pathlib import Path
 from nbnn_cli.core.errors import counted, listed, none_readable
 from nbnn_cli.core.photos import UNREADABLE, Photo, class_names
 from nbnn_cli.core.settings import PhotoSettings, require
-from nbnn_cli.inputs.updates import changes_of, find_added, seen_from
+from nbnn_cli.inputs.private_paths import are_far_apart, for_model
+from nbnn_cli.inputs.updates import changes_of, find_added
 from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.reports.training import write_findings
@@ -18,6 +19,7 @@ from nbnn_cli.storage.checkpoints import Checkpoints
 from nbnn_cli.storage.container import Reader, stored_kind
 from nbnn_cli.storage.model import loaded_model, write_model
 from nbnn_cli.storage.model_versions import UPDATED_FROM, ModelVersion
+from nbnn_cli.storage.training_photos import TrainingPhotos
 
 
 def update(
@@ -81,7 +83,7 @@ def update(
     check_outputs([(output, stored_kind("model")), (json, JSON), (report, HTML)], read)
     check_outputs([(json, JSON), (report, HTML)], [model])
 
-    held = {photo.digest for photo in kept}
+    held = before.held_digests(changes)
     checkpoints = Checkpoints(
         Path(output), inputs | {UPDATED_FROM: version.digest, "kept": digest_of(sorted(held))}, jobs, cache
     )
@@ -91,9 +93,10 @@ def update(
         added = checkpoints.describe(album, extractor, strict, bool(before.thumbnails), held)
         if all(each.photo.status == UNREADABLE for each in added):
             raise none_readable(sources)
-    added = [each._replace(photo=seen_from(header.folder, each.photo, album)) for each in added]
+        added = for_model(added, album.folder, are_far_apart(sources, album.folder), Path(output))
+    before = TrainingPhotos(before, [Path(model).parent, album.folder]).with_sketches(jobs)
     after = before.update(added, changes, Work(f"The updated {model}", jobs, checkpoints.search), priors)
-    write_model(Path(output), after, header.inputs | checkpoints.inputs, header.folder, version)
+    write_model(Path(output), after, header.inputs | checkpoints.inputs, version)
     _report_changes(list(kept), before, after)
     write_findings(after, json, report)
     checkpoints.remove()

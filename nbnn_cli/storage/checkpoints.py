@@ -5,6 +5,7 @@ from collections.abc import Container, Generator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from nbnn_cli.core.distances import MeasuredPhoto
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album
 from nbnn_cli.features.extractor import Extractor
@@ -19,7 +20,6 @@ from nbnn_cli.inputs.descriptions import (
 )
 from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.model.index import Index
-from nbnn_cli.model.measured import MeasuredPhoto
 from nbnn_cli.model.trained import Batches
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.memory import MEGABYTE, usable_memory
@@ -72,7 +72,7 @@ class Checkpoints:
                 done += len(batch)
                 taken += sum(patches.vectors.nbytes for each in batch for patches in each.described.values())
                 if done >= min(_PHOTOS_TO_JUDGE_BY, len(some)):
-                    _require_room(taken / done * len(rows), album)
+                    require_room(taken / done * len(rows), album)
                 yield batch
 
         def append(writer: Writer, batch: Sequence[TrainingPhoto]) -> None:
@@ -110,19 +110,20 @@ class Checkpoints:
         remove_chunks(self._folders, self._model)
 
 
-def _require_room(size: float, album: Album) -> None:
+def require_room(size: float, album: Album) -> None:
     if _COPIES_IN_MEMORY * size > usable_memory():
         raise NbnnError(
             f"A model of the {len(album.photos):,} photos in {album.folder} would take about "
             f"{_COPIES_IN_MEMORY * size / MEGABYTE:,.0f} MB of memory, and there are "
-            f"{usable_memory() / MEGABYTE:,.0f}. Give fewer photos, or run the stages, which work from files."
+            f"{usable_memory() / MEGABYTE:,.0f}. Give fewer photos, or run the stages, which work from "
+            "files: `nbnn extract --preset` starts them, and `nbnn merge` ends them in a model."
         )
 
 
 def _read_described(chunk: Reader) -> list[TrainingPhoto]:
     source = FeaturesFile(chunk)
     return [
-        TrainingPhoto(photo, {kind.name: source.patches(row, kind.name) for kind in source.kinds}, thumbnail)
+        TrainingPhoto(photo, source.of_photo(row, source.kinds), thumbnail)
         for row, (photo, thumbnail) in enumerate(
             zip(with_sketches(chunk, source.photos), read_thumbnails(chunk), strict=True)
         )

@@ -6,6 +6,7 @@ those of variable length in a heap that it does not check.
 """
 
 import contextlib
+import functools
 import hashlib
 import io
 import json
@@ -295,7 +296,7 @@ class Reader:
                     f"{FORMAT_VERSION}. Upgrade nbnn."
                 )
             text = {name: _decoded(value) for name, value in root.items()}
-            self.software, self.digest = text["software"], text["digest"]
+            self.software, self.stated_digest = text["software"], text["digest"]
             listed = json.loads(text.get("zero_chunks", "{}"))  # Format version 1 lists none.
             self._zero_chunks = {name: set(chunks) for name, chunks in listed.items()}
             self.header = Header(
@@ -389,8 +390,9 @@ class Reader:
                 found.append((name, {key: json.loads(value) for key, value in item.attrs.items()}, grows))
             return found
 
-    def verify(self) -> None:
-        """Check every checksum, and the digest too: a chunk that is all zeros has a valid checksum."""
+    @functools.cached_property
+    def digest(self) -> str:
+        """Of the content, which it reads whole. It is `stated_digest` unless the file has been edited."""
         hashes: dict[str, Any] = defaultdict(hashlib.sha256)
         for name, attributes, grows in self.walk():
             for key, value in attributes.items():
@@ -398,7 +400,11 @@ class Reader:
             with self._guarded():
                 for rows in () if grows is None else _block_slices(dataset := self._file[name]):
                     hashes[name].update(dataset[rows].tobytes())
-        if _content_digest(self.header, hashes) != self.digest:
+        return _content_digest(self.header, hashes)
+
+    def verify(self) -> None:
+        """Check every checksum, and the digest too: a chunk that is all zeros has a valid checksum."""
+        if self.digest != self.stated_digest:
             raise self.damaged()
         self._is_verified = True
 

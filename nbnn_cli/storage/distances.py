@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.descriptors import Patches
-from nbnn_cli.core.distances import Distances, Measurement, Points
-from nbnn_cli.model.measured import Measured, MeasuredPhoto
+from nbnn_cli.core.distances import Distances, Measured, MeasuredPhoto, Measurement, Points
+from nbnn_cli.heads.base import Query, TrainingSet
 from nbnn_cli.storage.axes import put_axes, read_axes
 from nbnn_cli.storage.container import Reader, Writer
 from nbnn_cli.storage.on_demand import RowsOnDemand
@@ -27,8 +27,13 @@ def begin_distances(writer: Writer, axes: Axes, thinning: NDArray[np.float64]) -
     writer.put("distances/thinning", thinning)
 
 
-def append_distances(writer: Writer, axes: Axes, batch: Sequence[MeasuredPhoto]) -> None:
-    """Append some photos. Each point's distances are stored too, if the measurements have them."""
+def append_distances(
+    writer: Writer, axes: Axes, batch: Sequence[MeasuredPhoto], tokens: Sequence[Patches] | None = None
+) -> None:
+    """Append some photos. Each point's distances are stored too, if the measurements have them.
+
+    `tokens` are the photos' patches in `axes.token_channel`, for a detector that has only this file.
+    """
     append_photos(writer, [each.photo for each in batch])
     sets, channels = len(axes.sets), len(axes.channels)
     measurements = [each.measurement for each in batch]
@@ -56,14 +61,16 @@ def append_distances(writer: Writer, axes: Axes, batch: Sequence[MeasuredPhoto])
         columns = {
             name: np.concatenate([getattr(part, name) for part in [none, *parts]]) for name in _COLUMNS
         }
-        if number == axes.token_channel:
-            no_tokens = Patches.none(axes.kind_of(axes.channels[number])).vectors
-            tokens = (part.vectors for part in parts if part.vectors is not None)
-            columns["vectors"] = np.concatenate([no_tokens, *tokens])
+        if number == axes.token_channel and tokens is not None:
+            columns["vectors"] = Patches.joined(
+                [Patches.none(axes.kind_of(axes.channels[number])), *tokens]
+            ).vectors
         writer.append_table(f"points/{number}", [len(part.xy) for part in parts], columns)
 
 
 class DistancesFile:
+    """Reads a distances file, and offers it to a head as searches that have already been run."""
+
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.axes = read_axes(reader)
@@ -72,6 +79,7 @@ class DistancesFile:
         self.left_out: NDArray[np.float64] = reader.array("distances/left_out")
         self.thinning: NDArray[np.float64] = reader.array("distances/thinning")
         optional = {"pooled": reader.has("distances/pooled"), "peaks": self.axes.peaks}
+        self.has_pooled = optional["pooled"]
         self._arrays = ["sums", "counts", *(name for name, held in optional.items() if held)]
 
     def distances(self, rows: slice | None = None) -> Distances:
@@ -79,6 +87,23 @@ class DistancesFile:
 
     def measurement(self, row: int) -> Measurement:
         return self.distances(slice(row, row + 1)).measurement(0, self._points(row, self.reader.array))
+
+    def query(self, row: int) -> Query:
+        found = self.measurement(row)
+
+        def search(channels: tuple[int, ...] | None = None) -> Measurement:
+            return found if channels is None else found.in_channels(self.axes, channels)
+
+        return Query(self.photos[row], self._patches(row), search)
+
+    def training_set(self) -> TrainingSet:
+        """The file must stay open."""
+        measured = self.measured(on_demand=True)
+
+        def search(channels: tuple[int, ...] | None = None) -> Measured:
+            return measured if channels is None else measured.in_channels(channels)
+
+        return TrainingSet(str(self.reader.path), self.axes, self.photos, self._patches, search)
 
     def measured(self, on_demand: bool = False) -> Measured:
         """Everything as a value. With `on_demand`, the points stay in the file, which must stay open."""
@@ -91,15 +116,21 @@ class DistancesFile:
                 for row in range(len(distances))
             ]
         rows = self.photos, measurements, self.indexed, self.left_out
-        return Measured(self.axes, self.thinning, *rows, distances, self.reader.header.format_version == 1)
+        return Measured(self.axes, self.thinning, *rows, distances)
 
     def _points(self, row: int, read: Callable[[str, slice], NDArray[Any]]) -> list[Points]:
-        points = []
-        for channel, offsets in enumerate(self._offsets):
-            has_tokens = channel == self.axes.token_channel and self.reader.header.format_version > 1
-            names, rows = [*_COLUMNS, "vectors"] if has_tokens else _COLUMNS, slice(*offsets[row : row + 2])
-            points.append(Points(*(read(f"points/{channel}/{name}", rows) for name in names)))
-        return points
+        return [
+            Points(*(read(f"points/{channel}/{name}", slice(*offsets[row : row + 2])) for name in _COLUMNS))
+            for channel, offsets in enumerate(self._offsets)
+        ]
+
+    def _patches(self, row: int) -> dict[int, Patches]:
+        """The descriptors that the file keeps of a photo, by their channel."""
+        channel = self.axes.token_channel
+        if channel is None or not self.reader.has(f"points/{channel}/vectors"):
+            return {}
+        rows, names = slice(*self._offsets[channel][row : row + 2]), ("vectors", "xy", "scale", "on_object")
+        return {channel: Patches(*(self.reader.array(f"points/{channel}/{name}", rows) for name in names))}
 
     @functools.cached_property
     def _offsets(self) -> list[NDArray[Any]]:

@@ -1,14 +1,23 @@
 """Features files: the photo table, and one table of patches per descriptor kind."""
 
+import contextlib
 import itertools
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
 
-from nbnn_cli.core.descriptors import Described, DescriptorKind, Patches
+from nbnn_cli.core.descriptors import Decoder, Described, DescriptorKind, Patches
+from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.photos import Photo
+from nbnn_cli.core.settings import IndexSettings, PhotoSettings
+from nbnn_cli.inputs.image_files import UnreadablePhoto
+from nbnn_cli.inputs.pictures import read_picture
+from nbnn_cli.model.index import Index, require_sizes
 from nbnn_cli.model.object_classes import for_objects, marked, shared_out
-from nbnn_cli.storage.container import Reader, Writer
+from nbnn_cli.storage.container import Reader, Writer, settings_of
 from nbnn_cli.storage.photos import append_photos, append_sketches, read_photos
+from nbnn_cli.storage.places import found_network, home_of
 
 _COLUMNS = tuple(column.name for column in fields(Patches))
 
@@ -19,7 +28,10 @@ def put_kinds(writer: Writer, kinds: Sequence[DescriptorKind]) -> None:
 
 def read_kinds(reader: Reader) -> list[DescriptorKind]:
     """The descriptor kinds of a features, index or model file."""
-    return [DescriptorKind.from_json(kind) for kind in reader.json("descriptors", "kinds")]
+    kinds = [DescriptorKind.from_json(kind) for kind in reader.json("descriptors", "kinds")]
+    if reader.header.kind == "model":
+        return [replace(kind, recipe=found_network(kind.recipe, home_of(reader.path))) for kind in kinds]
+    return kinds
 
 
 def append_features(
@@ -34,6 +46,17 @@ def append_features(
         joined = Patches.joined([none, *parts])
         columns = {column: getattr(joined, column) for column in _COLUMNS}
         writer.append_table(f"descriptors/{number}", [len(part) for part in parts], columns)
+
+
+def is_features(sources: Sequence[Path]) -> bool:
+    """Whether a command was given a features file in place of photos."""
+    stored = [path for path in sources if path.suffix.lower() in (".h5", ".hdf5") and not path.is_dir()]
+    if stored and len(sources) > 1:
+        raise NbnnError(
+            f"{stored[0]} cannot be given beside other inputs. Give photos, or one features file: `nbnn "
+            f"merge` joins several."
+        )
+    return bool(stored)
 
 
 class FeaturesFile:
@@ -69,6 +92,55 @@ class FeaturesFile:
             by_kind.append([joined[start:stop] for start, stop in itertools.pairwise(offsets - offsets[0])])
         return [dict(zip(self._groups, parts, strict=True)) for parts in zip(*by_kind, strict=True)]
 
+    def of_photo(self, row: int, kinds: Sequence[DescriptorKind]) -> Described:
+        return {kind.name: self.patches(row, kind.name) for kind in kinds}
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """The settings by which the photos were chosen and described, as a model keeps them."""
+        stored = self.reader.header.settings
+        return settings_of(PhotoSettings()) | {key: value for key, value in stored.items() if key != "index"}
+
+    @property
+    def index_settings(self) -> IndexSettings:
+        """The defaults for an index of these features: those of `extract --preset` and `--object`."""
+        return IndexSettings(**self.reader.header.settings.get("index", {}))
+
+    def require_fit(self, index: Index, photos: Sequence[Photo]) -> None:
+        """Refuse these photos of the file, unless they were described as the index's own were."""
+        name, header = self.reader.path, self.reader.header
+        imported = any(kind.recipe.get("sampling") == "imported" for kind in index.axes.kinds)
+        advice = (
+            "Run `nbnn import` as for its photos."
+            if imported
+            else f"Run `nbnn extract` with --like {index.name}."
+        )
+        index.require_kinds(self.kinds, name, advice)
+        require_sizes(photos, index.axes, name)
+        decoders = {kind.name: kind.decoder for kind in self.kinds}
+        if all(decoders[kind.name] == kind.decoder for kind in index.axes.kinds):
+            return
+        folder, is_older = (
+            Path(header.folder),
+            any(each.version < Decoder.version for each in decoders.values()),
+        )
+        if affected := [
+            photo.path
+            for photo in photos
+            if photo.retoned or (is_older and _is_retoned(photo.location(folder)))
+        ]:
+            raise NbnnError(
+                f"{name} and {index.name} differ in how 16-bit and transparent photos were read, which "
+                f"affects {listed(affected, 3)}. {advice}"
+            )
+
     def count(self, kind: str) -> int:
         """How many descriptors of a kind all photos have together."""
         return int(self._offsets[kind][-1])
+
+
+def _is_retoned(file: Path) -> bool:
+    """An older decoder could not tell which photos later ones would change, so the photo is read again."""
+    with contextlib.suppress(UnreadablePhoto):
+        return file.suffix.lower() not in (".jpg", ".jpeg") and read_picture(file, 0).retoned
+    return False

@@ -11,6 +11,7 @@ from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader, Writer
 from nbnn_cli.storage.on_demand import MappingOnDemand
 from nbnn_cli.storage.photos import read_photos
+from nbnn_cli.storage.upgrades import upgraded_index_settings
 
 _COLUMNS = tuple(column.name for column in fields(References))
 
@@ -40,7 +41,7 @@ def read_index(reader: Reader) -> Index:
         state = {name: reader.array(f"{group}/state/{name}") for name in states[slot]}
         return BuiltSet(references, summary.backend, state, summary.quality, summary.thinning)
 
-    chosen = IndexSettings(**settings.get("index", settings))
+    chosen = IndexSettings(**upgraded_index_settings(settings.get("index", settings), reader.header.kind))
     return Index(
         str(reader.path), axes, chosen, read_photos(reader), MappingOnDemand(groups, read_set), summaries
     )

@@ -1,50 +1,43 @@
 """Model files: an index, its photos' leave-one-out distances, and what was learned from those."""
 
-import operator
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from nbnn_cli.core.axes import Axes
-from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.settings import LearnSettings
-from nbnn_cli.core.weights import Weights
-from nbnn_cli.model.teaching import Learned
 from nbnn_cli.model.trained import TrainedModel
 from nbnn_cli.runtime.atomic import scratch
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.threads import slices
-from nbnn_cli.storage.axes import put_axes, read_axes
-from nbnn_cli.storage.container import Header, Reader, Writer, filling, settings_of
-from nbnn_cli.storage.detectors import detectors_fit
+from nbnn_cli.storage.axes import put_axes
+from nbnn_cli.storage.container import Header, Reader, filling, settings_of
 from nbnn_cli.storage.distances import DistancesFile, append_distances, begin_distances
+from nbnn_cli.storage.head import put_learned, read_learned
 from nbnn_cli.storage.index import put_set, read_index
 from nbnn_cli.storage.model_versions import ModelVersion, publish_model
 from nbnn_cli.storage.network import put_network, read_network
-from nbnn_cli.storage.novelty import novelty_shapes
 from nbnn_cli.storage.photos import append_photos, append_sketches, with_sketches
+from nbnn_cli.storage.places import home_of, stored_network, stored_photo
 from nbnn_cli.storage.thumbnails import append_thumbnails, read_thumbnails
-from nbnn_cli.storage.weights import learned_digests, put_training, put_weights, read_weights, training_record
 
 _PHOTOS_AT_ONCE = 256
 
 
 def write_model(
-    path: Path, model: TrainedModel, inputs: Mapping[str, str], folder: str, read: ModelVersion | None = None
+    path: Path, model: TrainedModel, inputs: Mapping[str, str], read: ModelVersion | None = None
 ) -> ModelVersion:
-    """`inputs` and `folder` are those of the header. `read` is the model file that this one was made from."""
+    """`inputs` are those of the header. `read` is the model file that this one was made from."""
     with scratch(path) as temporary:
-        _fill_model(temporary, model, inputs, folder)
+        _fill_model(temporary, model, inputs, home_of(path))
         return publish_model(temporary, path, read)
 
 
-def _fill_model(path: Path, model: TrainedModel, inputs: Mapping[str, str], folder: str) -> None:
-    index, axes = model.index, model.axes
+def _fill_model(path: Path, model: TrainedModel, inputs: Mapping[str, str], home: Path) -> None:
+    model = model.with_photos(lambda photo: stored_photo(photo, home))
+    kinds = tuple(replace(kind, recipe=stored_network(kind.recipe, home)) for kind in model.axes.kinds)
+    index, axes = model.index, replace(model.axes, kinds=kinds)
     settings = {"index": settings_of(index.settings), "learn": settings_of(model.learned.settings)}
     references = digest_of([settings["index"], [(photo.digest, photo.label) for photo in index.photos]])
-    header = Header("model", {**model.origin, **settings}, {**inputs, "index": references}, folder)
+    header = Header("model", stored_network(model.origin, home) | settings, {**inputs, "index": references})
     with filling(path, header) as writer:
         if model.measured:
             begin_distances(writer, axes, model.measured.thinning)
@@ -67,9 +60,10 @@ def _fill_model(path: Path, model: TrainedModel, inputs: Mapping[str, str], fold
 def opened_model(reader: Reader) -> TrainedModel:
     """A model that can decide and explain while the file is open, and reads only what that takes."""
     origin = {key: value for key, value in reader.header.settings.items() if key not in ("index", "learn")}
+    folder = home_of(reader.path) / reader.header.folder  # Format versions 1 and 2 state an absolute one.
     return TrainedModel(
-        read_index(reader), None, read_learned(reader), read_thumbnails(reader), origin, read_network(reader)
-    )
+        read_index(reader), read_learned(reader), origin, None, read_thumbnails(reader), read_network(reader)
+    ).with_photos(lambda photo: replace(photo, file=str(photo.location(folder))))
 
 
 def loaded_model(reader: Reader) -> TrainedModel:
@@ -82,53 +76,3 @@ def loaded_model(reader: Reader) -> TrainedModel:
         measured=DistancesFile(reader).measured() if reader.has("distances") else None,
         thumbnails=list(model.thumbnails),
     )
-
-
-def put_learned(writer: Writer, learned: Learned) -> None:
-    put_weights(writer, learned.weights)
-    put_training(writer, learned.digests, learned.record)
-
-
-def read_learned(reader: Reader) -> Learned:
-    """From a weights or model file."""
-    weights, settings = read_weights(reader), reader.header.settings
-    if misfit := _misfit(weights, read_axes(reader)):
-        raise NbnnError(
-            f"The weights in {reader.path} do not fit its index: {misfit}. Make the file again with "
-            "`nbnn train` or `nbnn learn`."
-        )
-    chosen = LearnSettings(**settings.get("learn", settings))
-    return Learned(weights, chosen, frozenset(learned_digests(reader)), training_record(reader))
-
-
-def _misfit(weights: Weights, axes: Axes) -> str | None:
-    classes, sets, channels, objects = map(len, (axes.classes, axes.sets, axes.channels, axes.objects))
-    expected = {"alpha": (classes, sets, channels), "beta": (classes, channels), "bias": (classes,)}
-    if weights.probe is not None:
-        expected["probe"] = classes, *axes.pooled_shape
-    if weights.peaks is not None:
-        if not axes.peaks:
-            return "they weigh peaks, which it does not measure"
-        expected["peaks"] = classes, sets, channels
-    if weights.window:
-        thresholds = weights.window.gain.shape[-1]
-        expected |= {
-            "window.alpha": (objects, sets, channels),
-            "window.beta": (objects, thresholds, channels),
-            "window.gain": (objects, thresholds),
-            "window.power": (objects,),
-        }
-    elif weights.detectors:
-        if not detectors_fit(weights.detectors, axes):
-            return "their detectors have other shapes, or hold values that are not numbers"
-    elif objects:
-        return "they have no part for finding objects"
-    if weights.novelty:
-        expected |= novelty_shapes(weights.novelty, axes)
-    for name, shape in expected.items():
-        array = operator.attrgetter(name)(weights)
-        if array.shape != shape:
-            return f"{name} has the shape {array.shape}, where {shape} is needed"
-        if not np.isfinite(array).all():
-            return f"{name} holds values that are not numbers"
-    return None

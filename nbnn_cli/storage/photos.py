@@ -33,6 +33,7 @@ def append_sketches(writer: Writer, photos: Sequence[Photo]) -> None:
     sketches = [photo.sketch for photo in photos]
     grey = np.frombuffer(b"".join(sketches), np.uint8)
     writer.append_table("photos/sketches", list(map(len, sketches)), {"grey": grey})
+    writer.append("photos/sketches/taken", np.array([photo.taken for photo in photos], float))
 
 
 def with_sketches(reader: Reader, photos: Sequence[Photo]) -> list[Photo]:
@@ -43,7 +44,15 @@ def with_sketches(reader: Reader, photos: Sequence[Photo]) -> list[Photo]:
     if len(offsets) != len(photos) + 1 or not np.isin(np.diff(offsets), (0, SKETCH_SIDE**2)).all():
         raise reader.damaged()
     sketches = np.split(grey, offsets[1:-1]) if photos else []
-    return [replace(photo, sketch=own.tobytes()) for photo, own in zip(photos, sketches, strict=True)]
+    times = (
+        reader.array("photos/sketches/taken").tolist()
+        if reader.has("photos/sketches/taken")
+        else [0.0] * len(photos)
+    )
+    return [
+        replace(photo, sketch=own.tobytes(), taken=taken)
+        for photo, own, taken in zip(photos, sketches, times, strict=True)
+    ]
 
 
 def read_photos(reader: Reader) -> list[Photo]:

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.predictions import MAP_SIDE, Detection, Prediction, window_objects
 from nbnn_cli.core.settings import AnswerSettings
-from nbnn_cli.learning.energy import probabilities
+from nbnn_cli.learning.calibration import probabilities
+from nbnn_cli.model.answers import threshold_of
 from nbnn_cli.scoring.metrics import NO_PREDICTION
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader, Writer
-from nbnn_cli.storage.detectors import append_objects, read_objects
-from nbnn_cli.storage.novelty import read_novelty
+from nbnn_cli.storage.found_objects import append_objects, read_objects
+from nbnn_cli.storage.head import read_head
 from nbnn_cli.storage.photos import append_photos, read_photos
 
 KINDS = ("predictions", "detections")
@@ -57,8 +58,8 @@ def append_predictions(writer: Writer, axes: Axes, batch: Sequence[Prediction]) 
 
 
 def read_predictions(reader: Reader) -> Iterator[Prediction]:
-    axes, photos = read_axes(reader), read_photos(reader)
-    temperature = reader.json("weights", "form")["temperature"]
+    head, photos = read_head(reader), read_photos(reader)
+    axes, threshold = head.axes, threshold_of(answer_settings(reader), head.novelty)
     for start in range(0, len(photos), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         numbers, chances, energies, seen = (
@@ -90,7 +91,9 @@ def read_predictions(reader: Reader) -> Iterator[Prediction]:
                 objects[row]
                 if objects
                 else window_objects(label, boxes[row], dict(zip(axes.objects, windows[row], strict=True))),
-                probabilities=probabilities(energies[row], temperature) if rated else None,
+                probabilities=probabilities(energies[row], head.temperature or 1) if rated else None,
+                max_novelty=threshold,
+                counted_classes=head.counted_classes,
                 **novelties[row],
             )
 
@@ -110,12 +113,6 @@ def _novelties(reader: Reader, rows: slice, count: int) -> list[dict[str, Any]]:
 def stored_answers(settings: AnswerSettings) -> dict[str, Any]:
     """For a header's settings: those that were given."""
     return {name: value for name, value in asdict(settings).items() if value != getattr(AnswerSettings, name)}
-
-
-def novelty_threshold(reader: Reader) -> float:
-    """Above which a file's photos were rejected. Infinite without --reject."""
-    novelty, rate = read_novelty(reader), answer_settings(reader).reject
-    return math.inf if novelty is None or rate is None else novelty.threshold(rate)
 
 
 def answer_settings(reader: Reader) -> AnswerSettings:

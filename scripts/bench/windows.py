@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.locating.windows import best_window
+from nbnn_cli.heads.window.search import best_window
 from scripts.bench.results import Row, Section
 from scripts.bench.workbench import Workbench
 

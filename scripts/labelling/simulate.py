@@ -13,8 +13,9 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
 from nbnn_cli.core.presets import Preset
-from nbnn_cli.core.settings import DetectSettings, LearnSettings
+from nbnn_cli.core.settings import AnswerSettings, LearnSettings
 from nbnn_cli.labelling.questions import PER_SCREEN
+from nbnn_cli.model.predictor import Predictor
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.model.trained import TrainedModel, Work
 from scripts.accuracy import SETS
@@ -45,7 +46,9 @@ def model_right(pile: KnownPile, last: Round) -> float:
         taught, pile.kinds, Preset.named("deep").index, LearnSettings(), {}, Work("a pile")
     )
     rest = [each[:2] for row, each in enumerate(pile.photos) if row not in last.advice.labels]
-    predictions = model.decide(rest, Searches(model.index, math.inf, None), DetectSettings())
+    predictions = Predictor(
+        model, Searches(model.index, math.inf, None), answers=AnswerSettings(reject=0)
+    ).predict(rest)
     return float(np.mean([each.label == each.photo.label for each in predictions]))
 
 

@@ -6,6 +6,7 @@ from scripts.results.runs import Json, paired, spread
 from scripts.results.tables import table
 
 PROBE = "probe"
+NBNN = "plain NBNN", "Optimal NBNN (paper)", "Optimal NBNN (shrunk)"
 
 
 def strongest(figures: Json) -> tuple[str, list[float]]:
@@ -31,6 +32,16 @@ def by_size(study: Json) -> str:
         "Calibration error",
     ]
     return table(header, lines)
+
+
+def by_learner(study: Json, size: str = "5") -> str:
+    """What decides: each learner on the same tokens, with so many training photos per class."""
+    lines = []
+    for name, measured in study["sets"].items():
+        figures = measured["sizes"][size]
+        rates = [*(figures[each] for each in NBNN), figures["baselines"][PROBE], figures["accuracy"]]
+        lines.append([name, *map(spread, rates)])
+    return table(["Set", *NBNN, PROBE, "ridge probes (the default)"], lines)
 
 
 def leads(study: Json) -> str:

@@ -124,7 +124,10 @@ def test_the_evidence_lies_on_what_decided(model, upright):
     mixed = texture("across", np.random.default_rng(1), (192, 72))
     mixed[:, 96:] = upright
     why = model.update(remove_classes="dots").explain(mixed)
-    assert {why.label, why.rival} == {"across", "upright"} and why.label == why.prediction.label
+    assert {why.label, why.rival} == {
+        "across",
+        "upright",
+    } and why.prediction.status == "unknown"  # It is neither.
     for_upright = why.evidence * (1 if why.label == "upright" else -1)
     assert for_upright[why.xy[:, 0] > 96].mean() > 0 > for_upright[why.xy[:, 0] < 96].mean()
     assert {(each.label, each.training_photo.split("/")[0], each.xy[0] > 96) for each in why.matches} == {

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from nbnn_cli.core.distances import Distances
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.learning.energy import diagonal_weights, energies
+from nbnn_cli.heads.classes.energy import Weights
 from nbnn_cli.learning.glpk import Program
 from nbnn_cli.learning.hinge import _KNOTS, HingeProblem, HingeSolver, hinge_loss, shortfalls
 from nbnn_cli.learning.paper import paper_weights
@@ -31,7 +31,7 @@ def test_the_papers_program_reaches_the_optimum_of_highs(seed, photos, classes, 
         distances = Distances(distances.normalised().sums * 1000, np.full_like(distances.counts, 1000))
     alpha, beta, objective = paper_weights(distances, truth, 60)
     assert objective == pytest.approx(highs_hinge_loss(distances, truth), abs=1e-5)
-    assert hinge_loss(energies(distances, diagonal_weights(alpha, beta)), truth) == pytest.approx(
+    assert hinge_loss(Weights.diagonal(alpha, beta).energies(distances), truth) == pytest.approx(
         objective, abs=1e-4
     )
     assert (alpha >= 0).all()

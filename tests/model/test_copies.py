@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from nbnn_cli.core.descriptors import DescriptorKind, Patches
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.inputs.pictures import read_picture
 from nbnn_cli.model.copies import group_copies
@@ -20,9 +21,17 @@ def photo(path, image, label="a"):
     return Photo(path, label, digest=path, sketch=sketch_of(np.asarray(image.convert("RGB"))))
 
 
+def grouped(photos):
+    """By their pixels alone: each photo's one descriptor is unlike every other's."""
+    kind, vectors = DescriptorKind("own", len(photos), "uint8"), np.eye(len(photos), dtype=np.uint8)
+    return group_copies(
+        photos, [kind], lambda row, _: Patches.at(vectors[[row]], np.zeros((1, 2)), np.ones(1))
+    )
+
+
 def groups(photos):
     members = defaultdict(list)
-    for each in group_copies(photos):
+    for each in grouped(photos):
         members[each.copy_of].append(each.path)
     return sorted(sorted(paths) for key, paths in members.items() if key)
 
@@ -84,7 +93,7 @@ def test_roboflow_s_names_group_copies_that_pixels_cannot():
 
 def test_groups_outlive_their_sketches():
     photos = [photo(str(seed), clouds(seed)) for seed in range(4)] + [photo("copy", resaved(clouds(0)))]
-    assert groups([replace(each, sketch=b"") for each in group_copies(photos)]) == [["0", "copy"]]
+    assert groups([replace(each, sketch=b"") for each in grouped(photos)]) == [["0", "copy"]]
 
 
 def read(files):

@@ -12,12 +12,13 @@ from nbnn_cli.core.axes import Axes, ReferenceSet
 from nbnn_cli.core.descriptors import Channel, DescriptorKind
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.learning.energy import plain_weights
+from nbnn_cli.heads.registry import plain_head
 from nbnn_cli.reports.prediction_report import MOST_PICTURES
 from nbnn_cli.storage.axes import put_axes
 from nbnn_cli.storage.container import Header, writing
+from nbnn_cli.storage.head import put_head
 from nbnn_cli.storage.predictions import append_predictions
-from nbnn_cli.storage.weights import put_weights
+from nbnn_cli.storage.training_photos import TrainingPhotos
 from tests.photos import save, texture, write_classes, write_objects
 
 MARKUP = "<img src=x onerror=alert(1)>\"'&amp;{{ é }}"
@@ -52,8 +53,8 @@ def decoded(uri):
 
 def test_scores_warnings_and_failures_are_stated(home, visit):
     page = visit(home / "report.html")
-    assert texts(page, ".cards > div")[0] == "Accuracy: 7 of 1070.0%95% interval 40–89%"
-    assert texts(page, ".warning") == ["1 photo served in training, which flatters the scores."]
+    assert texts(page, ".cards > div")[0] == "Accuracy: 6 of 966.7%95% interval 35–88%"
+    assert texts(page, ".warning") == ["The scores leave out 1 photo that served in training."]
     unread, blank = texts(page, "#undecided p")
     assert "could not be read" in unread and "no descriptors" in blank
     assert texts(page, "#undecided li") == ["dots/damaged.png", "dots/tiny.png"]
@@ -109,14 +110,17 @@ def test_a_training_photo_matches_itself_in_the_same_places(home, nbnn, visit, t
         assert np.corrcoef(np.ravel(expected), np.ravel(shown))[0, 1] > 0.9
 
 
-def test_unlabelled_photos_and_a_model_without_thumbnails(home, nbnn, visit, tmp_path):
-    nbnn("train", home / "known", "--no-thumbnails", "--method", "paper", "-o", tmp_path / "model.h5")
-    nbnn("predict", tmp_path / "model.h5", home / "new", "--report", tmp_path / "report.html")
+def test_unlabelled_photos_and_a_model_whose_photos_are_gone(home, nbnn, visit, tmp_path, monkeypatch):
+    nbnn("train", home / "known", "--method", "paper", "-o", tmp_path / "model.h5")
+    monkeypatch.setattr(TrainingPhotos, "_files", lambda *_: ())
+    nbnn(
+        "predict", tmp_path / "model.h5", home / "new", "--reject", "0", "--report", tmp_path / "report.html"
+    )
     page = visit(tmp_path / "report.html")
     assert not page.locator(".matrix, #wrong, .pair image").count()
     assert sorted(texts(page, "#predicted h3")) == ["across 3 photos", "dots 3 photos", f"z{MARKUP} 2 photos"]
     assert page.locator("#predicted .tile").count() == 8
-    assert "--no-thumbnails" in texts(page, "#example")[0] and texts(page, "#example .pair figcaption")
+    assert "--thumbnails" in texts(page, "#example")[0] and texts(page, "#example .pair figcaption")
     leads = [float(text.removeprefix("lead ")) for text in texts(page, "#uncertain .verdict .muted")]
     assert leads == sorted(leads)
 
@@ -175,7 +179,7 @@ def test_ten_thousand_photos_of_102_classes_stay_light(nbnn, visit, tmp_path):
         predicted.append(Prediction(photo, names[energies.argmin()], None, energies))
     with writing(tmp_path / "many.h5", Header("predictions", folder=str(tmp_path))) as writer:
         put_axes(writer, axes)
-        put_weights(writer, plain_weights(axes))
+        put_head(writer, plain_head(axes))
         append_predictions(writer, axes, predicted)
     nbnn("evaluate", tmp_path / "many.h5", "--report", tmp_path / "report.html")
 

@@ -3,10 +3,9 @@ import pytest
 
 from nbnn_cli.core.axes import Axes, ReferenceSet
 from nbnn_cli.core.descriptors import Channel, DescriptorKind
-from nbnn_cli.core.weights import Weights
-from nbnn_cli.learning.energy import diagonal_weights, plain_weights
-from nbnn_cli.locating.evidence import Evidence
-from nbnn_cli.reports.channel_weights import weight_table
+from nbnn_cli.heads.classes.energy import Weights
+from nbnn_cli.heads.classes.head import NbnnClassifier
+from nbnn_cli.heads.evidence import PatchScores
 from nbnn_cli.reports.heat import heat_layer
 from nbnn_cli.reports.predictions import mean_class_interval
 from nbnn_cli.scoring.metrics import Scores, wilson_interval
@@ -19,7 +18,7 @@ def two_classes(channels=1, whole_image=False):
 
 
 def test_heat_lies_where_the_evidence_is():
-    evidence = Evidence(np.array([[100, 40], [540, 280]]), np.array([32, 32]), np.array([1, -0.5]))
+    evidence = PatchScores(np.array([[100, 40], [540, 280]]), np.array([32, 32]), np.array([1, -0.5]))
     layer = np.asarray(heat_layer(evidence, 640, 320).convert("RGBA"), int)
     assert layer.shape == (32, 64, 4)
     warm, cold, between = layer[4, 10], layer[28, 54], layer[16, 32]
@@ -29,10 +28,12 @@ def test_heat_lies_where_the_evidence_is():
 
 def test_weights_ignore_what_all_classes_share():
     axes = two_classes(channels=2)
-    assert np.array_equal(weight_table(axes, plain_weights(axes)).values, np.ones((2, 2)))
-    own = diagonal_weights(np.array([[6.0, 2], [4, 4]]), np.zeros((2, 2)))
+    assert np.array_equal(NbnnClassifier.plain(axes).weight_table().values, np.ones((2, 2)))
+    own = Weights.diagonal(np.array([[6.0, 2], [4, 4]]), np.zeros((2, 2)))
     shifted = Weights(own.alpha + np.random.default_rng(0).random((2, 2)), own.beta, own.bias)
-    assert weight_table(axes, shifted).values == pytest.approx(np.array([[1.5, 0.5], [1, 1]]))
+    assert NbnnClassifier(axes, shifted).weight_table().values == pytest.approx(
+        np.array([[1.5, 0.5], [1, 1]])
+    )
 
 
 def test_the_interval_of_the_mean_rate_covers_it():

@@ -63,7 +63,7 @@ def test_commands_share_it_by_recipe_and_the_variable_turns_it_on(run, described
     run("train @/photos --preset balanced -o model.h5 --cache cache")  # It needs thumbnails too.
     run("label @/photos --preset balanced --labels none --csv pile.csv --suggest 1")
     assert described == []
-    assert contents(Path("model.h5")) == contents(staged / "model.h5")
+    assert contents(Path("model.h5"))["digest"] == contents(staged / "model.h5")["digest"]
     run("extract @/photos --step 20 -o other.h5")
     assert len(described) == 30
 

@@ -101,10 +101,8 @@ def test_a_trained_model_finds_several_objects(run, rows, tmp_path):
     run("predict model.h5 two.png --max-objects 3 --csv boxes.csv")
     first, second = ([int(row[key]) for key in CORNERS] for row in rows(tmp_path / "boxes.csv"))
     assert best_overlap(first, [(10, 10, 90, 90)]) > 0.55 < best_overlap(second, [(220, 70, 280, 130)])
-    assert (
-        "CorLoc"
-        in run("predict model.h5 photos --labels folders --annotations photos/masks -o all.h5").stdout
-    )
+    write_objects(tmp_path / "new", 2, seed=1)
+    assert "CorLoc" in run("predict model.h5 new --labels folders --annotations new/masks -o all.h5").stdout
 
 
 def test_objects_smaller_than_a_patch_draw_a_warning(run, tmp_path):
@@ -135,6 +133,7 @@ def test_the_training_accuracy_is_that_of_detect(run, tmp_path):
 def test_corloc_counts_an_unreadable_photo_and_names_one_with_no_annotation(run, tmp_path):
     write_objects(tmp_path / "photos", 6)
     run("train photos --annotations photos/masks --object across --step 8 --preset fast -o model.h5")
+    write_objects(tmp_path / "photos", 6, seed=1)
     (tmp_path / "photos/across/across00.png").write_bytes(b"broken")
     (tmp_path / "photos/masks/across01.png").unlink()
     command = "predict model.h5 photos --annotations photos/masks -o all.h5"

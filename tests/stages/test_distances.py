@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from nbnn_cli.model.teaching import examples_of
+from nbnn_cli.heads.examples import Examples
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.distances import DistancesFile
 from tests.photos import save, texture, write_classes
@@ -96,7 +96,7 @@ def test_a_photo_matches_neither_its_copy_nor_its_named_group(run, tmp_path, bac
 
     def mean_distances(options):
         run(f"extract photos -o features.h5 {options}")
-        sums, counts = measured(run, f"--backend {backend}")
+        sums, counts = measured(run, f"--backend {backend} --no-group-copies")
         return sums.min(axis=1)[:, 0] / counts[:, 0]
 
     assert (mean_distances("") < 0.02).tolist() == [False] * 7 + [True] * 2
@@ -137,7 +137,7 @@ def test_the_measured_thinning_evens_out_leave_one_out_distances(run, tmp_path):
     measured(run, "")
     with Reader(tmp_path / "distances.h5") as reader:
         source = DistancesFile(reader).measured()
-        raw, corrected = (examples_of(source, range(12), each) for each in (False, True))
+        raw, corrected = (Examples.of(source, range(12), each) for each in (False, True))
     own = np.eye(3, dtype=bool)[raw.truth]
     before, after = (
         each.distances.sums[own].mean() / each.distances.sums[~own].mean() - 1 for each in (raw, corrected)

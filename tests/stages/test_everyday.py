@@ -21,10 +21,13 @@ def test_the_model_alone_labels_new_photos(run, rows, tmp_path):
     write_classes(tmp_path / "new", 3, seed=1)
     assert "95% interval" in run("train photos --preset balanced -o model.h5").stdout
     shutil.rmtree("photos")
-    assert "Accuracy" not in run("predict model.h5 new --csv labels.csv").stdout
+    assert "Accuracy" not in run("predict model.h5 new --reject 0 --csv labels.csv").stdout
     assert [row["label"] for row in rows(tmp_path / "labels.csv")] == sorted(3 * CLASSES)
-    assert "9 of 9" in run("predict model.h5 new --labels folders -o predictions.h5").stdout
-    assert run("predict model.h5 new/dots/01.png").stdout.splitlines()[1].split()[:2] == ["01.png", "dots"]
+    assert "9 of 9" in run("predict model.h5 new --reject 0 --labels folders -o predictions.h5").stdout
+    assert run("predict model.h5 new/dots/01.png --reject 0").stdout.splitlines()[1].split()[:2] == [
+        "01.png",
+        "dots",
+    ]
     assert {path.name for path in tmp_path.glob("[!.]*")} == {
         "new",
         "model.h5",
@@ -78,7 +81,7 @@ def test_a_class_with_one_photo_trains_with_a_warning(run, tmp_path, others):
     write_classes(tmp_path / "photos", 1, ("upright",))
     write_classes(tmp_path / "new", 3, (*others, "upright"), seed=1)
     assert "upright" in run("train photos --preset balanced -o model.h5").stderr
-    assert "Worst class     100.0%" in run("predict model.h5 new --labels folders").stdout
+    assert "Worst class     100.0%" in run("predict model.h5 new --reject 0 --labels folders").stdout
 
 
 @pytest.mark.parametrize("preset", ["fast", "best"])

@@ -55,11 +55,13 @@ def test_update_and_the_stages_give_train_s_numbers(run, augmented):
         np.testing.assert_array_equal(column(name, "weights/alpha"), column("model.h5", "weights/alpha"))
 
 
-def test_the_stages_group_only_when_asked(run, augmented, rows):
+def test_the_stages_group_unless_told_not_to(run, augmented, rows):
     run(f"extract {augmented}/all --step 32 -o features.h5")
     run("index features.h5 -o index.h5")
+    assert column("index.h5", "photos/copy_of").all()
+    run("index features.h5 --no-group-copies -o index.h5")
     assert not column("index.h5", "photos/copy_of").any()
-    for flag, together in (("", False), ("--group-copies", True)):
+    for flag, together in (("", True), ("--no-group-copies", False)):
         run(f"split features.h5 --train 0.5 {flag} -o split.csv")
         assert (len({(row["path"][:4], row["part"]) for row in rows(Path("split.csv"))}) == 16) == together
 

@@ -165,7 +165,9 @@ def test_it_can_gain_a_second_class_and_lose_it(run, parts):
     write_classes(Path("more"), 6, ("upright",), SIZE)
     run(f"update {folder}/model.h5 -o model.h5")
     assert info(run, "model.h5")["searches"] == info(run, folder / "model.h5")["searches"]
-    assert "thumbnails" in run("update model.h5 more -o model.h5").stderr
+    assert "lacks 24 photos" in run("update model.h5 more -o model.h5", code=1).stderr
+    shutil.copytree(folder / "train", "more", dirs_exist_ok=True)
+    run("update model.h5 more -o model.h5")
     assert (
         len(
             {
@@ -179,6 +181,3 @@ def test_it_can_gain_a_second_class_and_lose_it(run, parts):
     found = api.Model("model.h5").predict([texture(name, random, SIZE) for name in ("dots", "upright")])
     assert [each.label for each in found] == ["dots", "upright"]
     assert "model of one class" in run("update model.h5 --remove-class upright -o model.h5").stdout
-
-    run(f"train {folder}/train --preset fast --no-thumbnails -o bare.h5")
-    assert "Train a new model" in run("update bare.h5 more -o model.h5", code=1).stderr

@@ -42,7 +42,7 @@ def test_the_papers_weights_are_diagonal_and_give_eq_10(run, staged):
         np.testing.assert_allclose(file["predictions/energies"], expected)
 
 
-def test_photos_that_were_indexed_or_learned_from_are_counted(run, tmp_path):
+def test_photos_that_were_indexed_or_learned_from_are_not_scored(run, tmp_path):
     run("split @/features.h5 --train 3 --tune 2 -o split.csv")
     run("index @/features.h5 --split split.csv -o index.h5")
     run("distances @/features.h5 --index index.h5 --split split.csv --part tune -o tune.h5")
@@ -50,8 +50,11 @@ def test_photos_that_were_indexed_or_learned_from_are_counted(run, tmp_path):
     run("learn tune.h5 -o weights.h5")
     for weights, seen in (("", 9), ("--weights weights.h5", 15)):
         run(f"classify all.h5 {weights} -o predictions.h5")
-        assert f"{seen} photos served in training" in run("evaluate predictions.h5 --json scores.json").stderr
-        assert json.loads((tmp_path / "scores.json").read_text())["seen_in_training"] == seen
+        assert f"leave out {seen} photos" in run("evaluate predictions.h5 --json scores.json").stderr
+        scores = json.loads((tmp_path / "scores.json").read_text())
+        assert (scores["seen_in_training"], sum(scores["support"])) == (seen, 30 - seen)
+    result = run("classify tune.h5 --weights weights.h5 -o predictions.h5") and run("evaluate predictions.h5")
+    assert "Training score" in result.stdout and "Accuracy" not in result.stdout
 
 
 @pytest.mark.parametrize("sampling", ["dense", "keypoints"])

@@ -32,12 +32,14 @@ def predicted(run, pile, rows):
     return predict
 
 
-def test_without_a_flag_the_table_is_as_released_and_strangers_are_counted(predicted):
+def test_without_a_flag_clear_strangers_get_no_label_in_a_table_of_the_same_columns(predicted):
     table, result = predicted()
     assert list(table[0]) == ["path", "label", "probability", "status"]
-    assert {row["status"] for row in table} == {"ok", "unreadable"}
-    rejected = sum(row["status"] == "unknown" for row in predicted("--reject 0.05")[0])
+    assert [row["label"] for row in table if "cloud" in row["path"]] == [""] * 6
+    rejected = sum(row["status"] == "unknown" for row in table)
+    assert rejected < sum(row["status"] == "unknown" for row in predicted("--reject 0.2")[0])
     assert f"{rejected} of 24 photos resemble no class" in result.stderr
+    assert {row["status"] for row in predicted("--reject 0")[0]} == {"ok", "unreadable"}
 
 
 def test_strangers_get_no_label(predicted):
@@ -104,9 +106,9 @@ def test_a_rejected_stranger_counts_as_right(predicted):
     )
     assert "False rejects" in result.stdout and "The model lacks" not in result.stderr
 
-    predicted("--labels folders --json scores.json")
+    predicted("--reject 0 --labels folders --json scores.json")
     plain = json.loads(Path("scores.json").read_text())
-    assert (plain["per_class"]["cloud"], plain["false_reject_rate"]) == (0, None)
+    assert (plain["per_class"]["cloud"], plain["false_reject_rate"]) == (0, 0)
     assert plain["novelty_auroc"] == scores["novelty_auroc"]
 
 
@@ -167,7 +169,10 @@ def test_a_detector_gives_a_stranger_no_box(run, pile, rows):
 
 
 def test_the_report_marks_strangers_and_names_files(predicted):
-    for flags, marked in (("", "resembles no class"), ("--reject 0.05 --labels folders", "rightly rejected")):
+    for flags, marked in (
+        ("", "gives every photo the nearest class"),
+        ("--reject 0.05 --labels folders", "rightly rejected"),
+    ):
         predicted(f"--report report.html {flags}")
         page = Path("report.html").read_text()
         assert marked in page and 'id="strangers"' in page and '<span class="file"><bdi>5.png' in page

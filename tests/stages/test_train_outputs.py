@@ -34,7 +34,7 @@ def test_json_has_the_keys_of_evaluate(run):
     estimate, predicted, evaluated = (
         json.loads(Path(f"{name}.json").read_text()) for name in ("estimate", "predicted", "evaluated")
     )
-    assert predicted == evaluated and estimate.keys() == evaluated.keys()
+    assert predicted == evaluated and estimate.keys() == evaluated.keys() - {"seed", "settings"}
     assert (estimate["seen_in_training"], predicted["seen_in_training"]) == (0, 30)
     assert "no true labels" in run("predict model.h5 @/photos --json none.json", code=1).stderr
 
@@ -47,12 +47,12 @@ def test_a_killed_run_goes_on_to_the_same_model(run, tmp_path, command, moment, 
     write_classes(tmp_path / "first", 2, size=(48, 40), seed=1)
     write_classes(tmp_path / "photos", 22, size=(48, 40))
     run("train first --preset fast -o old.h5")
-    run(f"{command} -o clean.h5")
+    run(f"{command} -o clean/model.h5")
     # Nine batches are described and three searched, so the thirteenth rename is the model's own.
     words = f"{command} --jobs 1 -o out/model.h5".split()
     Run(tmp_path, *words, hold_at=moment % 14).held().send(signal.SIGKILL).ends(-signal.SIGKILL)
     assert message in run(" ".join(words)).stderr
-    assert contents(Path("out/model.h5")) == contents(Path("clean.h5"))
+    assert contents(Path("out/model.h5")) == contents(Path("clean/model.h5"))
     assert names(tmp_path / "out") == ["model.h5"]
 
 

@@ -195,7 +195,7 @@ def test_a_model_without_thumbnails_gets_none(run, photos, tmp_path):
         ("--remove-class dots --remove-class across --remove-class upright", "no labelled photo"),
         ("@/model.h5", "is an HDF5 file, such as a model, where photos belong"),
         ("@/photos/dots", "has no labelled photo. Give the folder above"),
-        ("--json @/model.h5", "both an input and an output"),
+        ("--json @/model.h5", "Give the output another name"),
     ],
 )
 def test_mistakes_are_explained_and_write_nothing(run, tmp_path, words, message):

@@ -8,10 +8,9 @@ from typing import Any
 from nbnn_cli.core.errors import counted
 from nbnn_cli.core.photos import UNREADABLE, Photo
 from nbnn_cli.core.predictions import FoundObject, Prediction
+from nbnn_cli.core.segmentation import MASK_SIDE, flaw_mask, instance_mask
 from nbnn_cli.inputs.annotations.names import export_stems
 from nbnn_cli.inputs.folders import suffix_of
-from nbnn_cli.locating.flaws import flaw_mask
-from nbnn_cli.locating.masks import MASK_SIDE, instance_mask
 from nbnn_cli.reports.exports import contents
 from nbnn_cli.reports.exports.targets import SUFFIXES, Exports
 from nbnn_cli.reports.exports.yolo_folder import link_photos, yolo_legends
@@ -23,7 +22,7 @@ from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
-from nbnn_cli.storage.predictions import KINDS, lists_all_objects, novelty_threshold, read_predictions
+from nbnn_cli.storage.predictions import KINDS, lists_all_objects, read_predictions
 
 _Files = list[tuple[str, Path, bytes]]
 """The option that asks for each file, its path and its content."""
@@ -41,7 +40,7 @@ def write_exports(
             PhotoFinder(reader.header, photos),
         )
         all_objects = lists_all_objects(reader)
-        predictions, threshold = list(read_predictions(reader)), novelty_threshold(reader)
+        predictions = list(read_predictions(reader))
     stems, class_folders = export_stems([each.photo for each in predictions]), folder_names(classes)
     rows = [(each, stem) for each, stem in zip(predictions, stems, strict=True) if each.status != UNREADABLE]
 
@@ -58,7 +57,7 @@ def write_exports(
         photo, objects = row[0].photo, row[0].listed(all_objects)
         held, coco = {}, []
         if not classes:  # A model of one class, whose masks show flaws.
-            held["masks"] = contents.mask_image(flaw_mask(row[0], threshold, photo.width, photo.height))
+            held["masks"] = contents.mask_image(flaw_mask(row[0], photo.width, photo.height))
         elif exports.masks or exports.coco:
             numbered = instance_mask(objects, photo, finder.picture(photo, MASK_SIDE) if objects else None)
             coco = contents.coco_annotations(objects, numbered, classes) if exports.coco else []

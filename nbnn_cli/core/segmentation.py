@@ -1,0 +1,120 @@
+"""Pixel masks from what was found on a coarse grid: of objects, and of flaws.
+
+An object's coverage is stretched over the photo, and then passed a few times through a guided filter (He, Sun
+and Tang), which explains it locally as a linear function of the colours. That moves its edge to theirs.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.photos import Photo, Picture
+from nbnn_cli.core.predictions import UNKNOWN, FoundObject, Prediction
+
+MASK_SIDE = 512
+"""Outlines are traced with the photo's longer side at most this, so a picture need not be any larger."""
+
+_RADIUS = 0.7
+"""Of the filter, in patches."""
+_FLAT = 2e-4
+"""A variance of colour below this is no edge."""
+_PASSES = 3
+_SHARPNESS = 6
+"""Between passes, values are pushed to 0 or 1 by a logistic curve of this slope."""
+
+Plane = NDArray[Any]
+
+
+def instance_mask(
+    objects: Sequence[FoundObject], photo: Photo, picture: Picture | None
+) -> NDArray[np.uint16]:
+    """(height, width) of the full-size photo: 0 for the background, and 1, 2, … for the objects in order.
+
+    Each object lies within its box. Without the picture, outlines are smooth but cannot follow its edges.
+    """
+    zoom = min(1, MASK_SIDE / max(photo.width, photo.height))
+    size = max(1, round(photo.width * zoom)), max(1, round(photo.height * zoom))
+    colours = cv2.resize(picture.pixels, size, interpolation=cv2.INTER_AREA) if picture else None
+    mask = np.zeros((photo.height, photo.width), np.uint16)
+    best = np.full(mask.shape, 127, np.uint8)
+    for number, found in enumerate(objects, 1):
+        x0, y0, x1, y1 = map(int, found.box)
+        box = np.s_[y0:y1, x0:x1]
+        if found.coverage is None:
+            chances: Plane = np.full_like(best[box], 255)
+        else:
+            chances = cv2.resize(_traced(found.coverage, colours, size), mask.shape[::-1])[box]
+        mask[box][chances > best[box]] = number
+        np.maximum(best[box], chances, out=best[box])
+    return mask
+
+
+def flaw_mask(prediction: Prediction, width: int, height: int) -> NDArray[np.uint16]:
+    """`flaw_regions`, stretched to (height, width)."""
+    stretched = cv2.resize(flaw_regions(prediction), (width, height), interpolation=cv2.INTER_NEAREST)
+    return np.asarray(stretched, np.uint16)
+
+
+def flaw_regions(prediction: Prediction) -> NDArray[np.uint16]:
+    """A map of the photo: 0 where it is usual, and 1, 2, … for its flaws, the strongest first.
+
+    Only a rejected photo has any. A small flaw may put the photo above the threshold and, blurred, stay below
+    it. So all that rises above half the peak counts too.
+    """
+    if prediction.status != UNKNOWN or prediction.novelty_map is None:
+        return np.zeros((1, 1), np.uint16)
+    size = [min(side or MASK_SIDE, MASK_SIDE) for side in (prediction.photo.width, prediction.photo.height)]
+    field: Plane = cv2.resize(prediction.novelty_map.astype(np.float32), size)
+    level = min(prediction.max_novelty, (np.median(field) + field.max()) / 2)
+    count, found = cv2.connectedComponents((field >= level).astype(np.uint8))
+    regions, peaks = np.asarray(found, np.int32), np.full(count, -np.inf, np.float32)
+    np.maximum.at(peaks, regions, field)
+    numbers = np.zeros(count, np.uint16)
+    numbers[1 + np.argsort(-peaks[1:], kind="stable")] = np.arange(1, count)
+    return numbers[regions]
+
+
+def _traced(coverage: NDArray[np.uint8], colours: Plane | None, size: tuple[int, int]) -> Plane:
+    """The chance, out of 255, that each pixel lies on the object."""
+    stretched: Plane = cv2.resize(coverage, size)
+    if colours is None or not stretched.any():
+        return stretched
+    radius = max(1, round(_RADIUS * size[0] / coverage.shape[1]))
+    x, y, width, height = cv2.boundingRect(stretched)
+    around = np.s_[max(y - radius, 0) : y + height + radius, max(x - radius, 0) : x + width + radius]
+    smooth, chances = (
+        _guided_filter(colours[around] / np.float32(255), radius),
+        stretched[around] / np.float32(255),
+    )
+    for _ in range(_PASSES):
+        chances = (1 + np.tanh(_SHARPNESS * (smooth(chances) - 0.5) / 2)) / 2
+    # The filter wears away what is small and has the colour of its surroundings. That keeps its rough shape.
+    if (chances > 0.5).sum() >= (stretched > 127).sum() / 3:
+        stretched[around] = np.rint(255 * chances)
+    return stretched
+
+
+def _guided_filter(colours: Plane, radius: int) -> Callable[[Plane], Plane]:
+    def mean(plane: Plane) -> Plane:
+        return cv2.blur(plane, (2 * radius + 1,) * 2)
+
+    planes = np.ascontiguousarray(np.moveaxis(colours, 2, 0))
+    means = np.array([mean(plane) for plane in planes])
+    spread = np.array([[mean(one * other) for other in planes] for one in planes]) - means[:, None] * means
+    spread[range(3), range(3)] += _FLAT
+    # Each pixel's 3 × 3 matrix is inverted by its cofactors, which is many times faster than by LAPACK.
+    inverse = np.cross(np.roll(spread, -1, axis=0), np.roll(spread, -2, axis=0), axis=1)
+    inverse /= (inverse[0] * spread[0]).sum(axis=0)
+
+    def smooth(values: Plane) -> Plane:
+        level = mean(values)
+        slopes = (inverse * (np.array([mean(plane * values) for plane in planes]) - means * level)).sum(
+            axis=1
+        )
+        offset = mean(level - (slopes * means).sum(axis=0))
+        return offset + (np.array([mean(slope) for slope in slopes]) * planes).sum(axis=0)
+
+    return smooth

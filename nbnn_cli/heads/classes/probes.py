@@ -1,0 +1,158 @@
+"""The learner "ridge probes", for a network's tokens: linear probes on a photo's views, mixed by the program.
+
+    E(i, c) = -Σ_k w_k · probe_k(i, c)
+
+Each probe is a ridge regression from some of the views (`search/views.py`) to the classes. Its leave-one-out
+scores have a closed form, so the program sees how each probe does on photos that it has not learned from. It
+starts from a mix that suits most photos, and moves weight to the probes that do better on these. Descriptors
+of other kinds, such as SIFT, join as the shared terms of `directions.py`.
+"""
+
+from collections import deque
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.axes import ATTENTION, CLASS_TOKEN, MEAN
+from nbnn_cli.core.distances import Distances
+from nbnn_cli.core.settings import LearnSettings
+from nbnn_cli.heads.classes.directions import DistanceDirections
+from nbnn_cli.heads.classes.energy import Weights
+from nbnn_cli.heads.classes.head import probe_energies
+from nbnn_cli.heads.classes.shrunk import Fit
+from nbnn_cli.heads.examples import Examples
+from nbnn_cli.learning.calibration import fitted_temperature
+from nbnn_cli.learning.mix import Arrays, Direction, best_mix, sampled_rows
+from nbnn_cli.learning.ridge import Ridge
+from nbnn_cli.runtime.threads import threaded_map
+from nbnn_cli.scoring.folds import stratified_folds
+
+
+class _Probe(NamedTuple):
+    views: dict[str, float]
+    """The scale of each pooling among its inputs."""
+    share: float
+    """Of the mix from which the program starts."""
+
+
+# The constants of this module were chosen on the tuning photos, with scripts/accuracy.py.
+_PROBES = (
+    _Probe({CLASS_TOKEN: 1.15, ATTENTION: 1.0}, 0.85),
+    _Probe({CLASS_TOKEN: 1.15, MEAN: 1.0}, 0.15),  # The usual linear probe.
+    _Probe({CLASS_TOKEN: 1.0}, 0.0),
+    _Probe({ATTENTION: 1.0}, 0.0),
+)
+# As `Direction` defines them, but in units of a probe's score: about 1 for the right class and 0 for others.
+_FLOOR = 5.0
+_MIX_FREEDOM = 1.0
+"""Small, so that the folds and the model have energies of one scale, and can share a temperature."""
+_PROBE_FREEDOM = 4.0
+_OTHER_KINDS_FREEDOM = 0.5
+
+_RIDGE_PENALTY = 0.5
+"""λ, as a share of the inputs' total variance."""
+
+_SMALL = 50_000
+"""Up to this many photos times classes, the folds are learned side by side. More would take much memory."""
+
+_USUAL_TEMPERATURE = 0.4
+_USUAL_COUNTS_AS_ERRORS = 6
+"""The fitted temperature and the usual one weigh the same once so many held-out photos are wrong."""
+
+
+def fit_probes(examples: Examples, settings: LearnSettings, jobs: int | None = 1) -> Fit:
+    """Only `scorable` examples get held-out energies. If there are none, nothing is calibrated."""
+    rows, scored = np.arange(len(examples.truth)), np.flatnonzero(examples.scorable)
+    held_out = np.empty((len(rows), len(examples.axes.classes)))
+    # With more folds than a class has photos, a fold would take from some classes only, and favour the rest.
+    folds = int(np.clip(np.bincount(examples.truth).max(), 2, settings.folds))
+    fold_of = stratified_folds(examples.truth[scored], examples.groups[scored], folds, settings.seed)
+    folds_left_out = [scored[fold_of == fold] for fold in np.unique(fold_of)]
+
+    def learned_without(left_out: NDArray[Any]) -> Arrays:
+        arrays = _solved(examples[np.setdiff1d(rows, left_out)], settings)
+        distances, weights = examples.distances[left_out], Weights.mixed(examples.axes, arrays)
+        held_out[left_out] = weights.energies(distances) + probe_energies(arrays["probe"], distances)
+        return arrays
+
+    # Only the last weights are kept, since with many classes each is large.
+    [on_all] = deque(
+        threaded_map(learned_without, [*folds_left_out, rows[:0]], jobs if held_out.size <= _SMALL else 1), 1
+    )
+    if not len(scored):
+        return Fit(on_all, None, scored, held_out[scored])
+    fit = Fit(on_all, _temperature(held_out[scored], examples[scored]), scored, held_out[scored])
+    return fit.with_priors(settings.priors, examples[scored])
+
+
+def _temperature(held_out: NDArray[np.float64], examples: Examples) -> float:
+    """With few errors the fitted temperature is noisy, so shrink it towards the usual one."""
+    fitted = fitted_temperature(held_out, examples.truth, examples.balance)
+    errors = np.count_nonzero(held_out.argmin(axis=1) != examples.truth) + 0.5
+    trust = errors / (errors + _USUAL_COUNTS_AS_ERRORS)
+    return float(fitted**trust * _USUAL_TEMPERATURE ** (1 - trust))
+
+
+def _solved(examples: Examples, settings: LearnSettings) -> Arrays:
+    rows = sampled_rows(len(examples.truth), len(examples.axes.classes), settings.seed)
+    sample, scorable = examples[rows], examples.scorable[rows]
+    probes = [probe for probe in _PROBES if any(view.pooling in probe.views for view in examples.axes.views)]
+    slopes, scores = zip(*(_fitted(examples, probe, rows) for probe in probes), strict=True)
+    start = np.array([probe.share for probe in probes]) / sum(probe.share for probe in probes)
+
+    def direction(mixes: NDArray[np.float64], freedom: float, **options: Any) -> Direction:
+        """A term for each row of `mixes`, which holds a weight per probe."""
+        return Direction(
+            -np.stack(scores, axis=2) @ mixes.T,
+            lambda w: {"probe": -np.tensordot(w[0] @ mixes, slopes, 1)},
+            freedom,
+            least_spread=1,
+            **options,
+        )
+
+    directions = [
+        direction(start[None], _MIX_FREEDOM, non_negative=True, start=_FLOOR),
+        direction(np.eye(len(probes)) - start, _PROBE_FREEDOM),
+        *_other_kinds(sample, scorable),
+    ]
+    return best_mix(directions, sample.truth, sample.balance * scorable, settings.time_limit)
+
+
+def _fitted(examples: Examples, probe: _Probe, rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The slopes, of shape (classes, views, dimensions), and the leave-one-out scores of some rows."""
+    axes, pooled = examples.axes, examples.distances.pooled
+    assert pooled is not None
+    poolings = np.array([view.pooling for view in axes.views])
+    # The regions of a photo share their pooling's scale, by their sizes.
+    sizes = examples.distances.counts.mean(axis=0)[[view.channel for view in axes.views]]
+    shares = sizes / np.maximum((poolings[:, None] == poolings) @ sizes, 1)
+    scales = np.array([probe.views.get(pooling, 0) for pooling in poolings]) * np.sqrt(shares)
+    used = np.flatnonzero(np.isin(poolings, list(probe.views)))
+    inputs = (pooled[:, used] * scales[used, None]).reshape(len(pooled), -1)
+    classes = len(axes.classes)
+    penalty = _RIDGE_PENALTY * max(inputs.var(axis=0).sum(), 1e-6)
+    ridge = Ridge.linear(inputs, np.eye(classes)[examples.truth] - 1 / classes, penalty, examples.balance)
+    found, scores = ridge.coefficients, ridge.held_out(examples.groups)
+    # A new photo resembles a few examples of its class less than it would many, so small classes get a gain.
+    gains = 1 + 1 / np.maximum(np.bincount(examples.truth, minlength=classes), 1)
+    gains /= gains.mean()
+    slopes = np.zeros((classes, *pooled.shape[1:]))
+    slopes[:, used] = (found * gains).T.reshape(classes, len(used), -1) * scales[used, None]
+    return slopes, scores[rows] * gains
+
+
+def _other_kinds(examples: Examples, scorable: NDArray[np.bool_]) -> list[Direction]:
+    """The distances in channels that have no views. They get no weight until they prove useful."""
+    others = ~np.isin(range(len(examples.axes.channels)), [view.channel for view in examples.axes.views])
+    if not others.any():
+        return []
+    # Set the sums and counts of excluded channels and photos to 0, so that they add nothing to any energy.
+    kept = others & scorable[:, None]
+    distances = Distances(examples.distances.sums * kept[:, None], examples.distances.counts * kept)
+    shared = DistanceDirections(replace(examples, distances=distances)).shared()
+    return [
+        direction._replace(start=0.0, freedom=min(direction.freedom, _OTHER_KINDS_FREEDOM))
+        for direction in shared
+    ]

@@ -1,0 +1,143 @@
+"""The record of a head's learning: its learner, what to expect of it, and which labels look wrong."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Self, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.errors import listed
+from nbnn_cli.core.photos import Photo
+from nbnn_cli.core.settings import LearnSettings
+from nbnn_cli.scoring.metrics import wilson_interval
+
+PLAIN_NBNN = "plain NBNN"
+
+_SUSPECT_ODDS = 10.0
+"""A photo looks mislabelled when, held out, another class is this many times as likely as its own."""
+
+
+class Suspect(TypedDict):
+    """A training photo whose label looks wrong."""
+
+    path: str
+    label: str
+    looks_like: str
+    probability: float
+
+
+class Duplicates(TypedDict):
+    """Training photos that are copies of each other."""
+
+    paths: list[str]
+    same_pixels: bool
+
+
+class Loss(TypedDict):
+    """How well some weights fit the training photos."""
+
+    hinge_loss: float
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Record:
+    """No prediction depends on it. `nbnn info --json` prints it under the key `training`."""
+
+    learner: str
+    """The name of what decides, as it is shown to the user."""
+    photos: int
+    digests: frozenset[str]
+    """Of the photos that were learned from."""
+    estimate: Mapping[str, Any] | None = None
+    """The scores of the held-out photos, with the keys of `evaluate --json`."""
+    suspects: Sequence[Suspect] = ()
+    before: Loss | None = None
+    after: Loss | None = None
+    """With plain NBNN's weights, and with the learned ones."""
+    duplicates: Sequence[Duplicates] = ()
+    copies_grouped: bool = False
+    """Whether near copies were held out together."""
+    thinned: bool = False
+    """Whether the index keeps only some of its photos' patches."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """Further figures, as JSON values. Their keys depend on the learner."""
+
+    @classmethod
+    def of(cls, learner: str, photos: Sequence[Photo], **findings: Any) -> Self:
+        return cls(learner, len(photos), frozenset(photo.digest for photo in photos), **findings)
+
+    def as_json(self) -> dict[str, Any]:
+        """Everything but the digests."""
+        known = {name: value for name, value in vars(self).items() if value is not None}
+        del known["digests"], known["details"]
+        return known | {"suspects": list(self.suspects), "duplicates": list(self.duplicates), **self.details}
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any], digests: frozenset[str]) -> Self:
+        names = {each.name for each in fields(cls)}
+        details = {name: value for name, value in values.items() if name not in names}
+        return cls(**{name: values[name] for name in names & set(values)}, digests=digests, details=details)
+
+
+def optimal_nbnn(settings: LearnSettings) -> str:
+    """The name of the learner that solves the linear program on distances."""
+    return f"Optimal NBNN ({settings.method})"
+
+
+def suspect_labels(
+    photos: Sequence[Photo], classes: Sequence[str], truth: NDArray[Any], chances: NDArray[np.float64]
+) -> list[Suspect]:
+    """The photos that look mislabelled, the likeliest first, from each one's held-out class probabilities.
+
+    The learners give all classes the same prior, so a small class wins many photos of a large one, whose
+    labels are right. Hence the odds of a smaller class are cut by the ratio of the sizes. And a class can
+    accuse a photo only if most of the other photos that it wins are its own.
+    """
+    rows = np.arange(len(photos))
+    sizes = np.bincount(truth, minlength=len(classes))
+    winners = chances.argmax(axis=1)
+    won, rightly = (np.bincount(each, minlength=len(classes)) for each in (winners, truth[winners == truth]))
+    chances = chances * np.minimum(np.maximum(sizes, 1) / sizes[truth, None], 1)
+    chances /= chances.sum(axis=1, keepdims=True)
+    own, other = chances[rows, truth], chances[rows, winners]
+    accused = (other > np.maximum(0.5, _SUSPECT_ODDS * own)) & (2 * rightly > won - 1)[winners]
+    return [
+        Suspect(
+            path=photos[row].path,
+            label=classes[truth[row]],
+            looks_like=classes[winners[row]],
+            probability=float(other[row]),
+        )
+        for row in np.argsort(own, kind="stable")
+        if accused[row]
+    ]
+
+
+def accuracy_sentence(record: Record) -> str:
+    """The accuracy to expect, in plain words, or why there is no such figure."""
+    if (estimate := record.estimate) is None:
+        if record.after:
+            return "--method paper gives no estimate. Score the model on photos kept aside."
+        return "Too few photos to hold any out, so there is no estimate and no probabilities."
+    low, high = estimate["accuracy_interval"]
+    sentence = (
+        f"Expect about {estimate['accuracy']:.0%} of new photos like these to get the right label "
+        f"(likely between {low:.0%} and {high:.0%})"
+    )
+    if missing := [name for name in estimate["classes"] if name not in estimate["per_class"]]:
+        sentence += f", leaving out {listed(missing)} (too few photos), which will score lower"
+    return f"{sentence}."
+
+
+def box_sentences(record: Record) -> list[str]:
+    """What to expect of the boxes, if held-out photos had annotations. A right label says nothing of that."""
+    if record.estimate is None or (corloc := record.estimate.get("corloc")) is None:
+        return []
+    photos = record.estimate["annotated_photos"]
+    low, high = wilson_interval(round(corloc * photos), photos)
+    return [
+        f"Expect the best box to fit the object in about {corloc:.0%} of its photos "
+        f"(likely between {low:.0%} and {high:.0%})."
+    ]

@@ -1,1 +1,0 @@
-"""Where the objects are: evidence per patch, windows, boxes and masks."""

@@ -1,0 +1,89 @@
+"""What `predict` makes of its predictions: tables, scores, a report, drawings, exports and sorted copies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from nbnn_cli.core.errors import NbnnError, listed
+from nbnn_cli.core.settings import require
+from nbnn_cli.heads.base import Head
+from nbnn_cli.inputs.descriptions import report_statuses
+from nbnn_cli.model.predictor import Explainer
+from nbnn_cli.reports.answers import report_strangers
+from nbnn_cli.reports.drawing_files import check_drawing, draw_predictions
+from nbnn_cli.reports.exports.targets import Exports, check_exports
+from nbnn_cli.reports.exports.writing import write_exports
+from nbnn_cli.reports.prediction_table import write_prediction_csv
+from nbnn_cli.reports.sorted_folder import check_sorting, sort_photos
+from nbnn_cli.runtime.file_kinds import CSV, HTML, JSON
+from nbnn_cli.runtime.outputs import check_outputs
+from nbnn_cli.stages.evaluate import evaluate
+from nbnn_cli.stages.prediction_sources import PredictionSource
+from nbnn_cli.storage.container import Reader, stored_kind
+from nbnn_cli.storage.photos import each_photo
+
+
+@dataclass(frozen=True)
+class PredictionOutputs:
+    """The paths that the user has named, by their option."""
+
+    exports: Exports
+    output: Path | None
+    csv: Path | None
+    report: Path | None
+    json: Path | None
+    draw: Path | None
+    sort: Path | None
+
+    @property
+    def files(self) -> list[Path]:
+        return list(filter(None, (self.output, self.csv, self.report, self.json, self.exports.coco)))
+
+    @property
+    def wanted(self) -> bool:
+        return bool(self.files or self.exports.wanted or self.sort or self.draw)
+
+    def check(self, model: Path, head: Head, sources: Sequence[Path], source: PredictionSource) -> None:
+        """Refuse, before any work, what cannot or must not be written."""
+        album, annotations = source.album, source.annotation_files
+        kinds = [(self.output, stored_kind("predictions")), (self.csv, CSV), (self.report, HTML)]
+        photos = (photo.location(album.folder) for photo in album.photos)
+        check_outputs(
+            [*kinds, (self.json, JSON), (self.exports.coco, JSON)], [model, *sources, *photos, *annotations]
+        )
+        check_exports(self.exports, album, head.axes, annotations, model)
+        if self.draw:
+            require(bool(head.counted_classes), nothing_for("--draw", model))
+            check_drawing(album, self.draw, [model, *annotations])
+        if self.json and not any(photo.label for photo in album.photos):
+            raise NbnnError(
+                f"{listed(sources)} has no true labels, so there are no scores for --json. Give --labels "
+                "folders or a CSV list with labels, or write the predictions with --csv."
+            )
+        if self.sort:
+            check_sorting(self.sort, head.axes.classes)
+
+    def write(self, predictions: Path, explainer: Explainer, jobs: int | None) -> None:
+        with Reader(predictions) as reader:
+            report_statuses(each_photo(reader))
+            report_strangers(reader)
+        if self.csv:
+            write_prediction_csv(predictions, self.csv)
+        write_exports(predictions, self.exports, jobs=jobs)
+        if self.draw:
+            draw_predictions(predictions, self.draw, explainer, jobs)
+        if self.json:
+            evaluate(predictions, json=self.json)
+        if self.report:
+            from nbnn_cli.reports.prediction_report import write_report  # Jinja is slow to import.
+
+            write_report(predictions, self.report, explainer=explainer, jobs=jobs)
+        if self.sort:
+            sort_photos(predictions, self.sort)
+
+
+def nothing_for(option: str, model: Path) -> str:
+    return (
+        f"{model} has no objects, so there is nothing for {option}. Train with --object CLASS or "
+        f"--annotations."
+    )
