@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -11,10 +11,11 @@ import numpy as np
 
 from nbnn_cli.core.descriptors import Described
 from nbnn_cli.core.errors import NbnnError, counted, listed, suggestion
-from nbnn_cli.core.photos import BACKGROUND, OK, Photo, clean_name
+from nbnn_cli.core.photos import BACKGROUND, OK, Photo, class_names, clean_name
 from nbnn_cli.learning.priors import class_priors
 from nbnn_cli.model.index import Index
 from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.runtime.progress import log
 
 
 class TrainingPhoto(NamedTuple):
@@ -91,7 +92,28 @@ def merged(kept: Mapping[int, Photo], added: Sequence[TrainingPhoto]) -> list[En
         for path in held:
             if path == photo.path or (path, photo.digest) not in given_again:
                 entries[path] = _given_again(entries[path], each)
+    if kept:  # Training lists its duplicates with its findings.
+        _warn_of_two_labels(kept.values(), [each.photo for each in added])
     return [entries[path] for path in sorted(entries)]
+
+
+def _warn_of_two_labels(kept: Iterable[Photo], given: Sequence[Photo]) -> None:
+    """A photo that comes again under its own name is being relabelled. Under another, it may be a slip."""
+    copies = defaultdict(list)
+    for photo in given:
+        if photo.label and photo.digest:
+            copies[photo.digest].append(photo)
+    names = {(photo.digest, posixpath.basename(photo.path)) for photo in given}
+    for photo in kept:
+        if photo.digest in copies and (photo.digest, posixpath.basename(photo.path)) not in names:
+            copies[photo.digest].append(photo)
+    for photos in copies.values():
+        if len(class_names(photos)) > 1:
+            log.warning(
+                f"{listed(f'{photo.path} ({photo.label})' for photo in photos)} have the same pixels and "
+                "different labels. To be sure of one, update again with that photo alone under its label.",
+                extra={"topic": "two labels"},
+            )
 
 
 def private_names(photos: Sequence[Photo]) -> list[Photo]:

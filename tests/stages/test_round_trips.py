@@ -45,3 +45,18 @@ def test_classes_that_became_numbers_are_the_classes_that_they_were(nbnn, saved,
     assert "relabelled 0" in nbnn("update", model, table, "-o", tmp_path / "new.h5").stderr
     split = read_split(table, find_photos([photos], PhotoSettings()).photos)
     assert [photo.label for _, photo in split["a"]] == ["007", "2", "2"]
+
+
+def test_update_warns_when_the_same_pixels_come_with_two_labels(nbnn, saved, tmp_path):
+    photos, model = write_classes(tmp_path / "photos", 3), tmp_path / "m.h5"
+    nbnn("train", photos, "--preset", "fast", "-o", model)
+    pixels = (photos / "dots/00.png").read_bytes()
+    for folder, names, warns in (
+        ("both", ["across/00.png", "upright/00.png"], True),
+        ("renamed", ["across/copy.png"], True),
+        ("moved", ["across/00.png"], False),
+    ):
+        for name in names:
+            saved(f"{folder}/{name}", pixels)
+        said = nbnn("update", model, tmp_path / folder, "-o", tmp_path / f"{folder}.h5").stderr
+        assert ("have the same pixels and different labels" in said) == warns
