@@ -1,14 +1,19 @@
 """How much memory this process may use."""
 
+import math
 import os
+
+from nbnn_cli.runtime.allowance import cgroup_limits, slurm_number
 
 MEGABYTE = 1 << 20
 
 
 def usable_memory() -> float:
-    """In bytes. SLURM states a job's share of the node in one of two ways."""
-    if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE", 0)):
-        return megabytes * MEGABYTE
-    if megabytes := int(os.environ.get("SLURM_MEM_PER_CPU", 0)):
-        return megabytes * MEGABYTE * int(os.environ.get("SLURM_CPUS_ON_NODE", 1))
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if os.name == "posix" else float("inf")
+    """In bytes: the least of the machine's memory, a control group's limit and a SLURM job's share."""
+    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if os.name == "posix" else math.inf
+    share = (
+        slurm_number("MEM_PER_NODE")
+        or slurm_number("MEM_PER_CPU") * (slurm_number("CPUS_ON_NODE") or 1)
+        or slurm_number("MEM_PER_GPU") * (slurm_number("GPUS_ON_NODE") or 1)
+    )
+    return min(machine, cgroup_limits()[1], share * MEGABYTE or math.inf)

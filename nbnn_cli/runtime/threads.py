@@ -10,6 +10,7 @@ from typing import TypeVar
 from threadpoolctl import threadpool_limits
 
 from nbnn_cli.core.settings import require
+from nbnn_cli.runtime.allowance import cgroup_limits, slurm_number
 
 _MOST_THREADS = 512
 
@@ -18,11 +19,14 @@ Result = TypeVar("Result")
 
 
 def thread_count(jobs: int | None) -> int:
-    """`jobs`, or the CPUs that this process may use, which under SLURM is not the node's count."""
+    """`jobs`, or the CPUs that this process may use, which in a SLURM job or a container are not all."""
     if jobs is not None:
         require(jobs >= 1, f"--jobs must be at least 1, not {jobs}.")
         return min(jobs, _MOST_THREADS)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # The affinity shows every CPU under a container's quota, and on a cluster with no TaskPlugin.
+    granted = slurm_number("CPUS_PER_TASK") or slurm_number("CPUS_ON_NODE") or visible
+    return math.ceil(min(visible, granted, cgroup_limits()[0]))
 
 
 def threaded_map(
