@@ -23,7 +23,7 @@ $(VENV)/bin/python:
 
 # Installing again also rebuilds the kernel.
 $(VENV)/.installed: pyproject.toml $(wildcard nbnn_cli/search/kernel/*) | $(VENV)/bin/python
-	$(PYTHON) -m pip install --quiet --disable-pip-version-check -e ".[demo,slurm]"
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -e ".[demo]"
 	touch $(call quoted,$@)
 
 $(VENV)/.installed-%: pyproject.toml | $(VENV)/.installed

@@ -22,7 +22,9 @@ exec nbnn extract "$@" --shard "$SLURM_ARRAY_TASK_ID/$SHARDS" -o "$OUTPUT.$SLURM
 JOB
 )
 
-submit --job-name=nbnn-merge --dependency="afterok:${array%%;*}" --kill-on-invalid-dep=yes <<'JOB'
+# Not afterok: a shard that finishes within a pre-emption's grace time does not count as a success. If a shard
+# is missing, the merge names it.
+submit --job-name=nbnn-merge --dependency="afterany:${array%%;*}" <<'JOB'
 #!/bin/sh
 nbnn merge "$OUTPUT".*-of-"$SHARDS" -o "$OUTPUT" && rm -- "$OUTPUT".*-of-"$SHARDS"
 JOB

@@ -19,6 +19,7 @@ from nbnn_cli.core.errors import NbnnError, SettingsError
 from nbnn_cli.core.limits import MAX_CONFIG_DEPTH, MAX_EXPERIMENT_RUNS
 from nbnn_cli.core.presets import AUTO_PRESET, Preset
 from nbnn_cli.core.settings import (
+    NETWORK,
     DetectSettings,
     ExtractSettings,
     IndexSettings,
@@ -96,7 +97,18 @@ def read_config(path: Path) -> Experiment:
                 for point in itertools.product(*sweeps.values()):
                     cases.append(_case(names, values, dict(zip(sweeps, point, strict=True))))
     _check_together(path, cases)
+    with _within(path):
+        require(
+            not resources["extract"].has_gpu or any(_uses_gpu(case) for case in cases),
+            "[slurm] asks for a GPU, which no method would use: only DINOv2 in float32 runs on one. Remove "
+            'the GPU, or set extract.deep_precision = "float32" with preset = "deep".',
+        )
     return Experiment(path.stem, top.get("title", path.stem), tuple(cases), resources)
+
+
+def _uses_gpu(case: Case) -> bool:
+    describes = not case.general.features and NETWORK in case.extract.descriptors
+    return describes and case.extract.deep_precision == "float32"
 
 
 def check_runs(path: Path, runs: int) -> None:
@@ -253,7 +265,12 @@ def _resources(table: Layer) -> dict[str, Resources]:
         own = table.get(stage, {})
         options = common.get("options", {}) | own.get("options", {})
         named = {name.replace("_", "-"): value for name, value in options.items()}
-        resources[stage] = Resources(**common | own | {"options": named})
+        no_gpu = {} if stage == "extract" else {"gpus": 0}
+        resources[stage] = Resources(**common | no_gpu | own | {"options": named})
+        require(
+            stage == "extract" or not resources[stage].has_gpu,
+            f"The stage {stage} would get a GPU, which only extract can use. Move it to [slurm.extract].",
+        )
     require(
         all(each.shards == 1 for stage, each in resources.items() if stage not in SHARDED_STAGES),
         "`shards` belongs under " + " or ".join(f"[slurm.{stage}]" for stage in SHARDED_STAGES) + ".",

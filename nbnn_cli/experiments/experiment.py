@@ -15,7 +15,7 @@ from nbnn_cli.experiments.settings import STAGES
 from nbnn_cli.experiments.steps import write_json
 from nbnn_cli.experiments.summary import summary
 from nbnn_cli.experiments.tables import latex, markdown, write_runs_csv, write_table_csv
-from nbnn_cli.experiments.tasks import Task, delete_indexes, pending, run_here, upstream
+from nbnn_cli.experiments.tasks import Task, pending, release_indexes, reserve_indexes, run_here, upstream
 from nbnn_cli.inputs.splits import bare_name
 from nbnn_cli.reports.text import table
 from nbnn_cli.runtime.file_kinds import CSV, JSON, TEXT
@@ -61,10 +61,14 @@ def run_experiment(
     # The splits come first, so that a class with too few photos stops the run before the slow stages.
     targets = [run.split for each in planned for run in each.runs]
     targets += [task for each in planned for run in each.runs for task in (*run.results, *run.drawn_from)]
-    everything, tasks = upstream(targets), pending(targets)
+    everything = upstream(targets)
     if dry_run:
-        return _plan_text(everything, tasks)
+        return _plan_text(everything, pending(targets))
     make_output_folder(work)  # It holds links to photos, which must not be read as more photos.
+    reserve_indexes(everything)  # Before looking which are there, or one could be deleted in between.
+    tasks = pending(targets)
+    if not keep:
+        release_indexes(set(everything).difference(tasks))
     log.info(f"{len(tasks):,} of {counted(len(everything), 'stage')} to run.")
     if executor == "slurm":
         from nbnn_cli.experiments.slurm import run_on_slurm
@@ -72,8 +76,6 @@ def run_experiment(
         run_on_slurm(tasks, experiment.resources, work / "logs", keep)
     else:
         run_here(tasks, jobs, keep)
-    if not keep:  # An interrupted run may have left one behind.
-        delete_indexes(everything, [])
 
     result = summary(experiment, planned, quick)
     write_json(outputs[".json"], result)

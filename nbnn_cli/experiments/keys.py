@@ -64,6 +64,8 @@ def _without_none(hint: Any) -> Any:
 
 
 def _converted(value: Any, hint: Any, key: str) -> Any:
+    if isinstance(value, str) and isinstance(hint, types.UnionType) and str in typing.get_args(hint):
+        return value
     hint = _without_none(hint)
     if typing.get_origin(hint) is list:
         [hint] = typing.get_args(hint)

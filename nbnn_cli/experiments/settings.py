@@ -107,6 +107,10 @@ class Resources:
     account: str | None = None
     qos: str | None = None
     constraint: str | None = None
+    setup: tuple[str, ...] | str = ()
+    """Shell lines that run first in each job."""
+    python: str | None = None
+    """The shell command that starts Python in a job. None is the Python that runs the experiment."""
     options: dict = field(default_factory=dict)
     """Any other options of sbatch, by their long names. True gives a flag, and false takes one back."""
 
@@ -119,9 +123,14 @@ class Resources:
             _check_option(name, value)
         for name, value in (vars(self) | self.options).items():
             require(
-                not isinstance(value, str) or value.isprintable(),
+                not isinstance(value, str) or value.isprintable() or value is self.setup,
                 f"{name} = {value!r} has a line break or another control character. Remove it.",
             )
+
+    @property
+    def has_gpu(self) -> bool:
+        others = (f"{name}={value}" for name, value in self.options.items() if value is not False)
+        return self.gpus > 0 or any(re.match("gpus|gres=.*gpu", option) for option in others)
 
 
 def _check_option(name: str, value: object) -> None:

@@ -1,102 +1,76 @@
-"""Tasks as SLURM job arrays, through submitit, of which this is the only importer.
+"""An experiment's tasks as SLURM job arrays: what to submit when, and waiting for it.
 
-A job's state comes from `squeue` and from its output's receipt. submitit would ask `sacct`, which a cluster
-without accounting lacks.
+A job has ended when `squeue` no longer lists it, and has succeeded if its output has a receipt.
 """
 
 import contextlib
 import functools
-import logging
-import math
+import importlib.util
+import json
+import os
+import pickle
 import re
-import shlex
+import secrets
 import shutil
-import subprocess
-import sys
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from nbnn_cli.core.errors import NbnnError, counted, missing_extra
 from nbnn_cli.core.settings import Shard
+from nbnn_cli.experiments import sbatch
+from nbnn_cli.experiments.sbatch import Job, Queued
 from nbnn_cli.experiments.settings import STAGES, Resources
-from nbnn_cli.experiments.tasks import Task, delete_indexes, upstream
+from nbnn_cli.experiments.tasks import Task, release_indexes
 from nbnn_cli.runtime.atomic import overwrite_text, write_error
 from nbnn_cli.runtime.progress import log
-from nbnn_cli.runtime.threads import slices
 from nbnn_cli.stages.merge import merge
 
-try:
-    import submitit
-except ImportError as error:
-    raise missing_extra("--executor slurm", "slurm") from error
-
 _LARGEST_ARRAY = 1000
-"""SLURM's default MaxArraySize is 1001."""
-_REQUEUES = 10
-"""After running out of time. Pre-emptions are not counted."""
-_OTHER_MEMORY = {"mem-per-cpu", "mem-per-gpu"}
-"""sbatch refuses --mem beside these."""
+"""SLURM's default MaxArraySize is 1001. Where a site allows fewer, the size is halved until it fits."""
+_RESUMING_STAGES = ("extract", "distances")
 _POLL_SECONDS = (0.5, 15.0)
-_GRACE_SECONDS = 60.0
-"""How long a shared file system may take to show what a job wrote, and how long squeue may be down."""
+_GRACE_SECONDS = 120.0
+"""How long a shared file system may take to show what a job wrote: twice as long as NFS caches a name."""
 
-_PYTHON = shlex.join(["sh", "-c", 'trap "" TERM; exec "$0" "$@"', sys.executable])
-"""A pre-empted job gets SIGTERM when its grace time starts, and is not requeued if it exits then. submitit
-ignores that signal too, but only after the imports. The SIGKILL that follows loses no finished chunk."""
-
-
-@dataclass(frozen=True)
-class _Job:
-    id: str
-    name: str
-    log: Path
-
-
-@dataclass(frozen=True)
-class _Work:
-    """What a job runs. With a `checkpoint`, submitit also requeues it when it runs out of time."""
-
-    task: Task
-    cpus: int
-
-    def __call__(self) -> None:
-        log.addHandler(logging.StreamHandler())
-        log.setLevel(logging.INFO)
-        if not self.task.is_finished():
-            try:
-                self.task.perform(self.cpus)
-            except NbnnError as error:
-                raise SystemExit(f"Error: {error}") from None
-
-    def checkpoint(self) -> Any:
-        return submitit.helpers.DelayedSubmission(self)  # The stage finds its finished chunks itself.
+# Reasons for which a job waits, as squeue gives them. Any that is neither usual nor final is reported once.
+_USUAL_REASON = re.compile("|None|Priority|Resources|BeginTime|Prolog|Cleaning|JobArrayTaskLimit")
+_FINAL_REASON = re.compile(
+    "Partition(TimeLimit|NodeLimit|Config)|MaxMemPerLimit|BadConstraints|DependencyNeverSatisfied|InvalidQOS"
+    "|(Account|QOS)NotAllowed|QOSMin.*|(Assoc|QOS)Max.*Per(Job|Node)(Limit)?"
+)
+# The last line of a refusal is the same for all limits of an account. A line before it may name the limit.
+_QUEUE_IS_FULL = re.compile(r"\A[^\n]*job submit limit|(Max|Grp)Submit")
 
 
 def run_on_slurm(tasks: Sequence[Task], resources: Mapping[str, Resources], logs: Path, keep: bool) -> None:
     """Submit every task whose inputs are done, an array per stage, and wait. Then go on to the next ones."""
-    if tasks and (lacking := [name for name in ("sbatch", "squeue", "srun") if not shutil.which(name)]):
+    if tasks and (lacking := [name for name in ("sbatch", "squeue") if not shutil.which(name)]):
         raise NbnnError(f"There is no {lacking[0]} here. Run this on a login node, or drop --executor slurm.")
-    if re.search(r"[\r\n]", str(logs)):  # It would end its line of the job's script.
-        raise NbnnError(f"SLURM cannot write to {str(logs)!r}, which has a line break. Give another --out.")
-    left = list(tasks)
+    if re.search(r"[\r\n\\]", str(logs)):
+        raise NbnnError(
+            f"SLURM cannot write to {str(logs)!r}, which has a line break or a backslash. Give another --out."
+        )
+    extract = resources["extract"]
+    if extract.has_gpu and not (extract.python or extract.setup or importlib.util.find_spec("transformers")):
+        raise missing_extra("A GPU", "deep")
+    left, cluster = list(tasks), _Cluster(resources, logs)
     while left:
         unfinished = set(left)
         ready = [task for task in left if unfinished.isdisjoint(task.inputs)]
         whole = [task for task in ready if resources[task.stage].shards == 1]
         merges = [_in_shards(task, resources[task.stage].shards) for task in ready if task not in whole]
-        shards = [shard for task in merges for shard in task.inputs]
-        _run_together([*whole, *shards], resources, logs)
-        _run_together(merges, resources, logs)
+        shards = {shard: task for task in merges for shard in task.inputs}
+        cluster.run([*whole, *shards], shards)
+        cluster.run(merges, {})
         for shard in shards:
             shard.output.unlink(missing_ok=True)
             shard.receipt_path.unlink(missing_ok=True)
         unfinished.difference_update(ready)
         left = [task for task in left if task in unfinished]
         if not keep:
-            delete_indexes(upstream(ready), left)
+            release_indexes(ready)
 
 
 def _in_shards(task: Task, count: int) -> Task:
@@ -116,107 +90,156 @@ def _in_shards(task: Task, count: int) -> Task:
     return replace(task, call=joining, inputs=shards, threaded=False)
 
 
-def _run_together(tasks: Sequence[Task], resources: Mapping[str, Resources], logs: Path) -> None:
-    """Jobs outlive the command that submitted them, so those still queued are waited for, not repeated."""
-    queued = _queue() if tasks else set()
-    jobs = {task: job for task in tasks if (job := _earlier_job(task)) and (job.id, job.name) in queued}
-    if jobs:
-        log.info(f"Waiting for {counted(len(jobs), 'job')} submitted earlier.")
-    for stage in STAGES:
-        fresh = [
-            task for task in tasks if task.stage == stage and task not in jobs and not task.is_finished()
-        ]
-        for some in slices(fresh, _LARGEST_ARRAY):
-            jobs |= _submit(some, resources[stage], logs)
-    _wait(jobs)
+class _Cluster:
+    """Submits jobs within the site's limits, which it learns from refusals, and follows them."""
+
+    def __init__(self, resources: Mapping[str, Resources], logs: Path) -> None:
+        self._resources, self._logs = resources, logs
+        self._largest_array = self._array_size = _LARGEST_ARRAY
+        self._warn_once = functools.cache(log.warning)
+
+    def run(self, tasks: Sequence[Task], merges: Mapping[Task, Task]) -> None:
+        """Run tasks that do not depend on each other. `merges` has the merge of each shard among them.
+
+        Jobs outlive the command that submitted them, so those still queued are waited for, not repeated. An
+        error is raised once all have left the queue, so that one failure loses none of the others' work.
+        """
+
+        def unfinished(some: Sequence[Task]) -> list[Task]:
+            # NFS goes on reporting a file as missing after a node has made it, until its folder is listed.
+            for folder in {task.output.parent for task in some}:
+                list(folder.glob("*"))
+            # Another experiment may have merged the shards, and deleted them.
+            return [task for task in some if not (task.is_finished() or merges.get(task, task).is_finished())]
+
+        if not tasks:
+            return
+        recorded = {task: job for task in tasks if (job := _recorded_job(task))}
+        clusters = {self._clusters(task.stage) for task in tasks} | {
+            job.clusters for job in recorded.values()
+        }
+        queue = sbatch.queue(clusters)
+        jobs = {task: job for task, job in recorded.items() if job in queue}
+        if jobs:
+            log.info(f"Waiting for {counted(len(jobs), 'job')} submitted earlier.")
+        unsent, pause = unfinished([task for task in tasks if task not in jobs]), _POLL_SECONDS[0]
+        while (waiting := {task: job for task, job in jobs.items() if job in queue}) or unsent:
+            self._check_reasons({job: queue[job] for job in waiting.values()})
+            sent: dict[Task, Job] = {}
+            for stage in STAGES:
+                # Each array has its own limit on running jobs, so a further one takes only what is left over.
+                taken = sum(task.stage == stage for task in waiting)
+                room = max(self._resources[stage].at_once - taken, 0) if taken else None
+                if some := [task for task in unsent if task.stage == stage][:room]:
+                    sent |= self._submit_some(some, may_wait=bool(queue or sent))
+            jobs, unsent = jobs | sent, [task for task in unsent if task not in sent]
+            time.sleep(pause)
+            pause, queue = min(pause * 1.2, _POLL_SECONDS[1]), sbatch.queue(clusters)
+
+        deadline, failed = time.monotonic() + _GRACE_SECONDS, list(jobs)
+        while failed := unfinished(failed):
+            logs = [jobs[task].log(self._logs) for task in failed]
+            if all(map(sbatch.cause_of_failure, logs)) or time.monotonic() > deadline:
+                raise _failure(failed, jobs[failed[0]], logs[0])
+            time.sleep(1)
+        for task in jobs:
+            task.output.with_suffix(".job").unlink(missing_ok=True)
+
+    def _clusters(self, stage: str) -> str:
+        return str(self._resources[stage].options.get("clusters") or os.environ.get("SBATCH_CLUSTERS", ""))
+
+    def _check_reasons(self, waiting: Mapping[Job, Queued]) -> None:
+        if stuck := {job: each for job, each in waiting.items() if _FINAL_REASON.fullmatch(each.reason)}:
+            job = next(iter(stuck))
+            ids = dict.fromkeys(each.id.partition("_")[0] for each in stuck.values())
+            cancel = ["scancel", *[f"--clusters={job.clusters}"] * bool(job.clusters), *ids]
+            raise NbnnError(
+                f"SLURM will never start {counted(len(stuck), 'job')}, for the reason {stuck[job].reason}. "
+                f"Run `{' '.join(cancel)}`, make the config's [slurm] table fit the cluster's limits (such "
+                "as minutes, cpus and memory_gb), and run the same command again."
+            )
+        for job, each in waiting.items():
+            if not _USUAL_REASON.fullmatch(each.reason):
+                self._warn_once(f"{job.name} is waiting, for the reason {each.reason}.")
+
+    def _submit_some(self, tasks: Sequence[Task], may_wait: bool) -> dict[Task, Job]:
+        """Submit as many of the first tasks as SLURM takes in one array: none, if the queue is full.
+
+        `may_wait` says that the user has jobs in the queue, whose end will make room.
+        """
+        while True:
+            some = tasks[: self._array_size]
+            jobs, error = self._submit(some)
+            if not error:
+                self._array_size = min(2 * self._array_size, self._largest_array)
+                return jobs
+            is_full, is_too_large = _QUEUE_IS_FULL.search(error), "job array" in error.lower()
+            said = " ".join(error.split()).rstrip(".")
+            if len(some) > 1 and (is_full or is_too_large):
+                self._array_size = len(some) // 2
+                self._largest_array = self._array_size if is_too_large else self._largest_array
+            elif is_full and may_wait:
+                self._warn_once(f"Waiting until some of your jobs have ended, since SLURM says: {said}.")
+                return {}
+            else:
+                raise NbnnError(
+                    f"SLURM refused nbnn-{some[0].stage}: {said}. Check the config's [slurm] table."
+                )
+
+    def _submit(self, tasks: Sequence[Task]) -> tuple[dict[Task, Job], str]:
+        """Submit one array. Returns its jobs, and SLURM's refusal if there was one."""
+        stage = tasks[0].stage
+        resources = self._resources[stage]
+        if not any(task.threaded for task in tasks):
+            resources = replace(resources, cpus=1, gpus=0)
+        script = self._logs / f"nbnn-{stage}-{secrets.token_hex(4)}.sh"
+        jobs = {task: Job(script.stem, place, self._clusters(stage)) for place, task in enumerate(tasks)}
+        try:
+            self._logs.mkdir(parents=True, exist_ok=True)
+            work = [replace(task, inputs=()) for task in tasks], resources.cpus
+            script.with_suffix(".pickle").write_bytes(pickle.dumps(work))
+            options = sbatch.write_script(script, len(tasks), resources, stage in _RESUMING_STAGES)
+        except OSError as error:
+            raise write_error(self._logs, error) from error
+        for task, job in jobs.items():
+            overwrite_text(task.output.with_suffix(".job"), json.dumps(job))
+        deadline = time.monotonic() + sbatch.BUSY_SECONDS
+        while (answer := sbatch.run("sbatch", str(script), options=options)).returncode:
+            if not sbatch.is_busy(answer.stderr):
+                script.unlink()
+                script.with_suffix(".pickle").unlink()
+                return {}, answer.stderr.strip() or f"sbatch ended with status {answer.returncode}"
+            self._warn_once("SLURM's controller is busy. Asking it again.")
+            time.sleep(sbatch.RETRY_SECONDS)
+            # It may have accepted the array all the same, whose jobs are then in the queue or have a log.
+            queue = sbatch.queue([self._clusters(stage)])
+            if not queue.keys().isdisjoint(jobs.values()) or jobs[tasks[0]].log(self._logs):
+                break
+            if time.monotonic() > deadline:
+                raise NbnnError(
+                    f"sbatch failed: {answer.stderr.strip()}. Run the same command again to go on."
+                )
+        number = re.search(r"\d+", answer.stdout)
+        log.info(
+            f"Submitted {script.stem}{f' as {number[0]}' if number else ''}: {counted(len(jobs), 'job')}."
+        )
+        return jobs, ""
 
 
-def _submit(tasks: Sequence[Task], resources: Resources, logs: Path) -> dict[Task, _Job]:
-    name, cpus = f"nbnn-{tasks[0].stage}", resources.cpus if tasks[0].threaded else 1
-    asked = {"requeue": not resources.options.get("no-requeue")} | resources.options
-    options = {option: value for option, value in asked.items() if value is not False}
-    executor = submitit.SlurmExecutor(logs, max_num_timeout=_REQUEUES, python=_PYTHON)
-    executor.update_parameters(
-        job_name=name,
-        time=resources.minutes,
-        cpus_per_task=cpus,
-        mem=None if options.keys() & _OTHER_MEMORY else f"{math.ceil(resources.memory_gb * 1024)}M",
-        gpus_per_node=resources.gpus or None,
-        array_parallelism=resources.at_once,
-        partition=resources.partition,
-        account=resources.account,
-        qos=resources.qos,
-        constraint=resources.constraint,
-        signal_delay_s=min(90, resources.minutes * 10),
-        stderr_to_stdout=True,
-        wckey=None,  # A cluster that enforces wckeys refuses submitit's own.
-        additional_parameters=options,
-        srun_args=["--cpus-per-task", str(cpus)],  # Since SLURM 22.05, srun does not inherit it.
-    )
-    try:
-        submitted = executor.submit_array([_Work(replace(task, inputs=()), cpus) for task in tasks])
-    except submitit.core.utils.FailedJobError as error:
-        raise NbnnError(
-            f"SLURM refused {name}: {' '.join(str(error).split())} Check the config's [slurm] table."
-        ) from None
-    except OSError as error:
-        raise write_error(logs, error) from error
-    jobs = {
-        task: _Job(job.job_id, name, job.paths.stdout) for task, job in zip(tasks, submitted, strict=True)
-    }
-    for task, job in jobs.items():
-        overwrite_text(task.output.with_suffix(".job"), f"{job.id}\n{job.name}\n{job.log}")
-    log.info(f"Submitted {name} as {submitted[0].job_id.split('_')[0]}: {counted(len(jobs), 'job')}.")
-    return jobs
-
-
-def _earlier_job(task: Task) -> _Job | None:
-    with contextlib.suppress(OSError, ValueError):
-        number, name, path = task.output.with_suffix(".job").read_text("utf-8").split("\n", 2)
-        return _Job(number, name, Path(path))
+def _recorded_job(task: Task) -> Job | None:
+    """The job that was last submitted for this task, by any experiment with the same --out."""
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        return Job(*json.loads(task.output.with_suffix(".job").read_bytes()))
     return None
 
 
-def _wait(jobs: Mapping[Task, _Job]) -> None:
-    """Until all have left the queue, so that one failure loses none of the others' work."""
-    pause, waiting = _POLL_SECONDS[0], dict(jobs)
-    while waiting:
-        time.sleep(pause)
-        pause, queued = min(pause * 1.2, _POLL_SECONDS[1]), _queue()
-        waiting = {task: job for task, job in waiting.items() if (job.id, job.name) in queued}
-    deadline = time.monotonic() + _GRACE_SECONDS
-    failed = list(jobs)
-    while failed := [task for task in failed if not task.is_finished()]:
-        if all(_cause(jobs[task].log) for task in failed) or time.monotonic() > deadline:
-            task, job = failed[0], jobs[failed[0]]
-            others = f", nor did {counted(len(failed) - 1, 'other')}" if failed[1:] else ""
-            raise NbnnError(
-                f"Job {job.id} ({task}) did not finish{others}. {_cause(job.log)}\n"
-                f"Its log is {job.log}. Run the same command again to go on."
-            )
-        time.sleep(1)
-    for task in jobs:
-        task.output.with_suffix(".job").unlink(missing_ok=True)
-
-
-def _cause(path: Path) -> str:
-    """The last line in which the stage or SLURM reports an error, since the job was last started."""
-    with contextlib.suppress(OSError):
-        lines = path.read_text("utf-8", "replace").rpartition("Starting with JobEnvironment")[2].splitlines()
-        for marks in (("Error: ",), ("CANCELLED", "oom-kill", "oom_kill"), ("error: ",)):
-            if found := [line for line in lines if any(mark in line for mark in marks)]:
-                return found[-1].removeprefix("Error: ")
-    return ""
-
-
-def _queue() -> set[tuple[str, str]]:
-    """The id and name of each of the user's jobs that is waiting, running or ending."""
-    command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i %j"]
-    deadline = time.monotonic() + _GRACE_SECONDS
-    while (answer := subprocess.run(command, capture_output=True, text=True, errors="replace")).returncode:
-        if time.monotonic() > deadline:
-            raise NbnnError(f"squeue failed: {answer.stderr.strip()}. Run the same command again to go on.")
-        time.sleep(_POLL_SECONDS[1])
-    return {
-        (number, name) for number, _, name in (line.partition(" ") for line in answer.stdout.splitlines())
-    }
+def _failure(failed: Sequence[Task], job: Job, log_file: Path | None) -> NbnnError:
+    others = f", nor did {counted(len(failed) - 1, 'other')}" if failed[1:] else ""
+    if log_file:
+        said = f"{sbatch.cause_of_failure(log_file)}\nIts log is {log_file}."
+    else:
+        said = "It left no log: it was cancelled before it started, or its node cannot write to --out."
+    return NbnnError(
+        f"A job of {job.name} ({failed[0]}) did not finish{others}. {said} "
+        "Run the same command again to go on."
+    )

@@ -14,7 +14,7 @@ from typing import Any
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.experiments.code import code_digest
-from nbnn_cli.runtime.atomic import overwrite_text
+from nbnn_cli.runtime.atomic import locked, overwrite_text
 from nbnn_cli.runtime.digests import file_digest
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import thread_count
@@ -102,19 +102,37 @@ def pending(targets: Iterable[Task]) -> list[Task]:
     return upstream(order, left.__contains__)
 
 
-def delete_indexes(tasks: Iterable[Task], left: Iterable[Task]) -> None:
-    """Delete the indexes among `tasks` that nothing in `left` reads. They are large, and quick to rebuild."""
-    indexes = {task for task in tasks if task.stage == "index"}
-    for unread in indexes.difference(each for task in left for each in task.inputs) if indexes else ():
-        unread.output.unlink(missing_ok=True)
+def reserve_indexes(tasks: Iterable[Task]) -> None:
+    """Mark each index as needed by the tasks that read it, so that no other experiment deletes it."""
+    for _, mark in _reader_marks(tasks):
+        overwrite_text(mark, "")
+
+
+def release_indexes(done: Iterable[Task]) -> None:
+    """Take back these tasks' marks, and delete the indexes that have none left: they are large."""
+    for index, mark in _reader_marks(done):
+        mark.unlink(missing_ok=True)
+        if not any(mark.parent.glob("*")):
+            index.unlink(missing_ok=True)
+
+
+def _reader_marks(tasks: Iterable[Task]) -> list[tuple[Path, Path]]:
+    return [
+        (source.output, source.output.with_suffix(".readers") / task.output.stem)
+        for task in tasks
+        for source in task.inputs
+        if source.stage == "index"
+    ]
 
 
 def run_here(tasks: list[Task], jobs: int | None, keep: bool) -> None:
     for done, task in enumerate(tasks, 1):
         log.info(f"[{done}/{len(tasks)}] {task}")
-        task.perform(jobs)
+        with locked(task.output):  # Another experiment in the same folder may be at the same stage.
+            if not task.is_finished():
+                task.perform(jobs)
         if not keep:
-            delete_indexes(task.inputs, tasks[done:])
+            release_indexes([task])
 
 
 def _cpu_name() -> str:

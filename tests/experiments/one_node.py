@@ -26,6 +26,8 @@ SlurmdSpoolDir={folder}/spool
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd.pid
 KillWait=1
+MaxArraySize=3
+MessageTimeout=4
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
@@ -39,10 +41,11 @@ PreemptMode=REQUEUE
 NodeName={host} NodeAddr={address} CPUs=2 RealMemory=16384
 PartitionName=usual Nodes=ALL Default=YES PriorityTier=1 GraceTime=1
 PartitionName=urgent Nodes=ALL PriorityTier=2
+PartitionName=short Nodes=ALL MaxTime=60
 """
 
 
-def until(condition, seconds=120):
+def until(condition, seconds=600):
     """The condition's value, once it is true."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -57,6 +60,7 @@ def output(*command):
 
 @contextlib.contextmanager
 def one_node(monkeypatch):
+    """Gives the controller's process."""
     monkeypatch.setenv("PATH", "/usr/sbin", prepend=os.pathsep)
     for program in ("munged", "slurmctld", "slurmd", "sbatch"):
         assert shutil.which(program), f"There is no {program}. Run: apt-get install slurm-wlm munge"
@@ -81,17 +85,18 @@ def one_node(monkeypatch):
         def start(*command):
             daemon = stack.enter_context(subprocess.Popen(command))
             stack.callback(daemon.terminate)
+            return daemon
 
         files = {"socket": "socket", "key-file": "key", "pid-file": "pid", "seed-file": "seed"}
         start(
             "munged", "--foreground", *(f"--{option}={folder}/munge.{end}" for option, end in files.items())
         )
         until((folder / "munge.socket").exists, 20)
-        start("slurmctld", "-D")
+        controller = start("slurmctld", "-D")
         start("slurmd", "-D")
         until(lambda: output("sinfo", "--noheader", "--format=%t") == "idle", 60)
         try:
-            yield
+            yield controller
         finally:
             for job in output("squeue", "--noheader", "--format=%F").split():
                 output("scancel", job)
