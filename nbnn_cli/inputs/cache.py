@@ -7,20 +7,23 @@ also over NFS, and any part of it can be deleted at any time.
 
 import contextlib
 import hashlib
+import io
 import itertools
 import json
 import os
 import time
 import zlib
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import PIL
 
 from nbnn_cli.core.descriptors import NETWORK_ORIGIN, DescriptorKind, Patches
-from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.errors import NbnnError, UnusableNetwork
+from nbnn_cli.core.network_weights import Architecture, NetworkWeights
 from nbnn_cli.core.photos import Album, Photo
 from nbnn_cli.core.version import VERSION
 from nbnn_cli.features.extractor import Extractor
@@ -31,10 +34,14 @@ from nbnn_cli.runtime.outputs import AnyPath
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import slices, threaded_map
 
+if TYPE_CHECKING:
+    from nbnn_cli.network.loading import Network
+
 ENTRIES = "nbnn-descriptors"
 """The subfolder of the entries. It has a folder per recipe."""
 FILE_DIGESTS = "nbnn-file-digests"
 """The subfolder that remembers the digests of large files, by their path, size and times."""
+NETWORKS = "nbnn-networks"
 
 _LARGE_FILE_BYTES = 1 << 17
 """A smaller file is hashed about as fast as its digest is looked up."""
@@ -45,13 +52,75 @@ _FACTS = ("status", "width", "height", "digest", "grey", "retoned", "taken")
 """The fields of `Photo`, other than its sketch, that follow from its content alone."""
 
 
-class DescriptorCache:
+class _Store:
+    """Bytes by key, under a checksum. A failure to write them is one warning."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.trouble = ""
+        """The warning that was given if an entry could not be written."""
+
+    def _read(self, subfolder: str, key: str) -> bytes:
+        """What was written under the key, or nothing unless it is whole."""
+        with contextlib.suppress(OSError), open(self._path(subfolder, key), "rb", 0) as file:  # noqa: PTH123
+            checksum, content = file.read(4), file.read()
+            if checksum == _checksum(subfolder, key, content):
+                return content
+        return b""
+
+    def _write(self, subfolder: str, key: str, content: bytes) -> None:
+        path = Path(self._path(subfolder, key))
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)  # In a shared folder, another user may own a damaged entry.
+            path.write_bytes(_checksum(subfolder, key, content) + content)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                path.unlink()
+            if not self.trouble:
+                self.trouble = (
+                    f"Cannot write to the cache {self.folder}: {error.strerror or error}. The results are "
+                    "the same, but some photos will be described again at the next start."
+                )
+                log.warning(self.trouble)
+
+    def _path(self, subfolder: str, key: str) -> str:
+        """As text, since making a Path takes as long as reading the file."""
+        return f"{self.folder}/{subfolder}/{key[:2]}/{key[2:]}"
+
+
+class NetworkCache(_Store):
+    """Published networks in 8 bits. Checking and converting one takes as long as reading 3,000 entries."""
+
+    def network(self, model: str) -> "Network":
+        from nbnn_cli.network.devices import named_device
+        from nbnn_cli.network.hub import PINNED
+        from nbnn_cli.network.loading import held_network, load_network
+
+        # Only a pinned name always means the same weights.
+        if model not in PINNED or Path(model).exists() or named_device(None):
+            return load_network(model)
+        key = digest_of([model, VERSION])
+        if content := self._read(NETWORKS, key):
+            head, _, arrays = content.partition(b"\n")
+            architecture, origin = json.loads(head)
+            weights = NetworkWeights(Architecture(**architecture), dict(np.load(io.BytesIO(arrays))))
+            with contextlib.suppress(UnusableNetwork):  # Another kind of CPU may have made it.
+                return held_network(weights, origin)
+        network, stream = load_network(model), io.BytesIO()
+        if network.weights and network.precision == "int8":
+            np.savez(stream, **network.weights.arrays)
+            head = json.dumps([asdict(network.weights.architecture), network.origin]).encode()
+            self._write(NETWORKS, key, head + b"\n" + stream.getvalue())
+        return network
+
+
+class DescriptorCache(_Store):
     """The descriptors of one extractor, by the content of their photo. Thread-safe."""
 
     def __init__(self, folder: Path, extractor: Extractor) -> None:
-        self.folder, self._extractor = folder, extractor
-        self.trouble = ""
-        """The warning that was given if an entry could not be written."""
+        super().__init__(folder)
+        self._extractor = extractor
         self._entries = f"{ENTRIES}/{digest_of([recipe_digest(extractor), _FACTS, VERSION, PIL.__version__])}"
 
     def key(self, source: PhotoSource) -> str:
@@ -92,11 +161,11 @@ class DescriptorCache:
     def _file_digest(self, file: Path) -> str:
         """Reading a camera's photos takes far longer than reading their entries, so it is done once."""
         try:
-            status = file.stat()
+            if (status := file.stat()).st_size < _LARGE_FILE_BYTES:
+                return self.key(file.read_bytes())
         except (OSError, ValueError):
             return ""
-        changed = max(status.st_mtime, status.st_ctime)
-        if status.st_size < _LARGE_FILE_BYTES or changed > time.time() - _SETTLED_SECONDS:
+        if max(status.st_mtime, status.st_ctime) > time.time() - _SETTLED_SECONDS:
             return file_digest(file)
         stamp = digest_of(
             [str(file.absolute()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
@@ -104,34 +173,6 @@ class DescriptorCache:
         if not (digest := self._read(FILE_DIGESTS, stamp).decode()) and (digest := file_digest(file)):
             self._write(FILE_DIGESTS, stamp, digest.encode())
         return digest
-
-    def _read(self, subfolder: str, key: str) -> bytes:
-        """What was written under the key, or nothing unless it is whole."""
-        with contextlib.suppress(OSError), open(self._path(subfolder, key), "rb", 0) as file:  # noqa: PTH123
-            checksum, content = file.read(4), file.read()
-            if checksum == _checksum(subfolder, key, content):
-                return content
-        return b""
-
-    def _write(self, subfolder: str, key: str, content: bytes) -> None:
-        path = Path(self._path(subfolder, key))
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.unlink(missing_ok=True)  # In a shared folder, another user may own a damaged entry.
-            path.write_bytes(_checksum(subfolder, key, content) + content)
-        except OSError as error:
-            with contextlib.suppress(OSError):
-                path.unlink()
-            if not self.trouble:
-                self.trouble = (
-                    f"Cannot write to the cache {self.folder}: {error.strerror or error}. The results are "
-                    "the same, but some photos will be described again at the next start."
-                )
-                log.warning(self.trouble)
-
-    def _path(self, subfolder: str, key: str) -> str:
-        """As text, since making a Path takes as long as reading the file."""
-        return f"{self.folder}/{subfolder}/{key[:2]}/{key[2:]}"
 
 
 def recipe_digest(extractor: Extractor) -> str:
@@ -174,7 +215,7 @@ def cache_size(folder: Path) -> dict[str, int]:
     if not (folder / ENTRIES).is_dir():
         raise NbnnError(f"{folder} holds no cache. Give a folder that --cache has filled, or a .h5 file.")
     entries, size = list(folder.glob(f"{ENTRIES}/*/*/*")), 0
-    for file in (*entries, *folder.glob(f"{FILE_DIGESTS}/*/*")):
+    for file in (*entries, *folder.glob(f"{FILE_DIGESTS}/*/*"), *folder.glob(f"{NETWORKS}/*/*")):
         with contextlib.suppress(OSError):  # Another process may be replacing it.
             size += file.stat().st_size
     return {"recipes": len({entry.parts[-3] for entry in entries}), "entries": len(entries), "bytes": size}

@@ -20,7 +20,7 @@ from nbnn_cli.core.presets import PRESETS
 from nbnn_cli.core.settings import NETWORK, PhotoSettings, require
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.albums import find_photos
-from nbnn_cli.inputs.cache import open_cache
+from nbnn_cli.inputs.cache import NetworkCache, cache_folder, open_cache
 from nbnn_cli.inputs.descriptions import PHOTOS_PER_BATCH, describe_files, report_statuses
 from nbnn_cli.inputs.pictures import SMALLEST_DRAFT, picture_from_array, read_picture
 from nbnn_cli.inputs.python_photos import name_of, source_of
@@ -102,7 +102,8 @@ def find(
     files = (photo.location(album.folder) for photo in album.photos)
     check_outputs([(csv, CSV), (report, HTML)], [name or None, *sources, *files])
     settings = replace(PRESETS["deep"].extract, **({"deep_model": deep_model} if deep_model else {}))
-    network = load_network(settings.deep_model)
+    folder = cache_folder(cache)
+    network = (NetworkCache(folder).network if folder else load_network)(settings.deep_model)
     extractor = Extractor(settings, network=network)
 
     with single_threaded_blas():

@@ -88,8 +88,10 @@ def test_a_detail_is_found_at_half_and_twice_its_size(data, tmp_path):
         with Image.open(ground) as photo:
             photo.paste(detail.resize((box[2] - box[0], box[3] - box[1])), box[:2])
             photo.save(tmp_path / f"{name}.png")
+    cache = tmp_path / "cache"
     pile = [tmp_path / "half.png", tmp_path / "twice.png", *grounds[:5]]
-    matches = nbnn_cli.find(tmp_path / "query.png", pile, box=boxes["query"], top=2)
+    matches = nbnn_cli.find(tmp_path / "query.png", pile, box=boxes["query"], top=2, cache=cache)
+    assert matches == nbnn_cli.find(tmp_path / "query.png", pile, box=boxes["query"], top=2, cache=cache)
     assert {each.path for each in matches} == {"half.png", "twice.png"}
     for path, _, *found in matches:
         true = boxes[path.removesuffix(".png")]
