@@ -43,6 +43,11 @@ _UNLABELLED = PhotoSettings(labels="none")
 @click.argument("photos", nargs=-1, required=True, type=PATH)
 @output_option("predictions", required=False)
 @csv_option
+@click.option(
+    "--only-new",
+    is_flag=True,
+    help="Append the photos that --csv lacks. Its rows stay as they are, with any corrections.",
+)
 @json_option
 @report_option
 @answer_options
@@ -85,11 +90,14 @@ def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **option
         "deep_model",
         "index_memory",
         "shard",
+        "only_new",
         "cache",
         "jobs",
     )
     predict(model, photos, output, *settings, then=sum_up, **{name: options[name] for name in passed})
-    click.echo("\n\n".join(texts))  # Only now, so that a closed pipe cannot keep the stage from cleaning up.
+    click.echo(
+        "\n\n".join(texts), nl=bool(texts)
+    )  # Only now, so that a closed pipe cannot keep the stage from cleaning up.
 
 
 def _results(predictions: Path, scores: Path | None, every_photo: bool) -> Iterator[str]:

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.photos import BACKGROUND
 from nbnn_cli.core.predictions import Detection
+from nbnn_cli.core.settings import AnswerSettings
 from nbnn_cli.reports.answers import answer_cells, answer_columns
 from nbnn_cli.runtime.csv_files import write_csv
 from nbnn_cli.runtime.outputs import AnyPath
@@ -19,13 +21,18 @@ def write_prediction_csv(predictions: Path, csv: AnyPath) -> Path:
     return write_csv(Path(csv), next(rows), rows)
 
 
+def prediction_columns(axes: Axes, answers: AnswerSettings) -> list[str]:
+    box_columns = Detection._fields if axes.objects else ()
+    return ["path", "label", "probability", "status", *box_columns, *answer_columns(answers)]
+
+
 def prediction_rows(predictions: Path) -> Iterator[list[Any]]:
     """The header, and then a row for each box, or for each photo that has none."""
     with Reader(predictions, *KINDS) as reader:
         axes, answers = read_axes(reader), answer_settings(reader)
         every = lists_all_objects(reader)
         box_columns = Detection._fields if axes.objects else ()
-        yield ["path", "label", "probability", "status", *box_columns, *answer_columns(answers)]
+        yield prediction_columns(axes, answers)
         for each in read_predictions(reader):
             last = answer_cells(each, axes.classes, answers)
             lines: list[tuple[str, list[Any]]] = [

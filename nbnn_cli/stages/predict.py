@@ -2,10 +2,15 @@
 
 import tempfile
 from collections.abc import Callable, Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from nbnn_cli.core.errors import counted
+from nbnn_cli.core.photos import Album
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import WHOLE, AnswerSettings, DetectSettings, PhotoSettings, Shard, require
+from nbnn_cli.inputs.cache import facts_of
+from nbnn_cli.inputs.descriptions import listing_digest
 from nbnn_cli.model.explanations import Explanation
 from nbnn_cli.model.predictor import Explainer, Predictor
 from nbnn_cli.model.searches import Searches
@@ -19,10 +24,11 @@ from nbnn_cli.stages.prediction_sources import PredictionSource, from_features, 
 from nbnn_cli.storage.axes import put_axes
 from nbnn_cli.storage.chunks import Job, run_job
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of
+from nbnn_cli.storage.earlier import ReadRows, Reuse
 from nbnn_cli.storage.features import is_features
 from nbnn_cli.storage.head import put_head
 from nbnn_cli.storage.model import opened_model
-from nbnn_cli.storage.predictions import append_predictions, kind_for, stored_answers
+from nbnn_cli.storage.predictions import append_predictions, kind_for, read_predictions, stored_answers
 
 
 def predict(
@@ -50,6 +56,7 @@ def predict(
     deep_model: str | None = None,
     index_memory: float | None = None,
     shard: Shard = WHOLE,
+    only_new: bool = False,
     cache: AnyPath | None = None,
     jobs: int | None = None,
     then: Callable[[Path], object] | None = None,
@@ -81,6 +88,7 @@ def predict(
         deep_model: Where the model's network is, if it has moved.
         index_memory: The megabytes of the index that may stay in memory. By default, half of what there is.
         shard: The part of the photos to do. `merge` joins the parts.
+        only_new: Whether to skip the photos that `csv` lists already, and append the others to it.
         cache: A folder that keeps descriptors, so that no photo is described twice. By default, NBNN_CACHE.
         jobs: Threads. By default, one per CPU.
         then: Is called with the predictions file, which without `output` exists only until it returns.
@@ -93,7 +101,7 @@ def predict(
     """
     exports = Exports.of(crop=crop, masks=masks, coco=coco, yolo=yolo, voc=voc)
     named = (None if path is None else Path(path) for path in (output, csv, report, json, draw, sort))
-    outputs = PredictionOutputs(exports, *named)
+    outputs = replace(PredictionOutputs(exports, *named), only_new=only_new)
     require(outputs.wanted or then is not None, "Give an output, a CSV file or a report to write.")
     require(shard == WHOLE or output is not None, "--shard needs -o, since `nbnn merge` joins those files.")
     answers = AnswerSettings(reject, min_probability, top)
@@ -134,6 +142,14 @@ def predict(
             predictor = Predictor(trained, Searches(trained.index, index_memory, jobs), settings, answers)
             stored = settings_of(photo_settings, settings) | stored_answers(predictor.answers)
             inputs = source.inputs | {"model": reader.digest}
+            if only_new:
+                done = outputs.earlier_table(trained.axes, predictor.answers).paths
+                new = [photo for photo in source.album.photos if photo.path not in done]
+                log.info(f"New to {csv}: {len(new):,} of {counted(len(source.album.photos), 'photo')}.")
+                if not new:
+                    return outputs.csv
+                source = source._replace(album=Album(source.album.folder, new))
+                inputs["photos"] = listing_digest(source.album)
             header = Header(
                 kind_for(trained.axes),
                 stored,
@@ -157,8 +173,8 @@ def _run(
     """Predict into a file, in chunks that survive an interruption, and make the other outputs from it."""
     model, photos = predictor.model, source.album.photos
 
-    def batches(rows: range) -> Generator[list[Prediction], None, None]:
-        some = fair_slices(photos[rows.start : rows.stop], predictor.searches.photos_per_batch, jobs)
+    def batches(rows: Sequence[int]) -> Generator[list[Prediction], None, None]:
+        some = fair_slices([photos[row] for row in rows], predictor.searches.photos_per_batch, jobs)
         yield from threaded_map(lambda batch: predictor.predict(source.describe(batch)), some, jobs)
 
     def begin(writer: Writer) -> None:
@@ -176,8 +192,16 @@ def _run(
         if then:
             then(predictions)
 
+    def reading(chunk: Reader) -> ReadRows[Prediction]:
+        earlier = list(read_predictions(chunk))
+        return lambda some, numbers: [
+            replace(each, photo=replace(photos[number], **facts_of(each.photo)))
+            for each, number in zip(earlier[some], numbers, strict=True)
+        ]
+
     rows = header.shard.of(len(photos))
-    job = Job("Predicting", header, rows, batches, begin, append, source.content(rows))
+    reuse = Reuse(source.keys(source.album, rows), reading) if source.keys else None
+    job = Job("Predicting", header, rows, batches, begin, append, reuse=reuse)
     home = next(
         (path for path in outputs.files if not is_stream(path)),
         Path(tempfile.gettempdir(), "nbnn-predictions"),

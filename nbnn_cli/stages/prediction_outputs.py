@@ -1,26 +1,32 @@
 """What `predict` makes of its predictions: tables, scores, a report, drawings, exports and sorted copies."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.errors import NbnnError, listed
-from nbnn_cli.core.settings import require
+from nbnn_cli.core.photos import BACKGROUND
+from nbnn_cli.core.settings import AnswerSettings, require
 from nbnn_cli.heads.base import Head
 from nbnn_cli.inputs.descriptions import report_statuses
 from nbnn_cli.model.predictor import Explainer
 from nbnn_cli.reports.answers import report_strangers
 from nbnn_cli.reports.drawing_files import check_drawing, draw_predictions
+from nbnn_cli.reports.earlier_table import EarlierTable
 from nbnn_cli.reports.exports.targets import Exports, check_exports
 from nbnn_cli.reports.exports.writing import write_exports
-from nbnn_cli.reports.prediction_table import write_prediction_csv
+from nbnn_cli.reports.prediction_table import prediction_columns, prediction_rows, write_prediction_csv
 from nbnn_cli.reports.sorted_folder import check_sorting, sort_photos
 from nbnn_cli.runtime.file_kinds import CSV, HTML, JSON
-from nbnn_cli.runtime.outputs import check_outputs
+from nbnn_cli.runtime.outputs import check_outputs, is_stream
 from nbnn_cli.stages.evaluate import evaluate
 from nbnn_cli.stages.prediction_sources import PredictionSource
+from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader, stored_kind
 from nbnn_cli.storage.photos import each_photo
+from nbnn_cli.storage.predictions import answer_settings
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class PredictionOutputs:
     json: Path | None
     draw: Path | None
     sort: Path | None
+    only_new: bool = False
+    """Whether the table is added to. The other outputs then cover the new photos alone."""
 
     @property
     def files(self) -> list[Path]:
@@ -51,6 +59,15 @@ class PredictionOutputs:
         check_outputs(
             [*kinds, (self.json, JSON), (self.exports.coco, JSON)], [model, *sources, *photos, *annotations]
         )
+        if self.only_new:
+            require(
+                bool(self.csv and not is_stream(self.csv)), "--only-new adds to a table. Name it with --csv."
+            )
+            require(
+                not (self.output or self.exports.coco),
+                "With --only-new, -o and --coco would be replaced by files of the new photos alone. Leave "
+                "them out, or predict all photos, which --cache makes quick.",
+            )
         check_exports(self.exports, album, head.axes, annotations, model)
         if self.draw:
             require(bool(head.counted_classes), nothing_for("--draw", model))
@@ -63,11 +80,19 @@ class PredictionOutputs:
         if self.sort:
             check_sorting(self.sort, head.axes.classes)
 
+    def earlier_table(self, axes: Axes, answers: AnswerSettings) -> EarlierTable:
+        """The table as it is now, for --only-new."""
+        assert self.csv is not None
+        return EarlierTable(self.csv, prediction_columns(axes, answers), {*axes.classes, BACKGROUND})
+
     def write(self, predictions: Path, explainer: Explainer, jobs: int | None) -> None:
         with Reader(predictions) as reader:
             report_statuses(each_photo(reader))
             report_strangers(reader)
-        if self.csv:
+            axes, answers = read_axes(reader), answer_settings(reader)
+        if self.only_new:  # The table is read again, since it may have been corrected in the meantime.
+            self.earlier_table(axes, answers).append(itertools.islice(prediction_rows(predictions), 1, None))
+        elif self.csv:
             write_prediction_csv(predictions, self.csv)
         write_exports(predictions, self.exports, jobs=jobs)
         if self.draw:

@@ -1,7 +1,6 @@
 """The two things that `predict` labels: photos, which it describes, and a features file."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,12 +10,13 @@ from nbnn_cli.core.photos import Album, Photo
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.albums import find_photos
 from nbnn_cli.inputs.annotations.detectors import for_scoring
-from nbnn_cli.inputs.cache import open_cache
-from nbnn_cli.inputs.descriptions import content_digest, describe_files, listing_digest
+from nbnn_cli.inputs.cache import content_keys, open_cache
+from nbnn_cli.inputs.descriptions import describe_files, listing_digest
 from nbnn_cli.inputs.labels import as_classes
 from nbnn_cli.model.object_classes import for_objects
 from nbnn_cli.model.trained import TrainedModel
 from nbnn_cli.reports.sorted_folder import without_sorted_copies
+from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.outputs import AnyPath
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.features import FeaturesFile
@@ -27,9 +27,9 @@ class PredictionSource(NamedTuple):
     annotation_files: list[Path]
     inputs: dict[str, str]
     """Digests for the header of the predictions."""
-    content: Callable[[range], str]
-    """A digest of what `inputs` do not cover of some rows, by which interrupted work is recognised."""
     describe: Callable[[Sequence[Photo]], list[tuple[Photo, Described]]]
+    keys: Callable[[Album, range], dict[int, str]] | None = None
+    """Gives a digest per photo, by which interrupted work is recognised. A features file needs none."""
 
 
 @contextlib.contextmanager
@@ -56,10 +56,14 @@ def from_photos(
     def describe(photos: Sequence[Photo]) -> list[tuple[Photo, Described]]:
         return describe_files(photos, album.folder, extractor, settings.strict, sketches=False, cache=kept)
 
+    def keys(chosen: Album, rows: range) -> dict[int, str]:
+        return {
+            row: digest_of([content, listing_digest(Album(chosen.folder, [chosen.photos[row]]))])
+            for row, content in content_keys(chosen, rows, kept, jobs).items()
+        }
+
     inputs |= {"photos": listing_digest(album)}
-    yield PredictionSource(
-        album, annotation_files, inputs, functools.partial(content_digest, album), describe
-    )
+    yield PredictionSource(album, annotation_files, inputs, describe, keys)
 
 
 @contextlib.contextmanager
@@ -76,4 +80,4 @@ def from_features(model: TrainedModel, path: Path) -> Iterator[PredictionSource]
             return [(photo, source.of_photo(rows[photo.path], model.axes.kinds)) for photo in some]
 
         album = Album(Path(reader.header.folder), photos)
-        yield PredictionSource(album, [], {"features": reader.digest}, lambda _: "", describe)
+        yield PredictionSource(album, [], {"features": reader.digest}, describe)

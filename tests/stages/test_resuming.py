@@ -62,7 +62,14 @@ def test_a_rerun_goes_on_to_the_same_result(here, nbnn, monkeypatch, command, mo
     assert [name for name in names(here) if not name.startswith("pymp-")] == ["clean", "in", "out"]
 
 
-@pytest.mark.parametrize(("command", "reused"), [("extract photos -o out/r.h5", 6)])
+@pytest.mark.parametrize(
+    ("command", "reused"),
+    [
+        ("extract photos -o out/r.h5", 6),
+        ("predict in/model.h5 photos --labels folders -o out/r.h5 --csv out/r.csv", 30),
+        ("predict in/object-model.h5 photos -o out/r.h5", 30),
+    ],
+)
 def test_a_killed_run_s_work_is_kept_when_photos_change(here, nbnn, described, command, reused):
     photo = Path(shutil.copytree("in/photos", "photos"), "across/0.bmp")
     random = np.random.default_rng(0)
