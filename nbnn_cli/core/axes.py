@@ -1,8 +1,8 @@
 """What the rows and columns of distances and weights stand for. An index fixes them."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from nbnn_cli.core.descriptors import Channel, DescriptorKind
@@ -47,6 +47,8 @@ class Axes:
     local: int = 0
     class_means: bool = False
     peaks: bool = False
+    class_numbers: Mapping[str, int] = field(default_factory=dict, compare=False)
+    """Of the objects that were learned from YOLO labels, so that exports number them alike."""
 
     @functools.cached_property
     def classes(self) -> list[str]:

@@ -36,6 +36,8 @@ class AnnotatedObject:
     """Of the photo's upright, full size. None if only a box was drawn."""
     difficult: bool = False
     """Pascal VOC's mark for an object that counts neither as found nor as missed."""
+    class_number: int = field(default=-1, compare=False)
+    """The number of its class in YOLO labels, or -1 for other annotations."""
 
     def covers(self, xy: NDArray[Any]) -> NDArray[np.bool_]:
         """Which of the points, of shape (points, 2), lie on the mask, or in the box if there is no mask."""

@@ -207,7 +207,9 @@ def _axes(
         sets += [ReferenceSet(BACKGROUND)] if set(classes) - objects or len(objects) == 1 else []
     channels = channels_of(kinds, settings.grids)
     options = settings.position, settings.local, settings.class_means, settings.peaks
-    axes = Axes(tuple(sorted(sets)), channels, kinds, *options)
+    drawn = (each for photo in photos for each in photo.objects if each.label in objects)
+    numbers = {each.label: each.class_number for each in drawn if each.class_number >= 0}
+    axes = Axes(tuple(sorted(sets)), channels, kinds, *options, class_numbers=numbers)
     if axes.token_channel is None:
         return axes
     bare = {ReferenceSet(photo.label) for photo in photos if photo.label in objects and not photo.objects}

@@ -49,7 +49,7 @@ class PhotoFinder:
         ):
             exif = image.getexif()
             notes = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
-            if times := {tag: notes[tag] for tag in _TIME_TAGS if isinstance(notes.get(tag), str)}:
+            if times := {int(tag): notes[tag] for tag in _TIME_TAGS if isinstance(notes.get(tag), str)}:
                 kept.get_ifd(ExifTags.IFD.Exif).update(times)
             if isinstance(notes.get(ExifTags.Base.DateTime), str):  # Some trail cameras write no other.
                 kept[ExifTags.Base.DateTime] = notes[ExifTags.Base.DateTime]

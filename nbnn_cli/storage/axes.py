@@ -17,6 +17,8 @@ def put_axes(writer: Writer, axes: Axes) -> None:
     writer.put_json("axes", "regions", [asdict(channel) for channel in axes.channels])
     distance = {"position": float(axes.position), "local": axes.local, "class_means": axes.class_means}
     writer.put_json("axes", "distance", distance | {"peaks": axes.peaks})
+    if axes.class_numbers:
+        writer.put_json("axes/yolo", "numbers", axes.class_numbers)
 
 
 def read_axes(reader: Reader) -> Axes:
@@ -25,4 +27,5 @@ def read_axes(reader: Reader) -> Axes:
         tuple(Channel(**channel) for channel in reader.json("axes", "regions")),
         tuple(read_kinds(reader)),
         **reader.json("axes", "distance"),
+        class_numbers=reader.json("axes/yolo", "numbers") if reader.has("axes/yolo") else {},
     )

@@ -70,6 +70,7 @@ def _append_objects(writer: Writer, group: str, by_photo: Sequence[Sequence[Anno
     columns = {
         "corners": np.array([each.box for each in objects], np.float32).reshape(-1, 4),
         "difficult": np.array([each.difficult for each in objects], bool),
+        "class_number": np.array([each.class_number for each in objects], np.int64),
     }
     writer.append_table(group, list(map(len, by_photo)), columns)
     writer.append_strings(f"{group}/label", (each.label for each in objects))
@@ -114,6 +115,8 @@ def _read_objects(
     rows, spans = _table_rows(reader, group, some)
     labels = reader.strings(f"{group}/label", rows)
     corners, difficult = (reader.array(f"{group}/{name}", rows).tolist() for name in ("corners", "difficult"))
+    numbers = f"{group}/class_number"
+    class_numbers = reader.array(numbers, rows).tolist() if reader.has(numbers) else [-1] * len(labels)
     run_rows, run_spans = _table_rows(reader, f"{group}/masks", rows)
     runs = reader.array(f"{group}/masks/runs", run_rows)
 
@@ -122,7 +125,9 @@ def _read_objects(
         if len(own) and own.sum() != photo.width * photo.height:
             raise reader.damaged()
         mask = Mask.from_runs(own, photo.width, photo.height) if len(own) else None
-        return AnnotatedObject(sys.intern(labels[row]), tuple(corners[row]), mask, difficult[row])
+        return AnnotatedObject(
+            sys.intern(labels[row]), tuple(corners[row]), mask, difficult[row], class_numbers[row]
+        )
 
     return [tuple(annotated(row, photo) for row in span) for photo, span in zip(photos, spans, strict=True)]
 

@@ -12,7 +12,6 @@ import h5py
 import pytest
 
 from nbnn_cli import Model, NbnnError
-from nbnn_cli.runtime import atomic
 from tests.faults import launcher
 from tests.faults.files import contents, names
 from tests.faults.launcher import Run
@@ -235,7 +234,7 @@ def test_a_file_that_windows_holds_is_waited_for_or_the_result_is_kept(run, monk
         return replace(source, target)
 
     monkeypatch.setattr(Path, "replace", held)
-    monkeypatch.setattr(atomic.time, "sleep", lambda seconds: None)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
     said = run(f"{command} --top 2", code=int(refusals > 2)).stderr
     if refusals > 2:
         assert "out/l.csv.1.new" in said and Path("out/l.csv").read_text() == old

@@ -1,5 +1,6 @@
 """`--crop`, `--masks`, `--coco`, `--yolo` and `--voc`."""
 
+import contextlib
 import csv
 import shutil
 from pathlib import Path
@@ -118,6 +119,33 @@ def test_ultralytics_and_labelimg_find_every_label(run, tmp_path, photos, labels
         for label in looked_for:
             assert label.with_suffix(".txt").is_file()
             assert label.with_name("classes.txt").read_text().splitlines() == config["names"]
+
+
+def test_classes_keep_the_numbers_of_the_labels_that_they_were_learned_from(run, tmp_path):
+    photos, labels = Path("photos").resolve(), tmp_path / "labels"
+    for number, name in ((2, "across"), (0, "upright")):
+        for file in Path("photos/masks").glob(f"{name}*"):
+            x0, y0, x1, y1 = np.divide(Image.open(file).getbbox(), (192, 144) * 2)
+            (labels / name).mkdir(parents=True, exist_ok=True)
+            line = f"{number} {(x0 + x1) / 2} {(y0 + y1) / 2} {x1 - x0} {y1 - y0}"
+            (labels / name / f"{file.stem}.txt").write_text(line)
+    (labels / "classes.txt").write_text("upright\nunused\nacross\n")
+    shutil.copytree(photos, tmp_path / "photos", ignore=shutil.ignore_patterns("masks"))
+    with contextlib.chdir(tmp_path):
+        run("train photos --annotations labels --step 16 --preset fast -o m.h5")
+        run("update m.h5 --rename across=bars -o m.h5")
+        run("predict m.h5 photos --yolo predicted")
+        run("extract photos --annotations labels --step 16 -o f.h5")
+        run("index f.h5 --object across --object upright -o i.h5")
+        run("distances f.h5 --index i.h5 -o d.h5")
+        run("learn d.h5 -o w.h5")
+        run("detect d.h5 --weights w.h5 -o p.h5 --yolo detected")
+        for found, name in ((Path("predicted"), "bars"), (Path("detected"), "across")):
+            assert (found / "classes.txt").read_text().split() == ["upright", "class_1", name]
+            assert [(found / f"{each}/{each}00.txt").read_text()[0] for each in ("across", "upright")] == [
+                "2",
+                "0",
+            ]
 
 
 def test_crops_and_drawings_keep_the_time_of_capture_and_nothing_else(run):

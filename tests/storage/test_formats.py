@@ -16,6 +16,7 @@ PAGE = (DOCS / "formats.md").read_text("utf-8")
 NAMED = set(re.findall(r"`([^`\n]+)`", PAGE))
 READING, ENERGIES, DIGEST = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 NOT_IN_THE_SAMPLES = {
+    "axes/yolo@numbers",
     "distances/peaks",
     "weights/peaks",
     "predictions/novelty_map",

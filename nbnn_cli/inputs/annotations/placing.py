@@ -153,7 +153,9 @@ def _placed(shape: Shape, frame: _Frame, placed: Placed) -> AnnotatedObject | No
     elif shape.polygons:
         mask = mask_of_polygons([frame.points(each) for each in shape.polygons], frame.width, frame.height)
     name = clean_name(shape.name.strip().replace("\0", ""))
-    return AnnotatedObject(name, box, mask if mask and mask.area else None, shape.difficult)
+    return AnnotatedObject(
+        name, box, mask if mask and mask.area else None, shape.difficult, shape.class_number
+    )
 
 
 def _joined(one: AnnotatedObject, other: AnnotatedObject) -> AnnotatedObject:

@@ -43,6 +43,7 @@ class Shape:
     crowd: bool = False
     group: str = ""
     """Shapes that share a name and a group are the parts of one object."""
+    class_number: int = -1
 
 
 @dataclass

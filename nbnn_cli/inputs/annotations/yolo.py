@@ -1,6 +1,6 @@
 """YOLO text: one file per photo, one object per line, in fractions of the photo's width and height."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -88,9 +88,9 @@ def _shape(words: list[str], legend: Legend) -> Shape:
         raise ValueError(f"{legend.files[0]} has no class {int(kind)}")
     name = legend.names.get(int(kind), str(int(kind)))
     if len(values) > 4:  # A turned box is a polygon of four corners.
-        return outlined(name, polygon_of(values))
+        return replace(outlined(name, polygon_of(values)), class_number=int(kind))
     x, y, width, height = values
-    return Shape(name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+    return Shape(name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2), class_number=int(kind))
 
 
 def _ends_in_keypoints(values: list[float]) -> bool:

@@ -13,7 +13,7 @@ from nbnn_cli.inputs.annotations.names import export_stems
 from nbnn_cli.inputs.folders import suffix_of
 from nbnn_cli.reports.exports import contents
 from nbnn_cli.reports.exports.targets import SUFFIXES, Exports
-from nbnn_cli.reports.exports.yolo_folder import link_photos, yolo_legends
+from nbnn_cli.reports.exports.yolo_folder import link_photos, numbered_classes, yolo_legends
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.runtime.folder_names import folder_names
 from nbnn_cli.runtime.output_record import Record
@@ -35,10 +35,8 @@ def write_exports(
     if not exports.wanted:
         return
     with Reader(detections, *KINDS) as reader:
-        classes, finder = (
-            read_axes(reader).objects,
-            PhotoFinder(reader.header, photos),
-        )
+        axes, finder = read_axes(reader), PhotoFinder(reader.header, photos)
+        classes, yolo_classes = axes.objects, numbered_classes(axes)
         all_objects = lists_all_objects(reader)
         predictions = list(read_predictions(reader))
     stems, class_folders = export_stems([each.photo for each in predictions]), folder_names(classes)
@@ -64,7 +62,7 @@ def write_exports(
             if exports.masks:
                 held["masks"] = contents.mask_image(numbered)
         if exports.yolo:
-            held["yolo"] = contents.yolo_lines(photo, objects, classes)
+            held["yolo"] = contents.yolo_lines(photo, objects, yolo_classes)
         if exports.voc:
             held["voc"] = contents.voc_document(photo, objects)
         files = [(key, exports.wanted[key] / f"{row[1]}{SUFFIXES[key]}", data) for key, data in held.items()]
@@ -80,7 +78,7 @@ def write_exports(
             labelled = {
                 exports.yolo / f"{stem}.txt": each.photo.location(finder.folder) for each, stem in rows
             }
-            save([("yolo", *each) for each in yolo_legends(exports.yolo, labelled, classes).items()])
+            save([("yolo", *each) for each in yolo_legends(exports.yolo, labelled, yolo_classes).items()])
             link_photos(exports.yolo, labelled)
         for (prediction, _), (files, coco) in zip(rows, threaded_map(made, rows, jobs), strict=True):
             save(files)

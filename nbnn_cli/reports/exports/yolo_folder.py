@@ -10,11 +10,22 @@ from pathlib import Path
 
 import yaml  # type: ignore[import-untyped]
 
+from nbnn_cli.core.axes import Axes
 from nbnn_cli.runtime.atomic import overwriting
 from nbnn_cli.runtime.output_record import FOLDER_MARK
 from nbnn_cli.runtime.outputs import SIGNATURE
 from nbnn_cli.runtime.paths import common_folder
 from nbnn_cli.runtime.progress import log
+
+_MOST_CLASSES = 100_000
+"""A larger number is an id of some other kind, and would fill classes.txt with unused names."""
+
+
+def numbered_classes(axes: Axes) -> list[str]:
+    """The name of each class number. Those from the training labels are kept, and other classes follow."""
+    names = {number: name for name, number in axes.class_numbers.items() if number < _MOST_CLASSES}
+    kept = [names.get(number, f"class_{number}") for number in range(max(names, default=-1) + 1)]
+    return kept + [name for name in axes.objects if name not in kept]
 
 
 def yolo_legends(folder: Path, photos: Mapping[Path, Path], names: Sequence[str]) -> dict[Path, bytes]:
