@@ -80,8 +80,8 @@ def update(
         before, changes, sources, settings, marks, as_paths(photo_folders)
     )
     read = [*sources, *(photo.location(album.folder) for photo in album.photos), *annotation_files]
-    check_outputs([(output, stored_kind("model")), (json, JSON), (report, HTML)], read)
     check_outputs([(json, JSON), (report, HTML)], [model])
+    check_outputs([(output, stored_kind("model")), (json, JSON), (report, HTML)], read)
 
     held = before.held_digests(changes)
     checkpoints = Checkpoints(
