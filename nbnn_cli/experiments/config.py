@@ -195,7 +195,7 @@ def _sweeps(values: Layer) -> dict[tuple[str, str], list[float]]:
 
 def _case(names: Sequence[str], layer: Layer, point: dict[tuple[str, str], float]) -> Case:
     """The case in which each sweep has its value in `point`."""
-    values = {
+    values: Layer = {
         table: {key: point.get((table, key), layer[table][key]) for key in layer[table]} for table in layer
     }
     file = values["split"].pop("file", None)
@@ -226,10 +226,6 @@ def _case(names: Sequence[str], layer: Layer, point: dict[tuple[str, str], float
     for name in case.extract.descriptors:
         require_choice("descriptor", name, DESCRIBERS)
     require_choice("backend", case.index.backend, [AUTO, *BACKENDS])
-    require(
-        general.protocol != "paper" or general.classifier != "learned" or case.split.tune > 0,
-        "The paper's protocol learns on the tune part. Add split.tune.",
-    )
     require(
         not case.index.objects or bool(general.annotations or general.features),
         "index.objects needs `annotations`.",

@@ -125,13 +125,17 @@ class Planner:
 
     def _split(self, case: Case, seed: int, halved: bool) -> Task:
         photos, catalogue = self._photos(case), self._features(case, _CATALOGUE)
-        if case.split.train is None and not photos.album.photos[0].part:
+        given = {part for _, part in photos.given.values() if part}
+        if case.split.train is None and not given:
             raise NbnnError(
                 f"{photos.sources[0]} has no train and test parts of its own, and the split has no size. Add "
                 "split.train = 30, for example."
             )
+        has_tune = bool(case.split.tune) or "tune" in given
+        if not has_tune and (case.general.classifier, case.general.protocol) == ("learned", "paper"):
+            raise NbnnError(f"{self._label}: The paper's protocol learns on the tune part. Add split.tune.")
         settings = replace(case.split, seed=seed)
-        most = None if settings.test or photos.album.photos[0].part else case.most_train
+        most = None if settings.test or given else case.most_train
         parts = self._task(
             "split",
             steps.draw_split,
@@ -141,7 +145,7 @@ class Planner:
             settings=settings,
             most_train=most,
         )
-        if halved or not case.split.tune:
+        if halved or not has_tune:
             return parts
         return self._task("split", steps.join_training_parts, ".csv", split=parts)
 

@@ -181,3 +181,10 @@ def test_the_plain_sbatch_example(folder, nbnn):
     nbnn("extract", folder / "my data" / "photos", "--step", 16, "-o", folder / "local.h5")
     with Reader(folder / "local.h5") as ours, Reader(folder / "my features.h5") as theirs:
         assert ours.digest == theirs.digest
+
+
+def test_the_example_makefile_through_srun(folder):
+    shutil.copy(Path(__file__).parents[2] / "examples" / "Makefile", folder)
+    study = ["PHOTOS='my data/photos'", "DESCRIPTORS=color-histogram", "REGIONS=1x1", "SEEDS=0"]
+    subprocess.run(["make", "-j2", "RUN=srun -n1 -c1 --mem=1G -t10", *study], cwd=folder, check=True)
+    assert sum(json.loads((folder / "out" / "scores.json").read_text())["support"]) == 18

@@ -100,7 +100,6 @@ def test_notepad_encodings(read, encoding):
         ("runs = 0", "at least one run"),
         ("runs = 2\nseeds = [1]", "not both"),
         ('preset = "bset"', "Did you mean 'best'?"),
-        ('protocol = "paper"', "Add split.tune"),
         ('index.objects = ["cat"]', "needs `annotations`"),
         ("draw = true", "needs boxes"),
         ('[method]\nname = "a"', "Write [[method]]"),

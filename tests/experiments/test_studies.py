@@ -96,6 +96,23 @@ def test_a_features_file_keeps_the_given_parts(study, nbnn, given, photos):
     assert parts_of(cases()[0]["runs"][0])[1] == TEST
 
 
+def test_a_given_tune_part_is_learned_on_or_joins_the_train_part(study):
+    config = as_file() + 'extract.descriptors = ["color-histogram"]\n'
+    config += 'method = [{ name = "joined" }, { name = "halved", protocol = "paper" }]'
+    assert "Add split.tune" in study(config, code=1).stderr
+    Path("split.csv").write_text(re.sub(r"(0[01].png);train", r"\1;tune", Path("split.csv").read_text()))
+    study(config)
+    assert [case["runs"][0]["training"]["photos"] for case in cases()] == [18, 6]
+
+
+def test_imported_folders_keep_their_parts(study, nbnn):
+    write_tokens(f"{part_of(name)}/{name}" for name in NAMES)
+    nbnn("import", "tokens/train", "tokens/test", "-o", "f.h5")
+    assert "6 photos in the test part" in nbnn("index", "f.h5", "-o", "i.h5").stderr
+    study('features = "f.h5"')
+    assert parts_of(cases()[0]["runs"][0])[1] == {name.removesuffix(".png") for name in TEST}
+
+
 def test_a_copy_of_a_test_photo_is_not_trained_on(study):
     shutil.copy("photos/dots/03.png", "photos/dots/00.png")
     assert "Left out 1 training photo with a copy" in study(as_file() + CHEAP).stderr
@@ -189,7 +206,7 @@ def write_tokens(names):
     random = np.random.default_rng(0)
     for name in names:
         (file := Path("tokens", name).with_suffix(".npy")).parent.mkdir(parents=True, exist_ok=True)
-        np.save(file, random.normal(size=(9, 32)) + 9 * np.eye(32)[CLASSES.index(file.parent.name)])
+        np.save(file, random.normal(size=(3, 3, 32)) + 9 * np.eye(32)[CLASSES.index(file.parent.name)])
 
 
 def test_the_guide_s_learning_curve_of_another_network(study, nbnn):
