@@ -203,7 +203,10 @@ def distances(features: Path, index: Path, output: Path, **options: Any) -> None
 @output_option("weights")
 @learn_options
 @seed_option
-def learn(distances: Path, output: Path, **options: Any) -> None:
+@click.option(
+    "--lp", type=PATH, metavar="FILE", help="Write the linear program of --method paper, for glpsol."
+)
+def learn(distances: Path, output: Path, lp: Path | None, **options: Any) -> None:
     """Learn the weights from labelled distances.
 
     \b
@@ -212,4 +215,4 @@ def learn(distances: Path, output: Path, **options: Any) -> None:
     """
     from nbnn_cli.stages.learn import learn
 
-    show_training(learn(distances, output, settings_from(LearnSettings, options)), "weights")
+    show_training(learn(distances, output, settings_from(LearnSettings, options), lp=lp), "weights")

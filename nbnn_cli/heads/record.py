@@ -1,6 +1,6 @@
 """The record of a head's learning: its learner, what to expect of it, and which labels look wrong."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self, TypedDict
 
@@ -63,14 +63,16 @@ class Record:
     """Whether the index keeps only some of its photos' patches."""
     details: Mapping[str, Any] = field(default_factory=dict)
     """Further figures, as JSON values. Their keys depend on the learner."""
+    program: Callable[[], Iterable[str]] | None = field(default=None, compare=False)
+    """Gives the lines of the linear program, if the weights are the optimum of one. No file stores it."""
 
     @classmethod
     def of(cls, learner: str, photos: Sequence[Photo], **findings: Any) -> Self:
         return cls(learner, len(photos), frozenset(photo.digest for photo in photos), **findings)
 
     def as_json(self) -> dict[str, Any]:
-        """Everything but the digests."""
-        known = {name: value for name, value in vars(self).items() if value is not None}
+        """Everything but the digests and the program."""
+        known = {name: value for name, value in vars(self).items() if value is not None and name != "program"}
         del known["digests"], known["details"]
         return known | {"suspects": list(self.suspects), "duplicates": list(self.duplicates), **self.details}
 

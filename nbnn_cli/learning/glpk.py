@@ -66,12 +66,18 @@ class Program:
         row_array, value_array = glpk.intArray(self._rows + 1), glpk.doubleArray(self._rows + 1)
         row_view = _view(row_array, ctypes.c_int, self._rows)
         value_view = _view(value_array, ctypes.c_double, self._rows)
-        for offset, gain in enumerate(gains.tolist()):
+        for offset in range(count):
             start, stop = starts[offset : offset + 2]
             row_view[: stop - start], value_view[: stop - start] = rows[start:stop], values[start:stop]
             glpk.glp_set_mat_col(self._problem, first + offset, stop - start, row_array, value_array)
-            glpk.glp_set_obj_coef(self._problem, first + offset, float(gain))
+        self.set_gains(first - 1, gains)
         self.limit_columns(first - 1, limits)
+
+    def set_gains(self, first: int, gains: NDArray[Any]) -> None:
+        """Set the gains of consecutive columns, counted from 0."""
+        _require(first + len(gains) <= glpk.glp_get_num_cols(self._problem), "gains")
+        for column, gain in enumerate(gains.astype(float).tolist(), first + 1):
+            glpk.glp_set_obj_coef(self._problem, column, gain)
 
     def limit_columns(self, first: int, limits: NDArray[Any]) -> None:
         """Set the limits of consecutive columns, counted from 0."""

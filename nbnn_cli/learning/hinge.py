@@ -15,7 +15,8 @@ starts from the last solution.
 """
 
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -65,14 +66,14 @@ def hinge_loss(energy: NDArray[np.float64], truth: NDArray[Any]) -> float:
 
 
 class HingeSolver:
-    """Solves one problem for one set of costs after another."""
+    """Solves one problem, and again from that solution after a change. `time_limit` is for all of it."""
 
     def __init__(self, problem: HingeProblem, time_limit: float) -> None:
-        self._problem, self._time_limit = problem, time_limit
+        self._problem, self._deadline = problem, time.monotonic() + time_limit
         photos, classes = problem.base.shape
         self._added = np.eye(classes, dtype=bool)[problem.truth]
-        self._owners = np.empty(0, int)
-        """The photo of each constraint that has been added."""
+        self._owners, self._rivals = np.empty((2, 0), int)
+        """The photo and the rival class of each constraint that has been added."""
         # A photo's row limits the sum of its columns. If all rivals count, each column's own limit is enough.
         self._photo_rows = photos if problem.rivals < classes - 1 else 0
         lower = np.concatenate(
@@ -87,18 +88,34 @@ class HingeSolver:
     def __exit__(self, *exception: object) -> None:
         self._program.__exit__()
 
-    def solve(self, costs: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        """The least objective and its weights. A photo with a cost of 0 has no part in it."""
+    def start_with(self, likely: NDArray[np.bool_]) -> None:
+        """Add the constraints (photos, classes) that are likely to bind. That only saves time."""
+        photos, rivals = np.nonzero(likely & ~self._added)
+        self._add(photos, rivals, np.ones(len(likely)))
+
+    def change_base(self, base: NDArray[np.float64]) -> None:
+        """The next `solve` starts from the last solution."""
+        self._problem = replace(self._problem, base=base)
+        gains = shortfalls(base, self._problem.truth)[self._owners, self._rivals]
+        self._program.set_gains(self._first_constraint, gains)
+
+    def solve(
+        self, costs: NDArray[np.float64], report: Callable[[NDArray[np.float64]], object] = id
+    ) -> tuple[float, NDArray[np.float64]]:
+        """The least objective and its weights. A photo with a cost of 0 has no part in it.
+
+        `report` gets the weights after each round of constraints.
+        """
         problem, rows = self._problem, self._photo_rows
-        deadline = time.monotonic() + self._time_limit
         self._program.bound_rows(np.full(rows, -np.inf), problem.rivals * costs[:rows])
         self._program.limit_columns(self._first_constraint, costs[self._owners])
         slacks = np.zeros(len(costs))
         if not len(self._owners):
             self._add_worst(problem.base, slacks - np.inf, costs)
         while True:
-            objective, duals = self._program.solve(deadline)
+            objective, duals = self._program.solve(self._deadline)
             slacks[:rows], weights = duals[:rows], duals[rows:]
+            report(weights)
             if not self._add_worst(problem.energies(weights), slacks, costs):
                 return objective, np.where(problem.non_negative, np.maximum(weights, 0), weights)
 
@@ -111,9 +128,14 @@ class HingeSolver:
         worst = np.argsort(-gaps, axis=1, kind="stable")[:, : problem.rivals]
         violated = np.take_along_axis(gaps, worst, 1) > slacks[:, None] + _VIOLATION
         photos, ranks = np.nonzero(violated & (costs[:, None] > 0))
-        rivals, own = worst[photos, ranks], problem.truth[photos]
+        self._add(photos, worst[photos, ranks], costs)
+        return len(photos)
+
+    def _add(self, photos: NDArray[Any], rivals: NDArray[Any], costs: NDArray[Any]) -> None:
+        """Add the constraint of eq. 14 for each pair of a photo and a rival class."""
+        problem, own = self._problem, self._problem.truth[photos]
         self._added[photos, rivals] = True
-        self._owners = np.concatenate([self._owners, photos])
+        self._owners, self._rivals = np.append(self._owners, photos), np.append(self._rivals, rivals)
         # A column holds the rival's terms less the own class's, and a 1 in its photo's row if there is one.
         theirs, ours = problem.terms[photos, rivals], problem.terms[photos, own]
         shared = problem.numbers[rivals] == problem.numbers[own]
@@ -121,10 +143,9 @@ class HingeSolver:
         self._program.add_columns(
             np.column_stack([photos, weight_rows]),
             np.column_stack([photos < self._photo_rows, theirs - shared * ours, ~shared * -ours]),
-            1 + problem.base[photos, own] - problem.base[photos, rivals],
+            shortfalls(problem.base, problem.truth)[photos, rivals],
             costs[photos],
         )
-        return len(photos)
 
     def _add_penalty(self) -> int:
         """Add φ in its dual form, and return the number of columns.

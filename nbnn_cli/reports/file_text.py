@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.photos import OK
 from nbnn_cli.reports.text import table
@@ -46,12 +48,42 @@ def info_text(info: Mapping[str, Any], training: str) -> str:
     ]
     origin = [(name, json.dumps(value, ensure_ascii=False)) for name, value in info["settings"].items()]
     parts = [table(identity, left=2), contents_text(info), training]
+    parts.append(_omega_text(info) if "alpha" in info.get("omega", ()) else "")
     parts += [
         table([(title, ""), *((f"  {name}", value) for name, value in rows)], left=2)
         for title, rows in (("Settings", origin), ("Inputs", list(info["inputs"].items())))
         if rows
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _omega_text(info: Mapping[str, Any]) -> str:
+    """Each class's weights on its own reference sets, which are all that the paper's ω has."""
+    omega, rows = info["omega"], []
+    energies = list(zip(info["classes"], omega["alpha"], omega["beta"], strict=True))
+    for name, alpha, beta in zip(
+        info["objects"], omega.get("window/alpha", ()), omega.get("window/beta", ()), strict=False
+    ):
+        energies.append((name, alpha, beta[0]))
+    for number, (name, alpha, beta) in enumerate(energies):
+        title = name if number < len(info["classes"]) else f"window of {name}"
+        own = [
+            (each["part"], row)
+            for each, row in zip(info["sets"], alpha, strict=True)
+            if each["label"] == name
+        ]
+        for place, channel in enumerate(info["channels"]):
+            used = [(part, row[place]) for part, row in own if row[place]]
+            text = ", ".join(f"{value:.6g}" + f" ({part})" * (len(own) > 1) for part, value in used)
+            rows.append((title, channel, text or "0", f"{beta[place] + 0:.6g}"))
+    if "probe_norms" in omega and not np.any(omega["alpha"]):
+        norms = zip(info["classes"], omega["probe_norms"], strict=True)
+        rows_of_probe = [(name, *(f"{norm:.3g}" for norm in each)) for name, each in norms]
+        return (
+            f"Weights ω: α and β are 0, and probes decide. Their norms on each view:\n{table(rows_of_probe)}"
+        )
+    heading = "Weights ω, on each class's own references. --json has all the weights."
+    return f"{heading}\n{table([('Class', 'Channel', 'α', 'β'), *rows], left=2)}"
 
 
 def _photo_rows(info: Mapping[str, Any], *tallies: str) -> list[tuple[str, str]]:

@@ -1,9 +1,12 @@
 """`nbnn info`: what a file is, what it holds and what made it."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from nbnn_cli.bayes.model_file import describe_bayes
 from nbnn_cli.core.settings import NETWORK
@@ -48,15 +51,26 @@ def info(path: AnyPath, verify: bool = True) -> dict[str, Any]:
         if reader.has("axes"):
             axes = read_axes(reader)
             found |= {"classes": axes.classes, "objects": axes.objects, "channels": axes.channel_names}
+            found["sets"] = [each._asdict() for each in axes.sets]
         if reader.has("index"):
             found["searches"] = _searches(read_index(reader))
         if reader.has("predictions"):
             found["predicted"] = predicted_counts(reader)
         if reader.has("training"):
-            found["training"] = read_learned(reader).record.as_json()
+            learned = read_learned(reader)
+            found |= {"training": learned.record.as_json(), "omega": _omega(learned.head.arrays())}
         if reader.header.kind == "bayes":
             found["histograms"] = dict(describe_bayes(reader))
         return found
+
+
+def _omega(arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """The weights of the energy (eq. 10). Of a probe, which has thousands, only its length on each view."""
+    names = ("alpha", "beta", "bias", "peaks", "window/alpha", "window/beta", "window/gain", "window/power")
+    omega = {name: arrays.get(f"weights/{name}") for name in names}
+    if (probe := arrays.get("weights/probe")) is not None:
+        omega["probe_norms"] = np.linalg.norm(probe, axis=2)
+    return {name: array.tolist() for name, array in omega.items() if array is not None}
 
 
 def _photo_counts(reader: Reader) -> dict[str, Any]:

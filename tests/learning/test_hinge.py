@@ -1,5 +1,7 @@
 """GLPK's optimum against HiGHS on the primal program, written out in full."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import scipy.optimize
@@ -9,8 +11,10 @@ from hypothesis import strategies as st
 from nbnn_cli.core.distances import Distances
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.heads.classes.energy import Weights
+from nbnn_cli.learning import paper
 from nbnn_cli.learning.glpk import Program
 from nbnn_cli.learning.hinge import _KNOTS, HingeProblem, HingeSolver, hinge_loss, shortfalls
+from nbnn_cli.learning.interior import interior_path
 from nbnn_cli.learning.paper import paper_weights
 from tests.learning.plain import highs_hinge_loss
 
@@ -35,6 +39,41 @@ def test_the_papers_program_reaches_the_optimum_of_highs(seed, photos, classes, 
         objective, abs=1e-4
     )
     assert (alpha >= 0).all()
+
+
+@given(st.integers(0, 10**6), st.integers(2, 60), st.integers(2, 8), st.sampled_from([0.5, 1, 1.1]))
+def test_a_start_from_the_interior_gives_the_same_optimum(seed, photos, classes, own_scale):
+    """The scales make photos that can be separated, and photos on which the best weights are 0."""
+    distances, truth = random_distances(np.random.default_rng(seed), photos, classes, 2)
+    distances.sums[np.arange(photos), truth] *= own_scale
+    with mock.patch.object(paper, "MOST_UNGUIDED", 0):
+        alpha, beta, objective = paper_weights(distances, truth, 60)
+    energy = (distances.sums * alpha).sum(axis=2) + distances.counts @ beta.T
+    assert objective == pytest.approx(highs_hinge_loss(distances, truth), abs=1e-5)
+    assert hinge_loss(energy, truth) == pytest.approx(objective, abs=1e-4)
+
+
+def test_the_interior_path_ends_at_the_optimum_and_tells_which_constraints_bind():
+    random = np.random.default_rng(0)
+    terms, truth = random.normal(size=(80, 6, 3)), np.arange(80) % 6
+    terms[np.arange(80), truth] -= 0.5
+    problem = HingeProblem(
+        terms, np.arange(18).reshape(6, 3), random.random((80, 6)), truth, np.arange(18) % 3 == 0
+    )
+    *_, (weights, binding) = interior_path(problem)
+    rounds = []
+    with HingeSolver(problem, 60) as solver:
+        solver.start_with(binding)
+        optimum, _ = solver.solve(np.ones(80), rounds.append)
+    assert hinge_loss(problem.energies(weights), truth) == pytest.approx(optimum, abs=1e-3)
+    assert len(rounds) <= 2 and binding.sum() < 120
+
+
+def test_a_long_solution_shows_its_progress(monkeypatch, caplog):
+    monkeypatch.setattr(paper, "_REPORT_SECONDS", 0)
+    with caplog.at_level("INFO", "nbnn"):
+        paper_weights(*random_distances(np.random.default_rng(0), 60, 4, 2), 60)
+    assert "Solving the linear program: hinge loss" in caplog.text
 
 
 def penalised_optimum(problem, costs):

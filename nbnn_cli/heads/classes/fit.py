@@ -1,5 +1,6 @@
 """Learning a classifier: the choice of its learner, and the record of how the learning went."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,7 +19,7 @@ from nbnn_cli.heads.record import Loss, suspect_labels
 from nbnn_cli.learning.calibration import probabilities
 from nbnn_cli.learning.hinge import hinge_loss
 from nbnn_cli.learning.mix import COST
-from nbnn_cli.learning.paper import paper_weights
+from nbnn_cli.learning.paper import paper_weights, program_text
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.scoring.evaluation import Evaluation
 from nbnn_cli.scoring.metrics import Scores, calibration_error
@@ -51,7 +52,8 @@ def as_in_paper(
     weights = Weights.diagonal(alpha, beta)
     energies = (each.energies(distances) for each in (Weights.plain(axes), weights))
     return weights, losses(list(map(str, axes.sets)), truth, *energies) | {
-        "details": {"objective": objective}
+        "details": {"objective": objective},
+        "program": functools.partial(program_text, axes, distances, truth),
     }
 
 
