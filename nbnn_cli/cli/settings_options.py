@@ -286,5 +286,5 @@ index_memory_option = click.option(
     "--index-memory",
     type=click.FloatRange(min=0),
     metavar="MB",
-    help="Keep at most this much of the index in memory, and reread the rest.  [default: half the memory]",
+    help="Keep at most this much of the index in memory at a time.  [default: half the memory]",
 )

@@ -25,6 +25,7 @@ from nbnn_cli.core.novelty import LEAST_SPREAD, NoveltyScale, independent_photos
 from nbnn_cli.heads.examples import Examples, labelled_rows
 from nbnn_cli.heads.stored import ANY, Stored, arrays_of
 from nbnn_cli.learning.ridge import Ridge
+from nbnn_cli.scoring.folds import class_by_class
 
 # The weights of the signals when there are tokens, and the kernel regression's γ and λ. They were chosen on
 # the tuning photos, with scripts/novelty.py. Without tokens, the contrast counts as much as all of `nearest`.
@@ -53,7 +54,8 @@ class TokenSignals:
     @classmethod
     def fit(cls, examples: Examples, tokens: Tokens) -> tuple[Self, NDArray[np.float64]]:
         """Also gives each photo's signals with its group left out, or NaN if that empties its class."""
-        truth, groups, chosen = examples.truth, examples.groups, _evenly_chosen(examples.truth)
+        truth, groups = examples.truth, examples.groups
+        chosen = np.sort(class_by_class(truth)[:_MOST_PHOTOS])
         labels = np.equal.outer(truth, np.arange(len(examples.axes.classes))).astype(np.float64)
         centres, totals = tokens[0, chosen].astype(np.float16), labels.T @ tokens
         ridge = Ridge.kernel(_kernel(tokens[0], centres), labels, _LAMBDA, chosen)
@@ -207,10 +209,3 @@ def _relative_logs(distances: Distances) -> NDArray[np.float64]:
 
 def _kernel(tokens: NDArray[Any], centres: NDArray[Any]) -> NDArray[np.float64]:
     return np.exp(_GAMMA * (tokens @ centres.T.astype(np.float64) - 1))
-
-
-def _evenly_chosen(truth: NDArray[Any]) -> NDArray[np.intp]:
-    """The rows of at most _MOST_PHOTOS photos: the first of every class, then the second, and so on."""
-    by_class = np.argsort(truth, kind="stable")
-    ranks = np.arange(len(truth)) - np.searchsorted(truth[by_class], truth[by_class])
-    return np.sort(by_class[np.argsort(ranks, kind="stable")[:_MOST_PHOTOS]])

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.learning.hinge import HingeProblem, HingeSolver
+from nbnn_cli.scoring.folds import class_by_class
 
 NEGLIGIBLE = 1e-9
 
@@ -14,7 +15,7 @@ COST = 1 / 16
 """Of one photo's hinge loss, against the penalty on the weights: more photos move them further. It is fixed,
 because held-out photos are too few to choose it. Their choice varies by a factor of 256 between splits."""
 
-# A few weights that all classes share need no more photos than these, nor more photos × classes.
+# The program's few hundred weights need no more photos than these, nor more photos × classes.
 _SAMPLE_PHOTOS = 2000
 _SAMPLE_ENERGIES = 500_000
 
@@ -44,10 +45,14 @@ class Direction(NamedTuple):
     """A term that varies less is scaled as if it varied this much, so that noise is not magnified."""
 
 
-def sampled_rows(photos: int, classes: int, seed: int) -> NDArray[np.intp]:
-    """Enough rows to learn shared weights from, which keeps the program small."""
+def sampled_rows(truth: NDArray[Any], classes: int, seed: int) -> NDArray[np.intp]:
+    """A sample that keeps the program small, since the simplex takes time as the square of the photos.
+
+    It takes a random photo of every class, then a second, and so on, so that no small class is lost.
+    """
     enough = min(_SAMPLE_PHOTOS, _SAMPLE_ENERGIES // classes)
-    return np.sort(np.random.default_rng(seed).permutation(photos)[:enough])
+    shuffled = np.random.default_rng(seed).permutation(len(truth))
+    return np.sort(shuffled[class_by_class(truth[shuffled])[:enough]])
 
 
 def best_mix(

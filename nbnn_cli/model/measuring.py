@@ -15,6 +15,7 @@ from nbnn_cli.core.descriptors import Patches
 from nbnn_cli.core.distances import MeasuredPhoto, Measurement
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.model.corrections import Corrections
+from nbnn_cli.model.part_by_part import PartByPart
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.runtime.threads import slices, threaded_map
 
@@ -42,8 +43,13 @@ class Measurer:
     def batches(
         self, rows: range, jobs: int | None, channels: Sequence[int] | None = None
     ) -> Generator[list[MeasuredPhoto], None, None]:
-        work = functools.partial(self._measure, channels=channels)
-        yield from threaded_map(work, slices(rows, self._searches.photos_per_batch), jobs)
+        if self._searches.fits:
+            work = functools.partial(self._measure, channels=channels)
+            yield from threaded_map(work, slices(rows, self._searches.photos_per_batch), jobs)
+            return
+        search = PartByPart(self._searches, self._photos, self._patches, self._groups, self._keep_points)
+        for some in search.batches(rows, jobs):
+            yield [self._row(self._photos[row], search.measurement(row), self._groups[row]) for row in some]
 
     def _measure(self, rows: Sequence[int], channels: Sequence[int] | None) -> list[MeasuredPhoto]:
         patches = {row: self._patches(row) for row in rows}

@@ -53,16 +53,26 @@ class Searches:
         self.groups = group_numbers(index.photos) if groups is None else groups
         budget = usable_memory() / 2 if memory is None else memory * MEGABYTE
         summaries = index.summaries.values()
-        fitting = np.cumsum([summary.bytes for summary in summaries]) <= budget
-        resident = list(index.summaries)[: fitting.sum()]
-        if not fitting.all():
-            log.info(f"{len(resident)} of {len(fitting)} reference sets stay in memory. The rest are reread.")
-        self._resident = dict(zip(resident, threaded_map(self._load, resident, jobs), strict=True))
+        self.parts = _parts_within(index, budget)
+        """The index's sets, in groups that each fit the memory."""
+        self.fits = fits = sum(each.bytes for each in summaries) <= budget
+        self._jobs, self._resident = jobs, dict[Slot, OpenSet]()
+        if fits or index.summaries[self.parts[0][0]].bytes <= budget:
+            self.hold(self.parts[0])
+        if not fits:
+            log.info(f"{len(self._resident)} of {len(summaries)} reference sets stay in memory at a time.")
 
         # Query photos have about as many descriptors as the indexed ones.
-        per_photo = sum(each.references for each in summaries) / len(index.photos) / len(index.axes.channels)
-        queries = _QUERIES_PER_BATCH * (1 if fitting.all() else _REREADING_FACTOR)
-        self.photos_per_batch = int(np.clip(queries / max(per_photo, 1), 1, 32 if fitting.all() else 256))
+        self.descriptors_per_photo = sum(each.references for each in summaries) / len(index.photos)
+        per_channel = self.descriptors_per_photo / len(index.axes.channels)
+        self.photos_per_search = int(np.clip(_QUERIES_PER_BATCH / max(per_channel, 1), 1, 32))
+        self.photos_per_batch = self.photos_per_search * (1 if fits else _REREADING_FACTOR)
+
+    def hold(self, slots: Sequence[Slot]) -> None:
+        """Keep these sets in memory, in place of the others. No search may be running."""
+        if list(self._resident) != list(slots):
+            self._resident.clear()
+            self._resident.update(zip(slots, threaded_map(self._load, slots, self._jobs), strict=True))
 
     def queries(self, batch: Sequence[tuple[Photo, Described]], keep_points: bool = False) -> list[Query]:
         """New photos as a head takes them. When it first asks for a search, the whole batch is searched."""
@@ -122,3 +132,15 @@ class Searches:
             sets = set_of_photo[references.photo]
         search = TunedSearch(searcher, built.quality.effort, sets)
         return OpenSet(search, references.photo, references.xy, references.scale)
+
+
+def _parts_within(index: Index, budget: float) -> list[list[Slot]]:
+    """A set that is larger than the budget is a part of its own."""
+    parts: list[list[Slot]] = [[]]
+    taken = 0
+    for slot, summary in index.summaries.items():
+        if parts[-1] and taken + summary.bytes > budget:
+            parts, taken = [*parts, []], 0
+        parts[-1].append(slot)
+        taken += summary.bytes
+    return parts

@@ -15,6 +15,8 @@ FOLDER_MARK = ".nbnn-output"
 _RECORD = ".nbnn-digests"
 _VERSIONS_KEPT = 2
 """A digest is recorded before its file is renamed, so after a kill the file may be the version before."""
+_LEAST_STAMPED_BYTES = 1 << 23
+"""A smaller file is read in milliseconds, and could be edited within one tick of the file system's clock."""
 _SPARE_LINES = 100
 """The record is rewritten without its outdated lines once it has this many, or more than current ones."""
 
@@ -46,7 +48,17 @@ class Record:
 
     def add(self, file: Path, content: Path, layout: str = "") -> None:
         """Record that `file` is about to get the bytes of `content`."""
-        name, digest = self._name(file), digest_of([layout, file_digest(content)])
+        self._append(self._name(file), digest_of([layout, file_digest(content)]))
+
+    def stamp(self, file: Path) -> None:
+        """Record a large file's size and time, which show that it is unedited without reading it."""
+        if stamp := _stamp_of(file):
+            self._append(self._name(file), stamp)
+
+    def is_stamped(self, file: Path) -> bool:
+        return _stamp_of(file) in self._digests.get(self._name(file), ())
+
+    def _append(self, name: str, digest: str) -> None:
         if self._digests[name][-1:] == [digest]:
             return
         self._note(name, digest)
@@ -68,6 +80,11 @@ class Record:
 
     def _name(self, file: Path) -> str:
         return file.relative_to(self._folder).as_posix()
+
+
+def _stamp_of(file: Path) -> str:
+    status = file.stat()
+    return digest_of([status.st_size, status.st_mtime_ns]) if status.st_size >= _LEAST_STAMPED_BYTES else ""
 
 
 def make_output_folder(folder: Path) -> None:

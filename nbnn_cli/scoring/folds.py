@@ -66,3 +66,10 @@ def _grouped_folds(
         fold_of_group[group] = fold
         held[fold] += members[group]
     return fold_of_group[group_of_row]
+
+
+def class_by_class(truth: NDArray[Any]) -> NDArray[np.intp]:
+    """All rows, in this order: the first of every class, then the second of every class, and so on."""
+    by_class = np.argsort(truth, kind="stable")
+    ranks = np.arange(len(truth)) - np.searchsorted(truth[by_class], truth[by_class])
+    return by_class[np.argsort(ranks, kind="stable")]

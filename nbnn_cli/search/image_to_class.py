@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
-from nbnn_cli.core.descriptors import Described, Patches
+from nbnn_cli.core.descriptors import Channel, Described, Patches
 from nbnn_cli.core.distances import Measurement, Points
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.search.embedding import embedded_photos, in_region
@@ -63,18 +63,16 @@ def measure(
         for neighbours, part in zip(found, parts, strict=True):
             own = slice(start, start := start + len(part))
             neighbours.append(Neighbours(distances[own], rows[own]))
-    return [_measurement(axes, *each, keep_points) for each in zip(patches, found, strict=True)]
+    return [measurement_of(axes, *each, keep_points) for each in zip(patches, found, strict=True)]
 
 
-def _measurement(
+def measurement_of(
     axes: Axes, patches: Sequence[Patches], found: Sequence[Neighbours], keep_points: bool
 ) -> Measurement:
     """Sum up one photo, from its patches and their nearest references in each channel."""
     sums, scaled = [], []
     for channel, nearest in zip(axes.channels, found, strict=True):
-        kind = axes.kind_of(channel)
-        farthest = round(kind.farthest(axes.position) * kind.unit**2)
-        distances = np.minimum(nearest.distances, farthest)  # Which is also the distance to an empty set.
+        kind, distances = axes.kind_of(channel), capped(axes, channel, nearest.distances)
         sums.append(distances.sum(axis=0, dtype=np.int64) / kind.unit**2)
         if keep_points or axes.views or axes.peaks:
             scaled.append((distances / kind.unit**2).astype(np.float32))
@@ -88,6 +86,12 @@ def _measurement(
         Points(part.xy, part.scale, part.on_object, each) for part, each in zip(patches, scaled, strict=True)
     ]
     return replace(measurement, points=points, matches=[nearest.rows for nearest in found])
+
+
+def capped(axes: Axes, channel: Channel, distances: NDArray[Any]) -> NDArray[Any]:
+    """No distance is above the largest possible one, which is also the distance to an empty set."""
+    kind = axes.kind_of(channel)
+    return np.minimum(distances, round(kind.farthest(axes.position) * kind.unit**2))
 
 
 def _as_columns(by_channel: Sequence[NDArray[np.float64]], axes: Axes) -> NDArray[np.float64]:

@@ -16,10 +16,9 @@ from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.version import VERSION
 from nbnn_cli.runtime.atomic import move_into_place, scratch, short_name
 from nbnn_cli.runtime.digests import digest_of
-from nbnn_cli.runtime.outputs import publish
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import single_threaded_blas
-from nbnn_cli.storage.container import KEYS, Header, Reader, Writer, filling, reason_to_keep, writing
+from nbnn_cli.storage.container import KEYS, Header, Reader, Writer, filling, publish_stored, writing
 from nbnn_cli.storage.earlier import EarlierRows, Reuse
 
 CHUNK_SECONDS = 20.0
@@ -137,7 +136,7 @@ def _complete(
             with scratch(home) as temporary:
                 stop = _fill_chunk(job, temporary, start, batches, bar.update)
                 if range(start, stop) == job.rows:  # A short job needs no folder.
-                    publish(temporary, target, reason_to_keep(target, job.header.kind))
+                    publish_stored(temporary, target, job.header.kind)
                     return
                 chunks.append(folder / f"{start}-{stop}.h5")
                 _keep(temporary, chunks)

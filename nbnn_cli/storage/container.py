@@ -27,6 +27,7 @@ from nbnn_cli.core.version import VERSION
 from nbnn_cli.runtime.atomic import is_scratch, scratch
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.file_kinds import HDF5, FileKind, format_of
+from nbnn_cli.runtime.output_record import Record
 from nbnn_cli.runtime.outputs import publish
 from nbnn_cli.storage.zero_chunks import note_written, zero_parts
 
@@ -254,7 +255,12 @@ def writing(path: Path, header: Header) -> Iterator[Writer]:
         with filling(temporary, header) as writer:
             yield writer
         if temporary != path:
-            publish(temporary, path, reason_to_keep(path, header.kind))
+            publish_stored(temporary, path, header.kind)
+
+
+def publish_stored(temporary: Path, path: Path, kind: str) -> None:
+    publish(temporary, path, reason_to_keep(path, kind))
+    Record(path.parent).stamp(path)
 
 
 @contextlib.contextmanager
@@ -392,7 +398,11 @@ class Reader:
 
     @functools.cached_property
     def digest(self) -> str:
-        """Of the content, which it reads whole. It is `stated_digest` unless the file has been edited."""
+        """Of the content. It is `stated_digest` unless the file has been edited."""
+        return self.stated_digest if Record(self.path.parent).is_stamped(self.path) else self._true_digest
+
+    @functools.cached_property
+    def _true_digest(self) -> str:
         hashes: dict[str, Any] = defaultdict(hashlib.sha256)
         for name, attributes, grows in self.walk():
             for key, value in attributes.items():
@@ -404,7 +414,7 @@ class Reader:
 
     def verify(self) -> None:
         """Check every checksum, and the digest too: a chunk that is all zeros has a valid checksum."""
-        if self.digest != self.stated_digest:
+        if self._true_digest != self.stated_digest:
             raise self.damaged()
         self._is_verified = True
 
@@ -443,7 +453,8 @@ def reason_to_keep(file: Path, kind: str) -> str | None:
     """Why an output of this kind may not replace `file`. Our files hold a digest, which shows an edit."""
     try:
         with Reader(file) as reader:
-            reader.verify()
+            if reader.digest != reader.stated_digest:
+                raise reader.damaged()
             return None if _kind_name(reader.header.kind) == _kind_name(kind) else "is of another kind"
     except NbnnError:
         return "was edited or damaged"

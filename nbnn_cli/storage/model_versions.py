@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.runtime.atomic import locked
+from nbnn_cli.runtime.output_record import Record
 from nbnn_cli.runtime.outputs import keep_copy, publish
 from nbnn_cli.storage.container import Reader, reason_to_keep
 from nbnn_cli.storage.photos import read_photos
@@ -45,6 +46,7 @@ def publish_model(temporary: Path, target: Path, read: ModelVersion | None) -> M
             elif target.exists():
                 reason = reason_to_keep(target, "model") or _updates_lost(target, temporary)
             publish(temporary, target, reason)
+            Record(target.parent).stamp(target)
     except TimeoutError:
         raise _overtaken(temporary, target) from None
     return written

@@ -26,6 +26,8 @@ SECTIONS = {
     "corners": "corners:measure",
     "pipeline": "commands:photos_to_scores",
     "scaling": "scaling:measure",
+    "memory": "large_sets:little_memory",
+    "learners": "large_sets:learners",
     "windows": "windows:measure",
 }
 _OTHER_DATA = {"network": "graz02", "tokens": "graz02", "corners": "graz02", "scaling": "scenes"}

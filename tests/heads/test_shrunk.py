@@ -15,6 +15,7 @@ from nbnn_cli.heads.classes.fit import held_out_findings
 from nbnn_cli.heads.classes.shrunk import fit_shrunk
 from nbnn_cli.heads.examples import Examples
 from nbnn_cli.learning.calibration import probabilities
+from nbnn_cli.learning.mix import sampled_rows
 from nbnn_cli.learning.paper import paper_weights
 from nbnn_cli.scoring.metrics import calibration_error
 
@@ -151,3 +152,8 @@ def test_a_wrong_label_is_found_among_unequal_classes():
     train = examples(0, [100, 20], (7,))
     train.truth[[0, -1]] = 1, 0
     assert sorted(accused(train)) == [0, 119]
+
+
+def test_the_program_gets_a_sample_of_many_photos_in_which_small_classes_are_whole():
+    truth = np.repeat(np.arange(3), [9000, 3000, 12])
+    assert np.bincount(truth[sampled_rows(truth, 3, seed=0)]).tolist() == [994, 994, 12]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from nbnn_cli.model.searches import Searches
 from tests.faults.files import contents, enter_workplace
 
 MARKED = "in/scenes --annotations in/scenes/masks"
@@ -121,3 +122,15 @@ def test_shards_that_make_no_sense_are_wrong_usage(here, nbnn, command, message)
 def test_a_stage_that_needs_the_whole_refuses_a_shard(here, nbnn, making, using):
     nbnn(*making.split(), "--shard", "0/2", "-o", "part.h5")
     assert "part.h5 is only shard 0/2" in nbnn(*using.split(), code=1).stderr
+
+
+@pytest.mark.parametrize("options", ["--regions 1x1+1x2", "--local 3", "--peaks"])
+def test_an_index_larger_than_the_memory_is_read_once(here, nbnn, monkeypatch, options):
+    nbnn(*f"index in/features.h5 {options} -o large.h5".split())
+    command = "distances in/features.h5 --index large.h5"
+    expected, loaded, load = whole(nbnn, command), [], Searches._load
+    monkeypatch.setattr("nbnn_cli.model.searches._QUERIES_PER_BATCH", 1)
+    monkeypatch.setattr(Searches, "_load", lambda self, slot: loaded.append(slot) or load(self, slot))
+    Path("whole.h5").unlink()
+    assert whole(nbnn, f"{command} --index-memory 0.001") == expected
+    assert loaded and len(loaded) == len(set(loaded))

@@ -96,7 +96,7 @@ def _temperature(held_out: NDArray[np.float64], examples: Examples) -> float:
 
 
 def _solved(examples: Examples, settings: LearnSettings) -> Arrays:
-    rows = sampled_rows(len(examples.truth), len(examples.axes.classes), settings.seed)
+    rows = sampled_rows(examples.truth, len(examples.axes.classes), settings.seed)
     sample, scorable = examples[rows], examples.scorable[rows]
     probes = [probe for probe in _PROBES if any(view.pooling in probe.views for view in examples.axes.views)]
     slopes, scores = zip(*(_fitted(examples, probe, rows) for probe in probes), strict=True)

@@ -94,11 +94,10 @@ def fit_shrunk(
 def _solved(examples: Examples, settings: LearnSettings, further: list[Direction]) -> Arrays:
     axes = examples.axes
     classes, kinds = len(axes.classes), len(axes.kinds)
+    rows = sampled_rows(examples.truth, classes, settings.seed)
+    examples = examples[rows]
+    terms = DistanceDirections(examples)
+    directions = terms.shared() + [each._replace(terms=each.terms[rows]) for each in further]
     if further or classes * (1 + len(axes.channels) + kinds) <= _MOST_CLASS_WEIGHTS:
-        terms = DistanceDirections(examples)
-        crossed = classes * len(axes.sets) * kinds <= _MOST_CROSS_WEIGHTS
-        directions = terms.shared() + further + terms.per_class(crossed)
-    else:
-        examples = examples[sampled_rows(len(examples.truth), classes, settings.seed)]
-        directions = DistanceDirections(examples).shared()
+        directions += terms.per_class(crossed=classes * len(axes.sets) * kinds <= _MOST_CROSS_WEIGHTS)
     return best_mix(directions, examples.truth, examples.balance, settings.time_limit)
