@@ -33,6 +33,9 @@ from nbnn_cli.core.settings import LABEL_SOURCES
     "--suggest", type=click.IntRange(min=1), metavar="N", help="Print the next N photos to label, and exit."
 )
 @click.option(
+    "--json", type=PATH, metavar="FILE", help="At the end, write the estimate and the doubtful labels."
+)
+@click.option(
     "--sort",
     type=PATH,
     metavar="DIR",

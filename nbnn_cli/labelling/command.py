@@ -22,6 +22,7 @@ def suggest(request: Request, count: int) -> list[str]:
             session.advise_once(bar.update)
         if session.advice is None:
             raise none_readable(request.photos)
+        finish.write_figures()
         for sentence in [*standing_sentences(session), *([finish.write_model()] if request.output else [])]:
             log.info(sentence)
         return [session.pile.names[row] for row in session.questions(count)]

@@ -27,21 +27,25 @@ _PHOTOS_PER_CLASS = 8
 _SETTINGS = IndexSettings(backend="exact", group_copies=False)
 
 
-def evidence_for(pile: Pile, advice: Advice, row: int) -> tuple[ShownExplanation, int, int] | None:
-    """The explanation, and the photo's width and height. None unless two classes have another photo.
+def evidence_for(
+    pile: Pile, advice: Advice, row: int, label: str
+) -> tuple[ShownExplanation, int, int] | None:
+    """The explanation for `label` against its closest rival, and the photo's width and height.
 
-    A labelled photo's own class is always one of the two.
+    None unless both classes have another photo. A matched photo's path is its row in the pile.
     """
-    ranking = sorted(advice.ranking(row), key=lambda name: name != advice.labels.get(row))
+    ranking = sorted(advice.ranking(row), key=label.__ne__)
     found = ((name, advice.most_like(row, name, _PHOTOS_PER_CLASS)) for name in ranking)
     sides = [(name, rows) for name, rows in found if rows][:2]
+    if not sides or label not in ("", sides[0][0]):
+        return None
     # As many photos of each, or the larger class would have the nearer match for every patch of background.
     count = min((len(rows) for _, rows in sides), default=0)
     labels = {other: name for name, rows in sides for other in rows[: max(count, 2)]}
     asked, *others = pile.described([row, *labels])
     given = [
-        each._replace(photo=replace(each.photo, label=name))
-        for each, name in zip(others, labels.values(), strict=True)
+        each._replace(photo=replace(each.photo, path=str(other), label=name))
+        for each, (other, name) in zip(others, labels.items(), strict=True)
         if each.described
     ]
     if not asked.described or len({each.photo.label for each in given}) < 2:

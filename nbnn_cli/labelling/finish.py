@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from nbnn_cli.core.errors import counted
+from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.photos import OK, UNREADABLE, class_names
 from nbnn_cli.core.predictions import UNSURE
 from nbnn_cli.core.presets import Preset
@@ -16,6 +16,7 @@ from nbnn_cli.model.changes import Changes, TrainingPhoto
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.reports.sorted_folder import check_sorting, copy_sorted
 from nbnn_cli.runtime.digests import digest_of
+from nbnn_cli.runtime.outputs import write_json
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.storage.container import Header, settings_of
 from nbnn_cli.storage.model import write_model
@@ -34,6 +35,7 @@ class Finish:
     """The file of the model that is updated."""
     sources: Sequence[Path] = ()
     """The folders and lists that the photos were given as."""
+    json: Path | None = None
     summary: list[str] = field(default_factory=list)
     """Sentences for the user. There are none until the run has been finished."""
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -45,11 +47,27 @@ class Finish:
             if not self.summary:
                 self.session.wait(patience, for_all_photos=True)
                 self.session.save()
+                self.write_figures()
                 self.summary = [
                     *standing_sentences(self.session),
                     self.write_model(),
                     *([self._sort(with_guesses)] if sort else []),
                 ]
+
+    def write_figures(self) -> None:
+        """For `--json`. Without guesses, the estimate is null."""
+        session = self.session
+        standing, estimate = session.standing(), session.advice.estimate if session.advice else None
+        figures = {
+            "photos": len(session.pile),
+            "labelled": sum(map(bool, standing.decided.values())),
+            "guessed": len(standing.guessed),
+            "estimate": estimate and estimate.share,
+            "estimate_interval": estimate and [estimate.low, estimate.high],
+            "suspects": [session.pile.names[row] for row in session.suspects(standing)],
+        }
+        if self.json:
+            write_json(self.json, figures)
 
     def write_model(self) -> str:
         """From the user's labels alone. Returns a sentence that says what was done."""
@@ -71,7 +89,9 @@ class Finish:
             base = TrainingPhotos(pile.base, [self.read.path.parent, pile.album.folder]).with_sketches(
                 pile.jobs
             )
-            model = base.update(photos, Changes(), work, _priors(base, classes))
+            kept = {each.photo.digest for each in photos}
+            taken_back = [photo.path for photo in pile.inherited if photo.digest not in kept]
+            model = base.update(photos, Changes(remove=taken_back), work, _priors(base, classes))
             inputs = self.start.inputs | inputs | {UPDATED_FROM: self.read.digest}
         written = write_model(self.output, model, inputs, self.read)
         if self.read and self.read.path == written.path:  # Finishing is tried again if sorting fails.
@@ -84,7 +104,8 @@ class Finish:
     def _training_photos(self) -> list[TrainingPhoto]:
         """The starting model's photos are given again, which is how they take their classes' new names."""
         pile, others = self.session.pile, self.session.ledger.file.others
-        rows = sorted(row for row in self.session.teachers() if row < len(pile))
+        earlier = {self.session.rows.get(name, len(pile)) for name in self.session.ledger.labelled_before}
+        rows = sorted(row for row in {*self.session.teachers(), *earlier} if row < len(pile))
         described = dict(zip(rows, pile.described(rows), strict=True))
         photos, inherited = [], []
         for row, label in self.session.teachers().items():  # Asked again, now that the digests are known.
@@ -109,9 +130,15 @@ class Finish:
         ]
         classes = list(self.session.ledger.decisions.keys)
         check_sorting(self.sorted_folder, classes)
-        copy_sorted(photos, classes, pile.album.folder, self.sorted_folder)
+        stale = copy_sorted(photos, classes, pile.album.folder, self.sorted_folder)
         by = "labels and guesses" if with_guesses else "labels, with the other photos in _unsure"
-        return f"{self.sorted_folder} has a copy of each photo, sorted by the {by}."
+        sentence = f"{self.sorted_folder} has a copy of each photo, sorted by the {by}."
+        if stale:
+            sentence += (
+                f" It has {counted(len(stale), 'copy', 'copies')} under another label, which nbnn did "
+                f"not put there and so has not moved: {listed(stale, len(stale))}."
+            )
+        return sentence
 
 
 def standing_sentences(session: Session) -> list[str]:
@@ -120,11 +147,17 @@ def standing_sentences(session: Session) -> list[str]:
     sentences = [
         f"{session.ledger.file.path}: {labelled:,} of {counted(len(session.pile), 'photo')} labelled."
     ]
-    if advice and standing.estimate is not None:
+    if advice and (estimate := advice.estimate):
         guesses = counted(len(standing.guessed), "guess", "guesses")
         caveat = ", or fewer if more classes turn up" if advice.is_early else ""
         sentences.append(
-            f"About {min(standing.estimate, 0.99):.0%} of the {guesses} should be right{caveat}."
+            f"About {min(estimate.share, 0.99):.0%} of the {guesses} should be right "
+            f"(likely between {estimate.low:.0%} and {estimate.high:.0%}){caveat}."
+        )
+    if offered := session.ledger.decisions.offered.keys() & session.rows.keys():
+        sentences.append(
+            f"The page still offers back {counted(len(offered), 'label')} that were changed in the CSV: "
+            f" {listed(sorted(offered), 3)}."
         )
     if left := session.to_describe - session.described:
         sentences.append(

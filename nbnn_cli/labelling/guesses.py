@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import scipy.linalg
 from numpy.typing import NDArray
 from scipy.special import softmax
 
 from nbnn_cli.labelling.layout import Layout, Points
+from nbnn_cli.learning.ridge import Ridge
 
 UNLABELLED = -1
 
@@ -79,12 +79,9 @@ def checkable(labels: NDArray[np.intp]) -> NDArray[np.intp]:
 def _ridge_scores(points: Points, taught: NDArray[np.intp], truth: NDArray[np.intp]) -> NDArray[np.float64]:
     """Each class weighs the same in all, or a class with many confirmed photos would swallow the others."""
     sizes = np.bincount(truth)
-    weights, targets = (sizes.mean() / sizes)[truth, None], np.eye(len(sizes))[truth]
     inputs = np.column_stack([points[taught], np.full(len(taught), _INTERCEPT)])
-    normal = inputs.T @ (weights * inputs) + _RIDGE * np.eye(inputs.shape[1])
-    solver = scipy.linalg.cho_solve(scipy.linalg.cho_factor(normal), (weights * inputs).T)
-    slopes = solver @ targets
+    ridge = Ridge.linear(inputs, np.eye(len(sizes))[truth], _RIDGE, (sizes.mean() / sizes)[truth])
+    slopes = ridge.coefficients
     scores = points @ slopes[:-1].astype(np.float32) + _INTERCEPT * slopes[-1]
-    leverage = np.einsum("id,di->i", inputs, solver)[:, None]
-    scores[taught] = targets - (targets - inputs @ slopes) / (1 - leverage)
+    scores[taught] = ridge.held_out(taught)
     return scores

@@ -1,38 +1,49 @@
-"""The CSV of labels and guesses. It is the only record of the labels, and is always replaced whole."""
+"""The CSV of labels and guesses. It is always replaced whole."""
 
 import contextlib
 import os
 import posixpath
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album, clean_name
 from nbnn_cli.inputs.columns import Row
 from nbnn_cli.inputs.photo_lists import MODEL, USER, Entry, list_entries
 from nbnn_cli.inputs.text import line_error
+from nbnn_cli.labelling.stamps import Stamp, content_of
 from nbnn_cli.runtime.atomic import overwriting
-from nbnn_cli.runtime.csv_files import unescaped, write_csv
+from nbnn_cli.runtime.csv_files import write_csv
 
 SKIPPED = ""
 """The label of a photo that the user has set aside."""
 
 _COLUMNS = ("path", "label", "source")
+_STAMP_COLUMN = "nbnn_stamp"
 _QUIET_SECONDS, _QUIET_TRIES = 0.2, 10
+
+
+class LabelRow(NamedTuple):
+    label: str
+    source: str
+    """USER for a person's label or skip, MODEL for a guess, and "" for neither."""
+    stamp: Stamp | None
 
 
 def names_in(csv: Path, album: Album, sources: Sequence[Path]) -> list[str]:
     """Each photo's path from the CSV's folder. It goes through a linked folder if the user's own path did."""
     home, routes = csv.parent.resolve(), {}
     for source in sources:
-        route = os.path.relpath(source, csv.parent)
+        route = _relative(source, csv.parent)
         if source.is_dir() and Path(os.path.normpath(home / route)).resolve() == source.resolve():
             routes[source.resolve()] = route
 
     def name_of(file: Path) -> str:
         start = next((folder for folder in routes if file.is_relative_to(folder)), home)
-        name = os.path.join(routes.get(start, ""), os.path.relpath(file, start))  # noqa: PTH118
+        name = os.path.join(routes.get(start, ""), _relative(file, start))  # noqa: PTH118
         return posixpath.normpath(name.replace(os.sep, "/"))
 
     return [_as_text(name_of(photo.location(album.folder))) for photo in album.photos]
@@ -43,8 +54,6 @@ class LabelFile:
 
     def __init__(self, path: Path, album: Album, names: Sequence[str]) -> None:
         self.path = path
-        self.guesses: dict[str, str] = {}
-        """Those in the file."""
         self.others: dict[str, dict[str, str]] = {}
         """The other cells of each row that the file had, by column."""
         self._album, self._names = album, names
@@ -67,58 +76,81 @@ class LabelFile:
             if _signature(self.path) == before:
                 return
 
-    def read(self) -> dict[str, str]:
-        """A person's labels and skips. A row with a label and no source is a person's."""
+    def read(self) -> dict[str, LabelRow]:
+        """Each photo's row. Of several, a person's outranks a guess."""
         seen = _signature(self.path)
         entries = list_entries(self.path, [self.path.parent, self._album.folder]) if self.exists() else []
         columns = _other_columns(self.path, entries[0].row) if entries else {}
-        labels: dict[str, str] = {}
-        guesses: dict[str, str] = {}
+        stamp_column = columns.pop(_STAMP_COLUMN, None)
+        stamps = ["" if stamp_column is None else entry.row.at(stamp_column).strip() for entry in entries]
+        rows: dict[str, LabelRow] = {}
         others: dict[str, dict[str, str]] = {}
-        for (row, _, label, _), name in zip(entries, self._names_of(entries), strict=True):
-            source = _source_of(self.path, row)
-            if source == MODEL:
-                guesses[name] = label
-            elif label and labels.get(name) not in (None, SKIPPED, label):
-                raise line_error(self.path, row.line, f"{name} already has another label. Delete one row.")
-            elif label or source:
-                labels[name] = label or labels.get(name, SKIPPED)
-            cells = {
-                column: unescaped(row.cells[at]) for column, at in columns.items() if at < len(row.cells)
-            }
+        for entry, name, stamp in zip(entries, self._names_of(entries, stamps), stamps, strict=True):
+            row = _label_row(self.path, entry, Stamp.parse(stamp, name))
+            first = rows.get(name, row)
+            if first.source == row.source == USER and SKIPPED != first.label != row.label != SKIPPED:
+                raise line_error(
+                    self.path, entry.row.line, f"{name} already has another label. Delete one row."
+                )
+            rows[name] = max(first, row, key=lambda each: (each.source == USER, bool(each.label)))
+            cells = {column: entry.row.at(at) for column, at in columns.items()}
             others[name] = others.get(name, {}) | {column: cell for column, cell in cells.items() if cell}
-        self.guesses, self.others, self._other_columns, self._seen = guesses, others, list(columns), seen
-        return labels
+        self.others, self._other_columns, self._seen = others, list(columns), seen
+        return rows
 
-    def write(self, labels: Mapping[str, str], guesses: Mapping[str, str]) -> None:
-        """When this returns, the file is on the disk."""
-        guesses = {name: guess for name, guess in guesses.items() if guess and name not in labels}
+    def write(
+        self, labels: Mapping[str, str], guesses: Mapping[str, str], versions: Mapping[str, int], latest: int
+    ) -> None:
+        """When this returns, the file is on the disk. Rows with no decision get the version `latest`."""
 
         def cells_of(name: str) -> list[str]:
-            source = USER if name in labels else MODEL if name in guesses else ""
+            label = labels.get(name, guesses.get(name, ""))
+            source = USER if name in labels else MODEL if label else ""
+            stamp = Stamp(versions.get(name, 0) if name in labels else latest, content_of(label, source))
             others = (self.others.get(name, {}).get(column, "") for column in self._other_columns)
-            return [name, labels.get(name, guesses.get(name, "")), source, *others]
+            return [name, label, source, *others, stamp.text(name)]
 
-        names = sorted({*labels, *guesses, *self.others})
+        names = sorted({*labels, *guesses, *self.others, *(name for name in self._names if name in versions)})
         with overwriting(self.path) as temporary:
-            write_csv(temporary, [*_COLUMNS, *self._other_columns], map(cells_of, names))
+            write_csv(temporary, [*_COLUMNS, *self._other_columns, _STAMP_COLUMN], map(cells_of, names))
             written = _signature(temporary)
             if self.was_changed():  # Asked last, to leave another program the least time to slip in.
                 raise NbnnError(f"Another program is writing {self.path}. Try again.")
         _sync(self.path.resolve().parent)
-        self.guesses, self._seen = guesses, written
+        self._seen = written
 
-    def _names_of(self, entries: Sequence[Entry]) -> list[str]:
+    def _names_of(self, entries: Sequence[Entry], stamps: Sequence[str]) -> list[str]:
         """However a row spells the path of one of the pile's photos, it gets that photo's name."""
         known, spelt = set(self._names), [entry.row.exact("path") for entry in entries]
         if known.issuperset(spelt):
             return spelt
         files = (photo.location(self._album.folder) for photo in self._album.photos)
         by_file = dict(zip(map(_identity, files), self._names, strict=True))
+        alike = defaultdict(list)
+        for name in self._names:
+            alike[without_unicode(name)].append(name)
+
+        def name_of(name: str, entry: Entry, stamp: str) -> str:
+            # If a spreadsheet has put ? for some characters, the stamp still tells whose row it is.
+            stamped = (other for other in alike[without_unicode(name)] if Stamp.parse(stamp, other))
+            return by_file.get(_identity(Path(entry.place))) or next(stamped, name)
+
         return [
-            name if name in known else by_file.get(_identity(Path(entry.place)), name)
-            for name, entry in zip(spelt, entries, strict=True)
+            row[0] if row[0] in known else name_of(*row) for row in zip(spelt, entries, stamps, strict=True)
         ]
+
+
+def without_unicode(text: str) -> bytes:
+    """The same for a name and for what is left of it in a file that was saved in an older encoding."""
+    return text.encode("ascii", "replace")
+
+
+def _relative(path: Path, start: Path) -> str:
+    """The path from `start`. On Windows, none leads to another drive, so then it is the absolute one."""
+    try:
+        return os.path.relpath(path, start)
+    except ValueError:
+        return os.path.abspath(path)  # noqa: PTH100 (it must not follow links)
 
 
 def _signature(path: Path) -> tuple[int, int, int] | None:
@@ -138,7 +170,9 @@ def _sync(folder: Path) -> None:
             os.close(descriptor)
 
 
-def _source_of(path: Path, row: Row) -> str:
+def _label_row(path: Path, entry: Entry, stamp: Stamp | None) -> LabelRow:
+    """A label with no source is a person's, unless the whole column is gone and the stamp says otherwise."""
+    row, label = entry.row, entry.label
     if "source" not in row.columns and {"probability", "status"} <= set(row.header):
         raise NbnnError(
             f"{path} is a table from `nbnn predict`, whose guesses would pass for your labels. Add a column "
@@ -147,7 +181,9 @@ def _source_of(path: Path, row: Row) -> str:
     if (source := row["source"].casefold()) not in (USER, MODEL, ""):
         problem = f"the source is {row['source']!r}, and must be {USER} or {MODEL}."
         raise line_error(path, row.line, f"{problem} If the column means something else, rename it.")
-    return source
+    if stamp and "source" not in row.columns:
+        source = next((each for each in (USER, MODEL) if stamp.content[0] == each[0]), "")
+    return LabelRow(label, (source or USER) if label else USER if source == USER else "", stamp)
 
 
 def _other_columns(path: Path, row: Row) -> dict[str, int]:

@@ -17,6 +17,8 @@ Points = NDArray[np.float32]
 _DIMENSIONS = 384
 _AXES_FROM = 4000
 """Photos enough to find the principal axes."""
+_CLASS_TOKEN_WEIGHT = 1.15
+"""As in the model's probes."""
 _NEIGHBOURS = 8
 _SMOOTHING_STEPS = 3
 _ROWS_AT_ONCE = 1024
@@ -33,11 +35,14 @@ class Layout:
     @classmethod
     def of(cls, profiles: Profiles) -> Self:
         # Squaring leaves a photo's best words to speak, which suits a subject that fills the frame.
-        subject = _view(profiles, power=2, whole_weight=1.0)
-        parts = _view(profiles, power=1, whole_weight=0.3)
-        neighbours = _nearest(subject)
+        views = [_view(profiles, power=2, whole_weight=1.0), _view(profiles, power=1, whole_weight=0.3)]
+        if profiles.pooled:
+            # What the saved model's probes see. With it, the questions also find that model's mistakes.
+            inputs = np.hstack([*(_CLASS_TOKEN_WEIGHT * each for each in profiles.whole), *profiles.pooled])
+            views.append(_reduced(_centred(inputs)))
+        neighbours = _nearest(views[0])
         graph = _mutual_graph(neighbours)
-        return cls((subject, parts, _smoothed(subject, graph), _smoothed(parts, graph)), neighbours)
+        return cls((*views, *(_smoothed(view, graph) for view in views)), neighbours)
 
     @property
     def points(self) -> Points:
@@ -48,7 +53,11 @@ class Layout:
 def _view(profiles: Profiles, power: int, whole_weight: float) -> Points:
     blocks = [_centred(each**power) for each in profiles.nearness]
     blocks += [whole_weight * _centred(each) for each in profiles.whole]
-    joined = np.hstack(blocks)
+    return _reduced(np.hstack(blocks))
+
+
+def _reduced(joined: NDArray[np.float32]) -> Points:
+    """On the principal axes."""
     sample = joined[:_AXES_FROM]
     if len(sample) <= _DIMENSIONS:
         return unit_rows(joined @ np.linalg.qr(sample.T).Q)

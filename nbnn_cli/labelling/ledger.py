@@ -1,148 +1,166 @@
-"""The decisions on disk, and their history. A decision takes effect only once it has been written."""
+"""The decisions on disk. A decision takes effect only once it has been written."""
 
 import contextlib
 import json
 import threading
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from nbnn_cli.core.errors import NbnnError, counted
+from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import Photo, class_names
+from nbnn_cli.inputs.photo_lists import MODEL
 from nbnn_cli.labelling.decisions import Decisions
+from nbnn_cli.labelling.history import History, Step
 from nbnn_cli.labelling.label_file import LabelFile
+from nbnn_cli.labelling.sheet_edits import Versions, merge_edits
 from nbnn_cli.runtime.atomic import overwrite_text
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.progress import log
 
-_UNDO_STEPS = 100
-
 
 class Ledger:
-    """Several threads may use one."""
+    """Keeps the decisions, the CSV and the side file in step, and undoes changes. Thread-safe."""
 
     def __init__(
-        self, file: LabelFile, classes: Path, given: Mapping[str, str], inherited: Sequence[Photo]
+        self, file: LabelFile, side_file: Path, given: Mapping[str, str], inherited: Sequence[Photo]
     ) -> None:
-        """`classes` is a file for what the CSV cannot hold. `given` are the labels from folders and lists.
+        """`side_file` holds what the CSV cannot, and a copy of the labels to compare a changed CSV with.
 
-        `inherited` are the photos of the starting model.
+        `given` are the labels from folders and lists, and `inherited` the photos of the starting model.
         """
-        self.file, self._classes = file, classes
+        self.file, self._side_file = file, side_file
         self._model = digest_of([(photo.digest, photo.label) for photo in inherited])
-        labels, stored = (
-            file.read(),
-            _stored(classes, self._model) if file.exists() else Decisions({}, {}, {}),
-        )
-        # Where the CSV has a guess, the user has taken the folder's label back, or once gave --labels none.
-        labels = {name: label for name, label in given.items() if name not in file.guesses} | labels
+        rows, (stored, versions, labelled_before) = file.read(), self._stored()
+        if not file.exists():  # A fresh start. The earlier labels are only offered back.
+            stored = Decisions(stored.labels, offered=stored.offered)
         names = {name: stored.inherited.get(name, name) for name in class_names(inherited)}
-        self.decisions = Decisions({}, stored.keys, names).with_classes(names.values()).labelled(labels)
+        ours = replace(stored, inherited=names).with_classes(names.values())
+        merged, versions, sentences = merge_edits(ours, versions, rows, was_open=False)
+        # Where the CSV has a guess, the user has taken the folder's label back, or once gave --labels none.
+        passed_over = {
+            *merged.labels,
+            *(name for name, row in rows.items() if row.stamp or row.source == MODEL),
+        }
+        given = {name: label for name, label in given.items() if name not in passed_over}
+        self.decisions = merged.labelled_elsewhere(given)
+        self._versions = versions.after(given, self.decisions.keys)
+        self.labelled_before = {name for name, label in self.decisions.labels.items() if label}
+        """The photos that have had a label at the start or end of a run, and so may be in a model."""
+        if any(row.stamp for row in rows.values()):
+            self.labelled_before |= {
+                *labelled_before,
+                *(name for name, label in stored.labels.items() if label),
+            }
         self.revision = 0
-        """Counts the changes."""
+        """Counts the changes of this run."""
         self.notice = ""
         """News for the user, such as what became of another program's edit of the CSV."""
         self.trouble = ""
         """Why the CSV cannot be read or written at present."""
         self.on_change: Callable[[], object] = lambda: None
-        self._history: deque[tuple[str, Decisions]] = deque(maxlen=_UNDO_STEPS)
-        self._saved_classes: object = None
-        self._past_labels, self._past_guesses = set(labels.items()), set(file.guesses.items())
-        self._lock = threading.RLock()
+        self._guesses = {name: row.label for name, row in rows.items() if row.source == MODEL}
+        self._history, self._lock = History(), threading.RLock()
+        self._in_side_file: object = None
+        self._tell(sentences, stored)
 
-    @property
-    def last_step(self) -> str:
-        """What undo would take back."""
+    def last_step(self, tab: str) -> dict[str, object] | None:
+        """What undo would take back in that tab."""
         with self._lock:
-            return self._history[-1][0] if self._history else ""
+            steps = self._history.steps.get(tab)
+            return {"title": steps[-1].title, "number": steps[-1].number} if steps else None
 
-    def change(self, title: str, change: Callable[[Decisions], Decisions]) -> None:
+    def change(self, tab: str, title: str, change: Callable[[Decisions], Decisions]) -> None:
         """If this raises NbnnError, nothing has changed."""
         with self._lock:
             self._take_in_edits()
-            before = self.decisions
-            if (after := change(before)) != before:
-                self._commit(after)
-                self._history.append((title, before))
+            if (after := change(self.decisions)) != self.decisions:
+                step = self._commit(tab, title, after)
+                self._history.steps[tab].append(step)
 
-    def undo(self, revision: int) -> None:
-        """`revision` is the one that the user saw, so that no tab undoes what it has not shown."""
+    def undo(self, tab: str) -> bool:
+        """Take back the tab's last step, but not what was changed elsewhere since. False if that is all."""
         with self._lock:
             self._take_in_edits()
-            if revision != self.revision:
-                raise NbnnError("Labels were changed elsewhere meanwhile. Nothing was undone.")
-            if self._history:
-                self._commit(self._history[-1][1])
-                self._history.pop()
+            if not (steps := self._history.steps[tab]):
+                return False
+            if steps[-1].before:
+                self._commit(tab, "", Decisions(**steps[-1].undone(vars(self.decisions))).with_all_keys())
+            return bool(steps.pop().before)
 
     def save(self, guesses: Mapping[str, str]) -> None:
         """Write the file, with new guesses for some photos."""
         with self._lock:
             self._take_in_edits()
-            self._write(self.decisions, {**self.file.guesses, **guesses})
+            self._guesses |= guesses
+            self._write(self.decisions, self._versions)
 
     def look_for_edits(self) -> None:
         with self._lock, contextlib.suppress(NbnnError):  # It is in `trouble`.
             self._take_in_edits()
 
-    def _commit(self, decisions: Decisions) -> None:
-        self._write(decisions, self.file.guesses)
-        self.decisions, self.revision = decisions, self.revision + 1
-        self.on_change()
+    def _commit(self, tab: str, title: str, after: Decisions) -> Step:
+        changed = {name for name, _ in self.decisions.labels.items() ^ after.labels.items()}
+        versions = self._versions.after(changed, after.keys)
+        self._write(after, versions)
+        return Step(title, self.revision, self._adopt(tab, after, versions))
 
-    def _write(self, decisions: Decisions, guesses: Mapping[str, str]) -> None:
-        classes = {"keys": dict(decisions.keys), "inherited": dict(decisions.inherited), "model": self._model}
+    def _adopt(self, tab: str | None, after: Decisions, versions: Versions) -> dict[tuple[str, str], object]:
+        change = self._history.note(tab, vars(self.decisions), vars(after))
+        self.decisions, self._versions, self.revision = after, versions, self.revision + 1
+        self.on_change()
+        return change
+
+    def _write(self, decisions: Decisions, versions: Versions) -> None:
+        """The CSV comes first. If a crash leaves the side file behind, the CSV's later versions win."""
+        guesses = {name: guess for name, guess in self._guesses.items() if guess in decisions.keys}
         try:
-            if classes != self._saved_classes:
-                overwrite_text(self._classes, json.dumps(classes, indent=2))
-                self._saved_classes = classes
-            self.file.write(
-                decisions.labels, {name: each for name, each in guesses.items() if each in decisions.keys}
-            )
+            self.file.write(decisions.labels, guesses, versions.decided, versions.latest)
         except NbnnError as error:
             self.trouble = f"{error} The earlier labels are safe."
             raise NbnnError(f"Not saved. {self.trouble}") from error
         self.trouble = ""
-        self._past_labels.update(decisions.labels.items())
-        self._past_guesses.update(self.file.guesses.items())
+        if (decisions, versions) != self._in_side_file:
+            stored = {"decisions": vars(decisions), "versions": vars(versions), "model": self._model}
+            try:
+                overwrite_text(
+                    self._side_file, json.dumps(stored | {"labelled": sorted(self.labelled_before)})
+                )
+                self._in_side_file = decisions, versions
+            except NbnnError as error:
+                self.trouble = f"The labels are saved in the CSV, but their spare copy is not. {error}"
+
+    def _stored(self) -> tuple[Decisions, Versions, list[str]]:
+        """If the side file is missing or damaged, the CSV is taken as it stands."""
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            stored = json.loads(self._side_file.read_bytes())
+            decisions = Decisions(**{name: dict(table) for name, table in dict(stored["decisions"]).items()})
+            if stored["model"] != self._model:  # A model that was written since has the new names already.
+                decisions = replace(decisions, inherited={})
+            return decisions, Versions(**stored["versions"]), list(stored["labelled"])
+        return Decisions(), Versions(), []
 
     def _take_in_edits(self) -> None:
-        """Take the labels that another program has written, and put back those that it has dropped.
-
-        A spreadsheet that was opened an hour ago saves the file as it was then. So a row is an edit only if
-        we never wrote it. That goes for a guess too: one that was never ours is a person's correction.
-        """
         if not self.file.was_changed():
             return
         self.file.wait_for_other_writer()
         try:
-            theirs = self.file.read()
+            rows = self.file.read()
         except NbnnError as error:
             self.trouble = (
                 f"Another program changed the CSV, and nothing is saved until it is mended. {error}"
             )
             raise NbnnError(self.trouble) from error
-        corrected = {name: label for name, label in self.file.guesses.items() - self._past_guesses if label}
-        edits = corrected | dict(theirs.items() - self._past_labels)
-        if edits:
-            self._history.append((f"the edits in {self.file.path.name}", self.decisions))
-        self.decisions, self.revision = self.decisions.labelled(edits), self.revision + 1
-        restored = len(self.decisions.labels.items() - theirs.items() - corrected.items())
-        self.notice = f"Another program changed the CSV: {counted(len(edits), 'label')} taken from it"
-        self.notice += (
-            f", and {restored:,} put back that it lacked or had as they once were." if restored else "."
-        )
-        log.info(self.notice)
-        self.on_change()
-        self._write(self.decisions, self.file.guesses)
+        before = self.decisions
+        merged, versions, sentences = merge_edits(before, self._versions, rows, was_open=True)
+        self._adopt(None, merged, versions)
+        self._tell(sentences, before)
+        self._write(merged, versions)
 
-
-def _stored(path: Path, model: str) -> Decisions:
-    """The labels do not depend on this file, so a missing or damaged one only gives the classes new keys."""
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        stored = json.loads(path.read_bytes())
-        # A model that was written since has the new names already.
-        return Decisions(
-            {}, dict(stored["keys"]), dict(stored["inherited"]) if stored["model"] == model else {}
-        )
-    return Decisions({}, {}, {})
+    def _tell(self, sentences: list[str], before: Decisions) -> None:
+        if lost := dict(self.decisions.offered.items() - before.offered.items()):
+            labels = listed((f"{name} was “{label}”" for name, label in sorted(lost.items())), 5)
+            sentences.append(f"The page offers {counted(len(lost), 'earlier label')} back: {labels}.")
+        if sentences:
+            self.notice = " ".join(sentences)
+            log.warning(self.notice)

@@ -28,7 +28,7 @@ from nbnn_cli.labelling.session import Session
 from nbnn_cli.model.preset_choice import resolved_preset
 from nbnn_cli.model.trained import TrainedModel
 from nbnn_cli.runtime.atomic import write_error
-from nbnn_cli.runtime.file_kinds import CSV
+from nbnn_cli.runtime.file_kinds import CSV, JSON
 from nbnn_cli.runtime.outputs import check_outputs
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import single_threaded_blas
@@ -45,6 +45,7 @@ class Request:
     csv: Path
     model: Path | None = None
     output: Path | None = None
+    json: Path | None = None
     sort: Path | None = None
     labels: str = "folders"
     preset: str | None = None
@@ -69,10 +70,10 @@ def opened(request: Request) -> Iterator[Finish]:
         )
     sorted_folder = request.sort or csv.with_name(f"{csv.stem}-sorted")
     album = find_photos(request.photos, PhotoSettings(labels=request.labels), [sorted_folder])
-    model = request.output, stored_kind("model")
-    check_outputs([(csv, CSV)], [request.model])
-    check_outputs([(csv, CSV), model], [photo.location(album.folder) for photo in album.photos])
-    check_outputs([model], request.photos)
+    model, figures = (request.output, stored_kind("model")), (request.json, JSON)
+    check_outputs([(csv, CSV), figures], [request.model])
+    check_outputs([(csv, CSV), model, figures], [photo.location(album.folder) for photo in album.photos])
+    check_outputs([model, figures], request.photos)
     base, header, version = _base(request.model) if request.model else (None, None, None)
     names = names_in(csv, album, request.photos)
     with _locked(csv, side), single_threaded_blas():
@@ -81,7 +82,9 @@ def opened(request: Request) -> Iterator[Finish]:
             (header, base.extractor(request.deep_model)) if base and header else _preset(request, album)
         )
         pile = Pile(album, names, extractor, base, cache_folder(request.cache) or side, request.jobs)
-        yield Finish(Session(pile, ledger), request.output, sorted_folder, start, version, request.photos)
+        yield Finish(
+            Session(pile, ledger), request.output, sorted_folder, start, version, request.photos, request.json
+        )
 
 
 @contextlib.contextmanager
@@ -126,7 +129,7 @@ def _ledger(
 ) -> Ledger:
     csv, classes = request.csv, base.axes.classes if base else ()
     file, given = LabelFile(csv, album, names), _given(album, names, classes)
-    ledger = Ledger(file, side / "classes.json", given, base.index.photos if base else ())
+    ledger = Ledger(file, side / "ledger.json", given, base.index.photos if base else ())
     if given and not file.exists() and any(source.is_dir() for source in request.photos):
         ledger.notice = (
             f"The subfolders {listed(sorted(set(given.values())))} have labelled "

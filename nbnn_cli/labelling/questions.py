@@ -8,6 +8,8 @@ that is not covered yet:
 With no labels all doubt is 1, and this picks a typical photo from each cluster, the largest first. Later it
 picks where the guesses are unsure, and where nothing like the photos has been labelled. Two questions are
 never alike, since the first covers the second.
+
+After the first screen, every fifth question is instead drawn at random, to test the estimate.
 """
 
 import numpy as np
@@ -16,14 +18,23 @@ from numpy.typing import NDArray
 from nbnn_cli.labelling.guesses import Guesses
 from nbnn_cli.labelling.layout import Layout
 
-TYPICAL, UNSURE, UNLIKE = "typical", "unsure", "unlike"
+TYPICAL, UNSURE, UNLIKE, RANDOM = "typical", "unsure", "unlike", "random"
 PER_SCREEN = 10
 
+_RANDOM_EVERY = 5
 _POWER = 4
 _POOL = 2000
 """The gains take the square of this many photos. A larger pile is sampled, by doubt."""
 _UNLIKE_BELOW = 0.6
 """Of the likeness that photos of the pile usually have with their neighbours."""
+
+
+def random_places(labels: int, count: int) -> list[int]:
+    """Which of the next `count` questions are random, when there are that many labels already."""
+    numbers = range(labels + 1, labels + count + 1)
+    return [
+        place for place, number in enumerate(numbers) if number > PER_SCREEN and number % _RANDOM_EVERY == 0
+    ]
 
 
 def questions(layout: Layout, guesses: Guesses, candidates: NDArray[np.intp], count: int) -> list[int]:

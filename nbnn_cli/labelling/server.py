@@ -5,11 +5,13 @@ row, and no part of a request ever becomes a path.
 """
 
 import logging
+import mimetypes
 import re
 import secrets
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import flask
@@ -32,6 +34,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_STATIC_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _THREADS = 8
 _LARGEST_REQUEST = 1 << 22
 _TAB_SECONDS = 4.0
@@ -59,6 +62,9 @@ def serve(finish: Finish, port: int, on_finished: Callable[[], object]) -> str:
 
 
 def application(finish: Finish, token: str, on_finished: Callable[[], object]) -> flask.Flask:
+    # On Windows the types come from the registry, where they can be wrong. Browsers then refuse the files.
+    for suffix, kind in _STATIC_TYPES.items():
+        mimetypes.add_type(kind, suffix)
     app = flask.Flask(__name__, static_url_path=f"/{token}/static")
     app.register_blueprint(_reading(finish), url_prefix=f"/{token}")
     app.register_blueprint(_deciding(finish, on_finished), url_prefix=f"/{token}")
@@ -88,7 +94,7 @@ def application(finish: Finish, token: str, on_finished: Callable[[], object]) -
 def _reading(finish: Finish) -> flask.Blueprint:
     routes, session = flask.Blueprint("reading", __name__), finish.session
     tabs: dict[str, float] = {}
-    row = f"<int(max={len(session.pile) - 1}):row>"
+    row = f"<int(max={session.to_describe - 1}):row>"
 
     @routes.get("/")
     def page() -> Response:
@@ -98,9 +104,10 @@ def _reading(finish: Finish) -> flask.Blueprint:
     def state() -> views.Json:
         session.ledger.look_for_edits()
         now = time.monotonic()
-        if tab := request.args.get("tab"):
+        if tab := _tab():
             tabs[tab] = now
-        return views.state(session) | {
+        return views.state(session, tab) | {
+            "summary": finish.summary,
             "tabs": sum(now - seen < _TAB_SECONDS for seen in list(tabs.values())),
             "model": finish.output and str(finish.output),
             "sortedFolder": str(finish.sorted_folder),
@@ -109,16 +116,25 @@ def _reading(finish: Finish) -> flask.Blueprint:
     @routes.get(f"/lists/<any({', '.join(views.LISTS)}):kind>")
     def photo_list(kind: str) -> views.Json:
         start = max(0, request.args.get("start", 0, type=int))
-        return views.photo_list(session, kind, request.args.get("label", ""), start)
+        row = min(request.args.get("photo", 0, type=int), len(session.pile) - 1)
+        return views.photo_list(session, kind, request.args.get("label", ""), row, start)
+
+    @routes.get("/cards")
+    def cards() -> views.Json:
+        rows = [row for row in request.args.getlist("id", int) if row in range(len(session.pile))]
+        return {"photos": views.cards(session, rows)}
 
     @routes.get(f"/photos/{row}/<any(small, large):size>")
     def photo(row: int, size: str) -> Response:
-        jpeg = session.pile.jpeg(row, size == "large")
+        pile = (
+            session.pile
+        )  # Of the starting model's photos, which the evidence shows, there are only thumbnails.
+        jpeg = pile.jpeg(row, size == "large") if row < len(pile) else pile.described([row])[0].thumbnail
         return Response(jpeg, mimetype="image/jpeg", headers={"Cache-Control": "private, max-age=3600"})
 
     @routes.get(f"/photos/{row}/evidence")
     def evidence(row: int) -> views.Json:
-        return views.evidence(session, row)
+        return views.evidence(session, row, request.args.get("label", ""))
 
     return routes
 
@@ -135,46 +151,56 @@ def _deciding(finish: Finish, on_finished: Callable[[], object]) -> flask.Bluepr
 
     @routes.post("/labels")
     def label() -> views.Json:
-        """Each photo has its `id`, its new `label`, and the one that it `was` shown with. null is none."""
+        """Each photo has its `id`, its new `label`, and the one that it `was` shown with. null is none.
+
+        In a spot check, it also has the `guess` that it was shown with.
+        """
         photos, new = _field(request.json, "photos", list), _field(request.json, "newClass", str | None)
-        new = new and class_name(new)
-        labels, shown = {}, {}
+        new = new and ledger.decisions.spelling_of(class_name(new))
+        labels, shown, guesses = {}, {}, {}
         for photo in photos:
             if (row := _field(photo, "id", int)) not in range(len(names)):
                 abort(400, f"There is no photo {row}.")
             labels[names[row]] = new or _field(photo, "label", str | None)
             shown[names[row]] = _field(photo, "was", str | None)
+            if guess := _field(photo, "guess", str | None):
+                guesses[names[row]] = guess
 
         def change(decisions: Decisions) -> Decisions:
             for name, label in labels.items():
-                if label and not new:
+                if label and not new and label != decisions.earlier_label(name):
                     decisions.require_class(label)
                 if decisions.labels.get(name) not in (shown[name], label):
                     raise Outdated(
                         f"{name} was decided meanwhile, in another tab or the CSV. Nothing was changed."
                     )
-            return decisions.labelled(labels)
+            return replace(decisions.labelled(labels), spot_checked={**decisions.spot_checked, **guesses})
 
-        ledger.change(f"the decision on {counted(len(labels), 'photo')}", change)
-        return views.state(session) | {"newClass": new}
+        ledger.change(_tab(), f"the decision on {counted(len(labels), 'photo')}", change)
+        cards = views.cards(session, (photo["id"] for photo in photos))
+        return views.state(session, _tab()) | {"cards": cards}
 
     @routes.post("/classes")
     def change_class() -> views.Json:
         """`new` alone adds a class, `old` alone removes one, and both rename or merge."""
         old, new = (_field(request.json, name, str | None) for name in ("old", "new"))
         new = None if old and new is None else class_name(new or "")
+        if new and (known := ledger.decisions.spelling_of(new)) != old:
+            new = known
         if new is None:
-            ledger.change(f"the removal of “{old}”", lambda decisions: decisions.without(old))
+            ledger.change(_tab(), f"the removal of “{old}”", lambda decisions: decisions.without(old))
         elif old:
-            ledger.change(f"the renaming of “{old}”", lambda decisions: decisions.renamed(old, new))
+            ledger.change(_tab(), f"the renaming of “{old}”", lambda decisions: decisions.renamed(old, new))
+        elif new in ledger.decisions.keys:
+            raise NbnnError(f"There is a class “{new}” already.")
         else:
-            ledger.change("the new class", lambda decisions: decisions.with_classes([new]))
-        return views.state(session) | {"newClass": new}
+            ledger.change(_tab(), "the new class", lambda decisions: decisions.with_classes([new]))
+        return views.state(session, _tab()) | {"newClass": new}
 
     @routes.post("/undo")
     def undo() -> views.Json:
-        ledger.undo(_field(request.json, "revision", int))
-        return views.state(session)
+        was_undone = ledger.undo(_tab())
+        return views.state(session, _tab()) | {"wasUndone": was_undone}
 
     @routes.post("/finish")
     def end() -> Response:
@@ -184,6 +210,11 @@ def _deciding(finish: Finish, on_finished: Callable[[], object]) -> flask.Bluepr
         return response
 
     return routes
+
+
+def _tab() -> str:
+    """The browser tab that has sent the request."""
+    return request.args.get("tab", "")
 
 
 def _field(body: object, name: str, kind: Any) -> Any:

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.labelling.advice import Advice, Guess, Survey
+from nbnn_cli.labelling.label_file import SKIPPED
 from nbnn_cli.labelling.ledger import Ledger
 from nbnn_cli.labelling.pile import Pile
 from nbnn_cli.labelling.survey import surveys
+from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.progress import log
 
 
@@ -21,16 +23,9 @@ class Standing(NamedTuple):
     guessed: dict[int, Guess]
     """Of the others, those that have a guess."""
 
-    @property
-    def estimate(self) -> float | None:
-        """The share of the guesses that is right."""
-        return (
-            sum(each.chance for each in self.guessed.values()) / len(self.guessed) if self.guessed else None
-        )
-
 
 class Session:
-    """Deciding never waits for describing or guessing."""
+    """Keeps the guesses in step with the decisions, which never wait for describing or guessing."""
 
     def __init__(self, pile: Pile, ledger: Ledger) -> None:
         self.pile, self.ledger = pile, ledger
@@ -39,7 +34,9 @@ class Session:
         self.to_describe = len(pile) + len(pile.inherited)
         self.failure = ""
         """Why a thread has ended early. Labelling goes on without it."""
-        self._rows = {name: row for row, name in enumerate(pile.names)}
+        self.rows = {name: row for row, name in enumerate(pile.names)}
+        self._shuffled = [self.rows[name] for name in sorted(pile.names, key=digest_of)]
+        """The order of random questions. It is the same in every run, so their answers can be found again."""
         self._survey: Survey | None = None
         self._advised: tuple[int, int] | None = None
         self._surveys, self._stopping = 0, False
@@ -66,7 +63,7 @@ class Session:
         for done, survey in surveys(self.pile, self.teachers(), on_the_way=False):
             on_progress(done - self.described)
             self.described = done
-            self.advice = Advice(survey, self.teachers()) if survey else None
+            self.advice = self._advice_on(survey) if survey else None
 
     @property
     def is_current(self) -> bool:
@@ -84,7 +81,7 @@ class Session:
 
     def standing(self) -> Standing:
         decisions, guesses = self.ledger.decisions, self.advice.guesses if self.advice else {}
-        decided = {self._rows[name]: label for name, label in decisions.labels.items() if name in self._rows}
+        decided = {self.rows[name]: label for name, label in decisions.labels.items() if name in self.rows}
         count = len(self.pile)
         guessed = {
             row: guess
@@ -94,32 +91,47 @@ class Session:
         return Standing(decided, guessed)
 
     def teachers(self) -> dict[int, str]:
-        """The labelled rows. A photo of the starting model gives way to a label for the same pixels."""
+        """The labelled rows, also those of the starting model.
+
+        A photo of that model gives way to a label for the same pixels, and goes when that is taken back.
+        """
         pile, decisions = self.pile, self.ledger.decisions
         labels = {
-            self._rows[name]: label
-            for name, label in decisions.labels.items()
-            if label and name in self._rows
+            self.rows[name]: label for name, label in decisions.labels.items() if label and name in self.rows
         }
-        relabelled = {pile.digests.get(row) for row in labels}
+        earlier = (self.rows[name] for name in self.ledger.labelled_before if name in self.rows)
+        superseded = {pile.digests.get(row) for row in (*labels, *earlier)}
         return labels | {
             row: decisions.inherited[photo.label]
             for row, photo in enumerate(pile.inherited, len(pile))
-            if photo.digest not in relabelled
+            if photo.digest not in superseded
         }
 
     def questions(self, count: int) -> dict[int, str]:
         return self.advice.questions(self.undecided(self.standing()), count) if self.advice else {}
 
     def undecided(self, standing: Standing) -> list[int]:
-        """The photos that can be asked about."""
-        rows = self.advice.rows.tolist() if self.advice else []
-        return [row for row in rows if row < len(self.pile.names) and row not in standing.decided]
+        """The photos that can be asked about, in the order of random questions."""
+        return [row for row in self.advice.shuffled if row not in standing.decided] if self.advice else []
+
+    def suspects(self, standing: Standing) -> list[int]:
+        """The photos whose labels look wrong, the most doubtful first."""
+        advice, vouched, names = self.advice, self.ledger.decisions.vouched, self.pile.names
+        if advice is None:
+            return []
+        current = (row for row in advice.suspects if standing.decided.get(row) == advice.labels[row])
+        return [row for row in current if names[row] not in vouched]
 
     def save(self) -> None:
         """Write the CSV with the latest guesses."""
         self.ledger.save(
             {self.pile.names[row]: guess.label for row, guess in self.standing().guessed.items()}
+        )
+
+    def _advice_on(self, survey: Survey) -> Advice:
+        labels, names = self.ledger.decisions.labels, self.pile.names
+        return Advice(
+            survey, self.teachers(), [row for row in self._shuffled if labels.get(names[row]) != SKIPPED]
         )
 
     def _describe(self) -> None:
@@ -139,7 +151,7 @@ class Session:
                 survey, state = self._survey, (self.ledger.revision, self._surveys)
             if self._stopping or survey is None:
                 return
-            self.advice = Advice(survey, self.teachers())
+            self.advice = self._advice_on(survey)
             with contextlib.suppress(NbnnError):  # The page shows the ledger's trouble.
                 self.save()
             self._advised = state

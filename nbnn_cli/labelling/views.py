@@ -1,26 +1,28 @@
 """What the page shows, as JSON values."""
 
-import random
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from nbnn_cli.labelling.evidence import evidence_for
 from nbnn_cli.labelling.label_file import SKIPPED
 from nbnn_cli.labelling.questions import PER_SCREEN
-from nbnn_cli.labelling.session import Session, Standing
+from nbnn_cli.labelling.session import Session
+from nbnn_cli.search.likeness import likeness
 
 Json = dict[str, Any]
 
-LISTS = ("next", "check", "suspects", "skipped", "unreadable", "guessed", "labelled")
+LISTS = ("next", "check", "suspects", "offered", "skipped", "unreadable", "guessed", "labelled", "like")
 
 _SPOT_CHECKS = 20
 _PHOTOS_PER_PAGE = 40
+_SHORTLIST = 200
+"""For "More like this", so many photos are compared patch by patch. Their descriptors are read from disk."""
 _WAIT_SECONDS = 5.0
 """After this long, a list is made from guesses that lag behind the labels."""
 
 
-def state(session: Session) -> Json:
+def state(session: Session, tab: str) -> Json:
     """All but the photos."""
     pile, ledger, advice = session.pile, session.ledger, session.advice
     # Read before what they describe, so that they never claim too much.
@@ -31,6 +33,11 @@ def state(session: Session) -> Json:
         Counter(each.label for each in standing.guessed.values()),
     )
     inherited = Counter(decisions.inherited[photo.label] for photo in pile.inherited)
+    checked = [
+        guess == label
+        for name, guess in decisions.spot_checked.items()
+        if (label := decisions.labels.get(name))
+    ]
     return {
         "revision": revision,
         "isCurrent": is_current,
@@ -41,10 +48,12 @@ def state(session: Session) -> Json:
         "labelled": len(standing.decided) - labelled[SKIPPED],
         "guessed": len(standing.guessed),
         "skipped": labelled[SKIPPED],
-        "suspects": len(_suspects(session, standing)),
+        "suspects": len(session.suspects(standing)),
+        "offered": len(decisions.offered.keys() & session.rows.keys()),
+        "spotCheck": {"checked": len(checked), "right": sum(checked)},
         "unreadable": len(pile.problems),
         "hasQuestions": bool(session.undecided(standing)),
-        "estimate": standing.estimate,
+        "estimate": advice.estimate._asdict() if advice and advice.estimate and standing.guessed else None,
         "isEarly": advice is None or advice.is_early,
         "classes": [
             {
@@ -56,14 +65,14 @@ def state(session: Session) -> Json:
             }
             for name, key in sorted(decisions.keys.items(), key=lambda item: item[0].casefold())
         ],
-        "lastStep": ledger.last_step,
+        "lastStep": ledger.last_step(tab),
         "notice": ledger.notice,
         "trouble": ledger.trouble or session.failure or pile.trouble,
     }
 
 
-def photo_list(session: Session, kind: str, label: str, start: int) -> Json:
-    """One page of one of LISTS. `label` is the class of the last two."""
+def photo_list(session: Session, kind: str, label: str, row: int, start: int) -> Json:
+    """One page of one of LISTS. `label` is for the lists of a class, and `row` for "like"."""
     session.wait(_WAIT_SECONDS)
     standing, notes = session.standing(), {}
     decided, guessed = standing
@@ -71,9 +80,13 @@ def photo_list(session: Session, kind: str, label: str, start: int) -> Json:
     if kind == "next":
         rows = notes = session.questions(PER_SCREEN)
     elif kind == "check":
-        rows = random.sample(list(guessed), min(_SPOT_CHECKS, len(guessed)))
+        rows = [row for row in session.undecided(standing) if row in guessed][:_SPOT_CHECKS]
     elif kind == "suspects":
-        rows = _suspects(session, standing)
+        rows = session.suspects(standing)
+    elif kind == "offered":
+        rows = sorted(session.rows[name] for name in session.ledger.decisions.offered if name in session.rows)
+    elif kind == "like":
+        rows = _most_like(session, row)
     elif kind == "unreadable":
         notes = dict(session.pile.problems)
         rows = sorted(notes)
@@ -83,47 +96,63 @@ def photo_list(session: Session, kind: str, label: str, start: int) -> Json:
         )
     else:
         rows = sorted(row for row in decided if decided[row] == (SKIPPED if kind == "skipped" else label))
-    rows, guesses = list(rows), session.advice.guesses if session.advice else {}
+    rows = list(rows)
     start = start if start < len(rows) else 0
-    photos = [
-        {
-            "id": row,
-            "path": session.pile.names[row],
-            "label": decided.get(row),
-            "guess": guesses[row].label if row in guesses else None,
-            "chance": guesses[row].chance if row in guesses else None,
-            "note": notes.get(row),
-        }
-        for row in rows[start : start + _PHOTOS_PER_PAGE]
-    ]
+    photos = cards(session, rows[start : start + _PHOTOS_PER_PAGE], notes)
     return {"photos": photos, "start": start, "total": len(rows), "pageSize": _PHOTOS_PER_PAGE}
 
 
-def evidence(session: Session, row: int) -> Json:
-    found = evidence_for(session.pile, session.advice, row) if session.advice else None
+def cards(session: Session, rows: Iterable[int], notes: Mapping[int, str] | None = None) -> list[Json]:
+    decisions, names = session.ledger.decisions, session.pile.names
+    guesses = session.advice.guesses if session.advice else {}
+    return [
+        {
+            "id": row,
+            "path": names[row],
+            "label": decisions.labels.get(names[row]),
+            "earlier": decisions.earlier_label(names[row]),
+            "isOffered": names[row] in decisions.offered,
+            "isVouched": names[row] in decisions.vouched,
+            "guess": guesses[row].label if row in guesses else None,
+            "chance": guesses[row].chance if row in guesses else None,
+            "note": notes and notes.get(row),
+        }
+        for row in rows
+    ]
+
+
+def _most_like(session: Session, row: int) -> list[int]:
+    """The photo, and then others in the order of `nbnn find`."""
+    advice, pile = session.advice, session.pile
+    if not advice or not (others := advice.nearest(row, advice.shuffled, _SHORTLIST)):
+        return []
+    query, *described = (each.described for each in pile.described([row, *others]))
+    scores = dict(zip(others, likeness(query, described, pile.extractor.kinds), strict=True))
+    return [row, *sorted(others, key=lambda other: -scores[other])]
+
+
+def evidence(session: Session, row: int, label: str) -> Json:
+    """For the class that the page shows the photo with, and against its closest rival."""
+    pile = session.pile
+    found = evidence_for(pile, session.advice, row, label) if session.advice else None
     if found is None:
         return {"sides": []}
     shown, width, height = found
+    paths = [*pile.names, *(photo.path for photo in pile.inherited)]
     sides = [
         {
-            "label": label,
+            "label": side,
             "pairs": [
                 {
                     "own": pair.query._asdict(),
                     "match": pair.reference._asdict(),
-                    "path": pair.source,
+                    "id": int(pair.source),
+                    "path": paths[int(pair.source)],
                     "crop": pair.crop,
                 }
                 for pair in pairs
             ],
         }
-        for label, pairs in shown.sides
+        for side, pairs in shown.sides
     ]
     return {"width": width, "height": height, "heat": shown.heat, "sides": sides}
-
-
-def _suspects(session: Session, standing: Standing) -> list[int]:
-    advice = session.advice
-    return (
-        [row for row in advice.suspects if standing.decided.get(row) == advice.labels[row]] if advice else []
-    )

@@ -20,6 +20,9 @@ SAMPLE_PHOTOS = 512
 _WORDS = 512
 _SAMPLE_PATCHES = 16_000
 _ROUNDS = 3
+_POOLING_SHARPNESS = 5.0
+"""A token's weight falls by this much, in logarithms, per unit of its cosine with the photo's mean token.
+The model's probes pool in the same way, and also by the distances to the classes (`search/views.py`)."""
 
 
 class Profiles(NamedTuple):
@@ -29,12 +32,13 @@ class Profiles(NamedTuple):
     """Of the kinds that describe patches: each word's cosine with its nearest patch."""
     whole: list[NDArray[np.float32]]
     """Of the other kinds: the descriptor itself."""
+    pooled: list[NDArray[np.float32]]
+    """Of a network's patch tokens: their mean, in which those that stand out from the photo count most."""
 
     @classmethod
     def joined(cls, parts: Sequence["Profiles"]) -> "Profiles":
-        nearness = [np.concatenate(kind) for kind in zip(*(part.nearness for part in parts), strict=True)]
-        whole = [np.concatenate(kind) for kind in zip(*(part.whole for part in parts), strict=True)]
-        return cls(nearness, whole)
+        fields = zip(*parts, strict=True)
+        return cls(*([np.concatenate(kind) for kind in zip(*field, strict=True)] for field in fields))
 
 
 class Vocabulary:
@@ -49,7 +53,13 @@ class Vocabulary:
             for kind, words in self._words
         ]
         whole = [np.array([_vectors(kind, photo).sum(axis=0) for photo in photos]) for kind in self._whole]
-        return Profiles(nearness, whole)
+        tokens = [kind for kind, _ in self._words if kind.is_tokens]
+        pooled = [np.array([_pooled(_vectors(kind, photo)) for photo in photos]) for kind in tokens]
+        return Profiles(nearness, whole, pooled)
+
+
+def _pooled(tokens: NDArray[np.float32]) -> NDArray[np.float32]:
+    return unit_rows(np.exp(-_POOLING_SHARPNESS * (tokens @ unit_rows(tokens.sum(axis=0)))) @ tokens)
 
 
 def _vectors(kind: DescriptorKind, photo: Described) -> NDArray[np.float32]:

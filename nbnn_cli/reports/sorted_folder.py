@@ -45,10 +45,11 @@ def sort_photos(predictions: Path, target: Path, moved_to: Path | None = None) -
     copy_sorted(photos, classes, home, target)
 
 
-def copy_sorted(photos: Iterable[Photo], classes: Iterable[str], home: Path, target: Path) -> None:
+def copy_sorted(photos: Iterable[Photo], classes: Iterable[str], home: Path, target: Path) -> list[str]:
     """Give each photo in `home` one copy, in the folder of its label or else of its status.
 
-    The copy from an earlier run moves if the label has changed. One that a person has moved stays.
+    The copy from an earlier run moves if the label has changed. One that a person has moved stays, and
+    those are returned.
     """
     names, wanted, lost = _names(classes), [], []
     for photo in photos:
@@ -90,6 +91,7 @@ def copy_sorted(photos: Iterable[Photo], classes: Iterable[str], home: Path, tar
         )
     if lost:
         log.warning(f"{counted(len(lost), 'photo')} could not be opened, and got no copy: {listed(lost, 3)}.")
+    return stayed
 
 
 def without_sorted_copies(album: Album, target: Path, classes: Iterable[str]) -> Album:

@@ -10,96 +10,96 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import least_squares
-from scipy.special import expit
 
-from nbnn_cli.labelling import estimate
-from nbnn_cli.labelling.guesses import UNLABELLED
-from scripts.accuracy import SETS
-from scripts.labelling.piles import KnownPile, rounds
+from nbnn_cli.labelling.estimate import Calibration, Outcomes
+from nbnn_cli.learning.logistic import fit_logistic
+from scripts.labelling.piles import LABEL_COUNTS, SETS, KnownPile, rounds
 
-_PILES = {"deep": 6, "balanced": 1}
-_MOST_LABELS = 160
+_ANSWERS = "answers"
 _ERRATIC = "has erratic classes"
-"""A quarter of the true labels are random. Nothing shows which, so this is reported and not fitted."""
-_NEAR_THE_END = 0.92
-"""A user decides whether to stop when the pile is about this right, so the fit weighs those rounds more."""
+"""Of the true labels, 15% are random. Nothing shows which, so this is reported and not fitted."""
+_PHOTOS_PER_MOMENT = 60
 
 
 class Moment(NamedTuple):
+    """A pile after some screens of answers."""
+
     data_set: str
     user: str
+    labels: int
+    outcomes: Outcomes
     terms: NDArray[np.float64]
-    right: float
-    is_late: bool
+    """Of the photos with no label, the least sure first."""
+    right: NDArray[np.bool_]
 
-    def error(self, weights: NDArray[np.float64]) -> float:
-        return expit(self.terms @ weights).mean() - self.right
-
-
-def moments_of(name: str, pile: KnownPile, seed: int, varied: bool) -> Iterator[Moment]:
-    """With `varied`, also of users who label otherwise than they are asked to, or whose classes are odd."""
-    survey, truth, random = pile.survey(), pile.truth, np.random.default_rng(seed)
-    classes, numbers = np.unique(truth, return_inverse=True)
-    broad = (random.permutation(len(classes)) % (2 + seed % 2))[numbers].astype(str)
-    users = {"answers": rounds(survey, truth)}
-    if varied:
-        users["labels at random"] = rounds(survey, truth, at_random=True)
-        users["confirms grids"] = rounds(survey, truth, confirmed=15)
-        users["has broad classes"] = rounds(survey, broad)
-        users["has unseeable classes"] = rounds(survey, random.permutation(broad))
-        users[_ERRATIC] = rounds(
-            survey, np.where(random.random(len(truth)) < 0.25, random.permutation(truth), truth)
+    def figures(self, weights: NDArray[np.float64]) -> tuple[float, bool, float]:
+        """The estimate's error, whether the range holds the truth, and its width at 50 labels."""
+        (share, low, high), truth = (
+            Calibration(self.outcomes, weights).estimate(self.terms),
+            self.right.mean(),
         )
+        return share - truth, low <= truth <= high, high - low if self.labels == 50 else np.nan
+
+
+def moments_of(name: str, pile: KnownPile, seed: int) -> Iterator[Moment]:
+    """The first two piles also get users who label otherwise than they are asked to, or have odd classes."""
+    survey, truth, random = pile.survey(), pile.truth, np.random.default_rng(seed)
+    users = {_ANSWERS: rounds(survey, truth)}
+    if seed < 2:
+        classes, numbers = np.unique(truth, return_inverse=True)
+        broad = (random.permutation(len(classes)) % (2 + seed))[numbers].astype(str)
+        erratic = np.where(random.random(len(truth)) < 0.15, random.permutation(truth), truth)
+        users["labels at random"] = rounds(survey, truth, at_random=True)
+        users["confirms grids"] = rounds(survey, truth, confirmed=10)
+        users["has broad classes"] = rounds(survey, broad)
+        users[_ERRATIC] = rounds(survey, erratic)
     for user, screens in users.items():
         for each in screens:
-            scored = each.advice.scored
-            terms = estimate.terms(scored)[scored.labels == UNLABELLED]
-            # A small pile also gets right by being labelled nearly whole, which is not such an end.
-            is_late = each.pile_right > _NEAR_THE_END and each.right.mean() > 0.8
-            yield Moment(name, user, terms, each.right.mean(), is_late)
-            if each.pile_right > 0.975 or len(each.advice.labels) >= _MOST_LABELS:
+            labels = len(each.advice.labels)
+            if labels > max(LABEL_COUNTS) or len(each.rest) < min(LABEL_COUNTS):
                 break
+            if labels in LABEL_COUNTS or user == "confirms grids":
+                terms, outcomes = each.advice.calibration_data()
+                order = np.argsort(terms[each.rest, 0])
+                yield Moment(name, user, labels, outcomes, terms[each.rest][order], each.right[order])
 
 
 def fitted(moments: list[Moment]) -> NDArray[np.float64]:
-    """Least squares on the share that is right. A likelihood per photo would neglect a pile's bias."""
-    moments = [each for each in moments if each.user != _ERRATIC]
-    scales = [
-        np.sqrt((10 if each.is_late else 1) / (each.right * (1 - each.right) + 0.05)) for each in moments
-    ]
-    return least_squares(
-        lambda weights: scales * np.array([each.error(weights) for each in moments]), estimate.WEIGHTS
-    ).x
+    """A logistic regression, on equally many photos of each moment."""
+    places = (np.arange(_PHOTOS_PER_MOMENT) + 0.5) / _PHOTOS_PER_MOMENT
+    samples = [(each, (places * len(each.right)).astype(int)) for each in moments if each.user != _ERRATIC]
+    terms = np.concatenate([each.terms[rows, :-1] for each, rows in samples])
+    right = np.concatenate([each.right[rows] for each, rows in samples])
+    return fit_logistic(terms, right, np.ones(len(right)), ridge=0.01)
+
+
+def report(moments: list[Moment]) -> None:
+    print("WEIGHTS =", fitted(moments).round(2).tolist())
+    print("\nWith weights from the other sets: points too high, % of ranges that hold, width at 50 labels")
+    without = {name: fitted([each for each in moments if each.data_set != name]) for name in SETS}
+    groups = {
+        title: [m for m in moments if (m.data_set, m.user) == (name, _ANSWERS)]
+        for name, title in SETS.items()
+    }
+    for user in sorted({each.user for each in moments}):
+        groups[f"A user who {user}"] = [each for each in moments if each.user == user]
+    for title, some in groups.items():
+        bias, held, width = 100 * np.nanmean([each.figures(without[each.data_set]) for each in some], axis=0)
+        print(f"{title:32} {bias:+5.1f} {held:4.0f} {width:4.0f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder of the data sets")
     parser.add_argument("--out", type=Path, required=True, help="a folder for the descriptors")
+    parser.add_argument("--piles", type=int, default=8, help="of each set")
     options = parser.parse_args()
-    by_preset: dict[str, list[Moment]] = {preset: [] for preset in _PILES}
-    for preset, piles in _PILES.items():
-        for name in SETS:
-            whole = KnownPile.whole(options.data, name, "tune", preset, options.out)
-            for seed in range(piles):
-                by_preset[preset] += moments_of(name, whole.drawn(seed), seed, varied=seed < 2)
-    moments = [each for some in by_preset.values() for each in some]
-    print("WEIGHTS =", fitted(moments).round(2).tolist())
-
-    print("\nPoints too high, and off by, with weights from the three other sets:")
-    without = {name: fitted([each for each in moments if each.data_set != name]) for name in SETS}
-    for preset, some in by_preset.items():
-        for user, is_late in sorted({(each.user, each.is_late) for each in some}):
-            errors = 100 * np.array(
-                [
-                    each.error(without[each.data_set])
-                    for each in some
-                    if (each.user, each.is_late) == (user, is_late)
-                ]
-            )
-            stage = "late" if is_late else "early"
-            print(f"{preset:9} {user:22} {stage:6} {errors.mean():+5.1f} {np.abs(errors).mean():5.1f}")
+    moments = []
+    for name in SETS:
+        whole = KnownPile.whole(options.data, name, "tune", "deep", options.out)
+        for seed in range(options.piles):
+            moments += moments_of(name, whole.drawn(seed), seed)
+    report(moments)
 
 
 if __name__ == "__main__":

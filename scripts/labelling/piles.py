@@ -23,6 +23,17 @@ from nbnn_cli.network.loading import load_network
 from scripts.accuracy import Recorder
 from scripts.parts import photos_by_class
 
+SETS = {
+    "graz02": "Graz-02",
+    "flowers": "Flowers",
+    "scenes": "Scenes",
+    "caltech101": "Caltech",
+    "symptoms": "Symptoms",
+    "land-use": "Land use",
+}
+LABEL_COUNTS = (20, 30, 40, 50, 70, 100)
+"""At which the estimate is compared with the truth."""
+
 _SMALLEST_SHARE = 0.25
 
 
@@ -75,9 +86,10 @@ class Round:
     """Where a pile stands after some answers."""
 
     advice: Advice
+    rest: list[int]
+    """The photos that have no label."""
     right: NDArray[np.bool_]
-    """For each photo that has no label, whether its guess is right."""
-    estimate: float
+    """For each of those, whether its guess is right."""
 
     @property
     def pile_right(self) -> float:
@@ -87,14 +99,16 @@ class Round:
 def rounds(
     survey: Survey, truth: NDArray[np.str_], at_random: bool = False, confirmed: int = 0
 ) -> Iterator[Round]:
-    """Answer screen after screen of questions, and with each, confirm the surest `confirmed` guesses."""
+    """Answer screen after screen of questions, and with each, confirm the surest `confirmed` guesses.
+
+    The pile is shuffled already, so its own order is that of the random questions.
+    """
     labels, rest = {}, list(range(len(truth)))
-    advice = Advice(survey, labels)
+    advice = Advice(survey, labels, rest)
     while len(rest) > PER_SCREEN + confirmed:
         asked = rest[:PER_SCREEN] if at_random else list(advice.questions(rest, PER_SCREEN))
         surest = sorted(rest, key=lambda row: -advice.guesses[row].chance) if advice.guesses else []
         labels |= {row: str(truth[row]) for row in asked + surest[:confirmed]}
-        advice, rest = Advice(survey, labels), [row for row in rest if row not in labels]
+        advice, rest = Advice(survey, labels, advice.shuffled), [row for row in rest if row not in labels]
         if advice.guesses:
-            guessed, chances = zip(*(advice.guesses[row] for row in rest), strict=True)
-            yield Round(advice, np.array(guessed) == truth[rest], float(np.mean(chances)))
+            yield Round(advice, rest, np.array([advice.guesses[row].label for row in rest]) == truth[rest])

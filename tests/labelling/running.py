@@ -65,10 +65,10 @@ class Labelling:
             raise Refused(status, text.decode())
         return json.loads(text)
 
-    def give(self, label, *rows, was=None):
+    def give(self, label, *rows, was=None, tab=""):
         """A label, which may be a new class, or "" to skip, or None to take a decision back."""
         photos = [{"id": row, "label": label, "was": was} for row in rows]
-        return self.call("labels", {"photos": photos, "newClass": label or None})
+        return self.call("labels", {"photos": photos, "newClass": label or None}, tab=tab)
 
     def teach(self, count=6):
         for row in range(count):

@@ -1,5 +1,6 @@
 """`nbnn label` from its start to its model, through the real process and server."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -24,7 +25,9 @@ def test_suggestions_begin_with_every_class_and_never_repeat_a_decided_photo(her
     assert sorted(ALL[path] for path in first) == list(CLASSES)
     text = "path,label\n" + "".join(f"{path},{ALL[path]}\n" for path in first)
     Path("labels.csv").write_text(text)
-    result = nbnn(*SUGGEST, 100, "-o", "model.h5")
+    result = nbnn(*SUGGEST, 100, "-o", "model.h5", "--json", "figures.json")
+    figures = json.loads(Path("figures.json").read_text())
+    assert 0 < figures["estimate_interval"][0] < figures["estimate"] < figures["estimate_interval"][1] <= 1
     assert sorted(result.stdout.splitlines() + first) == list(ALL)
     assert "of the 33 guesses should be right" in result.stderr
     assert Path("labels.csv").read_text() == text
@@ -64,7 +67,7 @@ def test_ctrl_c_writes_the_guesses_and_the_model_that_train_would(start, nbnn):
     page.teach()
     page.give("", 35)
     assert "model.h5 holds 6 labelled photos in 3 classes" in page.interrupt().stdout
-    assert list(rows_of(page.csv)[0]) == ["path", "label", "source"]
+    assert list(rows_of(page.csv)[0]) == ["path", "label", "source", "nbnn_stamp"]
     assert labels_in(page.csv) == dict(list(ALL.items())[:6]) | {"pile/00035.png": ""}
     assert labels_in(page.csv, "model") == dict(list(ALL.items())[6:35])
     assert before == {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in Path("pile").iterdir()}
@@ -156,6 +159,43 @@ def test_a_model_guesses_at_once_and_takes_new_renamed_and_merged_classes(start,
     ]
 
 
+def test_a_label_that_is_taken_back_leaves_the_model(start, nbnn):
+    page = start("-o", "model.h5")
+    page.teach(9)
+    page.interrupt()
+    page = start("--model", "model.h5", "-o", "model.h5", preset=())
+    page.give(None, 0, was=truth(0))
+    page.give("", 1, was=truth(1))
+    page.kill()
+    start("--model", "model.h5", "-o", "model.h5", preset=()).interrupt()
+    assert photos_in("model.h5") == [(f"{row:05}.png", truth(row)) for row in range(2, 9)]
+
+
+def test_the_figures_rank_a_wrong_label_first(here, nbnn):
+    labels = dict(list(ALL.items())[:18]) | {"pile/00004.png": truth(5)}
+    Path("labels.csv").write_text(
+        "path,label\n" + "".join(f"{path},{label}\n" for path, label in labels.items())
+    )
+    nbnn(*SUGGEST, 1, "--json", "figures.json")
+    assert json.loads(Path("figures.json").read_text())["suspects"][0] == "pile/00004.png"
+
+
+def test_sorting_again_moves_a_corrected_photo_and_names_a_stale_copy(start):
+    def finish(page):
+        summary = page.call("finish", {"sort": True})["summary"]
+        page.run.ends()
+        return summary[-1]
+
+    page = start()
+    page.teach()
+    finish(page)
+    Path("labels-sorted/dots/00001.png").rename("labels-sorted/upright/00001.png")
+    page = start()
+    page.give("dots", 0, was="across")
+    assert finish(page).endswith("has not moved: upright/00001.png.")
+    assert list(Path("labels-sorted").glob("*/00000.png")) == [Path("labels-sorted/dots/00000.png")]
+
+
 def test_names_that_were_swapped_in_a_model_are_not_swapped_again(start, here, nbnn):
     nbnn("train", write_classes(here / "old", 2), "--preset", "fast", "-o", "model.h5")
     page = start("--model", "model.h5", "-o", "model.h5", preset=())
@@ -173,10 +213,10 @@ def test_the_model_holds_the_network(start, here):
     assert page.call("photos/9/evidence")["heat"].startswith("data:image/png")
     page.interrupt()
     shutil.rmtree(network)
-    assert [each.label for each in Model("model.h5").predict(list(ALL)[:3])] == list(CLASSES)
+    assert [each.label for each in Model("model.h5").predict(list(ALL)[:3], reject=0)] == list(CLASSES)
 
 
-def test_without_the_network_it_goes_on_with_sift(here, nbnn, monkeypatch):
+def test_without_the_network_it_stops_and_names_the_preset_that_needs_none(here, nbnn, monkeypatch):
     from nbnn_cli.core.errors import UnusableNetwork
     from nbnn_cli.network import loading
 
@@ -184,8 +224,9 @@ def test_without_the_network_it_goes_on_with_sift(here, nbnn, monkeypatch):
         raise UnusableNetwork(model, "there is no connection", "Try again later.")
 
     monkeypatch.setattr(loading, "load_network", unreachable)
-    result = nbnn("label", "pile", "--csv", "labels.csv", "--suggest", 6)
-    assert "Preset: balanced" in result.stderr
+    command = "label", "pile", "--csv", "labels.csv", "--suggest", 6
+    assert "--preset balanced needs no network" in nbnn(*command, code=1).stderr
+    result = nbnn(*command, "--preset", "balanced")
     assert {ALL[path] for path in result.stdout.splitlines()} == set(CLASSES)
 
 

@@ -2,7 +2,7 @@ from nbnn_cli.labelling.decisions import Decisions
 
 
 def keys_of(*names):
-    return Decisions({}, {}, {}).with_classes(names).keys
+    return Decisions().with_classes(names).keys
 
 
 def test_keys_are_digits_then_initials_and_never_shared():

@@ -6,11 +6,11 @@ from sklearn.linear_model import Ridge
 
 from nbnn_cli.core.descriptors import DescriptorKind, Patches, unit_rows
 from nbnn_cli.core.errors import UnusableNetwork
-from nbnn_cli.labelling import estimate, guesses
+from nbnn_cli.labelling import guesses
 from nbnn_cli.labelling.advice import Advice, Survey
 from nbnn_cli.labelling.guesses import UNLABELLED, Guesses
 from nbnn_cli.labelling.layout import Layout
-from nbnn_cli.labelling.questions import UNLIKE, questions
+from nbnn_cli.labelling.questions import RANDOM, UNLIKE, questions
 from nbnn_cli.labelling.vocabulary import Profiles, Vocabulary
 from scripts.labelling.piles import KnownPile, rounds
 
@@ -20,13 +20,13 @@ def clusters(sizes, spread=0.5, dimensions=24):
     truth = np.repeat(np.arange(len(sizes)), sizes)
     points = random.normal(size=(len(sizes), dimensions))[truth]
     points += spread * random.normal(size=points.shape)
-    return Layout.of(Profiles([], [points.astype(np.float32)])), truth
+    return Layout.of(Profiles([], [points.astype(np.float32)], [])), truth
 
 
-def advice_on(layout, labels):
-    return Advice(
-        Survey(np.arange(len(layout.points)), layout), {row: str(each) for row, each in labels.items()}
-    )
+def advice_on(layout, labels, shuffled=None):
+    rows = np.arange(len(layout.points))
+    names = {row: str(each) for row, each in labels.items()}
+    return Advice(Survey(rows, layout), names, rows.tolist() if shuffled is None else shuffled)
 
 
 def test_scores_are_those_of_a_ridge_regression_without_the_photo_s_own_label():
@@ -77,7 +77,7 @@ def test_the_first_questions_are_one_from_each_cluster_however_small():
 def test_a_class_that_nobody_has_named_is_asked_about_next():
     layout, truth = clusters([40, 40, 8])
     advice = advice_on(layout, {row: truth[row] for row in (0, 1, 2, 40, 41, 42)})
-    [(row, reason)] = advice.questions(set(range(88)) - advice.labels.keys(), 1).items()
+    [(row, reason)] = advice.questions(sorted(set(range(88)) - advice.labels.keys()), 1).items()
     assert (truth[row], reason) == (2, UNLIKE)
     assert advice.guesses[row].chance < advice.guesses[10].chance - 0.1
 
@@ -98,15 +98,42 @@ def test_labels_that_the_photos_do_not_explain_get_a_low_estimate():
     layout, truth = clusters([100, 100], spread=1.0)
 
     def estimated(classes):
-        return estimate.chances(Guesses.of(layout, np.where(np.arange(200) % 3, UNLABELLED, classes))).mean()
+        return advice_on(layout, {row: classes[row] for row in range(0, 200, 3)}).estimate.share
 
     assert estimated(truth) > 0.93
     assert estimated(np.random.default_rng(2).permutation(truth)) < 0.65
 
 
+def test_after_the_first_screen_every_fifth_question_is_the_next_of_the_random_order():
+    layout, truth = clusters([40, 40])
+    shuffled = np.random.default_rng(0).permutation(80).tolist()
+    assert RANDOM not in advice_on(layout, {}, shuffled).questions(shuffled, 10).values()
+    advice = advice_on(layout, {row: truth[row] for row in shuffled[:10]}, shuffled)
+    asked = list(advice.questions(shuffled[10:], 10).items())
+    assert len(asked) == 10 and [asked[4], asked[9]] == [(row, RANDOM) for row in shuffled[10:12]]
+
+
+def test_a_spot_check_that_finds_mistakes_lowers_the_estimate_and_the_surest_cards():
+    """A quarter of the photos belong to the other class than they seem to."""
+    layout, seeming = clusters([200, 200], spread=0.7)
+    shuffled = np.random.default_rng(0).permutation(400).tolist()
+    truth = seeming.copy()
+    truth[shuffled[::4]] ^= 1
+    easy = [row for row in shuffled[::-1] if truth[row] == seeming[row]][:40]
+    before, after = (
+        advice_on(layout, {row: truth[row] for row in rows}, shuffled)
+        for rows in (easy, easy + shuffled[:20])
+    )
+    right = np.mean(
+        [after.guesses[row].label == str(truth[row]) for row in shuffled if row not in after.labels]
+    )
+    assert before.estimate.low > 0.85 and after.estimate.low < right < after.estimate.high
+    assert max(each.chance for each in after.guesses.values()) < 0.97
+
+
 @pytest.mark.parametrize("photos", [1, 2, 3])
 def test_a_tiny_pile_of_equal_photos_can_be_asked_about(photos):
-    layout = Layout.of(Profiles([np.ones((photos, 5), np.float32)], []))
+    layout = Layout.of(Profiles([np.ones((photos, 5), np.float32)], [], []))
     advice = advice_on(layout, {0: "a", 1: "b"} if photos > 2 else {})
     assert set(advice.questions([photos - 1], 4)) == {photos - 1}
     assert all(0 < each.chance < 1 for each in advice.guesses.values())
@@ -136,4 +163,4 @@ def test_on_cluttered_photos_few_labels_make_the_pile_right_and_the_estimate_is_
         next(each for each in rounds(pile.survey(), pile.truth) if each.pile_right >= 0.95) for pile in piles
     ]
     assert np.mean([len(each.advice.labels) for each in ends]) <= 30
-    assert np.mean([abs(each.estimate - each.right.mean()) for each in ends]) <= 0.04
+    assert np.mean([abs(each.advice.estimate.share - each.right.mean()) for each in ends]) <= 0.04

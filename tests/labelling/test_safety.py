@@ -1,10 +1,12 @@
 """No stranger gets in, and no label gets lost."""
 
+import mimetypes
 import random
 import resource
 import signal
 import socket
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
@@ -19,7 +21,7 @@ def test_only_its_own_page_gets_an_answer(start):
     page = start()
     own, elsewhere = f"127.0.0.1:{page.port}", f"example.org:{page.port}"
     routes = dict.fromkeys(
-        ["", "static/main.js", "state", "lists/next", "photos/0/small", "photos/0/evidence"]
+        ["", "static/main.js", "state", "lists/next", "photos/0/small", "cards", "photos/0/evidence"]
     )
     for route, body in (routes | {"labels": DECISION, "finish": {}}).items():
         for prefix in ("/", "/wrong/", page.prefix[:-2] + "/", "/%C3%A9/"):
@@ -63,6 +65,16 @@ def test_only_the_pile_s_photos_are_served_and_only_by_number(start):
         "static/%2e%2e/server.py",
     ):
         assert page.request(page.prefix + route)[0] == 404, route
+
+
+def _with_a_wrong_table_of_types():
+    mimetypes.add_type("text/plain", ".js")
+
+
+def test_scripts_are_served_as_scripts_whatever_the_system_s_table_says(start):
+    page = start(prepare=_with_a_wrong_table_of_types)
+    with urlopen(page.address + "static/main.js") as answer:
+        assert answer.headers.get_content_type() == "text/javascript"
 
 
 def test_malformed_decisions_change_nothing(start):
@@ -126,12 +138,12 @@ def test_a_second_run_on_the_same_csv_is_refused_under_any_name(start, nbnn):
 
 def test_a_stale_tab_overwrites_and_undoes_nothing(start):
     page = start()
-    seen = page.give("dots", 1)["revision"]
-    page.give("across", 0)
+    page.give("dots", 1, 0, tab="first")
+    page.give("across", 0, was="dots", tab="second")
     with pytest.raises(Refused, match="decided meanwhile"):
-        page.give("dots", 4, 0)
-    with pytest.raises(Refused, match="Nothing was undone"):
-        page.call("undo", {"revision": seen})
+        page.give("dots", 4, 0, tab="first")
+    assert page.call("undo", {}, tab="first")["labelled"] == 1
+    page.give("dots", 1)
     page.call("classes", {"old": "dots", "new": "spots"})
     with pytest.raises(Refused, match="no class “dots”"):
         page.call("labels", {"photos": [{"id": 4, "label": "dots"}]})
@@ -150,14 +162,16 @@ def test_an_old_copy_saved_over_the_csv_adds_its_edits_and_loses_nothing(start):
         "00003.png,across,", "00003.png,lines,"
     )
     page.csv.write_text(edited)
-    assert "2 labels taken from it, and 3 put back" in page.give("dots", 4)["notice"]
+    notice = page.give("dots", 4)["notice"]
+    assert "Changed in the CSV: pile/00000.png, pile/00003.png." in notice
+    assert "3 photos were kept: pile/00001.png, pile/00002.png, pile/00005.png." in notice
     assert list(labels_in(page.csv).values()) == ["lines", "spots", "upright", "lines", "dots", "upright"]
 
 
 def test_a_csv_that_is_broken_meanwhile_is_not_overwritten_and_a_deleted_one_comes_back(start):
     page = start()
     page.teach(3)
-    page.csv.write_text(broken := page.csv.read_text() + "pile/00009.png,a,b,c,d\n")
+    page.csv.write_text(broken := page.csv.read_text() + "pile/00009.png,a,b,c,d,e\n")
     with pytest.raises(Refused, match="until it is mended"):
         page.give("dots", 4)
     assert page.csv.read_text() == broken and "line 38" in page.call("state")["trouble"]

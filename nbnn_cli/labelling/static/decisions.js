@@ -1,15 +1,12 @@
-// Labelling, skipping and undoing. A card shows a decision only when the server has it on disk.
+// Labelling and skipping. A card shows a decision only when the server has it on disk.
 
 import { toast } from "./dom.js";
-import { adopt, inTurn, post, state } from "./server.js";
+import { adopt, get, inTurn, post, state } from "./server.js";
+import { rememberScreen } from "./undo.js";
 
 const PAUSE_MILLISECONDS = 250;
 
 export class Decisions {
-  /** This tab's steps since it last saw another's, with the cards that undo brings back. */
-  #steps = [];
-  #revision = -1;
-
   constructor(grid, lists) {
     this.grid = grid;
     this.lists = lists;
@@ -19,64 +16,91 @@ export class Decisions {
     this.#decide(this.grid.chosen, () => label);
   }
 
-  /** It is a new class, unless it is an old one in another case, or the key of one. */
+  /** It is a new class, unless it is an old one or the key of one. Returns false if it is refused. */
   giveTyped(typed) {
-    const hasNumbers = state.classes.some((each) => /^\d/.test(each.name));
-    const known =
-      state.classes.find((each) => each.name === typed) ??
-      state.classes.find((each) => each.name.toLowerCase() === typed.toLowerCase()) ??
-      state.classes.find((each) => each.key === typed && /\d/.test(typed) && !hasNumbers);
-    this.#decide(this.grid.chosen, () => known?.name ?? typed, known ? null : typed);
+    const keyed = state.classes.find((each) => each.key === typed[0]);
+    const isKeys = keyed && /^\d+$/.test(typed) && !state.classes.some((each) => /^\d/.test(each.name));
+    if (isKeys && typed.length > 1) {
+      toast(
+        `Not saved: “${typed}” looks like class keys. Press Esc to use the keys, or + Add to make it a class.`,
+        true,
+      );
+      return false;
+    }
+    if (isKeys) this.give(keyed.name);
+    else this.#decide(this.grid.chosen, () => typed, typed);
+    return true;
+  }
+
+  /** Those of the photos for which Enter has something to confirm: a guess, or a label that is in question. */
+  confirmable(photos) {
+    const isOpen = {
+      suspects: (photo) => photo.label && photo.label === photo.listed && !photo.isVouched,
+      offered: (photo) => photo.isOffered,
+    }[this.lists.open.kind];
+    return photos.filter(
+      (photo) => !photo.saving && (isOpen ? isOpen(photo) : photo.guess && photo.label === null),
+    );
   }
 
   confirm(photos = this.grid.chosen) {
-    const guessed = photos.filter((photo) => photo.guess && photo.label === null && !photo.saving);
-    if (guessed.length) this.#decide(guessed, (photo) => photo.guess);
+    const open = this.confirmable(photos);
+    const keeps = this.lists.open.kind === "offered";
+    if (open.length) this.#decide(open, (photo) => (keeps ? photo.label : (photo.label ?? photo.guess)));
     else this.grid.advance();
   }
 
-  skip() {
-    this.give(this.grid.chosen.every((photo) => photo.label === "") ? null : "");
+  /** Give back the labels that another program has changed. */
+  restore(photos = this.grid.chosen) {
+    this.#decide(
+      photos.filter((photo) => photo.isOffered),
+      (photo) => photo.earlier,
+    );
   }
 
-  undo() {
-    inTurn(async () => {
-      const title = state.lastStep;
-      if (!title) return;
-      const step = this.#revision === state.revision && this.#steps.pop();
-      adopt(await post("undo", { revision: state.revision }));
-      toast(`Undid ${title}.`);
-      if (!step) return this.lists.refresh();
-      this.#revision = state.revision;
-      for (const [photo, label] of step.before) {
-        photo.label = label;
-        this.lists.checked.delete(photo.id);
-      }
-      this.lists.restore(step.open, step.shown, step.shown.indexOf(step.before[0][0]));
-    }).catch((error) => toast(error.message, true));
+  skip() {
+    const { chosen } = this.grid;
+    this.#decide(chosen, chosen.every((photo) => photo.label === "") ? (photo) => photo.earlier : () => "");
+  }
+
+  /**
+   * Show the labels that the server has for the cards, whichever tab or program gave them. It must run in turn.
+   * The next key on a card that was labelled elsewhere is still refused, as it may have been pressed unseen.
+   */
+  async follow({ isOwn = false, withGuesses = false } = {}) {
+    const shown = this.grid.photos;
+    const { photos } = await get(`cards?${shown.map((photo) => `id=${photo.id}`).join("&")}`);
+    photos.forEach(({ guess, chance, note, ...decided }, place) => {
+      Object.assign(shown[place], decided, withGuesses && { guess, chance });
+      if (isOwn || decided.label === null) shown[place].was = decided.label;
+    });
+    this.grid.draw();
   }
 
   #decide(photos, labelOf, newClass = null) {
-    if (!photos.length || this.lists.loading) return;
+    if (!photos.length || !this.lists.isReady) return;
     const [open, shown] = [this.lists.open, this.grid.photos];
+    const decided = photos.map((photo) => ({
+      id: photo.id,
+      label: labelOf(photo),
+      guess: open.kind === "check" ? photo.guess : null,
+    }));
     for (const photo of photos) photo.saving = (photo.saving ?? 0) + 1;
     this.grid.advance();
     inTurn(async () => {
-      const [revision, before] = [state.revision, photos.map((photo) => [photo, photo.label])];
       try {
         const news = await post("labels", {
           newClass,
-          photos: photos.map((photo) => ({ id: photo.id, label: labelOf(photo), was: photo.label })),
+          photos: decided.map((each, place) => ({ ...each, was: photos[place].was })),
         });
-        for (const photo of photos) {
-          photo.label = news.newClass ?? labelOf(photo);
-          if (open.kind === "check" && photo.label)
-            this.lists.checked.set(photo.id, photo.label === photo.guess);
-        }
-        if (revision !== this.#revision || news.revision > revision + 1) this.#steps = [];
-        if (news.revision > revision) this.#steps.push({ open, shown, before });
-        this.#revision = news.revision;
+        news.cards.forEach(({ label, earlier, isOffered, isVouched }, place) =>
+          Object.assign(photos[place], { label, earlier, isOffered, isVouched, was: label }),
+        );
         adopt(news);
+        rememberScreen(() => {
+          this.lists.restore(open, shown, shown.indexOf(photos[0]));
+          return this.follow({ isOwn: true });
+        });
       } catch (error) {
         toast(error.message, true);
         if (error.isOutdated) this.lists.refresh();
@@ -89,9 +113,11 @@ export class Decisions {
 
   /** When every question on the screen has its answer, bring the next ones. */
   #goOn(shown) {
-    const isAnswered = (photo) => photo.listed === null && photo.label !== null && !photo.saving;
-    if (shown === this.grid.photos && !this.lists.loading && shown.every(isAnswered)) {
-      this.lists.load(undefined, undefined, this.lists.open.start);
-    }
+    const { kind, start } = this.lists.open;
+    const isAnswered = (photo) =>
+      !photo.saving &&
+      (kind === "offered" ? !photo.isOffered : photo.listed === null && photo.label !== null);
+    if (shown === this.grid.photos && !this.lists.loading && shown.every(isAnswered))
+      this.lists.load(undefined, undefined, start);
   }
 }

@@ -35,7 +35,11 @@ export function editClass(old, then) {
   };
   input.value = old ?? "";
   input.oninput = () => {
-    const merges = own && state.classes.some((each) => each !== own && each.name === input.value.trim());
+    const merges =
+      own &&
+      state.classes.some(
+        (each) => each !== own && each.name.toLowerCase() === input.value.trim().toLowerCase(),
+      );
     byId("class-submit").textContent = merges ? "Merge" : own ? "Rename" : "Add";
   };
   input.oninput();
@@ -77,8 +81,10 @@ export function finish() {
   show(dialog);
 }
 
-function showEnd(summary) {
+export function showEnd(summary) {
+  if (byId("end")) return;
   stopPolling();
+  document.querySelector("dialog[open]")?.close();
   const lines = [...summary, "You can close this tab."].map((line) => element("p", {}, line));
   // The rest is only hidden, since a timer or an answer may still draw in it.
   document.body.className = "finished";

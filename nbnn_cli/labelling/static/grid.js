@@ -1,16 +1,17 @@
-// The cards, the cursor and the selection. Guesses on the cards never change by themselves, so the user
-// confirms exactly what they saw.
+// The cards, the cursor and the selection. A new label does not change the guesses on the screen, so the
+// user confirms exactly what they saw.
 
 import { byId, element, name, percent } from "./dom.js";
 
-const REASONS = { typical: "Typical of a group", unlike: "Unlike any class" };
-const SURE = 0.8;
+const REASONS = { typical: "Typical of a group", unlike: "Unlike any class", random: "Drawn at random" };
+export const SURE = 0.8;
 
 export class Grid {
   photos = [];
   cursor = 0;
   selected = new Set();
   kind = "next";
+  #wasClicked = false;
 
   constructor(onChange, onOpen) {
     this.onChange = onChange;
@@ -46,8 +47,15 @@ export class Grid {
     (byId("grid").children[this.cursor] ?? byId("grid")).focus({ preventScroll: true });
   }
 
+  /** Moving on with the keys drops what was selected by clicking, or the next key would label a card left behind. */
+  moveByKey(place, selecting = false) {
+    if (this.photos[place] && this.#wasClicked && !selecting) this.selected.clear();
+    this.moveTo(place, selecting);
+  }
+
   moveTo(place, selecting = false) {
     if (!this.photos[place]) return;
+    if (!this.selected.size) this.#wasClicked = false;
     const ends = [this.cursor, place];
     if (selecting)
       this.photos
@@ -61,7 +69,7 @@ export class Grid {
 
   step(across, down, selecting) {
     const columns = getComputedStyle(byId("grid")).gridTemplateColumns.split(" ").length;
-    this.moveTo(this.cursor + across + down * columns, selecting);
+    this.moveByKey(this.cursor + across + down * columns, selecting);
   }
 
   /** After a decision: on to the next photo that needs one. */
@@ -99,10 +107,15 @@ export class Grid {
 
   #note(photo) {
     if (this.kind === "unreadable") return [photo.note];
-    if (this.kind === "suspects" && photo.label !== photo.guess) return ["Looks like ", name(photo.guess)];
-    if (photo.label === null && REASONS[photo.note] && photo.chance < SURE)
+    const warning = (...parts) => [element("span", { className: "warning" }, ...parts)];
+    if (photo.earlier) return [...warning("Was ", name(photo.earlier)), ` · ${fileOf(photo)}`];
+    if (this.kind === "suspects" && photo.label === photo.listed && !photo.isVouched)
+      return photo.label === photo.guess
+        ? warning("Unlike its class")
+        : warning("Looks like ", name(photo.guess));
+    if (photo.label === null && REASONS[photo.note] && (photo.chance < SURE || photo.note === "random"))
       return [element("span", { className: photo.note }, REASONS[photo.note])];
-    return [photo.path.split("/").at(-1)];
+    return [fileOf(photo)];
   }
 
   #card(photo, place) {
@@ -120,11 +133,14 @@ export class Grid {
       this.moveTo(place, event.shiftKey);
       if (event.target === zoom) this.onOpen();
       else if (!event.shiftKey) this.toggle();
+      this.#wasClicked = true;
     };
     card.ondblclick = () => this.onOpen();
     return card;
   }
 }
+
+export const fileOf = (photo) => photo.path.split("/").at(-1);
 
 function standingOf(photo) {
   if (photo.saving) return "saving";

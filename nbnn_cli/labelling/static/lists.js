@@ -1,6 +1,7 @@
 // Which list of photos is open, and the heading, the navigation and the pager around it.
 
 import { byId, counted, element, fill, name, number, toast } from "./dom.js";
+import { SURE } from "./grid.js";
 import { get, state } from "./server.js";
 
 const LISTS = {
@@ -11,13 +12,23 @@ const LISTS = {
   },
   check: {
     title: "Spot check",
-    hint: "Guesses drawn at random, to see for yourself how many are right.",
+    hint: "Guesses drawn at random. Confirm each right one and correct each wrong one: both count towards the estimate.",
     empty: "There are no guesses.",
   },
   suspects: {
     title: "Looks wrong",
-    hint: "Your other labels put these in another class. They may well be right.",
+    hint: "Your other labels speak against these, the most doubtful first. Correct each one, or confirm it if it is right.",
     empty: "No label looks wrong.",
+  },
+  offered: {
+    title: "Changed in the CSV",
+    hint: "Another program changed or removed these labels. Keep each change, or restore the earlier label.",
+    empty: "No earlier label is waiting.",
+  },
+  like: {
+    title: "More like this",
+    hint: "The first photo, and then those that are most like it. This is how to find a rare class.",
+    empty: "This photo has not been compared with the others.",
   },
   skipped: {
     title: "Skipped",
@@ -32,13 +43,15 @@ const LISTS = {
   labelled: { hint: "The photos that you have given this class.", empty: "No photo has this label yet." },
 };
 const FIRST_HINT = "Name these photos. Each is typical of a different part of the pile.";
+const UNSEEN_MILLISECONDS = 600;
 
 export class Lists {
-  open = { kind: "next", label: "", start: 0, total: 0, pageSize: 0 };
+  open = { kind: "next", label: "", photo: 0, start: 0, total: 0, pageSize: 0 };
   loading = true;
-  /** Whether each photo of the spot checks was guessed right, by its id. */
-  checked = new Map();
+  /** Why the last list could not be loaded. */
+  #failure = "";
   #loads = 0;
+  #readyAt = 0;
 
   constructor(grid) {
     this.grid = grid;
@@ -50,19 +63,44 @@ export class Lists {
       this.#turn(this.grid.photos.filter((photo) => photo.label === photo.listed).length);
   }
 
-  async load(kind = this.open.kind, label = this.open.label, start = 0) {
+  async load(kind = this.open.kind, label = this.open.label, start = 0, photo = this.open.photo) {
     const load = ++this.#loads;
     this.#setLoading(true);
-    const answer = await get(`lists/${kind}?${new URLSearchParams({ label, start })}`).catch((error) =>
-      toast(error.message, true),
+    const isProvisional = state.described < state.toDescribe;
+    const answer = await get(`lists/${kind}?${new URLSearchParams({ label, photo, start })}`).catch(
+      (error) => error,
     );
     if (load !== this.#loads) return;
-    const { photos, ...page } = answer ?? { photos: [], start: 0, total: 0 };
+    this.#failure = answer instanceof Error ? answer.message : "";
+    const { photos, ...page } = this.#failure ? { photos: [], start: 0, total: 0 } : answer;
     this.restore(
-      { kind, label, ...page },
-      photos.map((photo) => ({ ...photo, listed: photo.label })),
+      { kind, label, photo, isProvisional, ...page },
+      photos.map((photo) => ({ ...photo, listed: photo.label, was: photo.label })),
     );
     document.querySelector("main").scrollTo(0, 0);
+  }
+
+  /** Open the list that the address names, as after a reload. */
+  resume() {
+    const {
+      kind,
+      label = "",
+      photo,
+      start,
+    } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+    const exists =
+      Object.hasOwn(LISTS, kind) && (!label || state.classes.some((each) => each.name === label));
+    return exists ? this.load(kind, label, start, photo) : this.load();
+  }
+
+  /** Whether a key can be meant for the cards that are shown. */
+  get isReady() {
+    return !this.loading && performance.now() >= this.#readyAt;
+  }
+
+  /** Cards have changed without the user's doing, so keys that are already on their way must not count. */
+  ignoreKeysBriefly() {
+    this.#readyAt = performance.now() + UNSEEN_MILLISECONDS;
   }
 
   /** Load the open list again, or the first one if its class is gone. */
@@ -75,12 +113,14 @@ export class Lists {
   restore(open, photos, cursor) {
     this.#loads++;
     this.open = open;
+    const { kind, label, photo, start } = open;
+    history.replaceState(null, "", `#${new URLSearchParams({ kind, label, photo, start })}`);
     this.#setLoading(false);
     this.grid.show(open.kind, photos, cursor);
   }
 
-  async visit(kind, label = "", start = 0) {
-    await this.load(kind, label, start);
+  async visit(kind, label = "", start = 0, photo = undefined) {
+    await this.load(kind, label, start, photo);
     this.grid.focus();
     document.querySelector("nav [aria-current=true]")?.scrollIntoView({ block: "nearest", inline: "center" });
   }
@@ -90,18 +130,22 @@ export class Lists {
     links.at((links.findIndex((link) => link.ariaCurrent === "true") + by) % links.length).click();
   }
 
-  draw() {
+  /** `confirmable` are the cards that "Confirm all" would confirm. */
+  draw(confirmable) {
     const { kind, label, start, total, pageSize } = this.open;
-    const { photos, undecided } = this.grid;
+    const { photos } = this.grid;
     const own = state.classes.find((each) => each.name === label);
-    const guesses = undecided.filter((photo) => photo.guess).length;
-    const waiting = this.loading || (kind === "next" && state.described < state.toDescribe);
+    const waiting = this.loading || (["next", "check", "guessed"].includes(kind) && this.open.isProvisional);
     byId("title").textContent = LISTS[kind].title ?? label;
     byId("hint").textContent = this.#hint();
-    byId("empty").textContent = waiting ? "Looking at the photos…" : LISTS[kind].empty;
+    byId("empty").textContent = this.#failure || (waiting ? "Looking at the photos…" : LISTS[kind].empty);
     byId("empty").hidden = photos.length > 0;
-    byId("confirm-all").hidden = !guesses;
-    byId("confirm-all").replaceChildren(`Confirm all ${guesses} `, element("kbd", {}, "⇧↵"));
+    const [all, verb] = [byId("confirm-all"), kind === "offered" ? "Keep" : "Confirm"];
+    all.hidden = !confirmable.length;
+    all.replaceChildren(`${verb} all ${confirmable.length} `, element("kbd", {}, "⇧↵"));
+    all.classList.toggle("primary", kind === "guessed" && confirmable.every((photo) => photo.chance >= SURE));
+    byId("restore-all").hidden = kind !== "offered" || !confirmable.length;
+    byId("restore-all").textContent = `Restore all ${confirmable.length}`;
     byId("class-tools").hidden = !own;
     for (const [side, title] of [
       ["guessed", "Guessed"],
@@ -118,11 +162,16 @@ export class Lists {
   }
 
   #hint() {
-    const { kind } = this.open;
-    if (kind === "next" && this.grid.current?.note === "typical") return FIRST_HINT;
-    if (kind !== "check" || !this.checked.size) return LISTS[kind].hint;
-    const right = [...this.checked.values()].filter(Boolean).length;
-    return `${number(right)} of the ${counted(this.checked.size, "guess", "guesses")} that you checked ${right === 1 ? "was" : "were"} right.`;
+    const { kind, isProvisional } = this.open;
+    const { checked, right } = state.spotCheck ?? {};
+    const parts = [kind === "next" && this.grid.current?.note === "typical" ? FIRST_HINT : LISTS[kind].hint];
+    if (kind === "check" && checked)
+      parts.push(
+        `${number(right)} of the ${counted(checked, "guess", "guesses")} that you checked ${right === 1 ? "was" : "were"} right.`,
+      );
+    if (isProvisional && this.grid.undecided.length)
+      parts.push("These cards are from the photos looked at so far.");
+    return parts.join(" ");
   }
 
   #drawLinks() {

@@ -1,15 +1,16 @@
 // Joins the parts of the page, and reads the keyboard.
 
 import { Decisions } from "./decisions.js";
-import { editClass, finish } from "./dialogs.js";
+import { editClass, finish, showEnd } from "./dialogs.js";
 import { byId, toast } from "./dom.js";
 import { Grid } from "./grid.js";
 import { Lists } from "./lists.js";
-import { events, poll, state } from "./server.js";
+import { events, inTurn, poll, state } from "./server.js";
 import { drawBar, drawStatus } from "./status.js";
+import { undo } from "./undo.js";
 import * as viewer from "./viewer.js";
 
-const grid = new Grid(draw, () => viewer.open(grid.current));
+const grid = new Grid(draw, openViewer);
 const lists = new Lists(grid);
 const decisions = new Decisions(grid, lists);
 /** The first names are typed one after another. Only the user ends that, or letters would turn into class keys. */
@@ -17,9 +18,31 @@ let keepsTyping = false;
 
 function draw() {
   drawStatus();
-  drawBar(grid, (label) => clicked(() => decisions.give(label)));
-  lists.draw();
+  drawBar(grid, decisions.confirmable(grid.chosen), give);
+  lists.draw(decisions.confirmable(grid.photos));
   viewer.draw(grid.current);
+}
+
+/** The selection is hidden behind the large view, where keys are about the one photo that is shown. */
+function openViewer() {
+  grid.select([]);
+  viewer.open(grid.current);
+}
+
+function give(label) {
+  byId("name").value = "";
+  clicked(() => decisions.give(label));
+}
+
+/** A name that has been typed outranks the guess, wherever the focus is. */
+function confirm() {
+  const typed = byId("name").value.trim();
+  if (!lists.isReady) return;
+  if (!typed) return decisions.confirm();
+  if (!decisions.giveTyped(typed)) return byId("name").select();
+  byId("name").value = "";
+  draw();
+  if (!keepsTyping) focusPhotos();
 }
 
 function focusPhotos() {
@@ -38,19 +61,31 @@ function typeName(start) {
   keepsTyping = false;
   byId("name").focus();
   byId("name").value = start;
+  draw();
 }
 
-const confirmAll = () => decisions.confirm(grid.undecided);
-const addClass = () => editClass(null, () => focusPhotos());
+const confirmAll = () => decisions.confirm(grid.photos);
+const undoStep = () => undo(() => lists.refresh());
+function showAlike() {
+  if (!grid.current) return;
+  byId("viewer").close();
+  lists.visit("like", "", 0, grid.current.id);
+}
+const addClass = () => editClass(null, focusPhotos);
 const renameClass = () =>
   lists.open.label &&
   editClass(lists.open.label, (name) => (name ? lists.visit(lists.open.kind, name) : lists.visit("next")));
 
 const BUTTONS = {
-  confirm: () => decisions.confirm(),
+  confirm,
+  restore: () => decisions.restore(),
+  "restore-all": () => decisions.restore(grid.photos),
+  "show-alike": showAlike,
+  "viewer-alike": showAlike,
+  clear: () => decisions.give(null),
   "confirm-all": confirmAll,
   skip: () => decisions.skip(),
-  undo: () => decisions.undo(),
+  undo: undoStep,
   "previous-photo": () => grid.step(-1, 0),
   "next-photo": () => grid.step(1, 0),
 };
@@ -61,18 +96,16 @@ byId("show-add").onclick = addClass;
 byId("show-rename").onclick = renameClass;
 byId("show-finish").onclick = finish;
 byId("show-help").onclick = () => byId("help").showModal();
-byId("viewer").onclose = () => {
-  if (viewer.isOpen()) return;
-  byId("dock").append(byId("bar"));
-  grid.focus();
-};
+// A dialog gives the focus back to the button that opened it, which the next Enter would press again.
+for (const dialog of document.querySelectorAll("dialog"))
+  dialog.onclose = () => {
+    if (!viewer.isOpen() && !byId("dock").contains(byId("bar"))) byId("dock").append(byId("bar"));
+    if (!document.querySelector("dialog[open]:not(#viewer)")) focusPhotos();
+  };
+byId("name").oninput = draw;
 byId("naming").onsubmit = (event) => {
   event.preventDefault();
-  const typed = byId("name").value.trim();
-  if (lists.loading) return;
-  byId("name").value = "";
-  if (typed) decisions.giveTyped(typed);
-  if (!keepsTyping) focusPhotos();
+  confirm();
 };
 
 const KEYS = {
@@ -80,30 +113,35 @@ const KEYS = {
   ArrowRight: (event) => grid.step(1, 0, event.shiftKey),
   ArrowUp: (event) => grid.step(0, -1, event.shiftKey),
   ArrowDown: (event) => grid.step(0, 1, event.shiftKey),
-  Home: (event) => grid.moveTo(0, event.shiftKey),
-  End: (event) => grid.moveTo(grid.photos.length - 1, event.shiftKey),
-  Enter: (event) => (event.shiftKey && !viewer.isOpen() ? confirmAll() : decisions.confirm()),
+  Home: (event) => grid.moveByKey(0, event.shiftKey),
+  End: (event) => grid.moveByKey(grid.photos.length - 1, event.shiftKey),
+  Enter: (event) => (event.shiftKey && !viewer.isOpen() ? confirmAll() : confirm()),
   Delete: () => decisions.skip(),
-  Backspace: () => decisions.skip(),
-  Escape: () => (viewer.isOpen() ? byId("viewer").close() : grid.select([])),
+  "-": () => decisions.skip(),
+  Escape: () => {
+    byId("name").value = "";
+    if (viewer.isOpen()) byId("viewer").close();
+    grid.select([]);
+  },
   F2: renameClass,
   " ": () => viewer.isOpen() || grid.toggle(),
   "/": () => typeName(""),
-  ".": () => (viewer.isOpen() ? byId("viewer").close() : viewer.open(grid.current)),
+  ".": () => (viewer.isOpen() ? byId("viewer").close() : openViewer()),
   "[": () => lists.cycle(-1),
   "]": () => lists.cycle(1),
+  "=": showAlike,
   "+": addClass,
   "?": () => byId("help").showModal(),
 };
 const WHILE_TYPING = ["Enter", "Delete", "ArrowLeft", "ArrowRight"];
-const CONTROL_KEYS = { z: () => decisions.undo(), a: () => viewer.isOpen() || grid.select(grid.photos) };
+const CONTROL_KEYS = { z: undoStep, a: () => viewer.isOpen() || grid.select(grid.photos) };
 
 function actionOf(event) {
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
   // Windows reports AltGr, which some layouts need for brackets, as Ctrl and Alt.
   const isShortcut = (event.ctrlKey && !event.altKey) || event.metaKey;
   if (event.target === byId("name")) {
-    if (key === "Escape") return () => clicked(() => (byId("name").value = ""));
+    if (key === "Escape") return () => clicked(() => typeName(""));
     if (byId("name").value) return undefined;
     return isShortcut ? key === "z" && CONTROL_KEYS.z : WHILE_TYPING.includes(key) && KEYS[key];
   }
@@ -111,7 +149,7 @@ function actionOf(event) {
   if (event.altKey && !"[]".includes(key)) return undefined;
   if (event.target.matches("button") && !event.shiftKey && (key === "Enter" || key === " ")) return undefined;
   const chosen = state.classes.find((each) => each.key === key);
-  if (chosen) return () => decisions.give(chosen.name);
+  if (chosen) return () => give(chosen.name);
   if (!/^\p{L}$/u.test(key)) return KEYS[key];
   // Once letters are keys, a word that is typed would label photos. So it must not seem to work for some words.
   if (state.classes.some((each) => /\D/.test(each.key)))
@@ -129,24 +167,43 @@ document.addEventListener("keydown", (event) => {
 });
 
 async function start() {
-  await lists.load();
+  await lists.resume();
   if (!grid.current) return;
   focusPhotos();
-  keepsTyping = !grid.current.guess;
+  keepsTyping = lists.open.kind === "next" && !grid.current.guess;
   if (keepsTyping) byId("name").focus();
 }
 
+/** Cards from a part of the pile are replaced once all of it is described. Work in progress keeps its photos. */
+async function renewCards() {
+  lists.open.isProvisional = false;
+  const isInUse =
+    byId("name").value ||
+    viewer.isOpen() ||
+    grid.selected.size ||
+    grid.photos.some((photo) => photo.saving || photo.label !== photo.listed);
+  const shown = () => JSON.stringify(grid.undecided.map((photo) => [photo.id, photo.guess]));
+  const [before, hadCards] = [shown(), grid.photos.length];
+  if (!hadCards) return start();
+  await (isInUse ? inTurn(() => decisions.follow({ withGuesses: true })) : lists.refresh());
+  if (shown() === before) return;
+  if (!byId("name").value) lists.ignoreKeysBriefly();
+  toast("All photos have been looked at, so the cards were renewed.");
+}
+
+let followed = null;
 events.addEventListener("state", () => {
+  if (state.summary?.length) return showEnd(state.summary);
   draw();
+  if (lists.loading || state.trouble) return;
+  if (lists.open.isProvisional && state.described === state.toDescribe && state.isCurrent)
+    renewCards().catch(() => {});
   // The first questions come when the first photos have been described.
-  if (
-    !grid.photos.length &&
-    !lists.loading &&
-    lists.open.kind === "next" &&
-    state.hasQuestions &&
-    !state.trouble
-  )
-    start();
+  else if (!grid.photos.length && lists.open.kind === "next" && state.hasQuestions) start();
+  else if (state.revision !== followed) {
+    followed = state.revision;
+    inTurn(() => decisions.follow()).catch(() => {}); // The notice says if the server is gone.
+  }
 });
 await poll();
 start();

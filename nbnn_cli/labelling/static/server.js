@@ -2,9 +2,12 @@
 
 const POLL_MILLISECONDS = 1000;
 const GONE =
-  "nbnn label does not answer. Earlier decisions are saved. Run it again, and open the new address.";
+  "nbnn label has finished or stopped, and does not answer. Earlier decisions are saved. Run it again, and open the new address.";
 
-sessionStorage.tab ??= Math.random();
+// The tab's name outlasts a reload. It is stored only meanwhile, or a duplicated tab would share it.
+const tab = sessionStorage.tab ?? String(Math.random());
+delete sessionStorage.tab;
+addEventListener("pagehide", () => (sessionStorage.tab = tab));
 
 export const state = { classes: [], revision: -1 };
 export const events = new EventTarget();
@@ -13,7 +16,9 @@ let lastChange = Promise.resolve();
 let polling = true;
 
 export async function get(address, options) {
-  const response = await fetch(address, options).catch(() => {
+  const url = new URL(address, location.href);
+  url.searchParams.set("tab", tab);
+  const response = await fetch(url, options).catch(() => {
     throw new Error(GONE);
   });
   if (!response.ok)
@@ -42,7 +47,7 @@ export function adopt(news) {
 }
 
 export async function poll() {
-  adopt(await get(`state?tab=${sessionStorage.tab}`).catch((error) => ({ trouble: error.message })));
+  adopt(await get("state").catch((error) => ({ trouble: error.message })));
   if (polling) setTimeout(poll, state.isCurrent === false ? POLL_MILLISECONDS / 4 : POLL_MILLISECONDS);
 }
 

@@ -10,7 +10,7 @@ const dismissed = new Set();
 export function drawStatus() {
   const { photos, labelled, guessed, skipped, estimate, described, toDescribe } = state;
   byId("undo").disabled = !state.lastStep;
-  byId("undo").title = state.lastStep ? `Undo ${state.lastStep} (Ctrl+Z)` : "";
+  byId("undo").title = state.lastStep ? `Undo ${state.lastStep.title} (Ctrl+Z)` : "";
   drawNotices();
   if (!photos) return;
   document.title = `${state.csv} · nbnn label`;
@@ -23,7 +23,8 @@ export function drawStatus() {
       element("span", { className: "muted" }, ` · ${percent(described / toDescribe)} looked at`),
     );
   byId("estimate").replaceChildren(...estimateText());
-  const shares = { labelled: labelled + skipped, right: guessed * estimate, wrong: guessed * (1 - estimate) };
+  const right = guessed * (estimate?.share ?? 0);
+  const shares = { labelled: labelled + skipped, right, wrong: guessed - right };
   for (const [part, count] of Object.entries(shares))
     byId(`meter-${part}`).style.width = `${(100 * count) / photos}%`;
 }
@@ -32,29 +33,47 @@ function estimateText() {
   const { estimate, guessed, isEarly } = state;
   if (estimate === null)
     return state.labelled + state.skipped < state.photos ? ["Guesses start with two classes"] : [];
+  const range = element(
+    "b",
+    { title: `Most likely ${percent(estimate.share)}. The truth is in this range about 9 times in 10.` },
+    `${percent(estimate.low).slice(0, -1)}–${percent(estimate.high)}`,
+  );
   const rest = ` of ${counted(guessed, "guess", "guesses")} right`;
-  const share = element("b", {}, percent(estimate));
   return isEarly
-    ? ["Perhaps ", share, rest, element("span", { className: "muted" }, ", fewer if more classes turn up")]
-    : ["About ", share, rest];
+    ? ["Perhaps ", range, rest, element("span", { className: "muted" }, ", fewer if more classes turn up")]
+    : ["Likely ", range, rest];
 }
 
 function drawNotices() {
   const dismiss = (text) =>
     element("button", { className: "quiet", onclick: () => dismissed.add(text) && drawNotices() }, "Dismiss");
-  const notices = [state.notice, state.tabs > 1 && TWO_TABS].filter((text) => text && !dismissed.has(text));
+  const notices = [
+    state.notice,
+    state.offered && `${counted(state.offered, "earlier label")} can be restored under “Changed in the CSV”.`,
+    state.tabs > 1 && TWO_TABS,
+  ].filter((text) => text && !dismissed.has(text));
   fill(byId("notices"), [
     ...(state.trouble ? [element("p", { className: "error" }, state.trouble)] : []),
     ...notices.map((text) => element("p", {}, text, dismiss(text))),
   ]);
 }
 
-export function drawBar(grid, give) {
+/** `confirmable` are those of the chosen photos that Enter would confirm. */
+export function drawBar(grid, confirmable, give) {
   const { chosen, selected } = grid;
-  const whose = selected.size > 1 ? `${number(selected.size)} photos` : "this photo";
+  const whose = selected.size ? `${number(selected.size)} selected` : "this photo";
   byId("name").placeholder = `Name ${whose}`;
-  byId("name").disabled = byId("skip").disabled = !chosen.length;
-  byId("confirm").disabled = !chosen.some((photo) => photo.guess && photo.label === null);
+  byId("name").disabled = byId("show-alike").disabled = byId("skip").disabled = !chosen.length;
+  const typed = byId("name").value.trim();
+  byId("confirm").disabled = !chosen.length || !(typed || confirmable.length);
+  byId("confirm").firstChild.textContent = typed
+    ? "Save name "
+    : grid.kind === "offered"
+      ? "Keep "
+      : "Confirm ";
+  byId("restore").hidden = grid.kind !== "offered";
+  byId("restore").disabled = !confirmable.length;
+  byId("clear").disabled = !chosen.some((photo) => photo.label);
   byId("skip").firstChild.textContent =
     chosen.length && chosen.every((photo) => photo.label === "") ? "Unskip " : "Skip ";
   fill(

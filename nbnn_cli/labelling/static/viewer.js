@@ -1,11 +1,12 @@
 // The large view of the photo under the cursor, with its evidence map and its matching patches.
 
 import { byId, element, name, shape } from "./dom.js";
-import { verdictOf } from "./grid.js";
+import { fileOf, verdictOf } from "./grid.js";
 import { get } from "./server.js";
 
 const dialog = byId("viewer");
-let shown;
+/** The photo and the class that the evidence is about. */
+let shown = {};
 
 export const isOpen = () => dialog.open;
 
@@ -14,7 +15,7 @@ export function open(photo) {
   dialog.append(byId("bar")); // A modal dialog makes all else inert.
   dialog.showModal();
   dialog.focus();
-  shown = undefined;
+  shown = {};
   draw(photo);
 }
 
@@ -22,20 +23,21 @@ export function draw(photo) {
   if (!dialog.open) return;
   if (!photo) return dialog.close();
   byId("viewer-title").replaceChildren(...verdictOf(photo));
-  if (shown === photo) return;
-  shown = photo;
+  const label = photo.label || photo.guess || "";
+  if (shown.photo === photo && shown.label === label) return;
+  const asked = (shown = { photo, label });
   byId("viewer-path").textContent = photo.path;
   // A new element, as the old one would go on showing the last photo while this one loads.
   byId("large").replaceWith(
     element("img", { id: "large", src: `photos/${photo.id}/large`, alt: photo.path }),
   );
   byId("evidence").replaceChildren(element("p", { className: "muted" }, "Looking for matches…"));
-  get(`photos/${photo.id}/evidence`)
+  get(`photos/${photo.id}/evidence?${new URLSearchParams({ label })}`)
     .then(
       (evidence) => partsOf(photo, evidence),
       (error) => [element("p", { className: "error" }, error.message)],
     )
-    .then((parts) => shown === photo && byId("evidence").replaceChildren(...parts));
+    .then((parts) => shown === asked && byId("evidence").replaceChildren(...parts));
 }
 
 function partsOf(photo, { width, height, heat, sides }) {
@@ -44,7 +46,7 @@ function partsOf(photo, { width, height, heat, sides }) {
       element(
         "p",
         { className: "muted" },
-        "The evidence appears once two classes have other labelled photos.",
+        "The evidence appears once this photo's class and one more have other labelled photos.",
       ),
     ];
   const whole = { width, height, preserveAspectRatio: "none" };
@@ -57,15 +59,15 @@ function partsOf(photo, { width, height, heat, sides }) {
     ...(heat ? [shape("image", { href: heat, ...whole })] : []),
     ...pairs.map((pair, place) => pin(pair.own.outline, place + 1, width, height)),
   );
-  const figure = (pair) =>
+  const figure = (pair, label) =>
     element(
-      "figure",
-      { title: pair.path },
+      "button",
+      { className: "pair", title: `Open ${pair.path}`, onclick: () => openMatch(pair, label) },
       element("span", { className: "pin" }, `${pairs.indexOf(pair) + 1}`),
       patch(pair.own, picture(), "A patch of this photo"),
       pair.crop &&
         patch(pair.match, shape("image", { href: pair.crop, ...square(pair.match.view) }), "Its match"),
-      element("figcaption", {}, pair.path.split("/").at(-1)),
+      element("small", {}, fileOf(pair)),
     );
   const sections = sides.map((side, place) =>
     element(
@@ -73,15 +75,29 @@ function partsOf(photo, { width, height, heat, sides }) {
       { className: place ? "against" : "for" },
       element("h3", {}, "For ", name(side.label)),
       side.pairs.length
-        ? element("div", { className: "pairs" }, ...side.pairs.map(figure))
+        ? element("div", { className: "pairs" }, ...side.pairs.map((pair) => figure(pair, side.label)))
         : element("p", { className: "muted" }, "No patch."),
     ),
   );
   return [
     map,
     ...sections,
-    element("p", { className: "muted" }, "Each patch is beside its nearest match in a labelled photo."),
+    element(
+      "p",
+      { className: "muted" },
+      "Each patch is beside its nearest match in a labelled photo. Click one to open that photo.",
+    ),
   ];
+}
+
+/** In a dialog of its own, where no key can give a label. */
+function openMatch(pair, label) {
+  byId("match-title").replaceChildren("✓ ", name(label));
+  byId("match-path").textContent = pair.path;
+  byId("match-photo").replaceWith(
+    element("img", { id: "match-photo", src: `photos/${pair.id}/large`, alt: pair.path }),
+  );
+  byId("match").showModal();
 }
 
 const square = ([x, y, side]) => ({ x, y, width: side, height: side });

@@ -1,0 +1,152 @@
+"""Merging a CSV that another program has saved into the labels. The rule: only what a person changed counts.
+
+    The row                                           Its photo
+    matches its stamp, and was decided again since    keeps the newer decision: the file is an old copy
+    differs from its stamp, or has none               takes the row's label. A corrected guess is a label
+    differs as all other rows of its class do         keeps its kind: a renamed guess is still a guess
+    is missing, though the copy once had it           loses its label
+
+Every label that is changed or lost in this way is offered back, in `Decisions.offered`.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from nbnn_cli.core.errors import counted, listed
+from nbnn_cli.inputs.photo_lists import MODEL, USER
+from nbnn_cli.labelling.decisions import Decisions
+from nbnn_cli.labelling.label_file import LabelRow, without_unicode
+from nbnn_cli.labelling.stamps import checksum, content_of
+
+
+@dataclass(frozen=True)
+class Versions:
+    """What it takes to tell an old copy of the CSV from an edited one."""
+
+    latest: int = 0
+    decided: Mapping[str, int] = field(default_factory=dict)
+    """The version at which each photo was last decided."""
+    edits: Mapping[str, str] = field(default_factory=dict)
+    """The content of each edited row when it was last read, by `_row_key`. A spreadsheet that stays open
+    saves the same stamps again, and only this shows that an edit is old, or has been changed back."""
+    classes: Mapping[str, str] = field(default_factory=dict)
+    """Every class that has been written, by its checksum."""
+
+    def after(self, photos: Collection[str], classes: Collection[str]) -> Self:
+        """The next version, in which these photos have been decided."""
+        latest = self.latest + bool(photos)
+        decided = {**self.decided, **dict.fromkeys(photos, latest)}
+        known = {**self.classes, **{checksum(name): name for name in classes}}
+        return replace(self, latest=latest, decided=decided, classes=known)
+
+
+def merge_edits(
+    ours: Decisions, versions: Versions, rows: Mapping[str, LabelRow], was_open: bool
+) -> tuple[Decisions, Versions, list[str]]:
+    """The decisions and versions after reading `rows`, and sentences that say what became of the rows.
+
+    `was_open` is whether the file changed while the page was open.
+    """
+    read = {name: _repaired(row, versions) for name, row in rows.items()}
+    earlier = {
+        name: versions.edits.get(_row_key(name, row), row.stamp.content if row.stamp else "")
+        for name, row in read.items()
+    }
+    edited = {name: now for name, row in read.items() if (now := content_of(*row[:2])) != earlier[name]}
+    renamed = _replaced_names(read, earlier, ours.keys)
+    # A file with no stamps is a list that replaces the labels, unless it is the list that they began with.
+    is_old_list = was_open or len(edited) < len(read)
+    stamps = [row.stamp.version for row in read.values() if row.stamp]
+    copied_at = max(stamps, default=-1 if is_old_list else math.inf)
+
+    taken: dict[str, str | None] = {}
+    kept: list[str] = []
+    for name in sorted({*ours.labels, *read}):
+        row, own = read.get(name, LabelRow("", "", None)), ours.labels.get(name)
+        theirs = row.label if row.source == USER else None
+        if name not in edited:
+            is_taken = versions.decided.get(name, 0) <= (row.stamp.version if row.stamp else copied_at)
+        elif renamed.get(earlier[name][1:]) == row.label and earlier[name][0] == edited[name][0]:
+            is_taken = own is None or content_of(own, USER) == earlier[name]
+            is_taken &= own is not None or name not in versions.decided
+        elif row.stamp:
+            was_guess = row.stamp.content.startswith(MODEL[0])
+            if was_guess and row.source == MODEL and edited[name] != row.stamp.content:
+                theirs = row.label
+            theirs, is_taken = theirs and ours.spelling_of(theirs), True
+        else:
+            is_taken = theirs is not None or versions.decided.get(name, 0) <= copied_at
+        if theirs != own:
+            taken.update({name: theirs}) if is_taken else kept.append(name)
+
+    merged = ours.labelled_elsewhere(taken)
+    in_use = {*merged.labels.values(), *merged.inherited.values()}
+    keys = {name: key for name, key in merged.keys.items() if name in in_use or checksum(name) not in renamed}
+    edits = {**versions.edits, **{_row_key(name, read[name]): now for name, now in edited.items()}}
+    after = replace(versions, latest=max([versions.latest, *stamps]), edits=edits)
+    after = after.after({*taken, *(name for name in edited if read[name].stamp and name not in kept)}, keys)
+
+    sentences = []
+    if taken and (was_open or versions.decided):
+        sentences.append(f"Changed in the CSV: {listed(taken, 5)}.")
+    if kept:
+        sentences.append(
+            f"The CSV was saved from an older copy. Your newer decisions on {counted(len(kept), 'photo')} "
+            f"were kept: {listed(kept, 5)}."
+        )
+    if damaged := sorted({(rows[name].label, row.label) for name, row in read.items() if row != rows[name]}):
+        pairs = listed(f"“{cell}” as “{name}”" for cell, name in damaged)
+        sentences.append(f"The spreadsheet altered some names, so the CSV was read with {pairs}.")
+    if renamed:
+        names = listed(f"“{name}”" for name in sorted(set(renamed.values())))
+        sentences.append(f"A class's name was replaced throughout by {names}. Its guesses are still guesses.")
+    return replace(merged, keys=keys), after, sentences
+
+
+def _row_key(name: str, row: LabelRow) -> str:
+    return row.stamp.text(name) if row.stamp else name
+
+
+def _repaired(row: LabelRow, versions: Versions) -> LabelRow:
+    """Undo what spreadsheets do by themselves: `007` becomes `7`, and `紙` becomes `?`."""
+    if not row.stamp or (written := versions.classes.get(row.stamp.content[1:], "")) == row.label:
+        return row
+    if ("?" in row.label and without_unicode(written) == without_unicode(row.label)) or _same_number(
+        written, row.label
+    ):
+        return row._replace(label=written)
+    meant = [name for name in versions.classes.values() if _same_number(name, row.label)]
+    return row._replace(label=meant[0]) if len(meant) == 1 else row
+
+
+def _same_number(one: str, other: str) -> bool:
+    try:
+        return float(one.replace(",", ".")) == float(other.replace(",", "."))
+    except ValueError:
+        return False
+
+
+def _replaced_names(
+    rows: Mapping[str, LabelRow], earlier: Mapping[str, str], classes: Collection[str]
+) -> dict[str, str]:
+    """The new name of each class that no row has kept and most have changed alike, by the old one's checksum.
+
+    One row that moves to an existing class is a correction, even if it was the only row of its class.
+    """
+    names: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, row in rows.items():
+        if row.stamp and row.label and earlier[name][1:] != checksum(""):
+            names[earlier[name][1:]][row.label] += 1
+    replaced = {}
+    for old, counts in names.items():
+        [(new, count)] = counts.most_common(1)
+        if (
+            old not in map(checksum, counts)
+            and 2 * count > counts.total()
+            and (count > 1 or new not in classes)
+        ):
+            replaced[old] = new
+    return replaced

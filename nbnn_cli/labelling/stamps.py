@@ -1,0 +1,39 @@
+"""The CSV's column `nbnn_stamp`, which records what `nbnn label` wrote in each row, and when.
+
+A row that no longer matches its stamp has been edited. A row that still matches it may be from an old copy of
+the file, which the stamp's version tells. A stamp starts with a letter and holds no name, so that neither a
+spreadsheet's conversions nor Find and Replace change it.
+"""
+
+import re
+import zlib
+from typing import NamedTuple, Self
+
+_FORM = re.compile(r"v(\d{1,12})([umn][0-9a-f]{6})[0-9a-f]{6}")
+
+
+class Stamp(NamedTuple):
+    version: int
+    """How many changes the labels had had when the row was written."""
+    content: str
+    """The row's source and label, from `content_of`."""
+
+    def text(self, path: str) -> str:
+        """It ends in a checksum, which fails if the stamp is damaged or is copied to another photo's row."""
+        start = f"v{self.version}{self.content}"
+        return start + checksum(start + path)
+
+    @classmethod
+    def parse(cls, text: str, path: str) -> Self | None:
+        found = _FORM.fullmatch(text)
+        stamp = cls(int(found[1]), found[2]) if found else None
+        return stamp if stamp and stamp.text(path) == text else None
+
+
+def content_of(label: str, source: str) -> str:
+    """The source's initial, or `n` for none, and then the label's checksum."""
+    return (source[:1] or "n") + checksum(label)
+
+
+def checksum(text: str) -> str:
+    return f"{zlib.crc32(text.encode()) & 0xFFFFFF:06x}"
