@@ -51,8 +51,7 @@ class TrainingPhotos:
         if missing := [photo.path for photo, own in zip(index.photos, thumbnails, strict=True) if not own]:
             raise NbnnError(
                 f"--thumbnails needs the photos of {index.name}, and cannot find {listed(missing, 3)}. Run "
-                f"it "
-                "in their folder, or leave it out."
+                "it in their folder, or leave it out."
             )
         return replace(self.with_sketches(None), thumbnails=thumbnails)
 

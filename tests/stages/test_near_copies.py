@@ -1,12 +1,15 @@
 """Near copies through the commands."""
 
 import json
+import shutil
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
+from scipy.ndimage import gaussian_filter, rotate
 
 from tests.photos import clouds, save
 
@@ -72,3 +75,49 @@ def test_a_model_without_thumbnails_keeps_its_groups_but_no_sketch(run, augmente
     with h5py.File("model.h5") as file:
         assert "photos/sketches" not in file
     assert [len(each["paths"]) for each in training(run)["duplicates"]] == [2] + [3] * 15
+
+
+@pytest.mark.parametrize("old_photos", ["found", "gone"])
+def test_copies_are_grouped_across_an_update(run, old_photos):
+    for seed in range(12):
+        label, image = "ab"[seed % 2], clouds(seed).resize((128, 96))
+        save(Path(f"first/{label}/{seed:02}.png"), np.asarray(image))
+        if seed < 4:
+            Path(f"later/{label}").mkdir(parents=True, exist_ok=True)
+            image.save(f"later/{label}/{seed:02}-saved-again.jpg", quality=90)
+    run("train first --preset fast -o model.h5")
+    if old_photos == "gone":
+        shutil.rmtree("first")
+    run("update model.h5 later -o model.h5")
+    groups = [{Path(path).name[:2] for path in each["paths"]} for each in training(run)["duplicates"]]
+    assert sorted(groups, key=min) == [{f"{seed:02}"} for seed in range(4)]
+
+
+def write_bursts(folder, labels, pause):
+    """Sixteen bursts of four frames. Those of a burst share a grain, but no pixels."""
+    random, start = np.random.default_rng(0), datetime(2024, 5, 1)
+    for burst in range(16):
+        blur, angle = (0.7 + burst % 2, 3 + burst % 2), 180 * (burst // 2) / 8
+        for frame in range(4):
+            grain = rotate(gaussian_filter(random.normal(size=(160, 160)), blur), angle, reshape=False)
+            pixels = np.clip(128 + 45 * grain / grain.std(), 0, 255).astype(np.uint8)[35:125, 35:125]
+            exif, taken = Image.Exif(), start + timedelta(days=burst, seconds=frame * pause)
+            exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"{taken:%Y:%m:%d %H:%M:%S}"
+            label = Path(folder, labels[(burst // 2 + burst) % len(labels)])
+            label.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels).save(label / f"{burst:02}-{frame}.jpg", quality=95, exif=exif)
+
+
+def test_bursts_with_meaningless_labels_do_not_flatter_the_estimate(run):
+    write_bursts("bursts", "ab", pause=2)
+    run("train bursts --preset fast -o model.h5")
+    record = training(run)
+    assert record["estimate"]["accuracy"] < 0.7
+    assert [len({path[:4] for path in each["paths"]}) for each in record["duplicates"]] == [1] * 16
+
+
+@pytest.mark.parametrize(("labels", "pause"), [("ab", 600), ("a", 2)])
+def test_photos_that_are_minutes_apart_or_of_one_class_are_no_burst(run, labels, pause):
+    write_bursts("photos", labels, pause)
+    run("train photos --preset fast -o model.h5")
+    assert not training(run)["duplicates"]

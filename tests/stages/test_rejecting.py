@@ -178,3 +178,21 @@ def test_the_report_marks_strangers_and_names_files(predicted):
         assert marked in page and 'id="strangers"' in page and '<span class="file"><bdi>5.png' in page
         assert "24 of the 25 photos have an explanation" in page
         assert "probability that the label is right" not in page
+
+
+def test_classify_and_the_estimator_choose_a_class_for_every_photo(run, pile, rows):
+    strangers, known = sorted(pile.glob("new/cloud/*")), sorted(pile.glob("photos/*/*"))
+    assert {each.status for each in api.Model(pile / "model.h5").predict(strangers)} == {"unknown"}
+    estimator = api.NBNNClassifier(preset="fast").fit(known, [each.parent.name for each in known])
+    assert set(estimator.predict(strangers)) <= set(CLASSES)
+    for command in (
+        f"extract {pile}/photos --preset fast -o known.h5",
+        f"extract {pile}/new/cloud --like known.h5 -o new.h5",
+        "index known.h5 -o index.h5",
+        "distances known.h5 --index index.h5 -o train.h5",
+        "learn train.h5 -o weights.h5",
+        "distances new.h5 --index index.h5 -o test.h5",
+        "classify test.h5 --weights weights.h5 -o predictions.h5 --csv labels.csv",
+    ):
+        run(command)
+    assert {row["status"] for row in rows(Path("labels.csv"))} == {"ok"}
