@@ -90,7 +90,8 @@ def _run(run: Run, receipts: Mapping[str, Json]) -> Json:
     for task in run.results:
         result |= json.loads(task.output.read_bytes())
     result["estimate"] = result["training"].pop("estimate", {}).get("accuracy")
-    result["training"].pop("suspects", None)
+    for key in ("suspects", "other_mistakes"):
+        result["training"].pop(key, None)
     tasks = upstream(run.results)
     seconds = dict.fromkeys((task.stage for task in tasks), 0.0)
     for task in tasks:

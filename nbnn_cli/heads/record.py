@@ -53,6 +53,8 @@ class Record:
     estimate: Mapping[str, Any] | None = None
     """The scores of the held-out photos, with the keys of `evaluate --json`."""
     suspects: Sequence[Suspect] = ()
+    other_mistakes: Sequence[Suspect] | None = None
+    """The rest of the held-out photos that got another class. None if they were not recorded."""
     before: Loss | None = None
     after: Loss | None = None
     """With plain NBNN's weights, and with the learned ones."""
@@ -88,10 +90,12 @@ def optimal_nbnn(settings: LearnSettings) -> str:
     return f"Optimal NBNN ({settings.method})"
 
 
-def suspect_labels(
+def doubtful_labels(
     photos: Sequence[Photo], classes: Sequence[str], truth: NDArray[Any], chances: NDArray[np.float64]
-) -> list[Suspect]:
-    """The photos that look mislabelled, the likeliest first, from each one's held-out class probabilities.
+) -> dict[str, list[Suspect]]:
+    """A record's `suspects` and `other_mistakes`, from each photo's held-out class probabilities.
+
+    Together they are all held-out mistakes. Each list has the least likely label first.
 
     The learners give all classes the same prior, so a small class wins many photos of a large one, whose
     labels are right. Hence the odds of a smaller class are cut by the ratio of the sizes. And a class can
@@ -101,20 +105,25 @@ def suspect_labels(
     sizes = np.bincount(truth, minlength=len(classes))
     winners = chances.argmax(axis=1)
     won, rightly = (np.bincount(each, minlength=len(classes)) for each in (winners, truth[winners == truth]))
-    chances = chances * np.minimum(np.maximum(sizes, 1) / sizes[truth, None], 1)
+    unweighted, chances = (
+        chances[rows, winners],
+        chances * np.minimum(np.maximum(sizes, 1) / sizes[truth, None], 1),
+    )
     chances /= chances.sum(axis=1, keepdims=True)
     own, other = chances[rows, truth], chances[rows, winners]
     accused = (other > np.maximum(0.5, _SUSPECT_ODDS * own)) & (2 * rightly > won - 1)[winners]
-    return [
-        Suspect(
-            path=photos[row].path,
-            label=classes[truth[row]],
-            looks_like=classes[winners[row]],
-            probability=float(other[row]),
-        )
-        for row in np.argsort(own, kind="stable")
-        if accused[row]
-    ]
+    findings: dict[str, list[Suspect]] = {"suspects": [], "other_mistakes": []}
+    for row in np.argsort(own, kind="stable"):
+        if winners[row] != truth[row]:
+            findings["suspects" if accused[row] else "other_mistakes"].append(
+                Suspect(
+                    path=photos[row].path,
+                    label=classes[truth[row]],
+                    looks_like=classes[winners[row]],
+                    probability=float((other if accused[row] else unweighted)[row]),
+                )
+            )
+    return findings
 
 
 def accuracy_sentence(record: Record) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nbnn_cli.core.errors import listed
+from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.model.learned import Learned
 from nbnn_cli.scoring.metrics import wilson_interval
 
@@ -57,7 +57,11 @@ def training_text(learned: Learned, with_losses: bool = True) -> str:
         f"{listed(each['paths'])}: {'the same pixels' if each['same_pixels'] else 'nearly the same'}"
         for each in record.duplicates
     ]
-    parts += [_findings("Possibly mislabelled", suspects), _findings("Duplicates", copies)]
+    parts.append(_findings("Possibly mislabelled", suspects))
+    if record.other_mistakes:
+        count = counted(len(record.other_mistakes), "other photo" if suspects else "photo")
+        parts.append(f"Held out, {count} got another class. The page of --report ranks all such labels.")
+    parts.append(_findings("Duplicates", copies))
     if record.copies_grouped:
         parts.append("Each set of duplicates was held out together, so none flatters the figures above.")
     elif any(not each["same_pixels"] for each in record.duplicates):

@@ -44,7 +44,8 @@ def _write_page(path: Path, model: TrainedModel, estimate: Mapping[str, Any] | N
 
     record, photos = model.learned.record, model.index.photos
     rows = {photo.path: row for row, photo in enumerate(photos)}
-    suspects, scores = record.suspects, _scores(estimate) if estimate else None
+    suspects = [*record.suspects, *(record.other_mistakes or ())]
+    scores = _scores(estimate) if estimate else None
     doubtful = {each["path"] for each in suspects}
     examples: dict[str, list[str]] = {name: [] for name in model.axes.classes}
     for photo in photos:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.settings import PhotoSettings
@@ -47,10 +48,12 @@ def merge_model(paths: Sequence[Path], kinds: Sequence[str], target: Path) -> No
         hide = must_hide_folders(bool(origin.get(FAR_APART)), folder, target)
         named = private_names([located(photo, folder, hide) for photo in found.photos])
         names = {old.path: new.path for old, new in zip(found.photos, named, strict=True)}
-        suspects = [
-            each | {"path": names[each["path"]]} for each in learned.record.suspects if each["path"] in names
-        ]
-        learned = replace(learned, record=replace(learned.record, suspects=suspects))
+        findings: dict[str, Any] = {
+            key: [each | {"path": names[each["path"]]} for each in doubtful if each["path"] in names]
+            for key in ("suspects", "other_mistakes")
+            if (doubtful := getattr(learned.record, key))
+        }
+        learned = replace(learned, record=replace(learned.record, **findings))
         measured = measured and replace(measured, photos=named)
         model = TrainedModel.joined(replace(found, photos=named), measured, learned, origin)
         inputs = {"features": references.header.inputs["features"], "stages": references.digest}

@@ -58,7 +58,7 @@ class StandIn(Extractor):
 
 
 def use_stand_in() -> None:
-    opening._preset = lambda request: (Preset.named("deep"), StandIn())
+    opening._preset = lambda request, album: (Preset.named("deep"), StandIn())
     stop = Session.stop
 
     def stop_and_tell_the_memory(session: Session) -> None:

@@ -15,7 +15,7 @@ from nbnn_cli.heads.classes.energy import Weights
 from nbnn_cli.heads.classes.probes import fit_probes
 from nbnn_cli.heads.classes.shrunk import Fit, fit_shrunk
 from nbnn_cli.heads.examples import Examples, too_few_classes
-from nbnn_cli.heads.record import Loss, suspect_labels
+from nbnn_cli.heads.record import Loss, doubtful_labels
 from nbnn_cli.learning.calibration import probabilities
 from nbnn_cli.learning.hinge import hinge_loss
 from nbnn_cli.learning.mix import COST
@@ -85,6 +85,6 @@ def held_out_findings(fit: Fit, examples: Examples, photos: Sequence[Photo]) -> 
     return {
         # Training photos are all of known classes, so they say nothing of strangers.
         "estimate": evaluation.as_json() | dict.fromkeys(NOVELTY_KEYS),
-        "suspects": suspect_labels([photos[row] for row in fit.rows], classes, truth, chances),
+        **doubtful_labels([photos[row] for row in fit.rows], classes, truth, chances),
         "details": {"cost": COST},
     }

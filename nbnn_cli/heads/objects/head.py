@@ -23,7 +23,7 @@ from nbnn_cli.heads.evidence import Evidence, PatchScores, shown_object
 from nbnn_cli.heads.objects.detector import Detector, Scan, found_objects, scan
 from nbnn_cli.heads.objects.fit import check_separation, check_single_photos, fit_detector
 from nbnn_cli.heads.objects.grids import Grid
-from nbnn_cli.heads.record import Record, accuracy_sentence, box_sentences, suspect_labels
+from nbnn_cli.heads.record import Record, accuracy_sentence, box_sentences, doubtful_labels
 from nbnn_cli.heads.stored import Stored
 from nbnn_cli.heads.strangers import Strangers, Tokens, summed_views
 from nbnn_cli.learning.logistic import chance, log_odds
@@ -242,5 +242,5 @@ def _held_out_findings(held_out: Sequence[Prediction], axes: Axes) -> dict[str, 
     chances = np.array([each.probabilities for each in held_out])
     return {
         "estimate": Evaluation.of(held_out, axes).as_json() | dict.fromkeys(NOVELTY_KEYS),
-        "suspects": suspect_labels([each.photo for each in held_out], axes.classes, truth, chances),
+        **doubtful_labels([each.photo for each in held_out], axes.classes, truth, chances),
     }
