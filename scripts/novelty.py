@@ -99,8 +99,7 @@ class Trials:
         result["Known lost"] = scores["false_reject_rate"]
         if others:
             result["Other sets rejected"] = np.mean([each.status == UNKNOWN for each in found[len(new) :]])
-        assert model.head.novelty is not None
-        clear = np.array([each.novelty for each in found]) > model.head.novelty.clear_threshold()
+        clear = np.array([each.novelty for each in found]) > model.head.clear_threshold()
         result["Known lost by default"] = clear[: len(new)][
             np.isin([each.photo.label for each in new], known)
         ].mean()

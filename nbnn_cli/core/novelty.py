@@ -14,10 +14,6 @@ USUAL_RATE = 0.05
 LEAST_SPREAD = 1e-3
 """A floor under standard deviations, so that a constant signal divides nothing by zero."""
 
-_CLEAR_NOVELTY, _CLEAR_RATE = 4.0, 0.001
-"""A clear stranger has at least this novelty, and is stranger than all but this share of known photos. The
-share matters with few photos. Both were chosen on the tuning photos, with scripts/novelty.py."""
-
 ODD_PATCHES = 8
 """How many of a photo's largest patch distances are averaged, with one class."""
 
@@ -47,10 +43,6 @@ class NoveltyScale:
         beyond = NormalDist().inv_cdf(1 / (count + 1)) - NormalDist().inv_cdf(rate)
         within = np.interp(1 - rate, ranks / (count + 1), unrelated)
         return float(within + max(0.0, beyond) * unrelated.std(ddof=1))
-
-    def clear_threshold(self) -> float:
-        """The novelty above which a photo is clearly a stranger. Infinite if too few were held out."""
-        return max(_CLEAR_NOVELTY, self.threshold(_CLEAR_RATE))
 
 
 def shortfall(independent: float, rate: float) -> str:

@@ -5,6 +5,7 @@ nearest-neighbour search when it needs one. It cannot tell whether that search r
 `predict`, or was run earlier by `nbnn distances`. docs/architecture.md shows how to add a head.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -122,8 +123,6 @@ class Head(ABC):
     wording: ClassVar[Wording] = Wording()
     usual_reject: ClassVar[float | None] = None
     """The default of --reject."""
-    rejects_clear_strangers: ClassVar[bool] = False
-    """Whether `predict` gives no label to clear strangers, unless --reject says otherwise."""
     learns_from_distances: ClassVar[bool] = True
     """Whether a model keeps its photos' distances, so that an update searches only what has changed."""
     draws_evidence: ClassVar[bool] = False
@@ -159,6 +158,10 @@ class Head(ABC):
     def headline(self, record: Record) -> list[str]:
         """The sentences that tell the user what to expect of the model."""
         return [accuracy_sentence(record)]
+
+    def clear_threshold(self) -> float:
+        """The novelty above which `predict` gives no label, unless --reject says otherwise."""
+        return math.inf
 
     def weight_table(self) -> WeightTable | None:
         return None

@@ -11,6 +11,7 @@ falls to 0, and between two classes neither reaches 1. The other two are the cos
 token, and of the mean patch token, to the nearest class's mean. docs/novelty.md has the measurements.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -35,6 +36,17 @@ _GAMMA, _LAMBDA = 2.0, 0.1
 
 _MOST_PHOTOS = 1000
 """In the kernel regression, whose cost grows with the cube of their number."""
+
+# The bounds of `Strangers.clear_threshold`. They were chosen on the tuning photos of six sets, with 2 to 15
+# classes of 2 to 10 photos, to lose about 0.3% of the known photos. scripts/novelty.py measures them.
+_CLEAR_NOVELTY = 4.0
+_CLEAR_RATE = 0.001
+"""The share of known photos that may be expected beyond the first bound."""
+_FEW_PHOTOS = 9
+"""With so many held-out photos, the first bound is twice as far."""
+_UNRELATED_SHARE, _UNRELATED_MARGIN = 0.7, 1.5
+"""The second bound is 0.7 + 1.5 / photos of an unrelated photo's novelty."""
+_LEAST_CLEAR_NOVELTY = 2.2
 
 Tokens = NDArray[np.float64]
 """(2, photos, dimensions): each photo's class token and mean patch token, at norm 1."""
@@ -134,6 +146,23 @@ class Strangers(NoveltyScale):
                 return None
             signals = np.hstack([signals, self.tokens.of(tokens)])
         return float(((signals - self.centres) * self.gains).sum())
+
+    def clear_threshold(self) -> float:
+        """The novelty above which a photo is clearly a stranger. Infinite if too few photos were held out.
+
+        A photo is one if it lies far beyond the known photos. But signals from cosines have an upper end, so
+        where the known photos are varied, nothing lies that far. With tokens, a photo is therefore also one
+        if it comes near the novelty of an unrelated photo, whose cosines are all 0. Both bounds rise when the
+        standard deviation rests on few photos.
+        """
+        photos = max(self.independent, 1)
+        far = max(_CLEAR_NOVELTY * (1 + (_FEW_PHOTOS / photos) ** 2), self.threshold(_CLEAR_RATE))
+        if self.tokens is None or far == math.inf:
+            return far
+        signals = self.tokens.of(np.zeros((2, 1, self.tokens.means.shape[-1])))[0]
+        unrelated = float((signals - self.centres[-len(signals) :]) @ self.gains[-len(signals) :])
+        share = _UNRELATED_SHARE + _UNRELATED_MARGIN / photos
+        return min(far, max(share * unrelated, _LEAST_CLEAR_NOVELTY))
 
     def arrays(self) -> dict[str, Any]:
         tokens = arrays_of(self.tokens, "novelty/tokens") if self.tokens else {}

@@ -75,7 +75,6 @@ def checked_answers(
     elif answers.reject is not None:
         if caveat := shortfall(head.novelty.independent, answers.reject):
             log.warning(caveat)
-    elif new_photos and head.rejects_clear_strangers and not answers.rejects:
-        threshold = head.novelty.clear_threshold()
-        answers = replace(answers, max_novelty=threshold if threshold < math.inf else None)
+    elif new_photos and not answers.rejects and (threshold := head.clear_threshold()) < math.inf:
+        answers = replace(answers, max_novelty=threshold)
     return replace(answers, top=min(answers.top, len(head.axes.classes)))

@@ -6,12 +6,19 @@ import nbnn_cli as api
 from scripts.novelty import Trials, means_of
 
 
-def test_strangers_among_flowers(data):
+def test_strangers_among_flowers_and_scenes(data):
     deep = Trials(api.Preset.named("deep"))
-    flowers, scenes = deep.data_set(data, "flowers", "tune", 14), deep.data_set(data, "scenes", "tune", 4)
+    flowers, scenes = deep.data_set(data, "flowers", "tune", 14), deep.data_set(data, "scenes", "tune", 14)
     found = means_of([deep.withheld(flowers, [scenes], seed) for seed in range(10)])
     assert found["Novelty"] >= max(0.98, found["Probe"], found["Nearest token"])
     assert 0.02 < found["Known lost"] < 0.08 and found["Other sets rejected"] >= 0.98
+
+    # Scenes are so varied that no photo reaches a novelty of 4, and four flowers so alike that known ones do.
+    varied = means_of([deep.withheld(scenes, [flowers], seed) for seed in range(3)])
+    four_kinds = [each for each in flowers if each.photo.label < flowers[4 * 14].photo.label]
+    few = means_of([deep.withheld(four_kinds, [], seed, size=2) for seed in range(20)])
+    assert min(found["Other sets by default"], varied["Other sets by default"]) > 0.7
+    assert max(each["Known lost by default"] for each in (found, varied, few)) < 0.02
 
 
 def test_the_rate_holds_with_sift(data):

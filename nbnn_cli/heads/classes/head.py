@@ -35,7 +35,6 @@ class NbnnClassifier(Head):
     novelty: Strangers | None = field(default=None, kw_only=True)
 
     name = "nbnn"
-    rejects_clear_strangers = True
 
     @classmethod
     def plain(cls, axes: Axes) -> Self:
@@ -77,6 +76,9 @@ class NbnnClassifier(Head):
         distances = Distances.of([query.search()])
         novelty = self.novelty.of(distances, photo_tokens(self.axes, distances)) if self.novelty else None
         return self.lowest_energy(query.photo, self.energies(distances)[0], novelty=novelty)
+
+    def clear_threshold(self) -> float:
+        return self.novelty.clear_threshold() if self.novelty else super().clear_threshold()
 
     def explain(self, query: Query, prediction: Prediction) -> Evidence:
         """The rival is the true class if that is known and lost, or else the runner-up."""
