@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +14,15 @@ from nbnn_cli.bayes.settings import HistogramSettings
 MAX_BIN = 2**52
 """From here on a float no longer tells neighbouring bins apart."""
 
+GAP = -MAX_BIN - 1
+"""Stands in place of a bin for a missing value."""
+
 _EDGE_TOLERANCE = 1e-9  # In floating point, 0.3 / 0.1 falls just short of 3.
 _SMALL_GRID = 1 << 16
+
+_SKEW_BINS, _SKEW_GAIN = 32, 2
+"""A feature is skewed if, on a logarithmic scale, its values use twice as many of 32 bins. Normal and
+uniform values stay below that, and log-normal ones pass it."""
 
 
 @dataclass(frozen=True)
@@ -25,47 +32,103 @@ class Grid:
     widths: NDArray[np.float64]
     limits: NDArray[np.int64]
     """The lowest and the highest bin, which also take all values beyond them: (2, features)."""
+    warps: NDArray[np.float64]
+    """A skewed feature is binned as asinh((value - centre) / scale). These are the centres and the scales:
+    (2, features). Other features have the scale 0."""
+    nominal: NDArray[np.bool_]
+    """Which features are words. Their values number the words, and so have no order."""
 
     @classmethod
     def unlimited(cls, widths: NDArray[np.float64]) -> Self:
-        return cls(widths, np.repeat([[-MAX_BIN], [MAX_BIN]], len(widths), axis=1))
+        limits = np.repeat([[-MAX_BIN], [MAX_BIN]], len(widths), axis=1)
+        return cls(widths, limits, np.zeros(limits.shape), np.zeros(len(widths), bool))
 
     @classmethod
-    def fit(cls, values: NDArray[Any], settings: HistogramSettings) -> Self:
-        """The grid for training values of shape (rows, features).
+    def fit(cls, values: NDArray[Any], settings: HistogramSettings, nominal: Any = False) -> Self:
+        """The grid for training values of shape (rows, features), in which NaN is a missing value.
 
         Outliers, such as 9999 for a missing value, have no say in a width, or all other rows would share one
         bin. They get a bin of their own, a little way beyond the others.
         """
+        grid = cls.unlimited(np.where(nominal, 1, np.full(values.shape[1], float(settings.bin_width or 1))))
+        grid.nominal[:] = nominal
         if settings.bin_width is not None:
-            return cls.unlimited(np.full(values.shape[1], float(settings.bin_width)))
+            return grid
         bins = settings.bins or math.ceil(math.log2(len(values))) + 1  # Sturges' rule.
-        grid = cls.unlimited(np.empty(values.shape[1]))
-        for feature, column in enumerate(values.T):
+        for feature in np.flatnonzero(~grid.nominal & ~np.isnan(values).all(axis=0)):
             # A mark for missing values may fill many rows, so the two extremes count once each.
-            least, most = column.min(), column.max()
+            column = values[:, feature]
+            least, most = np.nanmin(column), np.nanmax(column)
             ordered = np.r_[least, np.sort(column[(column > least) & (column < most)]), most]
-            below, above = _outliers_above(-ordered[::-1]), _outliers_above(ordered)
-            usual = ordered[below : len(ordered) - above]
+            usual = _without_outliers(ordered)
+            if warp := _warp_for(usual):
+                grid.warps[:, feature], ordered = warp, _warped(ordered, *warp)
+                usual = _without_outliers(ordered)
             width = grid.widths[feature] = _round_width(usual, bins)
             lowest, highest = math.floor(usual[0] / width), math.floor(usual[-1] / width)
             margin = 2 + (highest - lowest) // 2
-            if below:
+            if ordered[0] < usual[0]:
                 grid.limits[0, feature] = lowest - margin
-            if above:
+            if ordered[-1] > usual[-1]:
                 grid.limits[1, feature] = highest + margin
         return grid
 
     def over(self, features: Sequence[int]) -> Self:
-        return type(self)(self.widths[list(features)], self.limits[:, list(features)])
+        return type(self)(*(getattr(self, each.name)[..., list(features)] for each in fields(self)))
 
-    def cells(self, values: NDArray[Any]) -> NDArray[np.int64]:
-        """floor(value / width), within the limits. Shape (rows, features)."""
+    def scaled(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """Values of shape (rows, features), in units of bins."""
         with np.errstate(over="ignore"):
             scaled = np.divide(values, self.widths, order="F")  # What follows goes column by column.
+        skewed = np.flatnonzero(self.warps[1])
+        scaled[:, skewed] = _warped(values[:, skewed], *self.warps[:, skewed]) / self.widths[skewed]
+        return scaled
+
+    def values_at(self, scaled: NDArray[Any]) -> NDArray[np.float64]:
+        """The inverse of `scaled`."""
+        values, skewed = scaled * self.widths, np.flatnonzero(self.warps[1])
+        values[:, skewed] = np.sinh(values[:, skewed]) * self.warps[1, skewed] + self.warps[0, skewed]
+        return values
+
+    def cells(self, values: NDArray[Any]) -> NDArray[np.int64]:
+        """floor(value / width) within the limits, or GAP. Shape (rows, features)."""
+        scaled = self.scaled(values)
         scaled += _EDGE_TOLERANCE
         lowest, highest = self.limits.astype(float)
-        return np.floor(scaled, out=scaled).clip(lowest, highest, out=scaled).astype(np.int64)
+        np.floor(scaled, out=scaled).clip(lowest, highest, out=scaled)
+        return np.fmax(scaled, GAP, out=scaled).astype(np.int64)  # fmax replaces NaN.
+
+
+def _warped(values: NDArray[Any], centre: Any, scale: Any) -> NDArray[np.float64]:
+    """Linear within `scale` of the centre, and logarithmic further out on both sides."""
+    with np.errstate(over="ignore"):
+        return np.arcsinh(np.nan_to_num((values - centre) / scale, nan=np.nan))
+
+
+def _warp_for(ordered: NDArray[Any]) -> tuple[float, float] | None:
+    """For skewed values, the centre and the scale that spread them most evenly over bins."""
+    sample = ordered[np.linspace(0, len(ordered) - 1, min(len(ordered), 1000)).astype(int)]
+    needed = _SKEW_GAIN * _bins_used(sample)
+    if needed > min(_SKEW_BINS, len(np.unique(sample))):
+        return None
+    used = {}
+    for centre in sample[[0, len(sample) // 2, -1]]:
+        warp = centre, np.quantile(np.abs(sample[sample != centre] / 2 - centre / 2), 0.1) * 2
+        used[warp] = _bins_used(_warped(sample, *warp))
+    best = max(used, key=used.__getitem__)
+    return best if used[best] >= needed else None
+
+
+def _bins_used(ordered: NDArray[Any]) -> float:
+    """The perplexity of a histogram: how many bins the values would fill, if they filled them equally."""
+    halves = ordered / 2 - ordered[0] / 2  # So that no difference overflows.
+    counts = np.bincount((halves / (halves[-1] or 1) * (_SKEW_BINS - _EDGE_TOLERANCE)).astype(int))
+    shares = counts[counts > 0] / len(ordered)
+    return math.exp(-shares @ np.log(shares))
+
+
+def _without_outliers(ordered: NDArray[Any]) -> NDArray[Any]:
+    return ordered[_outliers_above(-ordered[::-1]) : len(ordered) - _outliers_above(ordered)]
 
 
 def _outliers_above(ordered: NDArray[Any]) -> int:
@@ -141,7 +204,15 @@ class Tally:
     @functools.cached_property
     def bin_range(self) -> NDArray[np.int64]:
         """The lowest and the highest occupied bin: (2, features)."""
-        return np.array([self.cells.min(axis=0), self.cells.max(axis=0)])
+        highest = self.cells.max(axis=0, initial=GAP)
+        return np.array(
+            [np.where(self.cells == GAP, highest, self.cells).min(axis=0, initial=MAX_BIN), highest]
+        )
+
+    def complete(self) -> Self:
+        """Without the rows that lack a value."""
+        kept = (self.cells != GAP).all(axis=1)
+        return self if kept.all() else type(self)(self.cells[kept], self.labels[kept], self.counts[kept])
 
     def over(self, features: Sequence[int]) -> Self:
         """The tally of some features alone. Its cost depends on the cells, not on the rows counted."""
@@ -149,7 +220,7 @@ class Tally:
 
     def blurred(self, shares: NDArray[np.float64]) -> Self:
         """The tally of one feature, with each count shared out over the bins that are centred on its own."""
-        if len(shares) == 1:
+        if len(shares) == 1 or not len(self.cells):
             return self
         cells = self.cells + np.arange(len(shares)) - len(shares) // 2
         labels = np.repeat(self.labels, len(shares))

@@ -4,12 +4,13 @@ Leaving a row out only takes it off the counts, so a candidate costs one fit and
 are compared by the Brier score of their posteriors, which on a small table is less noisy than accuracy.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nbnn_cli.bayes.bins import Grid, distinct_cells
 from nbnn_cli.bayes.classifier import HistogramBayes
 from nbnn_cli.bayes.settings import HistogramSettings
 from nbnn_cli.core.errors import NbnnError
@@ -41,6 +42,10 @@ _MOST_VALUES = 1_000_000
 _MOST_SCORED_ROWS = 5_000
 _LEAST_SCORED_ROWS = 50
 
+_MOST_GAP_PATTERNS = 16
+"""A joint histogram is counted again for each set of features that some row lacks, which takes too long
+with more sets than this."""
+
 _SCOUT = HistogramSettings(bins=5)
 _SCOUTED_SIZE = 4
 
@@ -53,6 +58,9 @@ class _Sample:
     scored: NDArray[np.intp]
     """All rows are counted, and these are also left out and scored."""
     priors: str
+    nominal: NDArray[np.bool_]
+    grids: dict[tuple[float | None, ...], Grid] = field(default_factory=dict)
+    """By the number of bins or their width, which several candidates share."""
 
     @property
     def truth(self) -> NDArray[Any]:
@@ -61,7 +69,12 @@ class _Sample:
     def fit(self, settings: HistogramSettings) -> HistogramBayes:
         names = [""] * self.values.shape[1]
         settings = replace(settings, priors=self.priors)
-        return HistogramBayes.fit(names, self.classes, self.values, self.labels, settings)
+        key = settings.bins, settings.bin_width
+        if key not in self.grids:
+            self.grids[key] = Grid.fit(self.values, settings, self.nominal)
+        return HistogramBayes.fit(
+            names, self.classes, self.values, self.labels, settings, grid=self.grids[key]
+        )
 
     def left_out(self, model: HistogramBayes, subset: Subset) -> NDArray[np.float64]:
         """The log likelihoods of the scored rows, each without itself, on some of the model's features."""
@@ -78,6 +91,7 @@ def chosen_settings(
     values: NDArray[np.float64],
     labels: NDArray[Any],
     settings: HistogramSettings,
+    nominal: Any = False,
     exhaustive_limit: int | None = None,
 ) -> HistogramSettings:
     """The settings that were given, with the others as cross-validation on these rows chooses them.
@@ -87,12 +101,15 @@ def chosen_settings(
     """
     if not settings.cross_validated:
         return settings
-    sample = _sampled(classes, values, labels, settings.priors)
+    sample = _sampled(classes, values, labels, settings.priors, np.broadcast_to(nominal, values.shape[1]))
     subsets = [tuple(range(sample.values.shape[1]))]
     if exhaustive_limit is not None and (few := _scouted(sample, exhaustive_limit)) not in subsets:
         subsets.append(few)
 
-    trials, losses = [], []
+    gaps = np.isnan(sample.values[sample.scored]).astype(np.int64)
+    patterns = {subset: len(distinct_cells(gaps[:, subset])[0]) for subset in subsets}
+    trials: list[tuple[HistogramSettings, Subset]] = []
+    losses = []
     candidates = _candidates(settings)
     for candidate in candidates:
         try:
@@ -100,6 +117,8 @@ def chosen_settings(
         except NbnnError:  # Such as a --blur that reaches over too many of this candidate's bins.
             continue
         for subset in subsets:
+            if trials and not candidate.independent and patterns[subset] > _MOST_GAP_PATTERNS:
+                continue
             trials.append((candidate, subset))
             losses.append(_brier_scores(sample, model, subset))
     if not trials:
@@ -121,16 +140,23 @@ def _candidates(settings: HistogramSettings) -> list[HistogramSettings]:
     return list(dict.fromkeys(replace(each, **kept) for each in suited))
 
 
-def _sampled(classes: list[str], values: NDArray[np.float64], labels: NDArray[Any], priors: str) -> _Sample:
+def _sampled(
+    classes: list[str],
+    values: NDArray[np.float64],
+    labels: NDArray[Any],
+    priors: str,
+    nominal: NDArray[np.bool_],
+) -> _Sample:
     random = np.random.default_rng(0)
     if values.shape[1] > _MOST_FEATURES:
-        values = values[:, random.choice(values.shape[1], _MOST_FEATURES, replace=False)]
+        columns = random.choice(values.shape[1], _MOST_FEATURES, replace=False)
+        values, nominal = values[:, columns], nominal[columns]
     if values.size > _MOST_VALUES:
         kept = class_fraction(labels, _MOST_VALUES / values.size, seed=0) | (np.bincount(labels) == 1)[labels]
         values, labels = values[kept], labels[kept]
     affordable = _MOST_VALUES // (len(classes) * values.shape[1])
     scored = random.permutation(len(labels))[: np.clip(affordable, _LEAST_SCORED_ROWS, _MOST_SCORED_ROWS)]
-    return _Sample(classes, values, labels, scored, priors)
+    return _Sample(classes, values, labels, scored, priors, nominal)
 
 
 def _scouted(sample: _Sample, exhaustive_limit: int) -> Subset:

@@ -3,7 +3,8 @@
     P(class | cell) ∝ prior × Π (count + α) / (class size + α × cells in the training range)
 
 The product has one factor for a joint histogram, or one for each independent feature. `Factor` is one of
-them, and `HistogramBayes.decide` picks the class.
+them, and `HistogramBayes.decide` picks the class. A missing value is left out of its row, which is then
+judged by the histograms of the features that it has.
 """
 
 import functools
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.bayes.bins import MAX_BIN, Grid, Tally, distinct_cells
+from nbnn_cli.bayes.bins import GAP, MAX_BIN, Grid, Tally, distinct_cells
 from nbnn_cli.bayes.settings import HistogramSettings
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.limits import MAX_BLURRED_BINS
@@ -50,7 +51,8 @@ class Factor:
     """One histogram for each class, over one feature or several."""
 
     tally: Tally
-    class_sizes: NDArray[np.int64]
+    class_sizes: NDArray[Any]
+    """Of the rows that have all of its features."""
     smoothing: float
     own_share: float
     """How much of a row blurring has left in its own cell."""
@@ -63,13 +65,18 @@ class Factor:
         If the cells are those of training rows, `own` may give their labels: each row is then left out of the
         counts by which it is judged.
         """
+        if not len(self.tally.cells):
+            return np.zeros((len(cells), len(self.class_sizes))), np.zeros(len(cells), bool)
         counts, sizes = self.tally.counts_at(cells, len(self.class_sizes)), self.class_sizes
         if own is not None:
             is_own = own[:, None] == np.arange(len(sizes))
-            counts, sizes = np.maximum(counts - self.own_share * is_own, 0), np.maximum(sizes - is_own, 1)
+            counts, sizes = np.maximum(counts - self.own_share * is_own, 0), sizes - is_own
         lowest, highest = self.tally.bin_range
         inside = ((cells >= lowest) & (cells <= highest)).all(axis=1)
-        logs = log_shares(counts, sizes, self.smoothing, highest - lowest + 1)
+        # A class that never has this feature is equally likely anywhere.
+        absent, bins = self.class_sizes == 0, highest - lowest + 1
+        logs = log_shares(counts, np.maximum(sizes, 1), self.smoothing, bins)
+        logs[:, absent] = -np.log(bins).sum()
         return np.where(inside[:, None], logs, 0), inside
 
 
@@ -91,14 +98,19 @@ class HistogramBayes:
         values: NDArray[Any],
         labels: NDArray[Any],
         settings: HistogramSettings,
+        nominal: Any = False,
         grid: Grid | None = None,
     ) -> Self:
-        """Count `values` of shape (rows, features). `labels` are positions in `classes`, and all occur."""
+        """Count `values` of shape (rows, features). `labels` are positions in `classes`, and all occur.
+
+        `nominal` says of each feature whether its values number some words.
+        """
         priors = class_priors(settings.priors, classes, np.bincount(labels))
-        grid = grid or Grid.fit(values, settings)
+        grid = grid or Grid.fit(values, settings, nominal)
         cells = grid.cells(values)
-        for name, width, column in zip(features, grid.widths, cells.T, strict=True):
-            lowest, highest = column.min(), column.max()
+        for position in np.flatnonzero(~grid.nominal & (cells != GAP).any(axis=0)):
+            name, width, column = features[position], grid.widths[position], cells[:, position]
+            lowest, highest = column[column != GAP].min(), column.max()
             if max(highest, -lowest) >= MAX_BIN:
                 raise NbnnError(
                     f"Column {name!r} has values too large for bins of width {width:g}. "
@@ -134,10 +146,14 @@ class HistogramBayes:
     @functools.cached_property
     def factors(self) -> list[Factor]:
         factors = []
-        for tally in self.tallies:
-            shares = _triangle(self.settings.blur * (np.ptp(tally.bin_range[:, 0]) + 1))
-            factor = Factor(tally.blurred(shares), self.class_sizes, self.settings.smoothing, shares.max())
-            factors.append(factor)
+        for tally, is_nominal in zip(self.tallies, self.grid.nominal, strict=False):
+            tally, blur, smoothing = tally.complete(), self.settings.blur, self.settings.smoothing
+            if blur and is_nominal:  # Words have no neighbours to blur over, so Laplace's rule stands in.
+                blur, smoothing = 0, max(smoothing, 1)
+            lowest, highest = tally.bin_range[:, 0]
+            shares = _triangle(blur * (highest - lowest + 1))
+            sizes = np.bincount(tally.labels, tally.counts, len(self.classes))
+            factors.append(Factor(tally.blurred(shares), sizes, smoothing, shares.max()))
         return factors
 
     def log_likelihoods(
@@ -149,6 +165,13 @@ class HistogramBayes:
         likelihood is zero.
         """
         total = np.zeros((len(cells), len(self.classes)))
+        if len(self.tallies) < len(self.features) and (cells == GAP).any():
+            patterns, numbers = distinct_cells((cells != GAP).astype(np.int64))
+            for number, known in enumerate(map(np.flatnonzero, patterns)):
+                rows = np.flatnonzero(numbers == number)
+                asked = cells[rows[:, None], known], None if own is None else own[rows]
+                total[rows] = self.over(known.tolist()).log_likelihoods(*asked) if len(known) else -np.inf
+            return total
         covered = np.zeros(len(cells), bool)
         for factor, part in zip(self.factors, np.hsplit(cells, len(self.factors)), strict=True):
             logs, inside = factor.log_likelihoods(part, own)

@@ -14,7 +14,7 @@ from nbnn_cli.bayes.study import HistogramScores, held_out, study_histograms
 from nbnn_cli.bayes.tables import NO_LABEL, Table, read_table
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.limits import MAX_TABLE_CLASSES
-from nbnn_cli.inputs.labels import warn_of_lookalikes, warn_of_placeholders
+from nbnn_cli.inputs.labels import respellings, warn_of_lookalikes, warn_of_placeholders
 from nbnn_cli.reports.subsets import Wording, write_study_page
 from nbnn_cli.runtime.csv_files import write_csv
 from nbnn_cli.runtime.digests import file_digest
@@ -49,8 +49,10 @@ def fit(
     """Count all rows of a table into a model."""
     check_outputs([(output, stored_kind("bayes"))], [source])
     table = _training_table(source, layout)
-    settings = chosen_settings(table.classes, table.values, table.labels, settings or _CHOOSE)
-    model = HistogramBayes.fit(table.columns.features, table.classes, table.values, table.labels, settings)
+    settings = chosen_settings(table.classes, table.values, table.labels, settings or _CHOOSE, table.nominal)
+    model = HistogramBayes.fit(
+        table.columns.features, table.classes, table.values, table.labels, settings, table.nominal
+    )
     # Good and Turing's estimate: a row that is alone in its cell would have been unseen without itself.
     alone = np.count_nonzero(model.tallies[0].cell_sizes() == 1) / len(table.labels)
     if alone > _MANY_UNSEEN and not settings.independent and "independent" in settings.given:
@@ -105,7 +107,7 @@ def subsets(
     if report:
         from nbnn_cli.bayes.plots import histogram_plots
 
-        plots = histogram_plots(study, table.values[trained], table.labels[trained], settings)
+        plots = histogram_plots(study, table, trained, settings)
         write_study_page(report, study, wording, plots)
     return study, wording
 
@@ -134,12 +136,14 @@ def _scores(source: Path, table: Table, model: HistogramBayes, decisions: Decisi
     if len(model.classes) > MAX_TABLE_CLASSES:
         log.warning(f"{source} is not scored: the model has more than {MAX_TABLE_CLASSES:,} classes.")
         return None
-    if unknown := sorted(set(table.classes) - set(model.classes)):
+    meant = respellings(table.classes, model.classes)
+    labels = [meant.get(name, name) for name in table.classes]
+    if unknown := sorted(set(labels) - set(model.classes)):
         log.warning("%s: the model has no class %s, so those rows count as errors.", source, listed(unknown))
     # All unknown labels count as one class, so that a column of IDs cannot blow up the confusion matrix.
     classes = [*model.classes, "(other)"]
     positions = {name: position for position, name in enumerate(model.classes)}
-    truth = np.array([positions.get(name, len(model.classes)) for name in table.classes])
+    truth = np.array([positions.get(name, len(model.classes)) for name in labels])
     labelled = table.labels != NO_LABEL
     return Scores.from_numbers(classes, truth[table.labels[labelled]], decisions.labels[labelled])
 

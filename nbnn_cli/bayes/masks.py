@@ -112,8 +112,9 @@ def _planes(path: Path, model: HistogramBayes) -> list[int]:
             f"{path} cannot take photos: its features {listed(others)} are not colours. "
             f"If they are, fit it again with --columns that call them R, G and B."
         )
-    lowest, highest = model.bin_range * model.grid.widths
-    if lowest.min() < 0 or highest.max() > 255 or highest.max() <= 1:
+    skewed = model.grid.warps[1] > 0  # The lowest bin of such a feature may begin a little below its values.
+    lowest, highest = model.grid.values_at(model.bin_range + np.outer([1, 0], skewed))
+    if model.grid.nominal.any() or lowest.min() < 0 or highest.max() > 255 or highest.max() <= 1:
         raise NbnnError(
             f"{path} cannot take photos: its colours do not run from 0 to 255. Rescale the table."
         )

@@ -1,13 +1,15 @@
 """Files of the kind `bayes`: a histogram classifier, and the columns of the table it was trained on."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
+
+import numpy as np
 
 from nbnn_cli.bayes.bins import Grid, Tally
 from nbnn_cli.bayes.classifier import HistogramBayes
 from nbnn_cli.bayes.settings import HistogramSettings
 from nbnn_cli.bayes.table_columns import Columns
-from nbnn_cli.core.errors import listed
+from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.storage.container import Header, Reader, writing
 
 _TALLY = tuple(field.name for field in fields(Tally))
@@ -21,6 +23,10 @@ def write_bayes(path: Path, model: HistogramBayes, columns: Columns, table_diges
         writer.put_strings("classes", model.classes)
         writer.put("bin_widths", model.grid.widths)
         writer.put("bin_limits", model.grid.limits)
+        writer.put("bin_warps", model.grid.warps)
+        for number, name in enumerate(model.features):
+            if name in columns.words:
+                writer.put_strings(f"words/{number}", columns.words[name])
         writer.put("priors", model.priors)
         for number, tally in enumerate(model.tallies):
             for name in _TALLY:
@@ -35,16 +41,24 @@ def read_bayes(reader: Reader) -> tuple[HistogramBayes, Columns]:
         Tally(*(reader.array(f"histograms/{number}/{name}") for name in _TALLY))
         for number in range(len(features) if settings.independent else 1)
     ]
-    widths = reader.array("bin_widths")
-    grid = Grid(widths, reader.array("bin_limits")) if reader.has("bin_limits") else Grid.unlimited(widths)
+    nominal = np.array([reader.has(f"words/{number}") for number in range(len(features))])
+    words = {features[number]: reader.strings(f"words/{number}") for number in np.flatnonzero(nominal)}
+    # Files of earlier formats lack these, and have plain bins without limits.
+    stored = {name: reader.array(f"bin_{name}") for name in ("limits", "warps") if reader.has(f"bin_{name}")}
+    grid = replace(Grid.unlimited(reader.array("bin_widths")), nominal=nominal, **stored)
     model = HistogramBayes(features, classes, grid, reader.array("priors"), tallies, settings)
-    return model, Columns(reader.strings("table/columns"), features, reader.strings("table/label")[0])
+    return model, Columns(reader.strings("table/columns"), features, reader.strings("table/label")[0], words)
 
 
 def describe_bayes(reader: Reader) -> list[tuple[str, str]]:
     """The (name, value) lines that sum up the model."""
     model, columns = read_bayes(reader)
-    widths = (f"{name} {width:g}" for name, width in zip(model.features, model.grid.widths, strict=True))
+    widths = (
+        f"{name} ({counted(len(columns.words[name]), 'word')})"
+        if name in columns.words
+        else f"{name} {width:g}{' (on a log scale)' if scale else ''}"
+        for name, width, scale in zip(model.features, model.grid.widths, model.grid.warps[1], strict=True)
+    )
     classes = zip(model.classes, model.class_sizes, model.priors, strict=True)
     chosen = [("chosen", f"{model.settings.as_options()}, by cross-validation")]
     return [

@@ -1,15 +1,17 @@
 """Likelihoods and posteriors of the best single feature and of the best pair."""
 
+from dataclasses import replace
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.axis import Axis
 from matplotlib.colors import LogNorm, Normalize
 from numpy.typing import NDArray
 
-from nbnn_cli.bayes.bins import Grid
 from nbnn_cli.bayes.classifier import HistogramBayes
 from nbnn_cli.bayes.settings import HistogramSettings
+from nbnn_cli.bayes.tables import Table
 from nbnn_cli.reports.charts import drawing, short
 from nbnn_cli.reports.page import figure_uri
 from nbnn_cli.reports.subsets import Plot
@@ -17,30 +19,56 @@ from nbnn_cli.scoring.subsets import Study
 
 _MOST_BINS = 300
 _MOST_CLASSES = 6
+_MOST_TICKS = 12
+
+_Words = dict[str, list[str]]
 
 
 def histogram_plots(
-    study: Study, values: NDArray[np.float64], labels: NDArray[Any], settings: HistogramSettings
+    study: Study, table: Table, trained: NDArray[np.bool_], settings: HistogramSettings
 ) -> dict[str, list[Plot]]:
     """Plots under their headings, from the rows that the study trained on."""
-    classes = study.best.scores.classes
+    classes, words, labels = table.classes, table.columns.words, table.labels[trained]
     shown = sorted(np.argsort(-np.bincount(labels), kind="stable")[:_MOST_CLASSES].tolist())
     sections = {}
     for size, title in ((1, "The best feature"), (2, "The best pair")):
         if (trial := study.best_by_size.get(size)) is None:
             continue
-        chosen = values[:, list(trial.subset)]
-        model = HistogramBayes.fit(trial.features, classes, chosen, labels, settings)
+        chosen, nominal = table.values[trained][:, trial.subset], table.nominal[list(trial.subset)]
+        if np.isnan(chosen).any(axis=1).all():
+            continue
+        model = HistogramBayes.fit(trial.features, classes, chosen, labels, settings, nominal)
         heading = f"{title}: {' and '.join(trial.features)}"
         merged = np.ceil((np.ptp(model.bin_range, axis=0) + 1) / _MOST_BINS)
         if merged.max() > 1:
-            grid = Grid(model.grid.widths * merged, model.grid.limits // merged.astype(np.int64))
-            model = HistogramBayes.fit(trial.features, classes, chosen, labels, settings, grid)
+            limits = model.grid.limits // merged.astype(np.int64)
+            grid = replace(model.grid, widths=model.grid.widths * merged, limits=limits)
+            model = HistogramBayes.fit(trial.features, classes, chosen, labels, settings, grid=grid)
             heading += " (bins merged for drawing)"
         if len(shown) < len(classes):
             heading += f" (the {len(shown)} largest classes)"
-        sections[heading] = _curves(model, chosen[:, 0], labels, shown) if size == 1 else _maps(model, shown)
+        sections[heading] = (
+            _curves(model, words, chosen, labels, shown) if size == 1 else _maps(model, words, shown)
+        )
     return sections
+
+
+def _mark(axis: Axis, model: HistogramBayes, words: _Words, position: int) -> None:
+    """Name a feature's axis. Words and skewed features need ticks of their own."""
+    name, grid = model.features[position], model.grid.over([position])
+    axis.set_label_text(short(name))
+    lowest, highest = model.bin_range[:, position]
+    if name in words:
+        ticks = np.arange(lowest, highest + 1, (highest - lowest) // _MOST_TICKS + 1) * int(grid.widths[0])
+        turn = 30 * (axis is axis.axes.xaxis and len(ticks) > 4)
+        axis.set_ticks(
+            ticks + 0.5, [short(words[name][tick] or "(missing)") for tick in ticks], rotation=turn
+        )
+    elif grid.warps[1, 0]:
+        ticks = np.linspace(lowest + 1, highest, 5)
+        axis.set_ticks(
+            ticks * grid.widths, [f"{value:.3g}" for value in grid.values_at(ticks[:, None])[:, 0]]
+        )
 
 
 def _grid(
@@ -63,12 +91,12 @@ def _grid(
 
 
 def _curves(
-    model: HistogramBayes, values: NDArray[np.float64], labels: NDArray[Any], shown: list[int]
+    model: HistogramBayes, words: _Words, values: NDArray[np.float64], labels: NDArray[Any], shown: list[int]
 ) -> list[Plot]:
     (edges,), likelihoods, posteriors = _grid(model)
-    normals = {}
+    values, normals = model.grid.scaled(values)[:, 0] * model.grid.widths, {}
     along = np.linspace(edges[0], edges[-1], 400)
-    for label in shown:
+    for label in [] if model.grid.nominal[0] else shown:
         own = values[(labels == label) & (values >= edges[0]) & (values <= edges[-1])]
         if len(own) and own.std() > 0:  # Scaled from a density to a share per bin, like the histogram.
             bell = np.exp(-0.5 * ((along - own.mean()) / own.std()) ** 2)
@@ -82,7 +110,8 @@ def _curves(
                 steps.append(axes.stairs(heights[:, label], edges, baseline=None, color=f"C{colour}", lw=2))
                 if label in curves:
                     axes.plot(along, curves[label], "--", color=f"C{colour}", lw=1.2)
-            axes.set(xlabel=short(model.features[0]), ylabel=title)
+            axes.set(ylabel=title)
+            _mark(axes.xaxis, model, words, 0)
             names = [short(f"Class {model.classes[label]}") for label in shown]
             figure.legend(
                 steps, names, loc="outside upper center", ncols=3 if len(max(names, key=len)) < 18 else 2
@@ -94,14 +123,14 @@ def _curves(
             likelihoods,
             normals,
             "Likelihood per bin",
-            f"Each class's histogram{', blurred' if model.settings.blur else ''}. The dashed lines are "
-            "fitted normals, which the classifier does not use.",
+            f"Each class's histogram{', blurred' if model.settings.blur and normals else ''}."
+            + " The dashed lines are fitted normals, which the classifier does not use." * bool(normals),
         ),
         plot(posteriors, {}, "Posterior", "Each class's probability, given the bin. The highest wins."),
     ]
 
 
-def _maps(model: HistogramBayes, shown: list[int]) -> list[Plot]:
+def _maps(model: HistogramBayes, words: _Words, shown: list[int]) -> list[Plot]:
     (x_edges, y_edges), likelihoods, posteriors = _grid(model)
     likelihoods[likelihoods == 0] = np.nan
     # One scale for all classes, and logarithmic, or a few crowded cells would hide the rest.
@@ -125,7 +154,8 @@ def _maps(model: HistogramBayes, shown: list[int]) -> list[Plot]:
                 mesh = axes.pcolormesh(x_edges, y_edges, heights[:, :, label].T, norm=norm, cmap=palette)
                 bar = figure.colorbar(mesh, format="%g")
                 bar.minorticks_off()
-                axes.set(xlabel=short(model.features[0]), ylabel=short(model.features[1]))
+                _mark(axes.xaxis, model, words, 0)
+                _mark(axes.yaxis, model, words, 1)
                 axes.set_title(f"{kind} of class {short(model.classes[label])}")
                 caption = f"{kind} of class {model.classes[label]}."
                 plots.append(

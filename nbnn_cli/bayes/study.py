@@ -1,6 +1,6 @@
 """The subset study of the histogram classifier: which rows train, which score, and the scoring itself."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -25,7 +25,7 @@ Rows = NDArray[np.bool_]
 class _Split(NamedTuple):
     model: HistogramBayes
     test: Tally
-    log_likelihoods: SubsetLikelihoods
+    log_likelihoods: Callable[[Subset], NDArray[np.float64]]
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,9 @@ def _search(
     check_search(len(features), settings.exhaustive_limit, settings.max_size, most)
     splits = _splits(table.labels, rows, settings)
     trained = splits[0][0] if count == 1 else rows
+    values, labels = table.values[trained], table.labels[trained]
     histogram = chosen_settings(
-        table.classes, table.values[trained], table.labels[trained], histogram, settings.exhaustive_limit
+        table.classes, values, labels, histogram, table.nominal, settings.exhaustive_limit
     )
     parts = [_counted(table, histogram, train, test) for train, test in splits]
     study = study_subsets(
@@ -86,7 +87,9 @@ def _search(
 
 def _counted(table: Table, histogram: HistogramSettings, train: Rows, test: Rows) -> _Split:
     values, labels = table.values, table.labels
-    model = HistogramBayes.fit(table.columns.features, table.classes, values[train], labels[train], histogram)
+    model = HistogramBayes.fit(
+        table.columns.features, table.classes, values[train], labels[train], histogram, table.nominal
+    )
     tested = Tally.of_rows(model.grid.cells(values[test]), labels[test])
     return _Split(model, tested, SubsetLikelihoods.of(model, tested.cells))
 

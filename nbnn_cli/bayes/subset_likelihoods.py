@@ -5,13 +5,13 @@ subset costs about as much as one feature, however many it has.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.bayes.bins import distinct_cells
+from nbnn_cli.bayes.bins import GAP, distinct_cells
 from nbnn_cli.bayes.classifier import HistogramBayes, log_shares
 from nbnn_cli.scoring.subsets import Subset
 
@@ -27,8 +27,14 @@ class SubsetLikelihoods(ABC):
         self._shared_state = empty
 
     @staticmethod
-    def of(model: HistogramBayes, cells: NDArray[np.int64]) -> "SubsetLikelihoods":
-        return _Independent(model, cells) if model.settings.independent else _Joint(model, cells)
+    def of(model: HistogramBayes, cells: NDArray[np.int64]) -> Callable[[Subset], NDArray[np.float64]]:
+        if model.settings.independent:
+            return _Independent(model, cells)
+        if (cells == GAP).any() or (
+            model.tallies[0].cells == GAP
+        ).any():  # Each subset then counts other rows.
+            return lambda subset: model.over(subset).log_likelihoods(cells[:, subset])
+        return _Joint(model, cells)
 
     def __call__(self, subset: Subset) -> NDArray[np.float64]:
         """The same as `model.over(subset).log_likelihoods(cells[:, subset])`."""

@@ -1,14 +1,14 @@
 """Where a table's header is, and at which line its rows begin."""
 
-import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from nbnn_cli.bayes.declared_tables import declared
 from nbnn_cli.bayes.settings import DELIMITERS, LABEL_NAMES, TableSettings
-from nbnn_cli.bayes.table_numbers import is_missing, is_number
+from nbnn_cli.bayes.table_numbers import is_missing, is_number, word
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.inputs.sheets import SPACES, Record, Sheet, read_sheet
 from nbnn_cli.runtime.progress import log
@@ -23,8 +23,10 @@ class Layout:
     width: int
     header: list[str] | None
     first_row: Record
-    worded: set[int]
-    """The positions of the columns whose first rows hold text and no number."""
+    nominal: Collection[int] = ()
+    """The positions of the columns that the file declares to hold words, even if they look like numbers."""
+    label: str | None = None
+    """The column that the file declares to be the label."""
 
     def rows(self) -> Iterator[Record]:
         return _trimmed(self.sheet.records(self.first_row.line, strict=False))
@@ -32,7 +34,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class _Body:
-    """What the rows of numbers among a table's first rows have in common."""
+    """What the rows of data among a table's first rows have in common."""
 
     width: int
     numeric: list[int]
@@ -46,8 +48,10 @@ class _Body:
         counts = [sum(is_number(cells[at]) for cells in regular) for at in range(width)]
         return cls(width, [at for at in range(width) if 2 * counts[at] > len(regular)])
 
-    def has_numbers(self, cells: list[str]) -> bool:
-        """Whether a row has a number where numbers belong. It is then data, even if it is damaged."""
+    def is_data(self, cells: list[str], rows: Sequence[Record]) -> bool:
+        """Whether a row has a number where numbers belong, or in a table of words, a word that recurs."""
+        if not self.numeric:
+            return len(cells) == self.width and self.shared_words(cells, rows) > 0
         found = [is_number(cells[at]) for at in self.numeric if at < len(cells)]
         if len(cells) == self.width and not _COMMENT.match(cells[0]):
             return any(found) or all(is_missing(cells[at]) for at in self.numeric)
@@ -56,32 +60,50 @@ class _Body:
     def has_nearly_numbers(self, cells: list[str]) -> bool:
         return any(_NEARLY_A_NUMBER.match(cells[at]) for at in self.numeric if at < len(cells))
 
-    def shares_text(self, cells: list[str], rows: Sequence[Record]) -> bool:
-        """Whether a row has a word, such as a label, that also stands in its column of the `rows`."""
-        words = {(at, cell) for at, cell in enumerate(cells) if at not in self.numeric and cell}
-        others = (row.cells for row in rows if row.cells != cells)
-        return any(not words.isdisjoint(enumerate(other)) for other in others)
+    def shared_words(self, cells: list[str], rows: Sequence[Record]) -> int:
+        """How many words of a row, such as its label, also stand in their columns of the `rows`."""
+        numeric, others = set(self.numeric), [row.cells for row in rows if row.cells != cells]
+        words = [(at, cell) for at, cell in enumerate(cells) if at not in numeric and cell]
+        return sum(any(other[at : at + 1] == [cell] for other in others) for at, cell in words)
 
 
-def read_layout(path: Path, settings: TableSettings) -> Layout:
-    """Judge the layout by the first rows."""
+def read_layout(path: Path, settings: TableSettings, expected: Collection[str] = ()) -> Layout:
+    """Judge the layout by the first rows. One that holds all `expected` names is the header."""
     sheet = _read(path, settings)
+    if stated := declared(sheet):
+        first_row = next(stated.sheet.records(stated.first_line), None)
+        if first_row is None:
+            raise NbnnError(f"{path} has a header and no rows. Add the data.")
+        return Layout(stated.sheet, len(stated.names), stated.names, first_row, stated.nominal, stated.label)
+    if not settings.delimiter:
+        sheet = _perhaps_spaced(sheet)
     rows = list(_trimmed(sheet.head))
     if sheet.delimiter == SPACES:  # As NumPy writes a header.
         rows = [Record(line, cells[1:] if cells[0] == "#" and cells[1:] else cells) for line, cells in rows]
+    if not rows:
+        raise NbnnError(f"{path} has no rows. Give a text table: CSV, TSV, ARFF or separated by spaces.")
     numeric = [cells for _, cells in rows if any(map(is_number, cells))]
-    if not numeric:
-        raise NbnnError(f"{path} has no rows of numbers. Give a text table: CSV, TSV or separated by spaces.")
-    body = _Body.of(numeric)
-    start = next((at for at, (_, cells) in enumerate(rows) if body.has_numbers(cells)), 0)
-    widths = (body.width,) if sheet.delimiter == SPACES else (body.width, body.width + 1)
+    is_numeric = 2 * len(numeric) >= len(rows) or any(len(cells) > 1 for cells in numeric)
+    body = _Body.of(numeric if is_numeric else [cells for _, cells in rows])
+    start = next(
+        (at for at, (_, cells) in enumerate(rows) if body.is_data(cells, rows)), int(not body.numeric)
+    )
+    # A header is wider than most rows if the last columns are mostly empty.
+    widths = {body.width} if sheet.delimiter == SPACES else {body.width, body.width + 1}
+    widths |= {
+        len(cells) for _, cells in rows[start:] if len(cells) > body.width and sheet.delimiter != SPACES
+    }
     full = [at for at in range(start) if len(rows[at].cells) in widths]
+    wanted = set(map(word, expected))
+    named = [at for at, row in enumerate(rows[: start + 1]) if wanted and wanted <= set(map(word, row.cells))]
 
     header, titles = None, min(full, default=start)
     if settings.header is not False:
         titles, header = _header(sheet, rows, start, full, body, settings)
+        if named and (header is None or not wanted <= set(map(word, header))):
+            titles, header = named[0], [cell.strip() for cell in rows[named[0]].cells]
     start = titles + (header is not None)
-    if start == len(rows):
+    if start >= len(rows):
         raise NbnnError(f"{path} has a header and no rows. If its one row is data, give --no-header.")
     if titles:
         log.info(f"{path}: skipped the title, which ends at row {rows[titles - 1].line}.")
@@ -93,21 +115,21 @@ def read_layout(path: Path, settings: TableSettings) -> Layout:
         start += 1
     width = max(body.width, len(header or ()))
     header = header and header + [""] * (width - len(header))
-    return Layout(sheet, width, header, rows[start], _worded(rows[start:]))
+    return Layout(sheet, width, header, rows[start])
 
 
 def _header(
     sheet: Sheet, rows: list[Record], start: int, full: list[int], body: _Body, settings: TableSettings
 ) -> tuple[int, list[str] | None]:
     """How many rows are a title, and the names below them. `full` are the whole rows above the numbers."""
-    data = rows[start:]
+    data = rows[start:] or rows[-1:]
     label_names = [settings.label.casefold()] if settings.label else LABEL_NAMES
 
     def merit(at: int) -> tuple[int, ...]:
         """Titles, groups of columns and units repeat themselves, and a title is set apart by a blank row."""
         line, cells = rows[at]
         return (
-            not body.shares_text(cells, data),
+            not body.shared_words(cells, data),
             any(cell.strip().casefold() in label_names for cell in cells),
             len(set(cells) - {""}),
             start - at == data[0].line - line,
@@ -119,7 +141,7 @@ def _header(
     if not full and start and _names_all_but_rows(sheet, rows[start - 1], data, body):
         at, cells = start - 1, ["", *rows[start - 1].cells]
     elif not settings.header and (
-        not full or (body.shares_text(cells, data) and body.has_nearly_numbers(cells))
+        not full or body.shared_words(cells, data) >= (1 if body.has_nearly_numbers(cells) else 2)
     ):
         return min(full, default=start), None
     return at, [cells[0].strip().removeprefix("# "), *map(str.strip, cells[1:])]
@@ -144,17 +166,8 @@ def _holds_units(cells: list[str], below: Sequence[Record], body: _Body) -> bool
     """Any other row between the header and the numbers is data, and its error will name the cell."""
     found = [cells[at].strip() for at in body.numeric if at < len(cells)]
     has_units = any(cell == "-" or not is_missing(cell) for cell in found)  # A dash stands for no unit.
-    is_data = body.has_nearly_numbers(cells) or any(map(is_number, cells)) or body.shares_text(cells, below)
+    is_data = body.has_nearly_numbers(cells) or any(map(is_number, cells)) or body.shared_words(cells, below)
     return has_units and bool(below) and not is_data
-
-
-def _worded(rows: Sequence[Record]) -> set[int]:
-    columns = itertools.zip_longest(*(cells for _, cells in rows), fillvalue="")
-    return {
-        position
-        for position, cells in enumerate(columns)
-        if not any(map(is_number, cells)) and not all(map(is_missing, cells))
-    }
 
 
 def _trimmed(records: Iterable[Record]) -> Iterator[Record]:
@@ -169,18 +182,30 @@ def _read(path: Path, settings: TableSettings) -> Sheet:
     if settings.delimiter:
         return read_sheet(path, _splits_off_numbers, DELIMITERS[settings.delimiter])
     sheet = read_sheet(path, _splits_off_numbers, list(DELIMITERS.values()))
+    if _splits_off_numbers(sheet):
+        return sheet
+    return max((replace(sheet, delimiter=each) for each in DELIMITERS.values()), key=_regular_rows)
+
+
+def _perhaps_spaced(sheet: Sheet) -> Sheet:
+    """Spaces may be the real delimiter of a table that also splits at tabs or commas."""
     by_spaces = replace(sheet, delimiter=SPACES)
     if sheet.delimiter not in "\t," or not _splits_off_numbers(by_spaces):
         return sheet
     rows, spaced = _with_numbers(sheet), _with_numbers(by_spaces)
     if sheet.delimiter == "\t":  # Aligned by hand, with runs of tabs or with spaces among them.
         return by_spaces if len(set(map(len, spaced))) == 1 < len(set(map(len, rows))) else sheet
-    if all(is_number(cell) for cells in spaced for cell in cells if "," in cell):
+    if all(is_number(cell) and cell[-1] != "," for cells in spaced for cell in cells if "," in cell):
         raise NbnnError(
-            f"{path}: the commas in {' '.join(spaced[-1])[:60]!r} could be decimal marks or could separate "
-            f"the cells. Give --delimiter space or --delimiter comma."
+            f"{sheet.path}: the commas in {' '.join(spaced[-1])[:60]!r} could be decimal marks or could "
+            "separate the cells. Give --delimiter space or --delimiter comma."
         )
     return sheet
+
+
+def _regular_rows(sheet: Sheet) -> int:
+    """How many of the first rows fall into the same number of cells, other than one."""
+    return max(Counter(len(cells) for _, cells in sheet.head if len(cells) > 1).values(), default=0)
 
 
 def _with_numbers(sheet: Sheet) -> list[list[str]]:

@@ -1,7 +1,10 @@
-"""Numbers as tables spell them: 1,234.5 or 1.234,5, and the cells that could be either."""
+"""Cells as tables spell them: numbers such as 1,234.5 or 1.234,5, words, and marks for missing values."""
 
 import math
 import re
+import unicodedata
+
+from nbnn_cli.inputs.labels import is_no_label
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."})
 """How tables mark a cell that has no value, in lower case."""
@@ -34,4 +37,11 @@ def is_number(cell: str) -> bool:
 
 
 def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in _MISSING
+    """In a column of numbers."""
+    return cell.strip().lower() in _MISSING or is_no_label(cell.strip())
+
+
+def word(cell: str) -> str:
+    """One spelling for `TRUE` and `True`, or `2` and `2.0`. Empty for `NA`, but not for `none`."""
+    cell = unicodedata.normalize("NFKC", cell).strip().removesuffix(".")
+    return "" if is_no_label(cell) else re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell.casefold())

@@ -1,4 +1,4 @@
-"""Reading a table of numeric features and class labels."""
+"""Reading a table of features and class labels."""
 
 import itertools
 import unicodedata
@@ -6,60 +6,123 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.bayes.settings import DECIMAL_MARKS, TableSettings
+from nbnn_cli.bayes.identifiers import is_identifier
+from nbnn_cli.bayes.settings import DECIMAL_MARKS, LABEL_NAMES, TableSettings
 from nbnn_cli.bayes.table_columns import Columns, columns_like, training_columns
 from nbnn_cli.bayes.table_layout import Layout, read_layout
-from nbnn_cli.bayes.table_numbers import is_number, number
-from nbnn_cli.core.errors import NbnnError, counted
-from nbnn_cli.inputs.columns import plain_name
+from nbnn_cli.bayes.table_numbers import is_missing, is_number, number, word
+from nbnn_cli.core.errors import NbnnError, counted, listed
+from nbnn_cli.inputs.labels import is_no_label, respellings
 from nbnn_cli.inputs.sheets import SPACES
 from nbnn_cli.runtime.progress import log
 
 NO_LABEL = -1
 
-_ROW_NUMBER_NAMES = ("id", "index", "idx", "row", "rowid", "rownames", "no", "nr", "unnamed:0", "")
-_FEW_ROWS = 20
+_FEW_CATEGORIES = 10
+"""Up to this many distinct cells, such as 2, 3, 4 and `5more`, are categories even if most are numbers."""
 
-_Cells = tuple[NDArray[np.float64], NDArray[np.intp], list[str]]
-"""The values, and each row's label as a position in the list of labels as they were spelt."""
+_MANY_TEXTS = 8
+"""This many distinct texts, and one for every ten numbers, are codes such as `113` and `PC 17`."""
+
+
+class _Cells(NamedTuple):
+    values: NDArray[np.float64]
+    words: dict[str, list[str]]
+    labels: NDArray[np.intp]
+    """Positions in `spellings`."""
+    spellings: list[str]
 
 
 @dataclass(frozen=True)
 class Table:
     columns: Columns
     values: NDArray[np.float64]
-    """(rows, features), all finite."""
+    """(rows, features). NaN is a missing value, and a word is its position in `columns.words`."""
     classes: list[str]
     labels: NDArray[np.intp]
     """Positions in `classes`. Only a table that is read to be predicted may hold NO_LABEL."""
 
+    @property
+    def nominal(self) -> NDArray[np.bool_]:
+        return np.array([name in self.columns.words for name in self.columns.features])
+
 
 def read_table(path: Path, settings: TableSettings, like: Columns | None = None) -> Table:
     """Read a table to train on, or given the columns that a model was trained on, one to predict."""
-    layout = read_layout(path, settings)
-    if like is None:
-        columns = training_columns(path, layout, settings)
-    else:
-        columns = columns_like(path, layout, settings, like)
-    cells = _plain_cells(layout, columns, settings)
-    values, codes, spelt = cells or _any_cells(path, layout, columns, settings, like is None)
-    if like is None and not settings.features:
-        columns, values = _without_row_numbers(path, columns, values)
+    layout = read_layout(path, settings, like.features if like else ())
+    columns = columns_like(path, layout, settings, like) if like else training_columns(path, layout, settings)
+    cells = _plain_cells(layout, columns, settings) or _any_cells(path, layout, columns, settings, not like)
 
-    names = [unicodedata.normalize("NFC", name.strip()) for name in spelt]
+    names = [unicodedata.normalize("NFC", name.strip()) for name in cells.spellings]
+    meant = respellings(names)
+    names = ["" if is_no_label(name) else meant.get(name, name) for name in names]
     classes = sorted(set(names) - {""})
     positions = {name: position for position, name in enumerate(classes)}
-    table = Table(
-        columns, values, classes, np.array([positions.get(name, NO_LABEL) for name in names])[codes]
-    )
+    labels = np.array([positions.get(name, NO_LABEL) for name in names])[cells.labels]
+    table = Table(replace(columns, words=cells.words), cells.values, classes, labels)
     if layout.header is None and settings.header is None:
         _refuse_numeric_header(path, layout, table)
+    if like is None:
+        table = _for_training(path, table, settings, layout)
+    if (gaps := np.isnan(table.values)).any():
+        where = listed(repr(table.columns.features[at]) for at in np.flatnonzero(gaps.any(axis=0)))
+        missing = counted(gaps.sum(), "missing value")
+        log.info(f"{path}: {missing} in {where}. Those rows are judged by their other features.")
     return table
+
+
+def _for_training(path: Path, table: Table, settings: TableSettings, layout: Layout) -> Table:
+    """Without the rows that have no label, and unless the features were named, without identifiers."""
+    columns, labelled = table.columns, table.labels != NO_LABEL
+    if not labelled.all():
+        log.warning(f"{path}: left out {counted((~labelled).sum(), 'row')} with no {columns.label!r}.")
+    each = zip(columns.features, table.values.T, table.nominal, strict=True)
+    kept = np.array([bool(settings.features) or not is_identifier(*column) for column in each])
+    if kept.any() and not kept.all():
+        log.warning(
+            f"{path}: left out {listed(map(repr, itertools.compress(columns.features, ~kept)))}, taken for "
+            "ids or remarks. To use such a column, name it in --features."
+        )
+    if not kept.any():
+        log.warning(f"{path} has no features but what seem to be ids, so scores on it may mean nothing.")
+        kept[:] = True
+    features = list(itertools.compress(columns.features, kept))
+    words = {name: columns.words[name] for name in features if name in columns.words}
+    is_guess = not (layout.label or settings.label or (columns.label or "").casefold() in LABEL_NAMES)
+    is_numeric = _positions(columns)[-1] not in layout.nominal and all(map(is_number, table.classes))
+    if is_guess and words and is_numeric and len(table.classes) > 2:
+        raise NbnnError(
+            f"{path}: the label could be the last column, {columns.label!r}, or the words in "
+            f"{listed(map(repr, words))}. Name it with --label."
+        )
+    if is_guess and words:
+        log.info(f"{path}: took the last column, {columns.label!r}, for the label. --label names another.")
+    values, labels = table.values[np.ix_(labelled, kept)], table.labels[labelled]
+    for name, column in zip(features, values.T, strict=True):
+        if name in words and _tells_the_class(gaps := np.isnan(column), labels):
+            log.info(f"{path}: a gap in {name!r} says something of the class, and so counts as a word.")
+            column[gaps], words[name] = len(words[name]), [*words[name], ""]
+    return Table(replace(columns, features=features, words=words), values, table.classes, labels)
+
+
+def _tells_the_class(gaps: NDArray[np.bool_], labels: NDArray[np.intp]) -> bool:
+    """Whether the classes differ in their share of gaps, by a chi-squared test at 0.01%."""
+    from scipy.stats import chi2_contingency
+
+    counts = np.array([np.bincount(labels, each) for each in (gaps, ~gaps)])
+    return bool(counts.any(axis=1).all() and chi2_contingency(counts).pvalue < 1e-4)
+
+
+def _positions(columns: Columns) -> list[int]:
+    """Of the features, and last of the label. If there is none, that is one past the last column."""
+    positions = {name: position for position, name in enumerate(columns.names)}
+    label = len(columns.names) if columns.label is None else positions[columns.label]
+    return [*(positions[name] for name in columns.features), label]
 
 
 def _numbering() -> dict[str, int]:
@@ -71,11 +134,9 @@ def _plain_cells(layout: Layout, columns: Columns, settings: TableSettings) -> _
     """A regular table with decimal points, through NumPy's parser. None for one that needs a closer look."""
     if columns.label is None or settings.decimal == "comma" or _commas_are_likely(layout, settings):
         return None
-    spelt = _numbering()
-    features, label = (
-        [columns.names.index(name) for name in columns.features],
-        columns.names.index(columns.label),
-    )
+    spelt, (*features, label) = _numbering(), _positions(columns)
+    if columns.words or not set(layout.nominal).isdisjoint(features):
+        return None
     converters: dict[int | str, Callable[[str], Any]] = dict.fromkeys(
         set(range(layout.width)) - set(features), len
     )
@@ -88,10 +149,11 @@ def _plain_cells(layout: Layout, columns: Columns, settings: TableSettings) -> _
         )
     except ValueError:
         return None
-    odd_labels = any(not name.strip() or '"' in name or "\n" in name for name in spelt)
-    if odd_labels or cells.shape[1] != layout.width or not np.isfinite(cells).all():
+    # A stray quote makes one row of several lines.
+    shape = sum(1 for line in lines if line.strip()), layout.width
+    if any('"' in name for name in spelt) or cells.shape != shape or not np.isfinite(cells).all():
         return None
-    return cells[:, features], cells[:, label].astype(np.intp), list(spelt)
+    return _Cells(cells[:, features], {}, cells[:, label].astype(np.intp), list(spelt))
 
 
 def _commas_are_likely(layout: Layout, settings: TableSettings) -> bool:
@@ -100,11 +162,10 @@ def _commas_are_likely(layout: Layout, settings: TableSettings) -> bool:
 
 
 def _any_cells(
-    path: Path, layout: Layout, columns: Columns, settings: TableSettings, labelled: bool
+    path: Path, layout: Layout, columns: Columns, settings: TableSettings, training: bool
 ) -> _Cells:
     """Any table, with errors that name the row and column. Each distinct cell is parsed once."""
-    features = [columns.names.index(name) for name in columns.features]
-    label = layout.width if columns.label is None else columns.names.index(columns.label)
+    *features, label = _positions(columns)
     texts, spelt = _numbering(), _numbering()
     rows, cell_codes, label_codes = [], [], []
     for row, cells in layout.rows():
@@ -118,11 +179,6 @@ def _any_cells(
         cells += [""] * (layout.width + 1 - len(cells))
         if "\n" in cells[label].strip():
             raise NbnnError(f"{path}, row {row}: the label spans several lines. Look for an unclosed quote.")
-        if labelled and not cells[label].strip():
-            raise NbnnError(
-                f"{path}, row {row}, column {columns.label!r}: the label is missing. "
-                f"Fill it in, or remove the row."
-            )
         rows.append(row)
         cell_codes += [texts[cells[position]] for position in features]
         label_codes.append(spelt[cells[label]])
@@ -130,11 +186,50 @@ def _any_cells(
         raise NbnnError(f"{path} has a header and no rows. Add the data.")
     codes = np.reshape(cell_codes, (len(rows), len(features)))
 
-    def place(code: int) -> str:
-        row, feature = np.argwhere(codes == code)[0]
-        return f"{path}, row {rows[row]}, column {columns.features[feature]!r}"
+    if not training and (
+        skipped := sum(not line.strip(' ",;|\t\r\n') for line in layout.sheet.lines[rows[0] : rows[-1]])
+    ):
+        log.warning(f"{path}: skipped {counted(skipped, 'empty row')}, which the results do not count.")
+    cells, values, words = list(texts), np.empty(codes.shape), {}
+    has_number = np.array([is_number(cell) for cell in cells])
+    is_text = ~has_number & [not is_missing(cell) for cell in cells]
+    numeric = []
+    for at, (name, column) in enumerate(zip(columns.features, codes.T, strict=True)):
+        if name in columns.words or (
+            training and (features[at] in layout.nominal or _are_words(is_text, has_number, column))
+        ):
+            distinct, column = np.unique(column, return_inverse=True)
+            found = [word(cells[code]) for code in distinct]
+            words[name] = columns.words.get(name) or sorted(set(found) - {""})
+            numbers = {each: position for position, each in enumerate(words[name])}
+            values[:, at] = np.array([numbers.get(each, np.nan) for each in found])[column]
+            if new := sorted(set(found) - {"", *numbers}):
+                log.warning(
+                    f"{path}: {name!r} never was {listed(map(repr, new))} in training: taken as missing."
+                )
+        else:
+            numeric.append(at)
+    distinct = np.flatnonzero(np.bincount(codes[:, numeric].ravel(), minlength=len(cells)))
 
-    return _numbers(list(texts), place, layout, settings)[codes], np.array(label_codes), list(spelt)
+    def place(position: int) -> str:
+        row, feature = np.argwhere(codes[:, numeric] == distinct[position])[0]
+        return f"{path}, row {rows[row]}, column {columns.features[numeric[feature]]!r}"
+
+    by_code = np.empty(len(cells))
+    by_code[distinct] = _numbers([cells[code] for code in distinct], place, layout, settings)
+    values[:, numeric] = by_code[codes[:, numeric]]
+    return _Cells(values, words, np.array(label_codes), list(spelt))
+
+
+def _are_words(is_text: NDArray[np.bool_], has_number: NDArray[np.bool_], codes: NDArray[np.intp]) -> bool:
+    """Whether a column holds words. Otherwise text in it, such as `<0.1` among measurements, is an error."""
+    if not is_text[codes].any():
+        return False
+    distinct, counts = np.unique(codes, return_counts=True)
+    is_repeated = len(distinct) <= _FEW_CATEGORIES and 2 * len(distinct) <= len(codes)
+    texts, numbers = is_text[distinct].sum(), has_number[distinct].sum()
+    are_codes = texts >= _MANY_TEXTS and 10 * texts > numbers
+    return bool(texts > numbers or are_codes or (is_repeated and counts[is_text[distinct]].max() > 1))
 
 
 def _numbers(
@@ -145,42 +240,26 @@ def _numbers(
     readings = {mark: np.array([number(text, mark) for text in texts]) for mark in marks}
     mark = min(readings, key=lambda mark: np.isnan(readings[mark]).sum())
     values = readings[mark]
-    if np.isnan(values).any():
-        code = int(np.isnan(values).argmax())
+    known = np.array([not is_missing(text) for text in texts], bool)
+    if np.isnan(values[known]).any():
+        code = int((np.isnan(values) & known).argmax())
         text = texts[code].strip()
-        if not text:
-            raise NbnnError(f"{place(code)}: the cell is empty. Fill it in, or remove the row.")
         if is_number(text):
             raise NbnnError(
                 f"{place(code)}: {text!r} is not written with a decimal {mark}. Use one throughout."
             )
         raise NbnnError(
-            f"{place(code)}: {text[:40]!r} is not a number. Correct it, or if the column is no feature, "
-            f"choose the columns with --features and --label."
+            f"{place(code)}: {text[:40]!r} is not a number. Correct it, empty the cell, or if the column "
+            f"is no feature, choose the columns with --features and --label."
         )
-    if len(readings) > 1 and not any(np.isnan(other).any() for other in readings.values()):
-        for code in np.flatnonzero(readings["point"] != readings["comma"]).tolist():
+    if len(readings) > 1 and not any(np.isnan(other[known]).any() for other in readings.values()):
+        for code in np.flatnonzero((readings["point"] != readings["comma"]) & known).tolist():
             if "," in texts[code] or _commas_are_likely(layout, settings):
                 raise NbnnError(
                     f"{place(code)}: {texts[code].strip()!r} is {readings['point'][code]:g} with "
                     f"--decimal point and {readings['comma'][code]:g} with --decimal comma. Give one."
                 )
     return values
-
-
-def _without_row_numbers(
-    path: Path, columns: Columns, values: NDArray[np.float64]
-) -> tuple[Columns, NDArray[np.float64]]:
-    """In a table that is sorted by class, a column that numbers the rows would seem the best feature."""
-    if len(columns.features) < 2 or len(values) < 3 or not (np.diff(values[:, 0]) == 1).all():
-        return columns, values
-    first, *others = columns.features
-    if plain_name(first) in _ROW_NUMBER_NAMES:
-        log.warning(f"{path}: left out {first!r}, which numbers the rows. To use it, give --features.")
-        return replace(columns, features=others), values[:, 1:]
-    if len(values) > _FEW_ROWS:
-        log.warning(f"{path}: {first!r} seems only to number the rows. If so, leave it out of --features.")
-    return columns, values
 
 
 def _refuse_numeric_header(path: Path, layout: Layout, table: Table) -> None:

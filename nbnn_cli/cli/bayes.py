@@ -80,7 +80,7 @@ def bayes() -> None:
 @_histogram_options
 @_table_options
 def fit(table: Path, output: Path, **options: Any) -> None:
-    """Count a table of numbers and labels into a model.
+    """Count a table of numbers, words and labels into a model.
 
     Cross-validation chooses whichever of the mode, the bins, the smoothing, the blur and the rule for unseen
     cells are not given.

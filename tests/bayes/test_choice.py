@@ -39,7 +39,21 @@ def chessboard(rows, columns, seed=0):
 @pytest.mark.parametrize("name", ["Iris", "Wine", "Breast cancer"])
 def test_the_choice_is_within_three_points_of_gaussian_nb(name):
     rates = accuracies(*TABLES[name](), shuffles=1)
-    assert rates["Chosen"] > max(rates["GaussianNB"] - 3, 90)
+    assert rates["Chosen"] > max(rates["scikit-learn"] - 3, 90)
+
+
+def test_words_and_gaps_are_within_two_points_of_scikit_learn():
+    rates = accuracies(*TABLES["Words and gaps"](), shuffles=1)
+    assert rates["Chosen"] > max(rates["scikit-learn"] - 2, 85)
+
+
+@pytest.mark.parametrize("skew", [np.exp, lambda z: 1000 - np.exp(z), lambda z: np.floor(np.exp(z)), np.sinh])
+def test_a_skewed_column_does_about_as_well_as_the_best_threshold(table, accuracy, skew):
+    labels = np.arange(1200) % 2
+    normal = np.random.default_rng(0).normal(2 * labels - 1)
+    values = skew(3 * normal)[:, None]
+    train, test = table(values[:600], labels[:600]), table(values[600:], labels[600:], "test.csv")
+    assert accuracy(train, test) > np.mean((normal[600:] > 0) == labels[600:]) - 0.04
 
 
 @pytest.mark.parametrize(

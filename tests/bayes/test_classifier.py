@@ -102,3 +102,26 @@ def test_subsets_in_any_order_equal_their_own_models(settings):
         np.testing.assert_allclose(
             log_likelihoods(subset), model.over(subset).log_likelihoods(cells[:, subset])
         )
+
+
+@pytest.mark.parametrize("independent", [False, True])
+def test_a_row_with_gaps_is_judged_by_the_rows_that_have_its_other_features(rows, independent):
+    values, labels = np.where(np.random.default_rng(0).random((600, 3)) < 0.2, np.nan, rows[0]), rows[1]
+    model = fitted(values, labels, independent=independent, smoothing=1)
+    found = model.log_likelihoods(cells := model.grid.cells(values[:60]))
+    for row, logs in zip(values, found, strict=False):
+        known = np.flatnonzero(~np.isnan(row))
+        expected = np.full(3, float(len(known) > 0))
+        for part in known[:, None] if independent else [known]:
+            same, whole = (values[:, part] == row[part]).all(axis=1), ~np.isnan(values[:, part]).any(axis=1)
+            expected *= (np.bincount(labels, same) + 1) / (np.bincount(labels, whole) + 6 ** len(part))
+        np.testing.assert_allclose(np.exp(logs), expected)
+    by_subset = SubsetLikelihoods.of(model, cells)((0, 2))
+    np.testing.assert_allclose(by_subset, model.over([0, 2]).log_likelihoods(cells[:, [0, 2]]))
+
+
+@pytest.mark.parametrize("blur", [0, 0.5])
+def test_a_feature_that_a_class_or_all_rows_lack_rules_nothing_out(blur):
+    values = [[0, 1, np.nan], [0, 2, np.nan], [5, np.nan, np.nan]]
+    model = fitted(values, [0, 0, 1], independent=True, blur=blur)
+    assert model.predict(np.array([[5.0, 1, 1], [0, 2, np.nan]])).labels.tolist() == [1, 0]

@@ -40,6 +40,15 @@ def content(path, **settings):
         "sep=;\n" + CLEAN.replace(",", ";"),
         f"```csv\n{CLEAN}```\n",
         CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", ", "),
+        "% Wine\n@RELATION r\n@ATTRIBUTE 'a a' INTEGER\n@attribute\tb real\n"
+        "@attribute kind {rosé,'007'}\n@DATA\n"
+        + ROWS,
+        "@relation r\n@attribute a real\n@attribute b real\n@attribute c {007,rosé}\n@data\n"
+        "{0 1.5,1 -2,2 rosé}\n{0 3.25,1 1200}\n% Sparse\n{0 4}\n{0 5,1 1,2 rosé}\n",
+        "kind\ta\tb\tm\nd\tc\tcontinuous\tc\nclass\t\t\tmeta\n"
+        "rosé\t1.5\t-2\t1\n007\t3.25\t1200\t1\n007\t4\t0\t2\nrosé\t5\t1\t1\n",
+        ("a,b,kind\nc,c,rosé 007\n,,\n" + ROWS).replace(",", "\t"),
         "Class,a,b\nrosé,1.5,-2\n007,3.25,1200\n007,4,0\nrosé,5,1\n",
     ],
 )
@@ -70,12 +79,15 @@ def test_a_header_may_look_a_little_like_a_row(saved, header):
     assert (table.columns.names, table.values.tolist()) == (header.split(","), VALUES)
 
 
-def test_a_column_of_remarks_is_left_out_once_the_label_is_known(saved, caplog):
-    path = saved("t.csv", CLEAN.replace("\n", ",seen\n"))
-    with pytest.raises(NbnnError, match=r"'kind'.*--label"):
-        content(path)
+def test_a_column_of_remarks_is_left_out(saved, caplog):
+    path = saved("t.csv", "a,b,kind,note\n" + "".join(f"{row},by {row[0]}a\n" for row in ROWS.split()))
     assert content(path, label="kind") == (VALUES, LABELS)
-    assert "left out 'seen'" in caplog.text
+    assert "left out 'note'" in caplog.text
+
+
+def test_a_last_column_of_numbers_is_not_guessed_to_be_the_label_beside_words(saved):
+    with pytest.raises(NbnnError, match=r"last column, 'b', or the words in 'kind'.*--label"):
+        content(saved("t.csv", "kind,a,b\nx,1.5,1\nx,2.5,2\ny,3.5,3\n"))
 
 
 def test_columns_are_chosen_by_name_or_position(saved):
@@ -89,11 +101,8 @@ def test_columns_are_chosen_by_name_or_position(saved):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (CLEAN.replace("1200", ""), "row 3, column 'b': the cell is empty"),
-        (CLEAN.replace("1200", "NaN"), "row 3, column 'b': 'NaN' is not a number"),
-        (CLEAN.replace("1.5", "#DIV/0!"), "row 2, column 'a': '#DIV/0!' is not a number"),
-        (ROWS.replace("1.5", "#N/A"), "row 1, column 'x1': '#N/A' is not a number"),
-        (CLEAN.replace("0,007", "0,", 1), "row 3, column 'kind': the label is missing"),
+        ("@relation r\n@attribute a real\n@attribute b {x}\n@data\n1,y\n", "not valid ARFF.*line 5"),
+        ('a,label,note\n1,x,ok\n2,y,"odd\n3,x,ok\n4,y,ok\n', "line 3: a double quote"),
         ("c,result\n<0.1,neg\n0.2,neg\n5,pos\n", "row 2, column 'c': '<0.1' is not a number"),
         ("c,result\n<0.1,rare\n0.2,neg\n5,pos\n", "row 2, column 'c': '<0.1' is not a number"),
         ("c,result\nND,neg\nlow,pos\n0.2,neg\n5,pos\n", "row 2, column 'c': 'ND' is not a number"),
@@ -102,7 +111,7 @@ def test_columns_are_chosen_by_name_or_position(saved):
         ("a;b\n1.200;x\n3.400;y\n", "1.2 with --decimal point and 1200 with --decimal comma"),
         ("0,1,2\n5,6,0\n7,8,1\n", "--header or --no-header"),
         ("a,a,b\n1,2,x\n", "two columns called 'a'"),
-        ("", "no rows of numbers"),
+        ("", "has no rows"),
     ],
 )
 def test_a_bad_table_is_named_with_the_cause(saved, text, cause):
@@ -128,11 +137,70 @@ def test_numbers_are_read_exactly(scratch, values, style, header):
     ),
     header=st.sampled_from([None, True, False]),
 )
-def test_any_text_gives_finite_numbers_or_a_named_error(scratch, text, header):
+def test_any_text_gives_numbers_or_a_named_error(scratch, text, header):
     (scratch / "any.txt").write_text("\n".join(map(",".join, text)))
     try:
         values, labels = content(scratch / "any.txt", header=header)
     except NbnnError as error:
         assert "any.txt" in str(error)
     else:
-        assert np.isfinite(values).all() and len(values) == len(labels)
+        assert not np.isinf(values).any() and len(values) == len(labels)
+
+
+@pytest.mark.parametrize("mark", ["", "?", "NA", "nan", "#N/A", "#DIV/0!"])
+@pytest.mark.parametrize("text", [CLEAN, ROWS])
+def test_a_gap_is_nan_and_a_row_without_a_label_is_left_out(saved, caplog, text, mark):
+    values, labels = content(saved("t.csv", text.replace("1.5", mark) + f"7,7,{mark}\n"))
+    np.testing.assert_equal(values, [[np.nan, -2], *VALUES[1:]])
+    assert labels == LABELS and "left out 1 row" in caplog.text
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t", " "])
+@pytest.mark.parametrize("top", ["", "sky,windy,play\n", "Weather\n\nsky,windy,play\n"])
+def test_a_table_of_words(saved, top, delimiter):
+    text = top + "sunny,TRUE,no\nSunny,False,yes\nnone,?,yes\nrainy,true,no\n"
+    table = read_table(saved("t.csv", text.replace(",", delimiter)), TableSettings())
+    assert list(table.columns.words.values()) == [["none", "rainy", "sunny"], ["false", "true"]]
+    np.testing.assert_equal(table.values, [[2, 1], [2, 0], [0, np.nan], [1, 1]])
+    assert table.columns.label == ("play" if top else "x3")
+
+
+def test_a_few_categories_may_be_mostly_numbers(saved):
+    text = "doors,label\n" + "2,a\n3,b\n4.0,a\n5more,b\n" * 2
+    assert read_table(saved("t.csv", text), TableSettings()).columns.words == {
+        "doors": ["2", "3", "4", "5more"]
+    }
+
+
+@pytest.mark.parametrize(("step", "words"), [(2, ["a", ""]), (3, ["a"])])
+def test_gaps_among_words_count_as_a_word_if_they_follow_the_class(saved, step, words):
+    text = "boat,label\n" + "".join(f"{'a' * bool(row % step)},{row % 2}\n" for row in range(60))
+    assert read_table(saved("t.csv", text), TableSettings()).columns.words == {"boat": words}
+
+
+RANDOM = np.random.default_rng(0)
+COUNT = np.arange(1, 121)
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "is_id"),
+    [
+        ("x", COUNT + (COUNT > 40), True),
+        ("x", RANDOM.permutation(np.cumsum(RANDOM.integers(1, 9, 120))), True),
+        ("x", RANDOM.permutation(COUNT + 1000 * (COUNT > 60)), True),
+        ("x", np.r_[COUNT[:-1], 7], True),
+        ("x", np.cumsum(RANDOM.integers(1, 9999, 120)), True),
+        ("Serial no.", RANDOM.permutation(COUNT**3), True),
+        ("subjectID", COUNT // 4, True),
+        ("x", [f"P-{number}" for number in COUNT], True),
+        ("ID", RANDOM.random(120), False),  # An inner diameter.
+        ("lipid", RANDOM.integers(100, 200, 120), False),
+        ("x", RANDOM.integers(0, 10**6, 120), False),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_id_is_no_feature_unless_it_is_named(saved, name, column, is_id):
+    text = f"a,{name},label\n" + "".join(f"0.5,{cell},{at // 60}\n" for at, cell in enumerate(column))
+    path = saved("t.csv", text)
+    assert read_table(path, TableSettings()).columns.features == ["a", name][: 2 - is_id]
+    assert read_table(path, TableSettings(features=(name,))).columns.features == [name]

@@ -133,7 +133,7 @@ def test_labels_that_mark_a_gap_or_a_total_are_named(nbnn, saved, tmp_path):
         "t.csv", "x,label\n1,none\n2,none\n5,average\n6,average\n3,N/A\n4,?\n21,Grand Total\n3.5,Mean\n"
     )
     said = nbnn("bayes", "fit", table, "-o", tmp_path / "model.h5").stderr
-    assert re.findall(r"'(.*?)' \(", said) == ["?", "Grand Total", "Mean", "N/A"]
+    assert re.findall(r"'(.*?)' \(", said) == ["Grand Total", "Mean"] and "left out 2 rows" in said
 
 
 @pytest.mark.parametrize("header", ["a,b,Kind", "A,B,KIND", "a,b,class"])
@@ -147,3 +147,58 @@ def test_predict_says_why_it_gives_no_scores(nbnn, table, saved, tmp_path):
     nbnn("bayes", "fit", table, "--features", "a,b", "-o", tmp_path / "model.h5")
     said = nbnn("bayes", "predict", tmp_path / "model.h5", saved("new.csv", "a,b,truth\n0,1,007\n")).stderr
     assert "no column 'kind'. To score against truth, give --label" in said
+
+
+@pytest.fixture
+def predicted(nbnn, saved, tmp_path):
+    """Fits one table and predicts another. Returns the labels, and what was said."""
+
+    def run(known, new, *options, code=0):
+        nbnn("bayes", "fit", saved("known.csv", known), *options, "-o", tmp_path / "m.h5")
+        result = nbnn(
+            "bayes", "predict", tmp_path / "m.h5", saved("new.csv", new), "-o", tmp_path / "l.csv", code=code
+        )
+        lines = [] if code else (tmp_path / "l.csv").read_text().splitlines()[1:]
+        return [line.split(",")[1] for line in lines], result.output
+
+    return run
+
+
+MIXED = "size,colour,label\n" + "1.5,red,1\n8.5,green,2\n" * 4
+
+
+def test_gaps_and_new_words_leave_the_row_to_its_other_features(predicted):
+    labels, said = predicted(MIXED, "colour,size,label\nGREEN,NA,2.0\n,8.5,2.0\nblue,8.5,?\n,,\nred,,1.0\n")
+    assert labels == ["2", "2", "2", "1"] and "On 3 labelled rows: accuracy 1.0000" in said
+    assert "'colour' never was 'blue'" in said and "skipped 1 empty row" in said
+
+
+def test_predict_says_how_it_takes_a_table_without_a_header(predicted):
+    labels, said = predicted(MIXED, "8.5,green\n1.5,red\n")
+    assert labels == ["2", "1"] and "has no header, so its columns are taken for size, colour" in said
+
+
+def test_columns_that_are_named_by_numbers(predicted):
+    known = "450,550,label\n" + "1.5,20.5,a\n8.5,10.5,b\n" * 4
+    assert predicted(known, "550.0,450.0\n10.5,8.5\n20.5,1.5\n", "--header")[0] == ["b", "a"]
+    assert "Give --header or --no-header" in predicted(known, "450,560\n8.5,10.5\n", "--header", code=1)[1]
+
+
+def test_arff_columns_are_found_by_name(predicted):
+    def arff(first, second, rows):
+        return (
+            f"@relation r\n@attribute {first}\n@attribute class {{1,2}}\n@attribute {second}\n@data\n{rows}"
+        )
+
+    known = arff("size real", "kind {5,6}", "1.5,1,5\n8.5,2,6\n" * 4)
+    assert predicted(known, arff("kind {5,6}", "size real", "6,?,?\n?,?,1.5\n"))[0] == ["2", "1"]
+
+
+def test_a_study_of_words_gaps_and_skewed_values_is_drawn(study, saved, tmp_path):
+    sizes = np.exp(np.random.default_rng(0).normal(0, 3, 60))
+    rows = (
+        f"{size if at % 7 else ''},{('red', 'green')[at % 2]},{at % 2}\n" for at, size in enumerate(sizes)
+    )
+    result, _ = study(saved("t.csv", "size,colour,label\n" + "".join(rows)), "--report", tmp_path / "r.html")
+    assert (result["best"]["features"], result["holdout"]["min_class_accuracy"]) == (["colour"], 1)
+    assert "The best pair: size and colour" in (tmp_path / "r.html").read_text()

@@ -1,0 +1,66 @@
+"""Tables that declare their columns: Weka's ARFF, and Orange's three rows of names, types and roles."""
+
+import csv
+import io
+import re
+from typing import NamedTuple
+
+import arff
+
+from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.inputs.sheets import Sheet
+
+_NOT_ARFF_COMMENT = re.compile(r"\s*[^%\s]")
+_ARFF_TYPES = re.compile(r"""(?im)^(@attribute +('.*?'|".*?"|\S+) +)(date|integer|numeric|real)\b.*""")
+_ORANGE_NUMBERS, _ORANGE_TEXT = {"c", "continuous"}, {"d", "discrete", "s", "string", "text", "t", "time"}
+_ORANGE_ROLES = {"", "class", "c", "meta", "m", "ignore", "i", "weight", "w"}
+
+
+class Declared(NamedTuple):
+    sheet: Sheet
+    names: list[str]
+    """Empty for a column that is declared to be no feature and no label."""
+    first_line: int
+    """Of the rows."""
+    nominal: set[int]
+    label: str | None = None
+
+
+def declared(sheet: Sheet) -> Declared | None:
+    """None for a table that is in neither form."""
+    first = next(filter(_NOT_ARFF_COMMENT.match, sheet.lines), "")
+    return _arff(sheet) if first.lstrip().lower().startswith(("@relation", "@attribute")) else _orange(sheet)
+
+
+def _arff(sheet: Sheet) -> Declared:
+    """The library reads sparse rows, quotes and comments. The rows go on as CSV, like any other table's."""
+    text = "\n".join(line.strip().replace("\t", " ") for line in sheet.lines)
+    try:
+        content = arff.loads(_ARFF_TYPES.sub(r"\1string", text))  # It has no dates, and rounds integers.
+    except (arff.ArffException, ValueError) as error:
+        raise NbnnError(f"{sheet.path} is not valid ARFF: {error} Correct it, or save it as CSV.") from error
+    stream = io.StringIO(newline="")
+    csv.writer(stream).writerows(["?" if cell is None else cell for cell in row] for row in content["data"])
+    stream.seek(0)
+    names = [name for name, _ in content["attributes"]]
+    nominal = {at for at, (_, kind) in enumerate(content["attributes"]) if isinstance(kind, list)}
+    return Declared(Sheet(sheet.path, stream.readlines(), ","), names, 1, nominal)
+
+
+def _orange(sheet: Sheet) -> Declared | None:
+    """A type may also be the list of a column's words, with spaces between them."""
+    if len(sheet.head) < 3:
+        return None
+    names, types, roles = ([cell.strip() for cell in row.cells] for row in sheet.head[:3])
+    roles = [role.partition(" ")[0] for role in roles] if sheet.head[2].line == 3 else []
+    known = [kind in _ORANGE_NUMBERS | _ORANGE_TEXT for kind in types]
+    listed = all(is_known or " " in kind for is_known, kind in zip(known, types, strict=True))
+    if not (any(known) and listed and set(roles) <= _ORANGE_ROLES) or sheet.delimiter not in "\t,":
+        return None
+    if max(map(len, types)) == 1 and sheet.head[3:] and max(map(len, sheet.head[3].cells)) == 1:
+        return None  # Rows of single letters, some of which are `c` and `d`.
+    role_of = dict(zip(names, (role[:1] for role in roles), strict=False))
+    label = next((name for name in names if role_of.get(name) == "c"), None)
+    names = [name if role_of.get(name, "") in "c" else "" for name in names]
+    nominal = {at for at, kind in enumerate(types) if kind not in _ORANGE_NUMBERS}
+    return Declared(sheet, names, 4, nominal, label)
