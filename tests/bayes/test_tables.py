@@ -42,8 +42,7 @@ def content(path, **settings):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", ", "),
         "% Wine\n@RELATION r\n@ATTRIBUTE 'a a' INTEGER\n@attribute\tb real\n"
-        "@attribute kind {rosé,'007'}\n@DATA\n"
-        + ROWS,
+        "@attribute kind {rosé,'007'}\n@DATA\n" + ROWS,
         "@relation r\n@attribute a real\n@attribute b real\n@attribute c {007,rosé}\n@data\n"
         "{0 1.5,1 -2,2 rosé}\n{0 3.25,1 1200}\n% Sparse\n{0 4}\n{0 5,1 1,2 rosé}\n",
         "kind\ta\tb\tm\nd\tc\tcontinuous\tc\nclass\t\t\tmeta\n"

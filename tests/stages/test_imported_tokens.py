@@ -1,5 +1,6 @@
 """Our own tokens, saved as another tool would save them and imported, give our own results."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -66,17 +67,34 @@ def assert_alike(ours, theirs):
         assert next(values) == pytest.approx(next(values), abs=tolerance)
 
 
-@pytest.mark.parametrize("layout", ["grid", "points"])
-def test_a_classifier_through_the_stages(both, run, rows, layout):
-    both(layout)
+def test_a_classifier_through_the_stages(both, run, rows):
+    both("points")
     assert_alike(*(staged_table(run, rows, name) for name in ("ours", "theirs")))
 
 
-@pytest.mark.parametrize("layout", ["grid", "points"])
-def test_a_detector_through_the_stages(both, run, rows, layout):
-    both(layout, "--annotations boxes.csv")
+def test_a_detector_through_the_stages(both, run, rows):
+    both("points", "--annotations boxes.csv")
     ours, theirs = (
         staged_table(run, rows, name, "--object red --object blue") for name in ("ours", "theirs")
     )
     assert sum(bool(row["x0"]) for row in theirs) >= 4
+    assert_alike(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("annotations", "one_class"), [("", False), ("--annotations boxes.csv", False), ("", True)]
+)
+def test_train_and_predict(both, run, rows, tmp_path, annotations, one_class):
+    """A classifier, a detector, and a model of one class."""
+    if one_class:
+        for name in ("red", "blue"):
+            shutil.rmtree(tmp_path / "photos" / name)
+    both("grid", annotations)
+    reject = "" if one_class else "--reject 0"
+    for name in ("ours", "theirs"):
+        run(f"train {name}.h5 -o {name}-model.h5")
+        run(f"predict {name}-model.h5 {name}-new.h5 --csv {name}.csv --report {name}.html {reject}")
+    ours, theirs = rows(Path("ours.csv")), rows(Path("theirs.csv"))
+    assert len({row["label"] for row in theirs}) > 1
+    assert not annotations or any(row["x0"] for row in theirs)
     assert_alike(ours, theirs)
