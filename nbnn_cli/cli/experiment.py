@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from nbnn_cli.cli.options import PATH, jobs_option
+from nbnn_cli.cli.options import PATH, cache_option, jobs_option
 from nbnn_cli.core.settings import require
 from nbnn_cli.experiments.settings import EXECUTORS
 from nbnn_cli.search.backends import AUTO, BACKENDS
@@ -43,6 +43,7 @@ from nbnn_cli.search.backends import AUTO, BACKENDS
     show_default=True,
     help="Where stages run.",
 )
+@cache_option
 @jobs_option
 def experiment(config: Path, data: Path, out: Path, **options: Any) -> None:
     """Compare methods over several seeds, as a TOML file describes.

@@ -37,6 +37,7 @@ def run_experiment(
     dry_run: bool = False,
     keep: bool = False,
     executor: str = "local",
+    cache: Path | None = None,
     jobs: int | None = None,
 ) -> str:
     """Write the tables, the plot and the JSON under `out`. Returns the Markdown, or a dry run's plan."""
@@ -52,7 +53,7 @@ def run_experiment(
     outputs = {ending: out / f"{experiment.name}{ending}" for ending in _ENDINGS}
 
     work = out.resolve() / "work"
-    planned = Planner(tuple(cases), data.absolute(), work).plan()
+    planned = Planner(tuple(cases), data.absolute(), work, cache).plan()
     inputs = {data / name for case in cases for name in (case.general.source, case.split_file) if name}
     inputs |= {config, *(file for each in planned for file in each.photos.annotation_files)}
     kinds = {".csv": CSV, ".json": JSON}

@@ -18,6 +18,7 @@ from nbnn_cli.experiments.photo_sets import PhotoChoice, PhotoSet, photo_set, wr
 from nbnn_cli.experiments.settings import BASELINES, Case
 from nbnn_cli.experiments.tasks import Task
 from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.inputs.cache import cache_folder
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.stages.classify import classify
 from nbnn_cli.stages.detect import detect
@@ -61,10 +62,12 @@ class _Given:
 
 
 class Planner:
-    def __init__(self, cases: tuple[Case, ...], data: Path, work: Path) -> None:
+    def __init__(self, cases: tuple[Case, ...], data: Path, work: Path, cache: Path | None = None) -> None:
         self._cases, self._data, self._work = cases, data, work
         self._tasks: dict[Path, Task] = {}
         self._label, self._code = "", code_digest()
+        # Its own cache goes by the code too, since an edit to nbnn may change the descriptors.
+        self._cache = (cache_folder(cache) or work / "cache" / self._code).absolute()
         self._photo_set = functools.cache(photo_set)
         self._kinds = functools.cache(lambda settings: [asdict(kind) for kind in Extractor(settings).kinds])
 
@@ -170,6 +173,7 @@ class Planner:
             settings=settings,
             photo_settings=chosen,
             annotations=marks,
+            cache=self._cache,
         )
 
     def _photos(self, case: Case) -> PhotoSet:

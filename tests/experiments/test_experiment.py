@@ -135,6 +135,14 @@ def test_only_what_changed_runs_again(run, tmp_path):
     assert run(BASE)[1].count("extract") == 2
 
 
+def test_a_new_photo_is_the_only_one_described(run, tmp_path, described):
+    run(BASE + 'runs = 1\nclassifier = "plain"')
+    described.clear()
+    save(tmp_path / "photos/dots/new.png", texture("dots", np.random.default_rng(9)))
+    run(BASE + 'runs = 1\nclassifier = "plain"')
+    assert len(set(described)) == 1
+
+
 def test_a_new_version_of_a_descriptor_extracts_again(run, monkeypatch):
     from nbnn_cli.features import sift
 
