@@ -188,9 +188,9 @@ class Model:
         if labels is None:
             file = self._read.path if self._read else Path("model.h5")
             added = for_model(added, album.folder, are_far_apart(sources, album.folder), file)
-        trained = TrainingPhotos(trained, near).with_sketches(self._jobs)
+        sketched = functools.partial(TrainingPhotos(trained, near).sketched, jobs=self._jobs)
         updated = copy.copy(self)
-        updated._trained = trained.update(added, changes, Work("The model", self._jobs), priors)
+        updated._trained = trained.update(added, changes, Work("The model", self._jobs), priors, sketched)
         updated._extractor = self._extractor
         origin = {UPDATED_FROM: self._read.digest if self._read else ""}
         updated._header = replace(self._header, inputs=self._header.inputs | origin)

@@ -4,9 +4,10 @@ A held-out photo that finds its own copy among the references looks easy and fam
 be too good, and the threshold of novelty too tight.
 """
 
+import functools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -32,6 +33,8 @@ _SAME_PATCHES = {True: 0.85, False: 0.95}
 and for other descriptors."""
 _MOST_PATCHES = 64
 _MOST_CANDIDATES = 3
+_NEIGHBOURS = 32
+"""An update looks for a new photo's copies among so many photos, chosen by their mean descriptors."""
 _BURST_SECONDS = 10.0
 """The longest pause within a burst."""
 _BURST_LIKENESS = 0.4
@@ -44,6 +47,10 @@ _BURST_GAP_PER_SECOND = 0.01
 
 Vectors = Callable[[int], NDArray[np.float32]]
 """Gives the descriptors of the photo in a row, at norm 1."""
+Means = Callable[[], NDArray[np.float32]]
+"""Gives every photo's mean descriptor, at norm 1."""
+Sketcher = Callable[[Sequence[Photo]], list[Photo]]
+"""Gives a model's photos their sketches and times back, where their files can be found."""
 Link = tuple[float, str, str]
 """The gap between two near copies, which is 1 less their likeness, and their digests."""
 
@@ -64,25 +71,41 @@ def group_copies(
     kinds: Sequence[DescriptorKind],
     patches: Callable[[int, str], Patches],
     new: Sequence[int] | None = None,
+    sketched: Sketcher = list,
 ) -> list[Photo]:
     """The photos, with `copy_of` set on those that have a near copy, which `group_numbers` then links.
 
     They need their digests, and may be unlabelled. Their order does not change the groups. `patches` gives a
-    row's descriptors of a kind. `new` are the rows that have not been grouped before, by default all.
+    row's descriptors of a kind. `new` are the rows that have not been grouped before, by default all. The
+    others keep their groups, and only those that resemble a new photo are `sketched` and compared again.
     """
     kind = min(kinds, key=lambda each: (each.whole_image, not each.is_tokens))
-    new = range(len(photos)) if new is None else new
+    rows = range(len(photos))
+    new = rows if new is None else new
 
     def vectors(row: int) -> NDArray[np.float32]:
         return unit_rows(patches(row, kind.name).vectors)
 
+    @functools.cache
+    def means() -> NDArray[np.float32]:
+        sums = [patches(row, kind.name).vectors.sum(axis=0, dtype=np.float32) for row in rows]
+        return unit_rows(np.array(sums))
+
+    near = set(rows)
+    # The mean of other descriptors, such as SIFT, changes too much when a copy is mirrored or turned.
+    if kind.is_tokens and len(new) < len(rows):
+        near = {other for row in new for other in np.argsort(-means() @ means()[row])[:_NEIGHBOURS].tolist()}
+    held = sorted(near.difference(new))
+    compared = {row: photos[row] for row in new}
+    compared |= zip(held, sketched([photos[row] for row in held]), strict=True)
     links = [
-        *_links_by_pixels(photos),
-        *_links_by_descriptors(photos, new, vectors, _SAME_PATCHES[kind.is_tokens]),
+        *_links_by_pixels(compared.values()),
+        *_known_links(photos, {photo.digest for photo in compared.values() if photo.sketch}),
+        *_links_by_descriptors(compared, new, vectors, means, _SAME_PATCHES[kind.is_tokens]),
     ]
     # Parts of one class are often alike and photographed in quick succession, yet independent.
     if len(class_names(photos)) > 1:
-        links += _links_by_time(photos, vectors)
+        links += _links_by_time(compared, means)
     return _grouped(photos, links)
 
 
@@ -145,29 +168,27 @@ def duplicates(photos: Sequence[Photo]) -> list[Duplicates]:
 
 
 def _links_by_descriptors(
-    photos: Sequence[Photo], new: Sequence[int], vectors: Vectors, least: float
+    photos: Mapping[int, Photo], new: Sequence[int], vectors: Vectors, means: Means, least: float
 ) -> Iterator[Link]:
     """The near copies that the rows `new` have among the photos with no sketch, whose pixels are not at hand.
 
     The mean descriptors choose a few candidates. A copy has a close match for most of a candidate's patches.
     """
-    if not (
-        unsketched := [row for row, photo in enumerate(photos) if not photo.sketch and photo.status == OK]
-    ):
+    if not (unsketched := [row for row, photo in photos.items() if not photo.sketch and photo.status == OK]):
         return
-    means = unit_rows(np.array([vectors(row).sum(axis=0) for row in unsketched]))
+    candidates = means()[unsketched]
     for row in new:
         own = vectors(row)
-        for other in np.take(unsketched, np.argsort(-means @ own.sum(axis=0))[: _MOST_CANDIDATES + 1]):
+        for other in np.take(unsketched, np.argsort(-candidates @ means()[row])[: _MOST_CANDIDATES + 1]):
             theirs = vectors(other)
             cosines = theirs[:: len(theirs) // _MOST_PATCHES + 1] @ own.T
             if other != row and cosines.size and (likeness := cosines.max(axis=1).mean()) >= least:
                 yield max(0.0, 1 - float(likeness)), photos[row].digest, photos[other].digest
 
 
-def _links_by_time(photos: Sequence[Photo], vectors: Vectors) -> Iterator[Link]:
+def _links_by_time(photos: Mapping[int, Photo], means: Means) -> Iterator[Link]:
     """The frames of bursts: photos that are alike, and were taken seconds apart."""
-    timed = sorted((photo.taken, photo.digest, row) for row, photo in enumerate(photos) if photo.taken)
+    timed = sorted((photo.taken, photo.digest, row) for row, photo in photos.items() if photo.taken)
     pairs = [
         (first, second)
         for first, (taken, *_) in enumerate(timed)
@@ -176,27 +197,30 @@ def _links_by_time(photos: Sequence[Photo], vectors: Vectors) -> Iterator[Link]:
     ]
     if not pairs:
         return
-    means = unit_rows(np.array([vectors(row).sum(axis=0) for *_, row in timed]))
-    means = unit_rows(means - means.mean(axis=0))
+    centred = unit_rows(means()[[row for *_, row in timed]] - means().mean(axis=0))
     for first, second in pairs:
-        if means[first] @ means[second] >= _BURST_LIKENESS:
+        if centred[first] @ centred[second] >= _BURST_LIKENESS:
             # Clocks count whole seconds, so frames of the same second are as far apart as those of the next.
             pause = max(1, timed[second][0] - timed[first][0])
             yield _BURST_GAP_PER_SECOND * pause, timed[first][1], timed[second][1]
 
 
-def _links_by_pixels(photos: Sequence[Photo]) -> Iterator[Link]:
-    """The near copies by their sketches, by Roboflow's names, and by what an earlier grouping found."""
+def _links_by_pixels(photos: Iterable[Photo]) -> Iterator[Link]:
+    """The near copies by their sketches."""
     sketches = dict(sorted((photo.digest, photo.sketch) for photo in photos if photo.sketch))
     digests = list(sketches)
     for (one, other), likeness in near_copies(list(sketches.values())).items():
         yield max(0.0, 1 - likeness), digests[one], digests[other]
 
+
+def _known_links(photos: Sequence[Photo], compared: Container[str]) -> Iterator[Link]:
+    """The near copies by Roboflow's names, and the earlier groups that are not wholly `compared` again."""
+    kept = {photo.copy_of for photo in photos if photo.digest not in compared} - {""}
     known = defaultdict(set)
     for photo in photos:
         if photo.digest and (match := _ROBOFLOW.fullmatch(photo.path)):
             known["name", match[1]].add(photo.digest)
-        if photo.copy_of and not photo.sketch:  # A model without thumbnails remembers only the outcome.
+        if photo.copy_of in kept:
             known["group", photo.copy_of].add(photo.digest)
     for members in known.values():
         yield from ((0.0, min(members), digest) for digest in members)

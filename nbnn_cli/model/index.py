@@ -14,7 +14,7 @@ from nbnn_cli.core.photos import BACKGROUND, OK, Photo, class_names
 from nbnn_cli.core.settings import IndexSettings, require, require_choice
 from nbnn_cli.heads.examples import require_windows
 from nbnn_cli.model.classes import known_class, require_classes
-from nbnn_cli.model.copies import group_copies
+from nbnn_cli.model.copies import Sketcher, group_copies
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import thread_count, threaded_map
 from nbnn_cli.search.backends import AUTO, BACKENDS
@@ -125,11 +125,12 @@ def plan_index(
     settings: IndexSettings,
     source: object,
     held: Container[int] = (),
+    sketched: Sketcher = list,
 ) -> IndexPlan:
     """Choose the photos that an index can take, fix its axes, and group its near copies.
 
     `patches` gives those of a row in a channel. The rows `held` were grouped before, by a model being
-    updated.
+    updated, and `sketched` finds their sketches.
     """
     require_choice("backend", settings.backend, [AUTO, *BACKENDS])
     usable = _usable(photos)
@@ -152,7 +153,7 @@ def plan_index(
 
     if settings.group_copies:
         new = [position for position, row in enumerate(rows) if row not in held]
-        photos = group_copies(photos, axes.kinds, of_kind, new)
+        photos = group_copies(photos, axes.kinds, of_kind, new, sketched)
     return IndexPlan(axes, settings, rows, photos, patches_of)
 
 

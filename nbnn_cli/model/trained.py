@@ -20,7 +20,7 @@ from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.heads.base import Head, TrainingSet
 from nbnn_cli.model.changes import Changes, Entry, TrainingPhoto, kept_priors, merged, with_all_patches
 from nbnn_cli.model.classes import require_priors
-from nbnn_cli.model.copies import duplicates
+from nbnn_cli.model.copies import Sketcher, duplicates
 from nbnn_cli.model.corrections import Corrections, Earlier
 from nbnn_cli.model.index import Index, IndexPlan, plan_index
 from nbnn_cli.model.learned import Learned, learn_head
@@ -100,7 +100,12 @@ class TrainedModel:
         return cls._fitted(merged({}, photos), kinds, index_settings, learn_settings, origin, work)
 
     def update(
-        self, added: Sequence[TrainingPhoto], changes: Changes, work: Work, priors: str | None = None
+        self,
+        added: Sequence[TrainingPhoto],
+        changes: Changes,
+        work: Work,
+        priors: str | None = None,
+        sketched: Sketcher = list,
     ) -> Self:
         """The model that `fit` would give on the photos that are kept and those that are added."""
         names, entries = changes.class_names(self.index), merged(changes.kept_photos(self.index), added)
@@ -120,7 +125,7 @@ class TrainedModel:
             replace(self.index.settings, objects=objects),
             replace(self.learned.settings, priors=priors),
         )
-        model = self._fitted(entries, self.axes.kinds, *settings, self.origin, work, self, names)
+        model = self._fitted(entries, self.axes.kinds, *settings, self.origin, work, self, names, sketched)
         if record.thinned and len(labels) == 1:
             model = replace(
                 model, learned=replace(model.learned, record=replace(model.learned.record, thinned=True))
@@ -138,6 +143,7 @@ class TrainedModel:
         work: Work,
         before: "TrainedModel | None" = None,
         names: Mapping[str, str] | None = None,
+        sketched: Sketcher = list,
     ) -> Self:
         """`before` is the model that is being updated, and `names` the new names of its classes."""
 
@@ -151,7 +157,7 @@ class TrainedModel:
         with single_threaded_blas():
             held = {row for row, entry in enumerate(entries) if not entry.given}
             plan = plan_index(
-                [each.photo for each in entries], patches, kinds, index_settings, work.name, held
+                [each.photo for each in entries], patches, kinds, index_settings, work.name, held, sketched
             )
             require_priors(learn_settings.priors, plan.axes.classes)
             taken, old = [entries[row] for row in plan.rows], before.thumbnails if before else ()

@@ -1,5 +1,6 @@
 """`nbnn update`: a model gains, loses or relabels photos and classes, without the photos that it had."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -94,8 +95,12 @@ def update(
         if all(each.photo.status == UNREADABLE for each in added):
             raise none_readable(sources)
         added = for_model(added, album.folder, are_far_apart(sources, album.folder), Path(output))
-    before = TrainingPhotos(before, [Path(model).parent, album.folder]).with_sketches(jobs)
-    after = before.update(added, changes, Work(f"The updated {model}", jobs, checkpoints.search), priors)
+    sketched = functools.partial(
+        TrainingPhotos(before, [Path(model).parent, album.folder]).sketched, jobs=jobs
+    )
+    after = before.update(
+        added, changes, Work(f"The updated {model}", jobs, checkpoints.search), priors, sketched
+    )
     write_model(Path(output), after, header.inputs | checkpoints.inputs, version)
     _report_changes(list(kept), before, after)
     write_findings(after, json, report)

@@ -56,19 +56,25 @@ class TrainingPhotos:
         return replace(self.with_sketches(None), thumbnails=thumbnails)
 
     def with_sketches(self, jobs: int | None) -> TrainedModel:
-        """The model with a sketch of each photo that is found, by which new near copies are recognised."""
-        index, thumbnails = self._model.index, self._model.thumbnails
+        """The model with a sketch of each photo that is found."""
+        index = self._model.index
+        return replace(self._model, index=replace(index, photos=self.sketched(index.photos, jobs)))
 
-        def sketched(row: int) -> Photo:
-            photo = index.photos[row]
+    def sketched(self, photos: Sequence[Photo], jobs: int | None) -> list[Photo]:
+        """Some of the model's photos, with a sketch of each that is found, by which near copies are known."""
+        rows = {photo.digest: row for row, photo in enumerate(self._model.index.photos)}
+        thumbnails = self._model.thumbnails
+
+        def with_sketch(photo: Photo) -> Photo:
             if not photo.sketch and (picture := self._picture(photo)):
                 return replace(photo, sketch=sketch_of(picture.pixels), taken=picture.taken)
             if not photo.sketch and thumbnails:  # Format version 1 has thumbnails, but no sketches.
-                return replace(photo, sketch=sketch_of(read_picture(thumbnails[row], 0).pixels))
+                return replace(
+                    photo, sketch=sketch_of(read_picture(thumbnails[rows[photo.digest]], 0).pixels)
+                )
             return photo
 
-        photos = list(threaded_map(sketched, range(len(index.photos)), jobs))
-        return replace(self._model, index=replace(index, photos=photos))
+        return list(threaded_map(with_sketch, photos, jobs))
 
     def _picture(self, photo: Photo) -> Picture | None:
         kinds = self._model.axes.kinds

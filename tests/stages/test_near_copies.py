@@ -11,6 +11,8 @@ import pytest
 from PIL import ExifTags, Image
 from scipy.ndimage import gaussian_filter, rotate
 
+from nbnn_cli.storage.training_photos import TrainingPhotos
+from tests.network.checkpoints import write_checkpoint
 from tests.photos import clouds, save
 
 
@@ -56,6 +58,21 @@ def test_update_and_the_stages_give_train_s_numbers(run, augmented):
     run("learn distances.h5 -o weights.h5")
     for name in ("updated.h5", "weights.h5"):
         np.testing.assert_array_equal(column(name, "weights/alpha"), column("model.h5", "weights/alpha"))
+
+
+def test_an_update_keeps_the_groups_and_reads_only_photos_like_the_new_one(run, augmented, monkeypatch):
+    shutil.copytree(augmented / "all", "photos")
+    write_checkpoint(Path("tiny"))
+    Image.open("photos/a/00-0.png").save("photos/a/again.jpg", quality=90)
+    run("train photos --deep-model tiny -o anew.h5")
+    Path("added/a").mkdir(parents=True)
+    Path("photos/a/again.jpg").rename("added/a/again.jpg")
+    run("train photos --deep-model tiny -o model.h5")
+    read, picture = [], TrainingPhotos._picture
+    monkeypatch.setattr(TrainingPhotos, "_picture", lambda *given: read.append(given) or picture(*given))
+    run("update model.h5 added -o model.h5")
+    assert 0 < len(read) < 32
+    assert column("model.h5", "photos/copy_of").tolist() == column("anew.h5", "photos/copy_of").tolist()
 
 
 def test_the_stages_group_unless_told_not_to(run, augmented, rows):
