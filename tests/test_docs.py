@@ -26,6 +26,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
         "docs/tutorial.md",
         "docs/stages.md",
         "docs/updating.md",
+        "docs/cache.md",
         "docs/python.md",
         "docs/novelty.md",
     ],

@@ -18,6 +18,9 @@ from scripts.results.runs import ROOT, Runs
 SECTIONS = {
     "network": "network:whole_commands",
     "tokens": "tokens:measure",
+    "reuse": "reuse:second_runs",
+    "update": "reuse:small_update",
+    "find": "finding:measure",
     "exact": "exact:measure",
     "approximate": "approximate:measure",
     "crossovers": "crossovers:measure",
@@ -30,7 +33,14 @@ SECTIONS = {
     "learners": "large_sets:learners",
     "windows": "windows:measure",
 }
-_OTHER_DATA = {"network": "graz02", "tokens": "graz02", "corners": "graz02", "scaling": "scenes"}
+_OTHER_DATA = {
+    "network": "graz02",
+    "tokens": "graz02",
+    "corners": "graz02",
+    "scaling": "scenes",
+    "find": "graz02",
+    "update": "scenes",
+}
 
 
 def main() -> None:

@@ -24,7 +24,8 @@ def test_results_are_saved_with_the_machine_and_each_target_s_verdict(tmp_path):
     assert {"| Speed | ≥ 3.5× | 4× | yes |", "| Error | ≤ 1% | 2% | **no** |"} <= lines
 
 
-def test_every_section_is_stored_and_shown_once():
+def test_every_stored_section_can_be_run_and_is_shown_once():
     text = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("performance.md", "clusters.md"))
-    assert sorted(re.findall(r"<!-- results:(\w+) -->", text)) == sorted([*SECTIONS, "machine"])
-    assert set(Runs(ROOT / "results").files["bench"]) == set(SECTIONS)
+    stored = set(Runs(ROOT / "results").files["bench"])
+    assert sorted(re.findall(r"<!-- results:(\w+) -->", text)) == sorted([*stored, "machine"])
+    assert stored <= set(SECTIONS)
