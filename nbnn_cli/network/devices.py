@@ -17,6 +17,8 @@ def installed_gpu() -> str | None:
         if version("transformers") and not version("torch").endswith("+cpu"):
             import torch
 
+            if torch.__version__ < "2.7":  # PyTorch compares these as versions. Older ones lack the call.
+                return None
             accelerator = torch.accelerator.current_accelerator(check_available=True)
             return accelerator.type if accelerator else None
     return None
