@@ -40,7 +40,7 @@ demo: setup ## Train and score on sample photos, or on yours with DATA=folder
 test: setup $(VENV)/.installed-test ## Run the tests. Those on public data sets need NBNN_DATA=folder
 	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 8
 
-test-install: setup $(VENV)/.installed-test ## Install the last commit from a wheel, an sdist, a git URL and with conda, and run it
+test-install: setup $(VENV)/.installed-test ## Install the last commit from a wheel, an sdist, a git URL and with conda, also at the lowest versions, and run it
 	$(PYTHON) -m pytest tests/clean_install.py
 
 lint: setup $(VENV)/.installed-lint ## Check the style, the types and the layers

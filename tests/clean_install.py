@@ -87,6 +87,26 @@ def test_the_readme_s_examples_run(home, tmp_path, source):
     run_readme(programs, tmp_path)
 
 
+def test_the_lowest_versions_that_we_allow_run_the_stages_and_the_network(home, tmp_path):
+    """It comes after the others that use this environment, since it downgrades their libraries."""
+    programs, pins = install(home, "*.whl"), tmp_path / "lowest.txt"
+    uv, python = (sys.executable, "-m", "uv", "pip"), ("--python", programs / "python")
+    run(
+        *uv,
+        "compile",
+        *python,
+        "--resolution=lowest-direct",
+        "pyproject.toml",
+        "-o",
+        pins,
+        folder=home / "clone",
+    )
+    run(*uv, "install", *python, "--requirement", pins, folder=home)
+    assert "onnxruntime==1.23." in run(programs / "pip", "freeze", folder=home)
+    run_stages(programs, tmp_path)
+    run_readme(programs, tmp_path / "readme")
+
+
 def test_the_conda_environment_needs_no_compiler(home, tmp_path):
     if not (micromamba := shutil.which("micromamba")):
         pytest.skip("micromamba is not installed")
