@@ -31,6 +31,7 @@ SECTIONS = {
     "scaling": "scaling:measure",
     "memory": "large_sets:little_memory",
     "learners": "large_sets:learners",
+    "program": "linear_program:measure",
     "windows": "windows:measure",
 }
 _OTHER_DATA = {

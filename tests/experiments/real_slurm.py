@@ -18,15 +18,16 @@ from tests.photos import write_classes
 CONFIG = """
 photos = "photos"
 split = { train = 6, test = 6 }
-extract.step = 3
-index.backend = "exact"  # So that a job outlasts the seconds between scancel and its SIGKILL.
+extract.step = 16
 
 [slurm]
 cpus = 1
 memory_gb = 1
-extract.shards = 2
 index.shards = 2
 distances.shards = 2
+# So that these jobs last long enough to be disturbed.
+extract.setup = "sleep 5"
+distances.setup = "sleep 10"
 """
 
 SMALL = """
@@ -84,7 +85,7 @@ def running(folder, stage):
     query = ("squeue", "--noheader", "--array", "--states=RUNNING", "--format=%i %j")
     job, name = until(lambda: re.search(rf"(\S+) (nbnn-{stage}\S+)", output(*query))).groups()
     log = until(lambda: next(folder.glob(f"on slurm/work/logs/{name}.{job}*.out"), None))
-    until(lambda: "Running" in log.read_text())
+    until(lambda: "The job starts" in log.read_text())
     return job, log
 
 
