@@ -148,6 +148,8 @@ def suspects(guesses: Guesses) -> list[int]:
     own, best = scores[np.arange(len(rows)), labels], scores.max(axis=1)
     is_alone = np.bincount(labels)[labels] == 1
     doubt = _RIVAL_WEIGHT * best - own - _ALONE_ALLOWANCE * is_alone
-    # Until most classes have two photos, the labels cannot vouch for each other.
+    if is_alone.mean() >= 0.5:  # The labels are too few to speak for or against each other.
+        return []
+    # While new classes are still turning up, a photo that is alone in its class is probably the first of one.
     is_listed = (own < best) & (~is_alone | ((doubt > 0) & (is_alone.mean() < _SETTLED_SINGLES)))
     return rows[is_listed][np.argsort(-doubt[is_listed])].tolist()

@@ -13,16 +13,16 @@ from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album, clean_name
 from nbnn_cli.inputs.columns import Row
 from nbnn_cli.inputs.photo_lists import MODEL, USER, Entry, list_entries
+from nbnn_cli.inputs.stamps import STAMP_COLUMN, Stamp, content_of
 from nbnn_cli.inputs.text import line_error
-from nbnn_cli.labelling.stamps import Stamp, content_of
 from nbnn_cli.runtime.atomic import overwriting
 from nbnn_cli.runtime.csv_files import write_csv
+from nbnn_cli.runtime.paths import path_from
 
 SKIPPED = ""
 """The label of a photo that the user has set aside."""
 
 _COLUMNS = ("path", "label", "source")
-_STAMP_COLUMN = "nbnn_stamp"
 _QUIET_SECONDS, _QUIET_TRIES = 0.2, 10
 
 
@@ -37,14 +37,13 @@ def names_in(csv: Path, album: Album, sources: Sequence[Path]) -> list[str]:
     """Each photo's path from the CSV's folder. It goes through a linked folder if the user's own path did."""
     home, routes = csv.parent.resolve(), {}
     for source in sources:
-        route = _relative(source, csv.parent)
+        route = path_from(csv.parent, source)
         if source.is_dir() and Path(os.path.normpath(home / route)).resolve() == source.resolve():
             routes[source.resolve()] = route
 
     def name_of(file: Path) -> str:
         start = next((folder for folder in routes if file.is_relative_to(folder)), home)
-        name = os.path.join(routes.get(start, ""), _relative(file, start))  # noqa: PTH118
-        return posixpath.normpath(name.replace(os.sep, "/"))
+        return posixpath.normpath(posixpath.join(routes.get(start, ""), path_from(start, file)))
 
     return [_as_text(name_of(photo.location(album.folder))) for photo in album.photos]
 
@@ -81,7 +80,7 @@ class LabelFile:
         seen = _signature(self.path)
         entries = list_entries(self.path, [self.path.parent, self._album.folder]) if self.exists() else []
         columns = _other_columns(self.path, entries[0].row) if entries else {}
-        stamp_column = columns.pop(_STAMP_COLUMN, None)
+        stamp_column = columns.pop(STAMP_COLUMN, None)
         stamps = ["" if stamp_column is None else entry.row.at(stamp_column).strip() for entry in entries]
         rows: dict[str, LabelRow] = {}
         others: dict[str, dict[str, str]] = {}
@@ -112,7 +111,7 @@ class LabelFile:
 
         names = sorted({*labels, *guesses, *self.others, *(name for name in self._names if name in versions)})
         with overwriting(self.path) as temporary:
-            write_csv(temporary, [*_COLUMNS, *self._other_columns, _STAMP_COLUMN], map(cells_of, names))
+            write_csv(temporary, [*_COLUMNS, *self._other_columns, STAMP_COLUMN], map(cells_of, names))
             written = _signature(temporary)
             if self.was_changed():  # Asked last, to leave another program the least time to slip in.
                 raise NbnnError(f"Another program is writing {self.path}. Try again.")
@@ -143,14 +142,6 @@ class LabelFile:
 def without_unicode(text: str) -> bytes:
     """The same for a name and for what is left of it in a file that was saved in an older encoding."""
     return text.encode("ascii", "replace")
-
-
-def _relative(path: Path, start: Path) -> str:
-    """The path from `start`. On Windows, none leads to another drive, so then it is the absolute one."""
-    try:
-        return os.path.relpath(path, start)
-    except ValueError:
-        return os.path.abspath(path)  # noqa: PTH100 (it must not follow links)
 
 
 def _signature(path: Path) -> tuple[int, int, int] | None:

@@ -158,9 +158,9 @@ class Ledger:
         self._write(merged, versions)
 
     def _tell(self, sentences: list[str], before: Decisions) -> None:
-        if lost := dict(self.decisions.offered.items() - before.offered.items()):
-            labels = listed((f"{name} was “{label}”" for name, label in sorted(lost.items())), 5)
-            sentences.append(f"The page offers {counted(len(lost), 'earlier label')} back: {labels}.")
         if sentences:
             self.notice = " ".join(sentences)
             log.warning(self.notice)
+        if lost := sorted(self.decisions.offered.items() - before.offered.items()):
+            labels = listed(f"{name} was “{label}”" for name, label in lost)
+            log.warning(f"The page offers {counted(len(lost), 'earlier label')} back: {labels}.")

@@ -17,9 +17,9 @@ from typing import Self
 
 from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.inputs.photo_lists import MODEL, USER
+from nbnn_cli.inputs.stamps import checksum, content_of
 from nbnn_cli.labelling.decisions import Decisions
 from nbnn_cli.labelling.label_file import LabelRow, without_unicode
-from nbnn_cli.labelling.stamps import checksum, content_of
 
 
 @dataclass(frozen=True)
@@ -63,15 +63,15 @@ def merge_edits(
     copied_at = max(stamps, default=-1 if is_old_list else math.inf)
 
     taken: dict[str, str | None] = {}
-    kept: list[str] = []
+    kept: set[str] = set()
     for name in sorted({*ours.labels, *read}):
         row, own = read.get(name, LabelRow("", "", None)), ours.labels.get(name)
         theirs = row.label if row.source == USER else None
         if name not in edited:
             is_taken = versions.decided.get(name, 0) <= (row.stamp.version if row.stamp else copied_at)
         elif renamed.get(earlier[name][1:]) == row.label and earlier[name][0] == edited[name][0]:
-            is_taken = own is None or content_of(own, USER) == earlier[name]
-            is_taken &= own is not None or name not in versions.decided
+            # A new name for the class does not overrule a later decision on the photo.
+            is_taken = name not in versions.decided if own is None else content_of(own, USER) == earlier[name]
         elif row.stamp:
             was_guess = row.stamp.content.startswith(MODEL[0])
             if was_guess and row.source == MODEL and edited[name] != row.stamp.content:
@@ -80,7 +80,10 @@ def merge_edits(
         else:
             is_taken = theirs is not None or versions.decided.get(name, 0) <= copied_at
         if theirs != own:
-            taken.update({name: theirs}) if is_taken else kept.append(name)
+            if is_taken:
+                taken[name] = theirs
+            else:
+                kept.add(name)
 
     merged = ours.labelled_elsewhere(taken)
     in_use = {*merged.labels.values(), *merged.inherited.values()}
@@ -91,11 +94,11 @@ def merge_edits(
 
     sentences = []
     if taken and (was_open or versions.decided):
-        sentences.append(f"Changed in the CSV: {listed(taken, 5)}.")
+        sentences.append(f"Changed in the CSV: {listed(taken)}.")
     if kept:
         sentences.append(
             f"The CSV was saved from an older copy. Your newer decisions on {counted(len(kept), 'photo')} "
-            f"were kept: {listed(kept, 5)}."
+            f"were kept: {listed(sorted(kept))}."
         )
     if damaged := sorted({(rows[name].label, row.label) for name, row in read.items() if row != rows[name]}):
         pairs = listed(f"“{cell}” as “{name}”" for cell, name in damaged)

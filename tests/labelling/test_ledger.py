@@ -1,16 +1,16 @@
 """The ledger against spreadsheets, tabs and restarts: only what a person has changed counts."""
 
 import csv
-import ntpath
+import os
 import random
 import shutil
 import subprocess
-from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from nbnn_cli.core.photos import Album, Photo
+from nbnn_cli.core.settings import PhotoSettings
+from nbnn_cli.inputs.photo_lists import read_photo_list
 from nbnn_cli.labelling import label_file
 from nbnn_cli.labelling.label_file import LabelFile
 from nbnn_cli.labelling.ledger import Ledger
@@ -114,7 +114,7 @@ def test_a_corrected_guess_is_a_label_and_an_edit_can_be_changed_back(desk, is_r
     sheet["4.jpg"]["label"], sheet["3.jpg"]["label"], sheet["5.jpg"]["source"] = "CAT", "dog", "user"
     desk.save_sheet(sheet, is_running)
     assert desk.labels == LABELS | {"3.jpg": "dog", "4.jpg": "cat", "5.jpg": "紙"}
-    assert desk.offered == {"3.jpg": "cat"} and "3.jpg was “cat”" in desk.ledger.notice
+    assert desk.offered == {"3.jpg": "cat"} and "Changed in the CSV: 3.jpg" in desk.ledger.notice
     sheet["4.jpg"]["label"], sheet["3.jpg"]["label"] = "007", "cat"
     desk.save_sheet(sheet, is_running)
     assert desk.labels == LABELS | {"5.jpg": "紙"} and desk.offered == {"4.jpg": "cat"}
@@ -253,7 +253,19 @@ def test_a_round_trip_through_libreoffice_in_an_old_encoding(desk, tmp_path_fact
     assert desk.labels == expected and not desk.offered
 
 
-def test_photos_on_another_windows_drive_get_their_absolute_paths(monkeypatch):
-    monkeypatch.setattr(label_file, "os", SimpleNamespace(path=ntpath))
-    assert label_file._relative(Path("E:/DCIM/a.jpg"), Path("C:/work")) == r"E:\DCIM\a.jpg"
-    assert label_file._relative(Path("C:/DCIM/a.jpg"), Path("C:/work")) == r"..\DCIM\a.jpg"
+def test_other_commands_warn_of_a_corrected_guess(desk, caplog):
+    desk.csv.write_text(desk.csv.read_text().replace("4.jpg,007", "4.jpg,cat"))
+    read_photo_list(desk.csv, (), PhotoSettings())
+    assert "1 edited guess: 4.jpg." in caplog.text
+
+
+def test_photos_on_another_windows_drive_get_their_absolute_paths(tmp_path, monkeypatch):
+    def across_drives(path, start):
+        raise ValueError("path is on mount 'E:', start on mount 'C:'")
+
+    card = tmp_path / "card"
+    card.mkdir()
+    with monkeypatch.context() as patch:
+        patch.setattr(os.path, "relpath", across_drives)
+        names = label_file.names_in(tmp_path / "labels.csv", Album(card, [Photo("a.jpg")]), [card])
+    assert names == [f"{card}/a.jpg"]

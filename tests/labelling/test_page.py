@@ -249,7 +249,7 @@ def test_unskipping_and_restoring_give_a_label_back(start, visit):
     page.settled()
     text = page.csv.read_text().replace("00001.png,dots", "00001.png,across")
     page.csv.write_text(text.replace("00002.png,upright", "00002.png,dots"))
-    expect(tab.locator("#notices")).to_contain_text("pile/00001.png was “dots”")
+    expect(tab.locator("#notices")).to_contain_text("Changed in the CSV: pile/00001.png, pile/00002.png.")
     tab.locator("#lists .link", has_text="Changed in the CSV").click()
     expect(tab.locator(".card .warning")).to_have_text(["Was dots", "Was upright"])
     tab.click("#restore")

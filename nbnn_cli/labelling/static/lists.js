@@ -17,7 +17,7 @@ const LISTS = {
   },
   suspects: {
     title: "Looks wrong",
-    hint: "Your other labels speak against these, the most doubtful first. Correct each one, or confirm it if it is right.",
+    hint: "Your other labels speak against these, the most doubtful first. Many are only hard to tell. Correct each one, or confirm it.",
     empty: "No label looks wrong.",
   },
   offered: {

@@ -51,10 +51,12 @@ function drawNotices() {
     state.notice,
     state.offered && `${counted(state.offered, "earlier label")} can be restored under “Changed in the CSV”.`,
     state.tabs > 1 && TWO_TABS,
-  ].filter((text) => text && !dismissed.has(text));
+  ].filter(Boolean);
+  // A notice that has gone is shown again when it comes back.
+  for (const text of dismissed) if (!notices.includes(text)) dismissed.delete(text);
   fill(byId("notices"), [
     ...(state.trouble ? [element("p", { className: "error" }, state.trouble)] : []),
-    ...notices.map((text) => element("p", {}, text, dismiss(text))),
+    ...notices.filter((text) => !dismissed.has(text)).map((text) => element("p", {}, text, dismiss(text))),
   ]);
 }
 

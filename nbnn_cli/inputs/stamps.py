@@ -1,4 +1,4 @@
-"""The CSV's column `nbnn_stamp`, which records what `nbnn label` wrote in each row, and when.
+"""The column `nbnn_stamp` of a photo list, which records what `nbnn label` wrote in each row, and when.
 
 A row that no longer matches its stamp has been edited. A row that still matches it may be from an old copy of
 the file, which the stamp's version tells. A stamp starts with a letter and holds no name, so that neither a
@@ -8,6 +8,8 @@ spreadsheet's conversions nor Find and Replace change it.
 import re
 import zlib
 from typing import NamedTuple, Self
+
+STAMP_COLUMN = "nbnn_stamp"
 
 _FORM = re.compile(r"v(\d{1,12})([umn][0-9a-f]{6})[0-9a-f]{6}")
 
