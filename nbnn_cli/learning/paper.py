@@ -38,7 +38,7 @@ def paper_weights(
     return alpha, beta - alpha * usual, loss
 
 
-def _centred(distances: Distances) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+def _centred(distances: Distances) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
     """The terms that α and β multiply, each set's usual distance, and the terms' scales: inf if negligible.
 
     Raw sums are large, and almost proportional to the counts, which makes the simplex cycle. So the program
