@@ -109,7 +109,8 @@ class NetworkCache(_Store):
                 return held_network(weights, origin)
         network, stream = load_network(model), io.BytesIO()
         if network.weights and network.precision == "int8":
-            np.savez(stream, **network.weights.arrays)
+            arrays_by_name: dict[str, Any] = network.weights.arrays
+            np.savez(stream, **arrays_by_name)
             head = json.dumps([asdict(network.weights.architecture), network.origin]).encode()
             self._write(NETWORKS, key, head + b"\n" + stream.getvalue())
         return network

@@ -101,7 +101,8 @@ def find(
     album = find_photos(sources, PhotoSettings(labels="none"), starts=as_paths(photo_folders))
     files = (photo.location(album.folder) for photo in album.photos)
     check_outputs([(csv, CSV), (report, HTML)], [name or None, *sources, *files])
-    settings = replace(PRESETS["deep"].extract, **({"deep_model": deep_model} if deep_model else {}))
+    settings = PRESETS["deep"].extract
+    settings = replace(settings, deep_model=deep_model or settings.deep_model)
     folder = cache_folder(cache)
     network = (NetworkCache(folder).network if folder else load_network)(settings.deep_model)
     extractor = Extractor(settings, network=network)

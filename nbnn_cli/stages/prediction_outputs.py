@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from nbnn_cli.core.axes import Axes
@@ -40,7 +40,7 @@ class PredictionOutputs:
     json: Path | None
     draw: Path | None
     sort: Path | None
-    only_new: bool = False
+    only_new: bool = field(default=False, kw_only=True)
     """Whether the table is added to. The other outputs then cover the new photos alone."""
 
     @property

@@ -47,7 +47,8 @@ class EarlierRows(Generic[Row]):
         self._reuse = reuse
         self.files: dict[Path, str] = {}
         """The digest of each file that holds any of the job's photos. They have been verified."""
-        wanted, places = set(reuse.keys.values()) - {""}, {}
+        wanted = set(reuse.keys.values()) - {""}
+        places: dict[str, tuple[Path, int]] = {}
         for file in (*reuse.finished, *chunks):
             with contextlib.suppress(NbnnError), Reader(file, header.kind) as reader:
                 fits = file in reuse.finished or _apart_from_photos(reader.header) == _apart_from_photos(
