@@ -40,7 +40,7 @@ annotations_option = click.option(
     type=PATH,
     multiple=True,
     metavar="PATH",
-    help="A folder or file of VOC, COCO, YOLO, LabelMe, CVAT, masks or CSV boxes. Repeatable.",
+    help="A folder or file of VOC, COCO, YOLO, LabelMe, CVAT, masks, or CSV boxes or points. Repeatable.",
 )
 photo_folders_option = click.option(
     "--photos",
@@ -55,6 +55,24 @@ use_guesses_option = click.option(
 )
 deep_model_option = click.option(
     "--deep-model", metavar="NAME", help="Where the model's DINOv2 network is, if it has moved."
+)
+
+
+partial_option = click.option(
+    "--partial", is_flag=True, help="What the annotations do not mark is unknown, and not background."
+)
+mask_class_option = click.option(
+    "--mask-class",
+    "mask_classes",
+    multiple=True,
+    metavar="NAME=COLOUR",
+    help="A colour of the masks, such as #ff0000, or a level, such as 2, is this class. Repeatable.",
+)
+object_size_option = click.option(
+    "--object-size",
+    type=float,
+    metavar="PX",
+    help="About how wide the objects are in these photos.  [default: as in the annotations]",
 )
 
 
@@ -87,6 +105,9 @@ def photo_options(defaults: PhotoSettings, groups: bool = True) -> Decorator:
 def annotation_options(defaults: PhotoSettings) -> Decorator:
     return together(
         annotations_option,
+        object_size_option,
+        partial_option,
+        mask_class_option,
         setting(
             defaults,
             "mask_object",

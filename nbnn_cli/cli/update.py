@@ -10,6 +10,8 @@ from nbnn_cli.cli.options import PATH, cache_option, jobs_option, json_option, o
 from nbnn_cli.cli.settings_options import (
     annotations_option,
     deep_model_option,
+    mask_class_option,
+    partial_option,
     photo_folders_option,
     use_guesses_option,
 )
@@ -38,6 +40,8 @@ def _renames(context: click.Context, option: click.Parameter, pairs: tuple[str, 
 @photo_folders_option
 @use_guesses_option
 @annotations_option
+@partial_option
+@mask_class_option
 @click.option("--group-by", metavar="folder|REGEX", help="For the new photos.  [default: the model's]")
 @click.option("--priors", help="equal, empirical, or such as cat=0.8,dog=0.2.  [default: the model's]")
 @click.option("--strict", is_flag=True, help="Fail on an unreadable photo, which is otherwise skipped.")

@@ -27,6 +27,14 @@ class Mask:
         changes = np.flatnonzero(np.diff(by_column, prepend=False))
         return cls.from_runs(np.diff(changes, prepend=0, append=covered.size), *covered.shape[::-1])
 
+    @classmethod
+    def from_part(cls, covered: NDArray[np.bool_], left: int, top: int, width: int, height: int) -> Self:
+        """From the pixels of a part of the photo. The time follows the part's size, not the photo's."""
+        column, row = np.nonzero(np.diff(covered.T, prepend=False, append=False))
+        places, repeats = np.unique((left + column) * height + top + row, return_counts=True)
+        changes = places[(repeats == 1) & (places < width * height)]  # A run may go on in the next column.
+        return cls.from_runs(np.diff(changes, prepend=0, append=width * height), width, height)
+
     @property
     def runs(self) -> NDArray[np.uint32]:
         """Going down each column in turn: so many pixels off the object, so many on it, and so on."""

@@ -38,6 +38,9 @@ class AnnotatedObject:
     """Pascal VOC's mark for an object that counts neither as found nor as missed."""
     class_number: int = field(default=-1, compare=False)
     """The number of its class in YOLO labels, or -1 for other annotations."""
+    point: bool = False
+    """Whether only its centre was marked. Its box is then a square of its class's usual size, which may
+    reach beyond the photo, or has no area while that size is not known."""
 
     def covers(self, xy: NDArray[Any]) -> NDArray[np.bool_]:
         """Which of the points, of shape (points, 2), lie on the mask, or in the box if there is no mask."""
@@ -77,6 +80,10 @@ class Photo:
     """Whether its pixels depend on the decoder, as those of deep photos and some transparent ones do."""
     part: str = ""
     """Its part in a data set's own split, such as "test", as a list or a folder names it."""
+    partial: bool = False
+    """Whether it may hold objects that were not annotated. Otherwise all that is unmarked is background."""
+    empty_places: tuple[tuple[float, float], ...] = ()
+    """Points that were marked as background."""
 
     @property
     def boxes(self) -> tuple[Box, ...]:

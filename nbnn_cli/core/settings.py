@@ -68,9 +68,24 @@ class PhotoSettings:
     """Whether annotations follow a photo's EXIF orientation, or were drawn on its stored pixels."""
     use_guesses: bool = False
     """Whether the rows of a list whose `source` is "model" keep their labels."""
+    object_size: float | None = None
+    """About how wide the objects are, in the photos' pixels. By default, the annotations say."""
+    partial: bool = False
+    """Whether what the annotations do not mark is unknown, and not background."""
+    mask_classes: tuple[str, ...] = ()
+    """The classes in masks, each as NAME=COLOUR, such as "lesion=#ff0000" or "leaf=2"."""
 
     def __post_init__(self) -> None:
-        _as_tuples(self, "classes")
+        _as_tuples(self, "classes", "mask_classes")
+        require(
+            self.object_size is None or 1 <= self.object_size <= MAX_NUMBER,
+            f"--object-size must be a width in pixels, of at least 1, not {self.object_size}.",
+        )
+        for each in self.mask_classes:
+            require(
+                re.fullmatch(r".*\S.*=(#[0-9a-fA-F]{6}|[0-9]{1,5})", each) is not None,
+                f"--mask-class must be NAME=COLOUR, such as 'lesion=#ff0000' or leaf=2, not {each!r}.",
+            )
         require_choice("label source", self.labels, LABEL_SOURCES)
         require_choice("mask colour", self.mask_object, MASK_OBJECTS)
         require_choice("annotation frame", self.annotation_frame, ANNOTATION_FRAMES)

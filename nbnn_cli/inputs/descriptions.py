@@ -184,7 +184,7 @@ def listing_digest(album: Album) -> str:
             photo.group,
             _length(photo.location(album.folder)),
             *objects,
-            *filter(None, [photo.part]),
+            *filter(None, [photo.part, photo.partial, photo.empty_places]),
         ]
 
     return digest_of([digest_of(stated(photo)) for photo in album.photos])
@@ -209,13 +209,14 @@ def report_annotations(
     shares, small = defaultdict(list), []
     for photo, patches in photos:
         if photo.boxes and len(patches):
-            shares[photo.label].append(patches.on_object.mean())
+            for name in {each.label for each in photo.objects}:
+                shares[name].append(marked(replace(photo, label=name), patches).on_object.mean())
             narrowest = min(min(x1 - x0, y1 - y0) for x0, y0, x1, y1 in photo.boxes)
             if narrowest < patches.scale.min() or not patches.on_object.any():
                 small.append(photo.path)
     for label, values in sorted(shares.items()):
         log.info(
-            f"{label or 'No label'}: {counted(len(values), 'annotated photo')}, "
+            f"{label}: {counted(len(values), 'annotated photo')}, "
             f"with {np.mean(values):.0%} of the points on objects."
         )
     if small:

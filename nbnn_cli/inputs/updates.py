@@ -39,14 +39,17 @@ def find_added(
         return AnnotatedAlbum(Album(Path(), []), [], {})
     if annotations and not model.axes.objects:
         raise NbnnError(f"{model.index.name} finds no objects. To use --annotations, train a new model.")
+    names = changes.class_names(model.index)
     settings = replace(
         settings,
         group_by=settings.group_by or model.origin["group_by"],
         mask_object=model.origin["mask_object"],
         annotation_frame=model.origin.get("annotation_frame", settings.annotation_frame),
+        mask_classes=settings.mask_classes or _mask_classes(model, names),
     )
-    names = changes.class_names(model.index)
-    album, files, inputs = annotated_album(sources, annotations, settings, starts)
+    album, files, inputs = annotated_album(
+        sources, annotations, settings, starts, examples=model.index.photos
+    )
     if annotations:
         objects = [names[name] for name in model.axes.objects if name in names]
         named = () if model.origin.get(EVERY_ANNOTATED_CLASS) else objects
@@ -63,3 +66,9 @@ def find_added(
     if not held.issuperset(labels):
         warn_of_lookalikes(sorted(held.union(labels)))
     return AnnotatedAlbum(labelled(album), files, inputs)
+
+
+def _mask_classes(model: TrainedModel, names: Mapping[str, str]) -> tuple[str, ...]:
+    """Those that the model was trained with, under the names that its classes have now."""
+    pairs = (each.rpartition("=") for each in model.origin.get("mask_classes", ()))
+    return tuple(f"{names.get(name, name)}={colour}" for name, _, colour in pairs)

@@ -21,6 +21,16 @@ def annotated_classes(photos: Iterable[Photo]) -> list[str]:
     return sorted({each.label for photo in photos for each in photo.objects})
 
 
+def usual_sizes(photos: Iterable[Photo]) -> dict[str, float]:
+    """The median width of each class's objects in pixels, as the side of a square of the box's area."""
+    areas = defaultdict(list)
+    for photo in photos:
+        for each in photo.objects:
+            if area := area_of(each.box):
+                areas[each.label].append(area)
+    return {name: float(np.sqrt(np.median(each))) for name, each in areas.items()}
+
+
 def for_objects(photos: Sequence[Photo], objects: Collection[str], quiet: bool = False) -> list[Photo]:
     """The photos with only the annotated objects of these classes. A photo that holds one is labelled so.
 

@@ -1,8 +1,9 @@
 """Found objects against annotated ones: CorLoc, average precision, masks and counts."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +12,26 @@ from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.photos import UNREADABLE, Photo
 from nbnn_cli.core.predictions import Detection, FoundObject, Prediction
 from nbnn_cli.scoring.box_metrics import HIT, PhotoBoxes, ap50, average_precision, best_overlap
+from nbnn_cli.scoring.metrics import wilson_interval
 
 MaskOverlaps = Mapping[str, Mapping[str, float]]
 """What `mask_overlaps` gave, by the photo's path."""
+
+
+_RESAMPLINGS = 1000
+
+
+class Count(NamedTuple):
+    """The objects of one class in one photo."""
+
+    found: int
+    true: int
+    difficult: int
+
+    @property
+    def error(self) -> int:
+        """A difficult object may be counted or not."""
+        return max(self.true - self.found, self.found - self.true - self.difficult, 0)
 
 
 @dataclass(frozen=True)
@@ -21,15 +39,18 @@ class Localisation:
     """One object class, over the photos in which it is annotated."""
 
     photos: int
-    located: int
-    """Those whose best window for this class is right, however they were classified."""
+    located: int | None
+    """Those whose best window for this class is right, however they were classified. This and the other
+    scores of the boxes' fit are None if the truth has points."""
     located_by_whole_image: int
     average_precision: float | None
     """Of the boxes in photos that were given this label. None if every true object is difficult."""
     ap50: float | None
-    """Of every candidate box."""
+    ap_centre: float | None
+    """Both are of every candidate box."""
     mask_overlaps: list[float]
-    count_errors: list[int]
+    counts: dict[str, Count]
+    """By the photo's path, also of photos without the object. One with a crowd has no count."""
 
 
 def true_class(prediction: Prediction, axes: Axes) -> str:
@@ -41,6 +62,7 @@ def true_class(prediction: Prediction, axes: Axes) -> str:
 
 def localisations(scored: Sequence[Prediction], axes: Axes, masks: MaskOverlaps) -> dict[str, Localisation]:
     """An object class with no annotated photo is left out."""
+    scored = [each for each in scored if not each.photo.partial]  # Their other objects are not known.
     annotated = {each.label for prediction in scored for each in prediction.photo.objects}
     return {name: _localisation(scored, axes, name, masks) for name in axes.objects if name in annotated}
 
@@ -63,31 +85,58 @@ def mask_overlaps(photo: Photo, found: Sequence[FoundObject], numbered: NDArray[
 
 def object_rates(objects: Sequence[Localisation]) -> dict[str, Any]:
     """Average precisions are averaged over the classes, and the rest over the photos."""
-    photos = sum(each.photos for each in objects)
+    boxed = [each for each in objects if each.located is not None]
+    photos, counts = (
+        sum(each.photos for each in boxed),
+        [one for each in objects for one in each.counts.values()],
+    )
+    true = sum(each.true for each in counts)
     return {
-        "annotated_photos": photos,
-        "corloc": sum(each.located for each in objects) / photos if photos else None,
-        "corloc_whole_image": sum(each.located_by_whole_image for each in objects) / photos
-        if photos
-        else None,
+        "annotated_photos": sum(each.photos for each in objects),
+        "corloc": sum(each.located or 0 for each in boxed) / photos if photos else None,
+        "corloc_whole_image": sum(each.located_by_whole_image for each in boxed) / photos if photos else None,
         "average_precision": _mean(each.average_precision for each in objects),
         "ap50": _mean(each.ap50 for each in objects),
+        "ap_centre": _mean(each.ap_centre for each in objects),
         "mask_iou": _mean(overlap for each in objects for overlap in each.mask_overlaps),
-        "count_error": _mean(error for each in objects for error in each.count_errors),
+        "found_count": sum(each.found for each in counts),
+        "true_count": true,
+        "count_error": _mean(each.error for each in counts if each.true or each.difficult),
+        "relative_count_error": sum(each.error for each in counts) / true if true else None,
+        "relative_count_error_interval": _count_interval(objects) if true else None,
     }
+
+
+def _count_interval(objects: Sequence[Localisation]) -> list[float]:
+    """The 95% interval of the relative count error, from resampling the photos.
+
+    Few photos may all have the same error, even none. So the interval is at least as wide as Wilson's
+    would be if each object were miscounted independently.
+    """
+    by_photo: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(2))
+    for each in objects:
+        for path, count in each.counts.items():
+            by_photo[path] += count.error, count.true
+    table, random = np.array(list(by_photo.values())), np.random.default_rng(0)
+    errors, true = np.array([random.choice(table, len(table)).sum(axis=0) for _ in range(_RESAMPLINGS)]).T
+    low, high = np.percentile(errors[true > 0] / true[true > 0], (2.5, 97.5))
+    all_errors, all_true = map(int, table.sum(axis=0))
+    least, most = wilson_interval(min(all_errors, all_true), all_true)
+    return [float(min(low, least)), float(max(high, most))]
 
 
 def _localisation(scored: Sequence[Prediction], axes: Axes, name: str, masks: MaskOverlaps) -> Localisation:
     own = [each for each in scored if each.photo.objects_of(name)]
-    # What is found in an object's photo that has no annotation is neither right nor wrong.
-    judged = [each for each in scored if each.photo.label != name or each.photo.objects_of(name)]
+    judged = [each for each in scored if is_known(each.photo, name)]
     # Nothing is known of an unreadable photo's annotation. It counts as one object that was missed.
     unread = sum(
         each.photo.label == name and each.status == UNREADABLE and not each.photo.objects for each in scored
     )
-    labelled = [_boxes(each, name, each.boxes if each.label == name else ()) for each in judged]
+    labelled = [photo_boxes(each.photo, name, each.boxes if each.label == name else ()) for each in judged]
     candidates = [
-        _boxes(each, name, [Detection(one.score, *one.box) for one in each.objects if one.label == name])
+        photo_boxes(
+            each.photo, name, [Detection(one.score, *one.box) for one in each.objects if one.label == name]
+        )
         for each in judged
     ]
     rankable = bool(unread) or any(each.true for each in candidates)
@@ -96,32 +145,40 @@ def _localisation(scored: Sequence[Prediction], axes: Axes, name: str, masks: Ma
         true = [one.box for one in each.photo.objects_of(name)]
         located += best_overlap(each.windows[axes.objects.index(name)].box, true) >= HIT
         by_whole += best_overlap((0, 0, each.photo.width, each.photo.height), true) >= HIT
+    boxed = not any(one.point for each in own for one in each.photo.objects_of(name))
     return Localisation(
         len(own) + unread,
-        located,
+        located if boxed else None,
         by_whole,
-        average_precision(labelled, unread) if rankable else None,
-        ap50(candidates, unread) if rankable else None,
+        average_precision(labelled, unread) if rankable and boxed else None,
+        ap50(candidates, unread) if rankable and boxed else None,
+        ap50(candidates, unread, by_centre=True) if rankable else None,
         [masks[each.path][name] for each in own if name in masks.get(each.path, {})],
-        [_count_error(each, name) for each in own if not _boxes(each, name, ()).crowds],
+        {
+            each.path: Count(
+                sum(one.counted and one.label == name for one in each.objects),
+                len(boxes.true),
+                len(boxes.difficult),
+            )
+            for each, boxes in zip(judged, candidates, strict=True)
+            if not boxes.crowds
+        },
     )
 
 
-def _boxes(prediction: Prediction, name: str, found: Sequence[Detection]) -> PhotoBoxes:
-    objects = prediction.photo.objects_of(name)
+def is_known(photo: Photo, name: str) -> bool:
+    """Whether all of a class's objects in the photo are known. One in its folder may lack its annotation."""
+    return bool(photo.label) and not photo.partial and (photo.label != name or bool(photo.objects_of(name)))
+
+
+def photo_boxes(photo: Photo, name: str, found: Sequence[Detection]) -> PhotoBoxes:
+    objects = photo.objects_of(name)
     return PhotoBoxes(
         found,
         [each.box for each in objects if not each.difficult],
         [each.box for each in objects if each.difficult],
-        [each.box for each in prediction.photo.crowds if each.label == name],
+        [each.box for each in photo.crowds if each.label == name],
     )
-
-
-def _count_error(prediction: Prediction, name: str) -> int:
-    """A difficult object may be counted or not."""
-    count = sum(each.counted and each.label == name for each in prediction.objects)
-    boxes = _boxes(prediction, name, ())
-    return max(len(boxes.true) - count, count - len(boxes.true) - len(boxes.difficult), 0)
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

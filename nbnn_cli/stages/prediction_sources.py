@@ -49,7 +49,9 @@ def from_photos(
     if sort is not None:
         album = without_sorted_copies(album, sort, model.axes.classes)
     album = Album(album.folder, as_classes(album.photos, model.axes.classes))
-    album, annotation_files, inputs = for_scoring(album, annotations, settings, model.axes.objects, jobs)
+    album, annotation_files, inputs = for_scoring(
+        album, annotations, settings, model.axes.objects, jobs, model.index.photos
+    )
     extractor = model.extractor(deep_model)
     kept = open_cache(cache, extractor)
 

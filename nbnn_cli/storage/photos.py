@@ -21,12 +21,15 @@ def append_photos(writer: Writer, photos: Sequence[Photo]) -> None:
         writer.append_strings(f"photos/{column}", (getattr(photo, column) for photo in photos))
     writer.append_strings("photos/copy_of", (photo.copy_of for photo in photos))
     writer.append_strings("photos/part", (photo.part for photo in photos))
-    for flag in ("grey", "retoned"):
+    for flag in ("grey", "retoned", "partial"):
         writer.append(f"photos/{flag}", np.array([getattr(photo, flag) for photo in photos], bool))
     sizes = np.array([(photo.width, photo.height) for photo in photos], np.int32)
     writer.append("photos/size", sizes.reshape(-1, 2))
     _append_objects(writer, "photos/boxes", [photo.objects for photo in photos])
     _append_objects(writer, "photos/crowds", [photo.crowds for photo in photos])
+    places = [photo.empty_places for photo in photos]
+    xy = np.array(list(itertools.chain.from_iterable(places)), np.float32).reshape(-1, 2)
+    writer.append_table("photos/empty_places", list(map(len, places)), {"xy": xy})
 
 
 def append_sketches(writer: Writer, photos: Sequence[Photo]) -> None:
@@ -71,6 +74,7 @@ def _append_objects(writer: Writer, group: str, by_photo: Sequence[Sequence[Anno
         "corners": np.array([each.box for each in objects], np.float32).reshape(-1, 4),
         "difficult": np.array([each.difficult for each in objects], bool),
         "class_number": np.array([each.class_number for each in objects], np.int64),
+        "point": np.array([each.point for each in objects], bool),
     }
     writer.append_table(group, list(map(len, by_photo)), columns)
     writer.append_strings(f"{group}/label", (each.label for each in objects))
@@ -98,6 +102,17 @@ def _photos_in(reader: Reader, some: slice) -> list[Photo]:
     if reader.has("photos/part"):
         parts = zip(photos, reader.strings("photos/part", some), strict=True)
         photos = [replace(photo, part=part) if part else photo for photo, part in parts]
+    if reader.has("photos/partial"):
+        marked, spans = _table_rows(reader, "photos/empty_places", some)
+        places = list(map(tuple, reader.array("photos/empty_places/xy", marked).tolist()))
+        photos = [
+            replace(photo, partial=partial, empty_places=tuple(places[span.start : span.stop]))
+            if partial or span
+            else photo
+            for photo, partial, span in zip(
+                photos, reader.array("photos/partial", some).tolist(), spans, strict=True
+            )
+        ]
     if reader.has("photos/crowds"):
         objects = _read_objects(reader, "photos/boxes", some, photos)
         crowds = _read_objects(reader, "photos/crowds", some, photos)
@@ -117,6 +132,8 @@ def _read_objects(
     corners, difficult = (reader.array(f"{group}/{name}", rows).tolist() for name in ("corners", "difficult"))
     numbers = f"{group}/class_number"
     class_numbers = reader.array(numbers, rows).tolist() if reader.has(numbers) else [-1] * len(labels)
+    has_points = reader.has(f"{group}/point")
+    points = reader.array(f"{group}/point", rows).tolist() if has_points else [False] * len(labels)
     run_rows, run_spans = _table_rows(reader, f"{group}/masks", rows)
     runs = reader.array(f"{group}/masks/runs", run_rows)
 
@@ -126,7 +143,12 @@ def _read_objects(
             raise reader.damaged()
         mask = Mask.from_runs(own, photo.width, photo.height) if len(own) else None
         return AnnotatedObject(
-            sys.intern(labels[row]), tuple(corners[row]), mask, difficult[row], class_numbers[row]
+            sys.intern(labels[row]),
+            tuple(corners[row]),
+            mask,
+            difficult[row],
+            class_numbers[row],
+            points[row],
         )
 
     return [tuple(annotated(row, photo) for row in span) for photo, span in zip(photos, spans, strict=True)]

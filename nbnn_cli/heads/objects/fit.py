@@ -69,7 +69,11 @@ def fit_detector(
     seen = [held_out[row] for row in range(len(grids))]
 
     foreground, voter = learned(np.ones(len(grids), bool))
-    truth = {row: grids[row].boxes_of(name) for row in np.flatnonzero(annotated & fair).tolist()}
+    truth = {
+        row: grids[row].boxes_of(name)
+        for row in np.flatnonzero(annotated & fair).tolist()
+        if not grids[row].photo.partial
+    }
     if voter:
         regions = [
             Scan(each.odds, candidates(grid, each.odds)) for grid, each in zip(grids, seen, strict=True)

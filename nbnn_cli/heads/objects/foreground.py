@@ -30,6 +30,8 @@ _FISHER_RIDGE = 0.003
 """As a share of the tokens' variance."""
 _RIDGE = 0.04
 """As a share of the variance between the two sides. So the odds are as sure for a faint or a small object."""
+_UNMARKED_WEIGHT = 0.1
+"""Of an unmarked patch in a partly annotated photo. Most are background, but some are objects."""
 _TINY = 1e-6
 _BALANCE = 0.5
 """An object's patches weigh this power of how much rarer they are. At 0, small objects would be lost."""
@@ -145,4 +147,6 @@ def _sampled(grid: Grid, row: int, name: str, quota: float, random: np.random.Ge
         rates[side] = min(1, quota / len(sides) / side.sum())
     drawn = np.flatnonzero(random.random(grid.size) < rates)
     shares = min(quota / grid.size, 1) / rates[drawn]
+    if grid.photo.partial:
+        shares *= np.where(marked[drawn], 1, _UNMARKED_WEIGHT)
     return _Sample(grid.tokens(drawn), np.full(len(drawn), row), shares, marked[drawn], certain[drawn])

@@ -1,13 +1,14 @@
-"""A CSV file with one row per box. The names of its columns say how the boxes are stated."""
+"""A CSV file with one row per box or point. The names of its columns say how they are stated."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.photos import Box
-from nbnn_cli.inputs.annotations.shapes import Drawing, Shape, finite_numbers, is_set
+from nbnn_cli.inputs.annotations.shapes import Drawing, Shape, finite_numbers, is_set, pointed
 from nbnn_cli.inputs.annotations.voc import from_inclusive
 from nbnn_cli.inputs.columns import Row, has_columns, read_columns
 
@@ -38,6 +39,7 @@ _LAYOUTS: dict[str, Callable[..., Box]] = {
     "cx cy w h": _from_centre,
     "bbox": _from_corner,
 }
+_POINT = ["x", "y"]
 _PHOTO = (
     *("path", "filename", "file_name", "file", "image_path", "image_name", "image", "image_id", "imageid"),
     "frame",
@@ -53,16 +55,16 @@ def holds_true_boxes(path: Path) -> bool:
 
 
 def read_box_table(path: Path) -> list[tuple[str, Drawing]]:
-    """Each photo's name and drawing. A row with no numbers stands for a photo with no object."""
+    """Each photo's name and drawing. A row with no numbers says that its photo is marked in full."""
     layout = _layout_of(path)
     if layout is None:
         raise NbnnError(
-            f"{path} has no header row that names the columns of a box. Add one, such as "
-            "filename,class,xmin,ymin,xmax,ymax."
+            f"{path} has no header row that names the columns of a box or a point. Add one, such as "
+            "filename,class,xmin,ymin,xmax,ymax or path,label,x,y."
         )
     box_columns = layout.split()
     optional = [*_PHOTO, *_CLASS, *_CROWD, "difficult", *(name for pair in _SIZES for name in pair)]
-    rows = read_columns(path, box_columns, optional)
+    rows = read_columns(path, box_columns, optional + _POINT * ("x" not in box_columns))
     held = set(rows[0].columns) - set(box_columns) if rows else set(_PHOTO)
     photo, label = (next((name for name in names if name in held), "") for names in (_PHOTO, _CLASS))
     if not photo:
@@ -74,24 +76,31 @@ def read_box_table(path: Path) -> list[tuple[str, Drawing]]:
     for row in rows:
         drawing = drawings[row[photo]]
         with drawing.reading(f"line {row.line}"):
-            if any(row[name] for name in box_columns):
-                stated.append((drawing, row, _box_numbers(row, box_columns)))
-                if size_columns:
-                    drawing.size = finite_numbers(_number(row[name]) or 0 for name in size_columns)
+            columns = next((each for each in (box_columns, _POINT) if any(row[name] for name in each)), None)
+            if columns is None:
+                drawing.complete = True
+                continue
+            stated.append((drawing, row, _box_numbers(row, columns)))
+            if size_columns:
+                drawing.size = finite_numbers(_number(row[name]) or 0 for name in size_columns)
     in_fractions = all(max(numbers) < 1.5 for _, _, numbers in stated)
-    to_box = _from_edges if in_fractions and _LAYOUTS[layout] is from_inclusive else _LAYOUTS[layout]
+    to_box = _LAYOUTS.get(layout, _from_edges)
+    to_box = _from_edges if in_fractions and to_box is from_inclusive else to_box
     for drawing, row, numbers in stated:
         crowd = any(is_set(row[name]) for name in _CROWD)
         drawing.in_fractions = in_fractions
         drawing.numbered = label == "class_id"
-        drawing.shapes.append(
-            Shape(row[label], to_box(*numbers), difficult=is_set(row["difficult"]), crowd=crowd)
-        )
+        shape = pointed(row[label], *numbers) if len(numbers) == 2 else Shape(row[label], to_box(*numbers))
+        drawing.shapes.append(replace(shape, difficult=is_set(row["difficult"]), crowd=crowd))
     return list(drawings.items())
 
 
 def _layout_of(path: Path) -> str | None:
-    return next((layout for layout in _LAYOUTS if has_columns(path, layout.split())), None)
+    """The columns of a box, or in a table of points alone, those of a point."""
+    points = ("x y" for name in _PHOTO if has_columns(path, [name, *_POINT]))
+    return next((layout for layout in _LAYOUTS if has_columns(path, layout.split())), None) or next(
+        points, None
+    )
 
 
 def _box_numbers(row: Row, columns: Sequence[str]) -> list[float]:

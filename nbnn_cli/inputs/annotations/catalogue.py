@@ -15,6 +15,7 @@ from xml.etree import ElementTree
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album
+from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.annotations import box_tables, coco, cvat, labelme, masks, voc, yolo
 from nbnn_cli.inputs.annotations.names import (
     MASK_ENDING,
@@ -27,7 +28,7 @@ from nbnn_cli.inputs.annotations.shapes import Drawing
 from nbnn_cli.inputs.folders import is_photo, stem_of, suffix_of, typed_path, walk
 from nbnn_cli.inputs.text import read_text
 
-FORMATS = "Pascal VOC, COCO, YOLO, LabelMe, CVAT's XML, masks and CSV files of boxes"
+FORMATS = "Pascal VOC, COCO, YOLO, LabelMe, CVAT's XML, masks and CSV files of boxes or points"
 
 _TABLES = (".csv", ".tsv")
 
@@ -66,7 +67,7 @@ class Entry:
 
 
 class Catalogue:
-    def __init__(self, sources: Sequence[Path], album: Album, mask_object: str) -> None:
+    def __init__(self, sources: Sequence[Path], album: Album, settings: PhotoSettings) -> None:
         self.entries: list[Entry] = []
         self.files: set[Path] = set()
         """Those that are annotations, even of no photo."""
@@ -80,7 +81,7 @@ class Catalogue:
         """Files in other formats."""
         self.consulted: set[Path] = set()
         """Files that prepared entries depend on, besides their own."""
-        self._album, self._mask_object = album, mask_object
+        self._album, self._settings = album, settings
         self._families: dict[tuple[Path, str], list[Path]] = defaultdict(list)
         self._legend = functools.cache(yolo.read_legend)
         self._background = functools.cache(self._vote)
@@ -222,11 +223,13 @@ class Catalogue:
         return functools.partial(yolo.read_yolo, file, legend)
 
     def _mask_reader(self, file: Path, family: tuple[Path, str]) -> Callable[[], Drawing]:
-        return functools.partial(masks.read_mask, file, self._background(family), self._mask_object)
+        if self._settings.mask_classes:
+            return functools.partial(masks.read_class_mask, file, self._settings.mask_classes)
+        return functools.partial(masks.read_mask, file, self._background(family), self._settings.mask_object)
 
     def _vote(self, family: tuple[Path, str]) -> int:
         self.consulted.update(self._families[family])
-        return masks.background_of(family[1], self._families[family], self._mask_object)
+        return masks.background_of(family[1], self._families[family], self._settings.mask_object)
 
 
 def _invalid(file: Path, language: str, error: Exception) -> NbnnError:

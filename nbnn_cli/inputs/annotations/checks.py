@@ -1,13 +1,13 @@
 """What is said about annotations that were mended or skipped, match nothing, or look wrong."""
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, counted, listed
-from nbnn_cli.core.photos import Album, Photo, area_of
+from nbnn_cli.core.photos import BACKGROUND, Album, Photo, area_of, clean_name
 from nbnn_cli.inputs.annotations.catalogue import FORMATS, Catalogue, Format
 from nbnn_cli.inputs.annotations.labels import Reading
 from nbnn_cli.inputs.annotations.matching import Matches
@@ -16,8 +16,11 @@ from nbnn_cli.inputs.folders import stem_of
 from nbnn_cli.runtime.progress import log
 
 _MOST_WARNINGS = 5
-_NEARLY_ALL, _NEARLY_NONE = 0.9, 0.002
-"""Shares of a photo's area."""
+_NEARLY_ALL = 0.9
+"""Of a photo's area."""
+_LEAST_AREA = 4
+"""In pixels. Boxes that are smaller were most likely stated in fractions, and read as pixels."""
+_FEW_COLOURS = 12
 
 
 @dataclass
@@ -30,6 +33,7 @@ class Outcome:
     turned: bool = False
     frame_assumed: bool = False
     arealess: int = 0
+    colours: Sequence[str] = ()
 
 
 def require_matches(sources: Sequence[Path], catalogue: Catalogue, matches: Matches, album: Album) -> None:
@@ -85,6 +89,26 @@ def report_frames(outcomes: Sequence[Outcome]) -> None:
         )
 
 
+def report_colours(
+    outcomes: Sequence[Outcome], classes: Sequence[str], known: Sequence[str], sources: Sequence[Path]
+) -> None:
+    """List the masks' colours, if they may be classes that have no names, or if a named one never occurs.
+
+    The classes that are `known` to a model need not occur.
+    """
+    colours = Counter(colour for each in outcomes for colour in each.colours)
+    found = {each.label for outcome in outcomes for each in outcome.reading.photo.objects}
+    named = {clean_name(each.rpartition("=")[0].strip()): each for each in classes}
+    shown, masks = listed(sorted(colours), _FEW_COLOURS), f"masks in {listed(sources)}"
+    if colours and (absent := [named[name] for name in named if name not in {*found, *known, BACKGROUND}]):
+        raise NbnnError(f"None of the {masks} has the colour of --mask-class {absent[0]}. They have {shown}.")
+    if not classes and len(colours) <= _FEW_COLOURS and sum(count > 1 for count in colours.values()) > 1:
+        log.warning(
+            f"The {masks} share the colours {shown}, which are all taken for one class. If they are classes, "
+            f"name each one that counts, as in --mask-class 'NAME={max(colours)}'."
+        )
+
+
 def report_unmatched(matches: Matches, album: Album) -> None:
     """Spare annotations are usual. Beside photos that have none, they may be misnamed."""
     label_folders = {entry.file.parent for rivals in matches.by_photo.values() for _, entry in rivals}
@@ -99,7 +123,9 @@ def report_unmatched(matches: Matches, album: Album) -> None:
 
 def report_contents(photos: Sequence[Photo], arealess: int, sources: Sequence[Path]) -> None:
     if arealess:
-        log.warning(f"Skipped {counted(arealess, 'point or line', 'points and lines')}, which cover no area.")
+        log.warning(
+            f"Skipped {counted(arealess, 'line or skeleton', 'lines and skeletons')}, which cover no area."
+        )
     if crowds := sum(len(photo.crowds) for photo in photos):
         log.info(f"Ignoring {counted(crowds, 'area')} with `iscrowd`, as neither object nor background.")
     shares = defaultdict(list)
@@ -108,10 +134,11 @@ def report_contents(photos: Sequence[Photo], arealess: int, sources: Sequence[Pa
             masked = sum(each.mask.area for each in photo.objects if each.mask)
             boxed = [area_of(each.box) for each in photo.objects if not each.mask]  # These may overlap.
             shares[photo.label].append(max([masked, *boxed]) / (photo.width * photo.height))
+    areas = [area_of(each.box) for photo in photos for each in photo.objects if not each.point]
     advice = "Check their units, and for masks, --mask-object."
     if not shares:
         log.warning(f"The annotations in {listed(sources)} cover none of any photo. {advice}")
-    elif max(map(statistics.median, shares.values())) < _NEARLY_NONE:
+    elif areas and statistics.median(areas) < _LEAST_AREA:
         log.warning(f"The annotations in {listed(sources)} cover nearly none of each photo. {advice}")
     elif full := [label for label, each in shares.items() if statistics.median(each) > _NEARLY_ALL]:
         log.warning(f"The annotations of {listed(sorted(full))} cover nearly all of each photo. {advice}")

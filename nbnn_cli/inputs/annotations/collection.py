@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nbnn_cli.core.errors import NbnnError, listed
-from nbnn_cli.core.photos import Album, AnnotatedObject, Photo
+from nbnn_cli.core.photos import BACKGROUND, Album, AnnotatedObject, Photo
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.albums import find_photos
 from nbnn_cli.inputs.annotations.catalogue import Catalogue, Entry, Format
 from nbnn_cli.inputs.annotations.checks import (
     Outcome,
+    report_colours,
     report_contents,
     report_faults,
     report_frames,
@@ -21,9 +22,11 @@ from nbnn_cli.inputs.annotations.checks import (
 from nbnn_cli.inputs.annotations.labels import Reading, labelled
 from nbnn_cli.inputs.annotations.matching import Fit, Matches, match
 from nbnn_cli.inputs.annotations.placing import Misfit, Placed, place
+from nbnn_cli.inputs.annotations.points import with_sized_points
 from nbnn_cli.inputs.annotations.shapes import Drawing
 from nbnn_cli.inputs.image_files import UnreadablePhoto
 from nbnn_cli.inputs.pictures import size_and_orientation
+from nbnn_cli.model.object_classes import annotated_classes
 from nbnn_cli.runtime.digests import digest_of, file_digest
 from nbnn_cli.runtime.threads import threaded_map
 from nbnn_cli.scoring.box_metrics import overlaps
@@ -46,30 +49,40 @@ def annotated_album(
     settings: PhotoSettings,
     starts: Sequence[Path] = (),
     jobs: int | None = None,
+    examples: Sequence[Photo] = (),
 ) -> AnnotatedAlbum:
     """The photos that `find_photos` finds, with their objects and labels if there are annotations."""
-    return annotate(find_photos(sources, settings, annotations, starts), annotations, settings, jobs)
+    return annotate(
+        find_photos(sources, settings, annotations, starts), annotations, settings, jobs, examples
+    )
 
 
 def annotate(
-    album: Album, sources: Sequence[Path], settings: PhotoSettings, jobs: int | None = None
+    album: Album,
+    sources: Sequence[Path],
+    settings: PhotoSettings,
+    jobs: int | None = None,
+    examples: Sequence[Photo] = (),
 ) -> AnnotatedAlbum:
-    """`sources` are what `--annotations` names, and may be none."""
+    """`sources` are what `--annotations` names, and may be none. `examples` are a model's photos, if any."""
     if not sources:
         return AnnotatedAlbum(album, [], {})
     catalogue, matches, readers = _open(album, sources, settings)
 
     def read(photo: Photo) -> Outcome:
+        photo = replace(photo, partial=settings.partial and photo.label != BACKGROUND)
         return _read(photo, album.folder, readers.get(photo.path, []), settings.annotation_frame)
 
     outcomes = list(threaded_map(read, album.photos, jobs))
     report_faults([(f"{fault}.", "It is skipped.") for fault in catalogue.faults], outcomes, settings.strict)
     report_frames(outcomes)
+    report_colours(outcomes, settings.mask_classes, annotated_classes(examples), sources)
     report_unmatched(matches, album)
     photos = labelled([outcome.reading for outcome in outcomes])
     report_contents(photos, sum(outcome.arealess for outcome in outcomes), sources)
     every_file = sorted(catalogue.files | catalogue.consulted)
-    return AnnotatedAlbum(Album(album.folder, photos), every_file, _inputs(_used_files(catalogue, readers)))
+    album = with_sized_points(Album(album.folder, photos), settings.object_size, examples)
+    return AnnotatedAlbum(album, every_file, _inputs(_used_files(catalogue, readers)))
 
 
 def used_annotations(
@@ -86,7 +99,7 @@ def used_annotations(
 def _open(
     album: Album, sources: Sequence[Path], settings: PhotoSettings
 ) -> tuple[Catalogue, Matches, dict[str, list[_Reader]]]:
-    catalogue = Catalogue(sources, album, settings.mask_object)
+    catalogue = Catalogue(sources, album, settings)
     matches = match(catalogue, album)
     require_matches(sources, catalogue, matches, album)
     readers = {
@@ -141,16 +154,26 @@ def _read(photo: Photo, folder: Path, readers: Sequence[_Reader], frame: str) ->
     faults = [(f"{where}: {cause}.", "It is skipped.") for cause in placed.skipped]
     faults += [(f"{where}: {cause}.", remedy) for cause, remedy in placed.mended]
     objects, numbered = placed.objects, drawing.numbered
-    for _, read_names in readers[1:]:
+    is_unnamed = not any(each.label for each in objects)
+    for _, read_names in readers[1:] if is_unnamed else ():
         try:
             named = read_names()
             objects, numbered = _named_after(objects, place(named, size, orientation, frame)), named.numbered
         except (NbnnError, Misfit):  # The mask stands by itself.
             pass
     photo = replace(photo, width=size[0], height=size[1], objects=tuple(objects), crowds=tuple(placed.crowds))
+    photo = replace(
+        photo, partial=photo.partial and not drawing.complete, empty_places=tuple(placed.empty_places)
+    )
     failed = not (objects or placed.crowds) and bool(placed.skipped or drawing.arealess)
+    colours = () if is_unnamed and any(each.label for each in objects) else drawing.colours
     return Outcome(
-        Reading(photo, numbered, failed), faults, placed.turned, placed.frame_assumed, drawing.arealess
+        Reading(photo, numbered, failed),
+        faults,
+        placed.turned,
+        placed.frame_assumed,
+        drawing.arealess,
+        colours,
     )
 
 

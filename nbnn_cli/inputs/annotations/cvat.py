@@ -16,12 +16,13 @@ from nbnn_cli.inputs.annotations.shapes import (
     finite_numbers,
     is_set,
     outlined,
+    pointed,
     polygon_of,
     stamped,
     turned,
 )
 
-_WITH_AREA = ("box", "polygon", "ellipse", "mask")
+_SHAPES = ("points", "box", "polygon", "ellipse", "mask")
 
 
 def is_cvat(root: Element) -> bool:
@@ -47,13 +48,19 @@ def read_cvat(root: Element) -> list[tuple[str, Drawing]]:
 
 
 def _add(drawing: Drawing, element: Element, stated: dict[str, str]) -> None:
-    if element.tag not in _WITH_AREA:
+    if element.tag not in _SHAPES:
         drawing.arealess += element.tag != "tag"
         return
     with drawing.reading(f"a <{element.tag}>"):
         difficult = is_set(element.findtext("attribute[@name='difficult']"))
         group = stated.get("group_id", "").lstrip("0")
-        drawing.shapes.append(replace(_shape(element.tag, stated), group=group, difficult=difficult))
+        shapes = _points(stated) if element.tag == "points" else [_shape(element.tag, stated)]
+        drawing.shapes += [replace(shape, group=group, difficult=difficult) for shape in shapes]
+
+
+def _points(stated: dict[str, str]) -> list[Shape]:
+    pairs = (finite_numbers(pair.split(",")) for pair in stated["points"].split(";"))
+    return [pointed(stated.get("label", ""), x, y) for x, y in pairs]
 
 
 def _shape(kind: str, stated: dict[str, str]) -> Shape:

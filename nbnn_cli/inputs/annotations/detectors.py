@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from nbnn_cli.core.errors import NbnnError, counted, listed, suggestion
-from nbnn_cli.core.photos import Album, class_names, clean_name
+from nbnn_cli.core.photos import Album, Photo, class_names, clean_name
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.albums import folder_label
 from nbnn_cli.inputs.annotations.collection import AnnotatedAlbum, annotate
+from nbnn_cli.inputs.annotations.points import require_sized_points
 from nbnn_cli.inputs.labels import warn_of_lookalikes
 from nbnn_cli.model.object_classes import UNNAMED, annotated_classes, for_objects, shared_out, spelt_as
 from nbnn_cli.runtime.progress import log
@@ -39,15 +40,29 @@ def for_training(
         kept = sum(len(photo.objects) for photo in photos)
         if dropped := sum(len(photo.objects) for photo in album.photos) - kept:
             log.info(f"Ignoring {counted(dropped, 'annotated object')} of other classes: {listed(others)}.")
-    if background := sum(photo.label not in (*wanted, "") for photo in photos):
+    require_sized_points(photos)
+    unknown = {
+        photo.path
+        for photo in photos
+        if photo.partial and photo.label not in wanted and not photo.empty_places
+    }
+    if unknown:
+        log.info(f"Left out {counted(len(unknown), 'photo')} with no mark, of which nothing is known.")
+        photos = [photo for photo in photos if photo.path not in unknown]
+    if background := sum(photo.label not in (*wanted, "") and not photo.partial for photo in photos):
         log.info(f"Taking {counted(background, 'photo')} with no annotated object for background.")
     return Album(album.folder, photos), objects
 
 
 def for_scoring(
-    album: Album, sources: Sequence[Path], settings: PhotoSettings, objects: Sequence[str], jobs: int | None
+    album: Album,
+    sources: Sequence[Path],
+    settings: PhotoSettings,
+    objects: Sequence[str],
+    jobs: int | None,
+    examples: Sequence[Photo] = (),
 ) -> AnnotatedAlbum:
-    """The album with its truth, for a model that finds these objects, or none."""
+    """The album with its truth, for a model that finds these objects, or none, and has these photos."""
     if not sources:
         return AnnotatedAlbum(album, [], {})
     # Even without --labels folders, a photo in an object's folder is not background.
@@ -55,11 +70,12 @@ def for_scoring(
         replace(photo, label=photo.label or spelt_as(folder_label(photo.path), objects))
         for photo in album.photos
     ]
-    found = annotate(Album(album.folder, photos), sources, settings, jobs)
+    found = annotate(Album(album.folder, photos), sources, settings, jobs, examples)
     if not objects:
         photos = [replace(new, label=old.label) for new, old in zip(found.album.photos, photos, strict=True)]
     else:
         photos = for_objects(found.album.photos, objects)
+        require_sized_points(photos)
         if not annotated_classes(photos) and (stated := annotated_classes(found.album.photos)):
             log.warning(f"The annotations have only {listed(stated)}, and the model finds {listed(objects)}.")
     return found._replace(album=Album(album.folder, photos))

@@ -19,11 +19,12 @@ from nbnn_cli.inputs.annotations.shapes import (
     finite_numbers,
     is_set,
     outlined,
+    pointed,
     polygon_of,
     stamped,
 )
 
-_AREALESS = ("point", "points", "line", "linestrip")
+_AREALESS = ("line", "linestrip")
 
 
 def is_labelme(document: object) -> bool:
@@ -41,24 +42,26 @@ def read_labelme(document: dict[str, Any]) -> Drawing:
                 continue
             group = "" if each.get("group_id") is None else str(each["group_id"])
             difficult = is_set(each.get("difficult")) or is_set((each.get("flags") or {}).get("difficult"))
-            drawing.shapes.append(replace(_shape(each), group=group, difficult=difficult))
+            drawing.shapes += [replace(shape, group=group, difficult=difficult) for shape in _shapes(each)]
     return drawing
 
 
-def _shape(stated: dict[str, Any]) -> Shape:
+def _shapes(stated: dict[str, Any]) -> list[Shape]:
     name, kind = str(stated.get("label") or ""), stated.get("shape_type") or "polygon"
     points = np.array([finite_numbers((x, y)) for x, y in stated["points"]])
+    if kind in ("point", "points"):
+        return [pointed(name, x, y) for x, y in points.tolist()]
     if kind == "rectangle":  # Two opposite corners in the order of the drag, or all four.
-        return Shape(name, bounds([points]))
+        return [Shape(name, bounds([points]))]
     if kind == "circle":
         (x, y), on_rim = points
         radius = math.dist((x, y), on_rim)
-        return outlined(name, ellipse(x, y, radius, radius))
+        return [outlined(name, ellipse(x, y, radius, radius))]
     if kind == "mask":
         left, top = points.min(axis=0).astype(int).tolist()
-        return stamped(name, Stamp(_decoded(stated["mask"]), left, top))
+        return [stamped(name, Stamp(_decoded(stated["mask"]), left, top))]
     if kind in ("polygon", "rotation", "oriented_rectangle", "quadrilateral"):
-        return outlined(name, polygon_of(points.ravel()))
+        return [outlined(name, polygon_of(points.ravel()))]
     raise ValueError(f"the `shape_type` {kind!r} is not known")
 
 

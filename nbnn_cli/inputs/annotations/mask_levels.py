@@ -14,6 +14,8 @@ BLACK, WHITE = 0, 255
 _COLOURED = 1 << 24
 _NOISE = 32
 """In a smeared mask, values that differ by no more than this in each channel are one level."""
+_SHIFT = 6
+"""JPEG moves the colour of a flat area by less than this in each channel."""
 _LEAST_SHARE = 0.01
 """Of the largest object's area. In a smeared mask, a smaller patch of one value is no level."""
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -31,6 +33,13 @@ def packed(rgb: NDArray[Any]) -> NDArray[np.int32]:
 
 def colour_of(value: int) -> str:
     return f"#{value - _COLOURED:06x}" if value >= _COLOURED else str(value)
+
+
+def value_of(colour: str, present: list[int]) -> int:
+    """The value that a colour such as #ff0000 or a level names. Compression may have shifted it a little."""
+    wanted = [int(colour)] * 3 if colour.isdigit() else list(bytes.fromhex(colour[1:]))
+    gaps = np.abs(_unpacked(np.array(present)) - wanted).max(axis=1)
+    return present[gaps.argmin()] if gaps.min() <= _SHIFT else -1
 
 
 class _Values:

@@ -2,10 +2,11 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -19,9 +20,10 @@ from nbnn_cli.inputs.annotations.mask_levels import (
     colour_of,
     packed,
     sharpened,
+    value_of,
     values_in,
 )
-from nbnn_cli.inputs.annotations.shapes import Drawing, Stamp, stamped
+from nbnn_cli.inputs.annotations.shapes import Drawing, Shape, Stamp, stamped
 from nbnn_cli.inputs.image_files import UnreadablePhoto
 from nbnn_cli.inputs.pictures import upright_image
 from nbnn_cli.runtime.progress import log
@@ -36,15 +38,8 @@ _MOST_OBJECTS = 2000
 
 def read_mask(path: Path, background: int, mask_object: str = "auto") -> Drawing:
     """One shape per value but the background's, which `background_of` has found for masks like this one."""
-    try:
+    with _explained(path):
         values, on_clear_layer = _load(path)
-    except UnreadablePhoto as error:  # The photo is fine, so this must not pass for a reason to skip it.
-        raise NbnnError(f"{error} Repair or delete this mask.") from error
-    except NotAMask:
-        raise NbnnError(
-            f"{path} has the name of a mask, but is neither black and white nor numbered. "
-            "Give --annotations a folder without other pictures."
-        ) from None
     present = values_in(values)
     if on_clear_layer:
         background = BLACK
@@ -62,7 +57,45 @@ def read_mask(path: Path, background: int, mask_object: str = "auto") -> Drawing
     else:
         by_column = np.asfortranarray(values)
         masks = [Mask.from_pixels(by_column == number) for number in numbers]
-    return Drawing(values.shape[::-1], [stamped("", Stamp(mask)) for mask in masks])
+    shapes = [stamped("", Stamp(mask)) for mask in masks]
+    return Drawing(values.shape[::-1], shapes, colours=list(map(colour_of, numbers[: len(masks)])))
+
+
+def read_class_mask(path: Path, classes: Sequence[str]) -> Drawing:
+    """One shape per connected region of each class. `classes` are as --mask-class gives them."""
+    with _explained(path), upright_image(path) as (image, format_name):
+        if image.mode == "P":
+            levels, colours = np.asarray(image), packed(np.asarray(image.convert("RGB")))
+        else:
+            levels = colours = sharpened(_values(image), lossy=format_name in _LOSSY)
+    present, covered = values_in(colours), dict[str, NDArray[np.bool_]]()
+    for name, _, colour in (each.rpartition("=") for each in classes):
+        if colour.isdigit() and format_name not in _LOSSY:
+            pixels = levels == int(colour)
+        else:
+            pixels = colours == value_of(colour, present)
+        covered[name] = covered.get(name, False) | pixels
+    drawing = Drawing(colours.shape[::-1], colours=list(map(colour_of, present)))
+    for name, pixels in covered.items():
+        _, regions, places, _ = cv2.connectedComponentsWithStats(pixels.astype(np.uint8))
+        for number, (left, top, width, height, _) in enumerate(places[1:].tolist(), 1):
+            part = regions[top : top + height, left : left + width] == number
+            mask = Mask.from_part(part, left, top, *colours.shape[::-1])
+            drawing.shapes.append(Shape(name, mask.box, stamp=Stamp(mask)))
+    return drawing
+
+
+@contextlib.contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UnreadablePhoto as error:  # The photo is fine, so this must not pass for a reason to skip it.
+        raise NbnnError(f"{error} Repair or delete this mask.") from error
+    except NotAMask:
+        raise NbnnError(
+            f"{path} has the name of a mask, but is neither black and white nor numbered. "
+            "Give --annotations a folder without other pictures."
+        ) from None
 
 
 def background_of(family: str, paths: Sequence[Path], mask_object: str) -> int:

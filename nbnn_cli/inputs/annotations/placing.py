@@ -38,6 +38,7 @@ class Misfit(Exception):
 class Placed:
     objects: list[AnnotatedObject] = field(default_factory=list)
     crowds: list[AnnotatedObject] = field(default_factory=list)
+    empty_places: list[tuple[float, float]] = field(default_factory=list)
     mended: list[tuple[str, str]] = field(default_factory=list)
     """What was wrong, and what was done about it."""
     skipped: list[str] = field(default_factory=list)
@@ -83,14 +84,24 @@ class _Frame:
 def place(drawing: Drawing, size: tuple[int, int], orientation: int, frame: str) -> Placed:
     """`size` is the photo's upright one, and `frame` is "auto", "upright" or "stored". May raise Misfit."""
     placed = Placed(skipped=list(drawing.skipped))
-    shapes = [shape for shape in drawing.shapes if shape.name.strip().casefold() not in _NO_OBJECTS]
+    # A point that is grouped with an outline is a keypoint of that object, and no object itself.
+    outlined = {shape.group for shape in drawing.shapes if shape.group and not shape.point}
+    shapes = [
+        shape
+        for shape in drawing.shapes
+        if (shape.group not in outlined if shape.point else not _is_background(shape))
+    ]
     if not shapes:
         return placed
     lies = _frame_of(drawing, size, orientation, frame, placed)
     parts: dict[object, list[AnnotatedObject]] = defaultdict(list)
     for shape in shapes:
-        if found := _placed(shape, lies, placed):
-            if shape.crowd:
+        if found := (_placed_point if shape.point else _placed)(shape, lies, placed):
+            if _is_background(shape):
+                placed.empty_places.append(found.box[:2])
+            elif shape.point:
+                parts[shape].append(found)
+            elif shape.crowd:
                 placed.crowds.append(found)
             else:
                 parts[(shape.name, shape.group) if shape.group else shape].append(found)
@@ -134,6 +145,25 @@ def _alike(one: float, other: float) -> bool:
     return abs(one - other) <= _SLIP * other
 
 
+def _is_background(shape: Shape) -> bool:
+    return shape.name.strip().casefold() in _NO_OBJECTS
+
+
+def _name_of(shape: Shape) -> str:
+    return clean_name(shape.name.strip().replace("\0", ""))
+
+
+def _placed_point(shape: Shape, frame: _Frame, placed: Placed) -> AnnotatedObject | None:
+    [(x, y)] = frame.points(np.array([shape.box[:2]])).astype(np.float32).tolist()
+    if 0 <= x <= frame.width and 0 <= y <= frame.height:
+        return AnnotatedObject(_name_of(shape), (x, y, x, y), None, shape.difficult, point=True)
+    placed.skipped.append(
+        f"the point ({shape.box[0]:g}, {shape.box[1]:g}) lies outside the photo, which is "
+        f"{frame.width}x{frame.height}"
+    )
+    return None
+
+
 def _placed(shape: Shape, frame: _Frame, placed: Placed) -> AnnotatedObject | None:
     whole = bounds([frame.points(corners_of(shape.box))])
     x0, y0, x1, y1 = np.clip(whole, 0, (frame.width, frame.height) * 2).astype(np.float32).tolist()
@@ -152,9 +182,8 @@ def _placed(shape: Shape, frame: _Frame, placed: Placed) -> AnnotatedObject | No
         mask = frame.mask(shape.stamp)
     elif shape.polygons:
         mask = mask_of_polygons([frame.points(each) for each in shape.polygons], frame.width, frame.height)
-    name = clean_name(shape.name.strip().replace("\0", ""))
     return AnnotatedObject(
-        name, box, mask if mask and mask.area else None, shape.difficult, shape.class_number
+        _name_of(shape), box, mask if mask and mask.area else None, shape.difficult, shape.class_number
     )
 
 

@@ -44,6 +44,8 @@ class Shape:
     group: str = ""
     """Shapes that share a name and a group are the parts of one object."""
     class_number: int = -1
+    point: bool = False
+    """Whether it marks only a centre, which is then both corners of `box`."""
 
 
 @dataclass
@@ -60,7 +62,11 @@ class Drawing:
     skipped: list[str] = field(default_factory=list)
     """Why each shape that is missing from `shapes` could not be read."""
     arealess: int = 0
-    """How many points and lines were passed over."""
+    """How many lines and skeletons were passed over."""
+    complete: bool = False
+    """Whether the file says that every object in the photo is marked."""
+    colours: Sequence[str] = ()
+    """Of a mask whose colours were not all named: those that occur in it."""
 
     @contextlib.contextmanager
     def reading(self, where: str) -> Iterator[None]:
@@ -117,6 +123,10 @@ def stamped(name: str, stamp: Stamp) -> Shape:
         raise ValueError("its mask is empty")
     x0, y0, x1, y1 = stamp.mask.box
     return Shape(name, (x0 + stamp.left, y0 + stamp.top, x1 + stamp.left, y1 + stamp.top), stamp=stamp)
+
+
+def pointed(name: str, x: float, y: float) -> Shape:
+    return Shape(name, (x, y, x, y), point=True)
 
 
 def boxed(name: str, box: Box, degrees: float = 0) -> Shape:
