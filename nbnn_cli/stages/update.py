@@ -33,6 +33,8 @@ def update(
     rename: Mapping[str, str] | None = None,
     priors: str | None = None,
     annotations: AnyPath | Sequence[AnyPath] | None = None,
+    partial: bool = False,
+    mask_classes: Sequence[str] = (),
     photo_folders: AnyPath | Sequence[AnyPath] = (),
     use_guesses: bool = False,
     group_by: str | None = None,
@@ -54,6 +56,8 @@ def update(
         rename: New names of classes, by their old ones.
         priors: New priors, as in `LearnSettings`. By default, the model's.
         annotations: For a detector, folders or files that say where the new photos' objects are.
+        partial: Whether what those annotations do not mark is unknown, and not background.
+        mask_classes: The classes in masks, as in `PhotoSettings`. By default, the model's.
         photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
         use_guesses: Whether the rows of a list whose `source` is "model" are taken too.
         group_by: How the new photos are grouped, as in `PhotoSettings`. By default, as the model's were.
@@ -76,7 +80,13 @@ def update(
         before, header, version = loaded_model(reader), reader.header, ModelVersion.of(reader)
     changes = changes_of(remove, remove_classes, rename)
     kept = changes.kept_photos(before.index).values()
-    settings = PhotoSettings(use_guesses=use_guesses, group_by=group_by, strict=strict)
+    settings = PhotoSettings(
+        use_guesses=use_guesses,
+        group_by=group_by,
+        strict=strict,
+        partial=partial,
+        mask_classes=tuple(mask_classes),
+    )
     album, annotation_files, inputs = find_added(
         before, changes, sources, settings, marks, as_paths(photo_folders)
     )

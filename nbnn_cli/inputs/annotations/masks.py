@@ -58,7 +58,7 @@ def read_mask(path: Path, background: int, mask_object: str = "auto") -> Drawing
         by_column = np.asfortranarray(values)
         masks = [Mask.from_pixels(by_column == number) for number in numbers]
     shapes = [stamped("", Stamp(mask)) for mask in masks]
-    return Drawing(values.shape[::-1], shapes, colours=list(map(colour_of, numbers[: len(masks)])))
+    return Drawing(values.shape[::-1], shapes, colours=list(map(colour_of, numbers)))
 
 
 def read_class_mask(path: Path, classes: Sequence[str]) -> Drawing:

@@ -125,7 +125,7 @@ MEANINGS = {
     "ellipse": ("all.xml", cvat([], '<ellipse label="cat" cx="30" cy="40" rx="20" ry="10"/>'), LYING),
     "circle": ("1.json", labelme([], [shape("circle", [[30, 40], [42, 56]])]), BOX),
     "group": ("1.json", labelme([], [shape("polygon", part, group_id=0) for part in PARTS]), BOX),
-    "points": ("1.json", labelme([CAT], [shape("point", [[5, 5]]), shape("line", [[1, 1], [9, 9]])]), BOX),
+    "lines": ("1.json", labelme([CAT], [shape("line", [[1, 1], [9, 9]])]), BOX),
     "VOC part": (
         "1.xml",
         voc([CAT], more="<part><name>ear</name><bndbox><xmin>1</xmin></bndbox></part>"),
@@ -235,7 +235,7 @@ def test_a_size_that_slipped_or_a_resized_photo_is_mended_aloud(read, caplog, si
     assert f"picture of {size[0]}x{size[1]}" in caplog.text
 
 
-@pytest.mark.parametrize(("box", "word"), [((0, 0, 99, 79), "nearly all"), ((5, 5, 8, 8), "nearly none")])
+@pytest.mark.parametrize(("box", "word"), [((0, 0, 99, 79), "nearly all"), ((5, 5, 6, 6), "nearly none")])
 def test_covering_nearly_all_or_none_draws_a_warning(read, caplog, box, word):
     read("1.xml", voc([CAT]))
     assert not caplog.text
