@@ -15,7 +15,7 @@ from nbnn_cli.inputs.labels import is_no_label, several_labels, warn_of_placehol
 from nbnn_cli.inputs.list_columns import labelled_rows
 from nbnn_cli.inputs.list_paths import PathFinder
 from nbnn_cli.inputs.part_folders import PART_COLUMNS
-from nbnn_cli.inputs.stamps import STAMP_COLUMN, Stamp, content_of
+from nbnn_cli.inputs.stamps import Stamp, content_of, stamp_position
 from nbnn_cli.inputs.text import line_error
 from nbnn_cli.runtime.paths import common_folder, path_from
 from nbnn_cli.runtime.progress import log
@@ -117,7 +117,7 @@ def _sifted(path: Path, entries: Sequence[Entry], use_guesses: bool) -> list[Ent
             f"{path} has {counted(len(guesses), 'guess', 'guesses')}, whose source is {MODEL}. "
             "A guess is no label, unless train or update is given --use-guesses."
         )
-        if edited := [entry.row["path"] for entry in guesses if _is_edited_guess(entry)]:
+        if edited := _edited_guesses(guesses):
             log.warning(
                 f"{path} has {counted(len(edited), 'edited guess', 'edited guesses')}: {listed(edited, 3)}. "
                 f"To use them as labels, set their source to {USER}, or open the file with `nbnn label`."
@@ -125,14 +125,16 @@ def _sifted(path: Path, entries: Sequence[Entry], use_guesses: bool) -> list[Ent
     return others + [entry if use_guesses else entry._replace(label="") for entry in guesses]
 
 
-def _is_edited_guess(entry: Entry) -> bool:
-    row = entry.row
-    if STAMP_COLUMN not in row.header or not entry.label:
-        return False
-    stamp = Stamp.parse(row.at(row.header.index(STAMP_COLUMN)), row.exact("path"))
-    return (
-        stamp is not None and stamp.content[0] == MODEL[0] and stamp.content != content_of(entry.label, MODEL)
-    )
+def _edited_guesses(guesses: Sequence[Entry]) -> list[str]:
+    """The paths of those whose label is not the guess that `nbnn label` wrote."""
+    if (position := stamp_position(guesses[0].row.header)) is None:
+        return []
+    stamped = ((entry, Stamp.parse(entry.row.at(position), entry.row.exact("path"))) for entry in guesses)
+    return [
+        entry.row["path"]
+        for entry, stamp in stamped
+        if stamp and stamp.content[0] == MODEL[0] and stamp.content != content_of(entry.label, MODEL)
+    ]
 
 
 def _single_labels(path: Path, entries: Sequence[Entry], settings: PhotoSettings) -> list[Entry]:

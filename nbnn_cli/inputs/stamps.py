@@ -7,7 +7,10 @@ spreadsheet's conversions nor Find and Replace change it.
 
 import re
 import zlib
+from collections.abc import Sequence
 from typing import NamedTuple, Self
+
+from nbnn_cli.inputs.columns import plain_name, position_of
 
 STAMP_COLUMN = "nbnn_stamp"
 
@@ -30,6 +33,10 @@ class Stamp(NamedTuple):
         found = _FORM.fullmatch(text)
         stamp = cls(int(found[1]), found[2]) if found else None
         return stamp if stamp and stamp.text(path) == text else None
+
+
+def stamp_position(header: Sequence[str]) -> int | None:
+    return position_of(header, [plain_name(STAMP_COLUMN)])
 
 
 def content_of(label: str, source: str) -> str:

@@ -13,7 +13,7 @@ from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album, clean_name
 from nbnn_cli.inputs.columns import Row
 from nbnn_cli.inputs.photo_lists import MODEL, USER, Entry, list_entries
-from nbnn_cli.inputs.stamps import STAMP_COLUMN, Stamp, content_of
+from nbnn_cli.inputs.stamps import STAMP_COLUMN, Stamp, content_of, stamp_position
 from nbnn_cli.inputs.text import line_error
 from nbnn_cli.runtime.atomic import overwriting
 from nbnn_cli.runtime.csv_files import write_csv
@@ -80,7 +80,7 @@ class LabelFile:
         seen = _signature(self.path)
         entries = list_entries(self.path, [self.path.parent, self._album.folder]) if self.exists() else []
         columns = _other_columns(self.path, entries[0].row) if entries else {}
-        stamp_column = columns.pop(STAMP_COLUMN, None)
+        stamp_column = stamp_position(entries[0].row.header) if entries else None
         stamps = ["" if stamp_column is None else entry.row.at(stamp_column).strip() for entry in entries]
         rows: dict[str, LabelRow] = {}
         others: dict[str, dict[str, str]] = {}
@@ -178,7 +178,7 @@ def _label_row(path: Path, entry: Entry, stamp: Stamp | None) -> LabelRow:
 
 
 def _other_columns(path: Path, row: Row) -> dict[str, int]:
-    ours = {row.columns.get(name) for name in _COLUMNS}
+    ours = {row.columns.get(name) for name in _COLUMNS} | {stamp_position(row.header)}
     names = [(name, at) for at, name in enumerate(row.header) if at not in ours]
     columns = {name or f"column {at + 1}": at for name, at in names}
     if len(columns) < len(names):

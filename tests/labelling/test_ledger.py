@@ -135,6 +135,7 @@ def test_without_the_column_source_guesses_stay_guesses(desk):
     sheet = desk.open_sheet()
     for row in sheet.values():
         del row["source"]
+        row["NBNN Stamp"] = row.pop("nbnn_stamp")
     desk.save_sheet(sheet, is_running=False)
     assert desk.labels == LABELS
 
