@@ -167,11 +167,12 @@ def test_damaged_files_are_made_again(run, tmp_path):
 
 
 def test_an_interrupted_run_goes_on_and_holds_one_index_at_a_time(run, tmp_path, monkeypatch):
-    perform, held = tasks.Task.perform, []
+    perform, held, begun = tasks.Task.perform, [], []
 
     def watched(task, jobs):
         held.append(len(list((tmp_path / "out" / "work").glob("index/*.h5"))))
-        if len(held) == 9:  # Between the two searches of the first index.
+        begun.append(task.stage)
+        if task.stage == "distances" and begun.count("distances") == 2:  # The first index's second search.
             raise TimeoutError
         perform(task, jobs)
 
