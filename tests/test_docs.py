@@ -110,3 +110,11 @@ def test_help_imports_nothing_heavy():
     imported = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
     assert "click" in imported
     assert not imported & {"numpy", "h5py", "cv2", "scipy", "tqdm", "PIL"}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_named_source_files_exist(page):
+    named = re.findall(r"`(\w+/[\w/]+\.py)`", page.read_text())
+    assert [
+        name for name in named if not ((ROOT / name).exists() or (ROOT / "nbnn_cli" / name).exists())
+    ] == []
