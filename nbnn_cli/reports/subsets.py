@@ -95,7 +95,7 @@ def _verdict(study: Study, wording: Wording) -> list[str]:
         return [f"Best: {best}. There is too little data to tell how it does on new data.", *wording.warnings]
     low, high = held.interval
     rate = (
-        f"MCCR {held.scores.min_class_accuracy:.4f} on held-out data (95% interval {low:.2f} to {high:.2f})"
+        f"MCCR {held.scores.min_class_accuracy:.4f} on held-out data (95% interval {low:.3f} to {high:.3f})"
     )
     lines = [
         f"Best: {best}, with {rate}."
