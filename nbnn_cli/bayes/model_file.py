@@ -28,19 +28,23 @@ def write_bayes(path: Path, model: HistogramBayes, columns: Columns, table_diges
             if name in columns.words:
                 writer.put_strings(f"words/{number}", columns.words[name])
         writer.put("priors", model.priors)
-        for number, tally in enumerate(model.tallies):
-            for name in _TALLY:
-                writer.put(f"histograms/{number}/{name}", getattr(tally, name))
+        # One table, since a dataset for each of thousands of features is slow to write and to read.
+        joined = {name: np.concatenate([getattr(tally, name) for tally in model.tallies]) for name in _TALLY}
+        writer.append_table("histograms", [len(tally.labels) for tally in model.tallies], joined)
     return path
 
 
 def read_bayes(reader: Reader) -> tuple[HistogramBayes, Columns]:
     settings = HistogramSettings(**reader.header.settings)
     features, classes = reader.strings("features"), reader.strings("classes")
-    tallies = [
-        Tally(*(reader.array(f"histograms/{number}/{name}") for name in _TALLY))
-        for number in range(len(features) if settings.independent else 1)
-    ]
+    if reader.has("histograms/offsets"):
+        starts = reader.array("histograms/offsets")[1:-1]
+        tallies = list(map(Tally, *(np.split(reader.array(f"histograms/{name}"), starts) for name in _TALLY)))
+    else:  # Formats 1 and 2 have a group for each histogram.
+        tallies = [
+            Tally(*(reader.array(f"histograms/{number}/{name}") for name in _TALLY))
+            for number in range(len(features) if settings.independent else 1)
+        ]
     nominal = np.array([reader.has(f"words/{number}") for number in range(len(features))])
     words = {features[number]: reader.strings(f"words/{number}") for number in np.flatnonzero(nominal)}
     # Files of earlier formats lack these, and have plain bins without limits.
