@@ -147,6 +147,7 @@ class TrainedModel:
     ) -> Self:
         """`before` is the model that is being updated, and `names` the new names of its classes."""
 
+        @functools.lru_cache(None if before else 0)  # Several steps ask for a held photo's patches.
         def patches(row: int, channel: Channel) -> Patches:
             photo, held_row, given = entries[row]
             if given:

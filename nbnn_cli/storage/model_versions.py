@@ -36,7 +36,7 @@ class ModelVersion(NamedTuple):
 def publish_model(temporary: Path, target: Path, read: ModelVersion | None) -> ModelVersion:
     """Make a finished model file the output `target`. `read` is the model that the writer started from."""
     with Reader(temporary) as new:
-        written = ModelVersion(target.resolve(), new.digest)
+        written = ModelVersion(target.resolve(), new.stated_digest)
     try:
         with locked(target, _PATIENCE_SECONDS):
             reason = None
