@@ -1,5 +1,6 @@
 """The end of a run: the CSV with the last guesses, the model, and the sorted folders."""
 
+import functools
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -86,12 +87,11 @@ class Finish:
             model = replace(model, network=pile.extractor.network_weights)
         else:
             assert pile.base is not None and self.read is not None
-            base = TrainingPhotos(pile.base, [self.read.path.parent, pile.album.folder]).with_sketches(
-                pile.jobs
-            )
+            base, near = pile.base, [self.read.path.parent, pile.album.folder]
+            sketched = functools.partial(TrainingPhotos(base, near).sketched, jobs=pile.jobs)
             kept = {each.photo.digest for each in photos}
             taken_back = [photo.path for photo in pile.inherited if photo.digest not in kept]
-            model = base.update(photos, Changes(remove=taken_back), work, _priors(base, classes))
+            model = base.update(photos, Changes(remove=taken_back), work, _priors(base, classes), sketched)
             inputs = self.start.inputs | inputs | {UPDATED_FROM: self.read.digest}
         written = write_model(self.output, model, inputs, self.read)
         if self.read and self.read.path == written.path:  # Finishing is tried again if sorting fails.
