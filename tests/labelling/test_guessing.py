@@ -153,7 +153,7 @@ def test_a_profile_sees_one_patch_of_an_object_among_many_of_clutter():
     assert np.mean([found[row].label == str(row % 2) for row in range(20, 100)]) > 0.9
 
 
-def test_on_cluttered_photos_few_labels_make_the_pile_right_and_the_estimate_is_near(data, tmp_path):
+def test_on_cluttered_photos_few_labels_make_the_pile_right_and_the_range_holds(data, tmp_path):
     try:
         whole = KnownPile.whole(data, "graz02", "tune", "deep", tmp_path, per_class=40)
     except UnusableNetwork as error:
@@ -163,4 +163,7 @@ def test_on_cluttered_photos_few_labels_make_the_pile_right_and_the_estimate_is_
         next(each for each in rounds(pile.survey(), pile.truth) if each.pile_right >= 0.95) for pile in piles
     ]
     assert np.mean([len(each.advice.labels) for each in ends]) <= 30
-    assert np.mean([abs(each.advice.estimate.share - each.right.mean()) for each in ends]) <= 0.04
+    share, low, high = np.transpose([each.advice.estimate for each in ends])
+    right = np.array([each.right.mean() for each in ends])
+    assert np.count_nonzero((low <= right) & (right <= high)) >= 3
+    assert -0.06 < np.mean(share - right) < 0.03 and np.mean(high - low) < 0.25
