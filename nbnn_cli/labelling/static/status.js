@@ -36,7 +36,7 @@ function estimateText() {
   const range = element(
     "b",
     { title: `Most likely ${percent(estimate.share)}. The truth is in this range about 9 times in 10.` },
-    `${percent(estimate.low).slice(0, -1)}–${percent(estimate.high)}`,
+    `${percent(estimate.low).slice(0, -1)}–${Math.round(100 * estimate.high)}%`,
   );
   const rest = ` of ${counted(guessed, "guess", "guesses")} right`;
   return isEarly
