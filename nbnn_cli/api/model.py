@@ -88,7 +88,12 @@ class Model:
         return list(self._trained.axes.classes)
 
     def predict(
-        self, images: Any, *, reject: float | None = None, min_probability: float | None = None
+        self,
+        images: Any,
+        *,
+        reject: float | None = None,
+        max_novelty: float | None = None,
+        min_probability: float | None = None,
     ) -> list[Prediction]:
         """Label photos.
 
@@ -97,13 +102,17 @@ class Model:
             reject: The share of known photos to lose, so that strangers get the status "unknown" and no
                 label. By default, a classifier calls only clear strangers so, and a model of one class takes
                 0.05. With 0, every photo gets a label. Each prediction has a `novelty` anyway.
+            max_novelty: The threshold of novelty itself, in place of `reject`.
             min_probability: A photo whose label is less likely gets the status "unsure" and no label.
 
         Returns:
             A prediction for each, in their order. An unreadable photo has that status, and no label.
         """
         predictor = Predictor(
-            self._trained, self._searches, self._settings, AnswerSettings(reject, min_probability)
+            self._trained,
+            self._searches,
+            self._settings,
+            AnswerSettings(reject, min_probability, max_novelty=max_novelty),
         )
 
         def work(photos: Sequence[Photo], sources: Sequence[PhotoSource]) -> list[Prediction]:

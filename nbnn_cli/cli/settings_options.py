@@ -295,11 +295,14 @@ answer_options = together(
         help="Give no label to photos that resemble no class, at the cost of this share of the others. "
         "0 labels every photo.  [default: with predict, only clear strangers]",
     ),
+    click.option(
+        "--max-novelty", type=float, metavar="T", help="The threshold of novelty, in place of --reject."
+    ),
     click.option("--min-probability", type=float, metavar="P", help="Give no label that is less likely."),
     click.option("--top", type=int, default=1, metavar="K", help="List the K likeliest classes."),
     click.option("--sort", type=PATH, metavar="DIR", help="Copy each photo to DIR/LABEL/."),
 )
-ANSWER_OPTIONS = ("reject", "min_probability", "top", "sort")
+ANSWER_OPTIONS = ("reject", "max_novelty", "min_probability", "top", "sort")
 
 seed_option = click.option("--seed", type=int, metavar="S", help="Of every random choice.  [default: 0]")
 

@@ -3,6 +3,7 @@
 This module imports nothing heavy, since `nbnn --help` reads the defaults from it.
 """
 
+import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -264,6 +265,13 @@ class AnswerSettings:
     top: int = 1
     max_novelty: float | None = None
     """The threshold itself, in place of `reject`."""
+    lists_novelty: bool = False
+    """Whether the CSV has the column `novelty` without `reject`. `checked_answers` sets it."""
+
+    @property
+    def withholds(self) -> bool:
+        """Whether some photos may get no label."""
+        return bool(self.reject) or self.max_novelty is not None or self.min_probability is not None
 
     @property
     def rejects(self) -> bool:
@@ -275,6 +283,13 @@ class AnswerSettings:
                 share is None or 0 <= share <= 1,
                 f"{flag} must be between 0 and 1, such as 0.05 for 5%, not {share or 0:g}.",
             )
+        require(
+            self.reject is None or self.max_novelty is None,
+            "--reject and --max-novelty both set the threshold of novelty. Give one of them.",
+        )
+        require(
+            math.isfinite(self.max_novelty or 0), f"--max-novelty must be a number, not {self.max_novelty}."
+        )
         require(self.top >= 1, f"--top must be at least 1, not {self.top}.")
 
 

@@ -20,7 +20,7 @@ from nbnn_cli.core.distances import Measured, Measurement
 from nbnn_cli.core.novelty import NoveltyScale
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.core.settings import DetectSettings, LearnSettings
+from nbnn_cli.core.settings import AnswerSettings, DetectSettings, LearnSettings
 from nbnn_cli.heads.evidence import Evidence
 from nbnn_cli.heads.record import Record, accuracy_sentence
 from nbnn_cli.heads.stored import Stored
@@ -89,25 +89,8 @@ class Wording(NamedTuple):
     """The phrases of a report that depend on the question that a head answers. The defaults suit classes."""
 
     task: str = "sorted into {classes}"
-    """What was done with the photos. `classes` is their count, and `first` the name of the first class."""
-    accepted: str = "Labelled"
-    rejected: str = "Resemble no class"
-    rejected_gallery: str = "Photos that resemble no class"
-    wrong: str = "got a wrong label"
-    least_certain: str = "Least certain"
-    certainty: str = (
-        "The percentage weighs the classes against each other. It assumes that the photo shows one of them, "
-        "and can be high for a photo that shows none."
-    )
-    why: str = "Why this label?"
-    how: str = (
-        "Each patch finds its match among the training photos, and votes. Select a picture to see its votes."
-    )
+    """What was done with the photos. `classes` is their count."""
     whole_photo: str = "Descriptors of the whole photo ({kinds}) count too, but have no place in a heat map."
-    evidence_for: str = "for {label}"
-    evidence_against: str = "for {rival}"
-    matches: str = "For {label}"
-    match: str = "its match"
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,8 +104,6 @@ class Head(ABC):
     name: ClassVar[str]
     """Its key in `registry.HEADS`, and in files."""
     wording: ClassVar[Wording] = Wording()
-    usual_reject: ClassVar[float | None] = None
-    """The default of --reject."""
     learns_from_distances: ClassVar[bool] = True
     """Whether a model keeps its photos' distances, so that an update searches only what has changed."""
     draws_evidence: ClassVar[bool] = False
@@ -154,6 +135,10 @@ class Head(ABC):
     @abstractmethod
     def from_arrays(cls, axes: Axes, stored: Stored) -> Self:
         """The inverse of `arrays`."""
+
+    def usual_answers(self, answers: AnswerSettings) -> AnswerSettings:
+        """Settings that name no threshold of novelty, with this head's default, if it always has one."""
+        return answers
 
     def headline(self, record: Record) -> list[str]:
         """The sentences that tell the user what to expect of the model."""

@@ -64,8 +64,8 @@ def checked_answers(
         raise NbnnError(
             f"{name} {cause}, so it gives no probabilities for --min-probability. Use --reject instead."
         )
-    if not answers.rejects:
-        answers = replace(answers, reject=head.usual_reject)
+    answers = answers if answers.rejects else head.usual_answers(answers)
+    answers = replace(answers, lists_novelty=answers.max_novelty is not None)
     if head.novelty is None:
         if answers.reject or answers.max_novelty is not None:
             raise NbnnError(

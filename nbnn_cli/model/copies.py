@@ -31,6 +31,8 @@ _STANDS_OUT = 3.0
 _SAME_PATCHES = {True: 0.85, False: 0.95}
 """The least mean cosine of a photo's patches with their best matches in a near copy: for a network's tokens,
 and for other descriptors."""
+_SAME_PARTS = 0.985
+"""The same within a model of one class, whose photos may all be alike. No two tuning solar cells reach it."""
 _MOST_PATCHES = 64
 _MOST_CANDIDATES = 3
 _NEIGHBOURS = 32
@@ -98,19 +100,24 @@ def group_copies(
     held = sorted(near.difference(new))
     compared = {row: photos[row] for row in new}
     compared |= zip(held, sketched([photos[row] for row in held]), strict=True)
+    by_pixels, is_one_class = dict(_links_by_pixels(compared.values())), len(class_names(photos)) == 1
+    least = _SAME_PARTS if is_one_class else _SAME_PATCHES[kind.is_tokens]
     links = [
-        *_links_by_pixels(compared.values()),
         *_known_links(photos, {photo.digest for photo in compared.values() if photo.sketch}),
-        *_links_by_descriptors(compared, new, vectors, means, _SAME_PATCHES[kind.is_tokens]),
+        *_links_by_descriptors(compared, new, vectors, means, least),
     ]
     # Parts of one class are often alike and photographed in quick succession, yet independent.
     if len(class_names(photos)) > 1:
         links += _links_by_time(compared, means)
-    return _grouped(photos, links)
+    grouped, alike = _grouped(photos, [*links, *by_pixels])
+    if alike or is_one_class:  # These may be parts that are made alike, of which only copies share the grain.
+        grouped, alike = _grouped(photos, [*links, *(link for link, same in by_pixels.items() if same)])
+    _warn_of_alike(alike)
+    return grouped
 
 
-def _grouped(photos: Sequence[Photo], links: Sequence[Link]) -> list[Photo]:
-    """Single-linkage clustering, within bounds.
+def _grouped(photos: Sequence[Photo], links: Sequence[Link]) -> tuple[list[Photo], list[str]]:
+    """Single-linkage clustering, within bounds. Also gives the paths of the photos that exceed those.
 
     A fixed camera makes all photos alike, and a film chains each frame to the next. So a group never takes a
     whole class nor grows without bound: of such photos, only those that stand out as copies are grouped.
@@ -149,8 +156,8 @@ def _grouped(photos: Sequence[Photo], links: Sequence[Link]) -> list[Photo]:
             alike.update(() if whole else cluster.digests)
             for group in [cluster.digests] if whole else cluster.groups:
                 first |= dict.fromkeys(group, min(group))
-    _warn_of_alike([photo.path for photo in photos if photo.digest in alike])
-    return [replace(photo, copy_of=first.get(photo.digest, "")) for photo in photos]
+    grouped = [replace(photo, copy_of=first.get(photo.digest, "")) for photo in photos]
+    return grouped, [photo.path for photo in photos if photo.digest in alike]
 
 
 def duplicates(photos: Sequence[Photo]) -> list[Duplicates]:
@@ -205,12 +212,12 @@ def _links_by_time(photos: Mapping[int, Photo], means: Means) -> Iterator[Link]:
             yield _BURST_GAP_PER_SECOND * pause, timed[first][1], timed[second][1]
 
 
-def _links_by_pixels(photos: Iterable[Photo]) -> Iterator[Link]:
-    """The near copies by their sketches."""
+def _links_by_pixels(photos: Iterable[Photo]) -> Iterator[tuple[Link, bool]]:
+    """The near copies by their sketches, and whether they have the same grain."""
     sketches = dict(sorted((photo.digest, photo.sketch) for photo in photos if photo.sketch))
     digests = list(sketches)
     for (one, other), likeness in near_copies(list(sketches.values())).items():
-        yield max(0.0, 1 - likeness), digests[one], digests[other]
+        yield (max(0.0, 1 - likeness.correlation), digests[one], digests[other]), likeness.same_grain
 
 
 def _known_links(photos: Sequence[Photo], compared: Container[str]) -> Iterator[Link]:

@@ -1,5 +1,6 @@
 """What --reject and --top add to the table of predictions, and what `predict` says of strangers."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,11 +19,11 @@ from nbnn_cli.storage.predictions import answer_settings
 
 def answer_columns(settings: AnswerSettings) -> list[str]:
     ranked = [f"{name}_{rank}" for rank in range(2, settings.top + 1) for name in ("label", "probability")]
-    return ["novelty", *ranked] if settings.reject is not None else ranked
+    return ["novelty", *ranked] if _lists_novelty(settings) else ranked
 
 
 def answer_cells(prediction: Prediction, classes: Sequence[str], settings: AnswerSettings) -> list[Any]:
-    cells: list[Any] = [] if settings.reject is None else [_rounded(prediction.novelty)]
+    cells: list[Any] = [_rounded(prediction.novelty)] if _lists_novelty(settings) else []
     chances = prediction.probabilities
     for number in np.argsort(prediction.energies, kind="stable")[1 : settings.top]:
         label = classes[number] if prediction.measured else ""
@@ -31,21 +32,33 @@ def answer_cells(prediction: Prediction, classes: Sequence[str], settings: Answe
 
 
 def report_strangers(predictions: Reader) -> None:
-    """Say how many photos resemble no class, unless --reject was given."""
-    novelty, settings = read_head(predictions).novelty, answer_settings(predictions)
-    if novelty is None or settings.reject is not None:
+    """Say how many photos lie above the threshold of novelty, and what that threshold is."""
+    head, settings = read_head(predictions), answer_settings(predictions)
+    if head.novelty is None:
         return
+    threshold = threshold_of(settings if settings.rejects else AnswerSettings(USUAL_RATE), head.novelty)
     values = predictions.array("predictions/novelty")
-    threshold = threshold_of(settings, novelty) if settings.rejects else novelty.threshold(USUAL_RATE)
-    if strangers := np.count_nonzero(values > threshold):
+    above, rated = int(np.count_nonzero(values > threshold)), int(np.count_nonzero(~np.isnan(values)))
+    if threshold == math.inf or not (above or _lists_novelty(settings)):
+        return
+    if _lists_novelty(settings):
+        advice = "They have the status unknown. --max-novelty sets another threshold."
+    elif settings.rejects:
+        advice = "They have the status unknown, and no label. --reject 0 gives every photo the nearest class."
+    else:
         advice = (
-            "They have the status unknown, and no label. --reject 0 gives every photo the nearest class."
-            if settings.rejects
-            else f"About {USUAL_RATE:.0%} of known photos look that strange too. "
-            f"--reject {USUAL_RATE} gives them no label."
+            f"About {USUAL_RATE:.0%} of known photos look that strange too. --reject {USUAL_RATE} "
+            f"gives them no label."
         )
-        rated = int(np.count_nonzero(~np.isnan(values)))
-        log.info(f"{strangers:,} of {counted(rated, 'photo')} resemble no class. {advice}")
+    verdict = "were flagged" if head.axes.one_class else "resemble no class"
+    log.info(
+        f"{above:,} of {counted(rated, 'photo')} {verdict}, at a threshold of novelty of {threshold:.2f}."
+        + f" {advice}" * bool(above or head.axes.one_class)
+    )
+
+
+def _lists_novelty(settings: AnswerSettings) -> bool:
+    return settings.reject is not None or settings.lists_novelty
 
 
 def _rounded(value: float | None) -> float | None:

@@ -23,8 +23,6 @@ GALLERY_SIZE = 12
 class Galleries:
     def __init__(self, predictions: Sequence[Prediction], head: Head, answers: AnswerSettings) -> None:
         self.predictions, self.head, axes = predictions, head, head.axes
-        self.by_novelty = any(each.novelty_map is not None for each in predictions)
-        """Whether a photo is judged by its novelty alone, so that the rejected ones are what matters."""
         self.rejecting = answers.rejects
         marking = answers if self.rejecting else AnswerSettings(USUAL_RATE)
         self.rate, self.threshold = marking.reject, threshold_of(marking, head.novelty)
@@ -47,8 +45,6 @@ class Galleries:
             (row for row, each in enumerate(predictions) if each.label),
             key=lambda row: (self.strange[row], -(predictions[row].probability or 0), -self.gaps[row]),
         )
-        if self.by_novelty:
-            self.surest.sort(key=lambda row: predictions[row].novelty or 0)
         self.least_certain = [row for row in self.surest[::-1] if not self.strange[row]][:GALLERY_SIZE]
         self.wrong = [row for row in self.surest if self.truth[row] not in ("", predictions[row].label)]
         self.lost = [row for row in self.strangers if self.rejecting and self.truth[row] in axes.classes]
@@ -69,8 +65,6 @@ class Galleries:
     def example(self) -> list[int]:
         """The photo that opens the page, if any: a typical success, since the surest are often odd."""
         flawed, rows = {*self.wrong, *self.misplaced, *self.strangers}, self.boxed or self.surest
-        if self.by_novelty and self.strangers:
-            flawed, rows = set(self.lost), self.strangers
         rows = [row for row in rows if row not in flawed] or rows or self.strangers or self.unsure
         return rows[len(rows) // 2 :][:1]
 
@@ -79,8 +73,7 @@ class Galleries:
         galleries = [self.example, self.strangers, self.wrong, self.least_certain, self.boxed, self.misplaced]
         galleries += [self.lost, self.unsure]
         shown = dict.fromkeys(itertools.chain(*(rows[:GALLERY_SIZE] for rows in galleries)))
-        others = itertools.chain(self.strangers if self.by_novelty else (), self._across_cells())
-        return list(shown | dict.fromkeys(others))[: max(most, len(shown))]
+        return list(shown | dict.fromkeys(self._across_cells()))[: max(most, len(shown))]
 
     def _across_cells(self) -> Iterator[int]:
         # With more cells than pictures, the mistakes are the ones to see.

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from nbnn_cli.core.predictions import UNKNOWN
 from nbnn_cli.model.predictor import Explainer
 from nbnn_cli.reports.exhibits import PICTURE_SIDE, Exhibit, ShownExplanation, layer_uri
 from nbnn_cli.reports.galleries import Galleries
 from nbnn_cli.reports.heat import flaw_layer
+from nbnn_cli.reports.inspection import Inspection, on_flaws, write_inspection_page
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.reports.predictions import write_predictions_page
 from nbnn_cli.runtime.file_kinds import HTML
@@ -45,22 +45,31 @@ def write_report(
         near = [home_of(Path(explainer.model.index.name)), finder.folder]
         model = TrainingPhotos(explainer.model, near).with_thumbnails()
 
-    def exhibit(row: int) -> Exhibit:
-        picture = finder.picture(predicted[row].photo, PICTURE_SIDE, head.axes.kinds[0].decoder)
-        explanation = None
-        if explainer and model and picture:
-            explanation = ShownExplanation.of(explainer.explain(predicted[row]), model)
-        if picture and (cells := predicted[row].novelty_map) is not None:
-            sides = explanation.sides if explanation else [(UNKNOWN, []), (head.axes.classes[0], [])]
-            explanation = ShownExplanation(layer_uri(flaw_layer(cells, galleries.threshold)), sides)
-        return Exhibit.of(predicted[row].photo, picture, explanation)
+    inspection = Inspection(galleries) if head.axes.one_class else None
+    rows = (inspection or galleries).pictured(MOST_EXPLAINED if explainer else MOST_PICTURES)
+    explained = set(rows[:MOST_EXPLAINED]).intersection(inspection.flagged) if inspection else set(rows)
 
-    rows = galleries.pictured(MOST_EXPLAINED if explainer else MOST_PICTURES)
+    def exhibit(row: int) -> Exhibit:
+        prediction, shown = predicted[row], None
+        picture = finder.picture(prediction.photo, PICTURE_SIDE, head.axes.kinds[0].decoder)
+        if explainer and model and picture and row in explained:
+            explanation = explainer.explain(prediction)
+            shown = ShownExplanation.of(
+                on_flaws(explanation, prediction) if inspection else explanation, model
+            )
+        if picture and (cells := prediction.novelty_map) is not None:
+            shown = ShownExplanation(
+                layer_uri(flaw_layer(cells, galleries.threshold)), shown.sides if shown else []
+            )
+        return Exhibit.of(prediction.photo, picture, shown)
+
     exhibits = {}
     with progress("Reporting", len(rows)) as bar, single_threaded_blas():
         for row, made in zip(rows, threaded_map(exhibit, rows, jobs), strict=True):
             exhibits[row] = made
             bar.update()
     finder.warn_of_missing()
+    if inspection:
+        return write_inspection_page(report, inspection, exhibits)
     estimate = model.learned.record.estimate if model else None
     return write_predictions_page(report, galleries, exhibits, estimate, all_objects)

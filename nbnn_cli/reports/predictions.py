@@ -51,7 +51,7 @@ def write_predictions_page(
         mean_interval=mean_class_interval(evaluation.scores) if evaluation else None,
         estimate=estimate,
         counts=evaluation.scores.counts if evaluation else {},
-        warnings=_warnings(galleries, exhibits, evaluation),
+        warnings=page_warnings(galleries, exhibits, evaluation),
         has_matrix=has_matrix,
         confusions=confusions,
         cell_numbers={cell: number for number, cell in enumerate(cells)},
@@ -73,7 +73,7 @@ def mean_class_interval(scores: Scores) -> tuple[float, float]:
     return max(0.0, rates.mean() - below), min(1.0, rates.mean() + above)
 
 
-def _warnings(
+def page_warnings(
     galleries: Galleries,
     exhibits: Mapping[int, Exhibit],
     evaluation: Evaluation | None,

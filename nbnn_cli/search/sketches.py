@@ -6,7 +6,7 @@ same kind of thing agree only in their layout, which makes them candidates.
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -18,6 +18,12 @@ from nbnn_cli.core.photos import SKETCH_SIDE
 
 _COPY = 0.82
 """The least correlation of fine detail. Most copies have over 0.9, and most similar photos under 0.5."""
+_SAME_GRAIN = 0.6
+"""The least correlation in the faintest quarter of the detail. On the tuning photos, exposures of one
+tile have
+over 0.63, and 95% of the pairs of solar cells that pass as near copies have under 0.45."""
+_FLAT = 1e-3
+"""Detail with less energy than this, in squared grey levels, is a blank area and has no grain."""
 _CANDIDATE = 0.6
 """The least correlation of the layouts, under the best of the poses."""
 _MOST_CANDIDATES = 6
@@ -32,29 +38,37 @@ _ALIGNMENT_ENDS = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 3e-3
 _ROWS_AT_ONCE = 64
 
 
+class Likeness(NamedTuple):
+    correlation: float
+    """Of the fine detail."""
+    same_grain: bool
+    """Whether the faint detail agrees too. Parts that are made alike share their edges, but not their
+    grain."""
+
+
 def sketch_of(pixels: NDArray[np.uint8]) -> bytes:
     """The grey levels of a photo, squeezed into a square, row by row."""
     grey = Image.fromarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
     return grey.resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.BOX, reducing_gap=4).tobytes()
 
 
-def near_copies(sketches: Sequence[bytes]) -> dict[tuple[int, int], float]:
-    """The pairs of positions whose sketches are near copies, and how well their detail correlates."""
+def near_copies(sketches: Sequence[bytes]) -> dict[tuple[int, int], Likeness]:
+    """The pairs of positions whose sketches are near copies."""
 
     @functools.lru_cache(1024)
     def band(row: int, blurs: tuple[float, float]) -> NDArray[np.float32]:
         return _band(sketches[row], blurs)
 
-    likeness: dict[tuple[int, int], float] = {}
+    likeness: dict[tuple[int, int], Likeness] = {}
     for row, candidates in enumerate(_candidates(sketches)):
         for other, pose in candidates:
             pair = min(row, other), max(row, other)
             if pair not in likeness:
                 warp = _aligned(band(row, _SHAPES), band(other, _SHAPES), _POSES[pose])
-                likeness[pair] = _correlation(band(row, _DETAIL), band(other, _DETAIL), warp)
-            if likeness[pair] < _COPY:
+                likeness[pair] = _likeness(sketches[row], band(row, _DETAIL), band(other, _DETAIL), warp)
+            if likeness[pair].correlation < _COPY:
                 break  # Most photos have no copy, and cost one alignment at most.
-    return {pair: value for pair, value in likeness.items() if value >= _COPY}
+    return {pair: value for pair, value in likeness.items() if value.correlation >= _COPY}
 
 
 def _pose(
@@ -81,11 +95,15 @@ _POSES = np.array(
 """What augmentation does to a photo, coarsely: alignment finds the rest. The first leaves it as it is."""
 
 
-def _band(sketch: bytes, blurs: tuple[float, float]) -> NDArray[np.float32]:
-    """One band of detail, at even contrast, so that neither the exposure nor one strong edge decides."""
+def _detail(sketch: bytes, blurs: tuple[float, float]) -> NDArray[Any]:
     grey = np.frombuffer(sketch, np.uint8).reshape(SKETCH_SIDE, SKETCH_SIDE).astype(np.float32)
     fine, coarse = (cv2.GaussianBlur(grey, (0, 0), blur) for blur in blurs)
-    detail = fine - coarse
+    return fine - coarse
+
+
+def _band(sketch: bytes, blurs: tuple[float, float]) -> NDArray[np.float32]:
+    """One band of detail, at even contrast, so that neither the exposure nor one strong edge decides."""
+    detail = _detail(sketch, blurs)
     contrast = np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), 4))
     return detail / (contrast + 0.3 * contrast.mean() + 0.05)
 
@@ -118,10 +136,18 @@ def _aligned(copy: NDArray[Any], original: NDArray[Any], pose: NDArray[Any]) -> 
         return warp
 
 
-def _correlation(copy: NDArray[Any], original: NDArray[Any], warp: NDArray[Any]) -> float:
+def _likeness(sketch: bytes, copy: NDArray[Any], original: NDArray[Any], warp: NDArray[Any]) -> Likeness:
+    """`copy` and `original` are bands of detail, and `sketch` is the copy's."""
     inner = _inner(copy)
     laid = cv2.warpAffine(original, warp, inner.shape, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    return float(_standardised(inner.ravel()) @ _standardised(laid.ravel()))
+    correlation = float(_standardised(inner.ravel()) @ _standardised(laid.ravel()))
+    energy = _inner(cv2.GaussianBlur(_detail(sketch, _DETAIL) ** 2, (0, 0), 1))
+    if correlation < _COPY or not (shown := energy > _FLAT).any():
+        return Likeness(correlation, False)
+    faint = shown & (energy <= np.quantile(energy[shown], 0.25))
+    return Likeness(
+        correlation, bool(_standardised(inner[faint]) @ _standardised(laid[faint]) >= _SAME_GRAIN)
+    )
 
 
 def _inner(band: NDArray[Any]) -> NDArray[Any]:

@@ -32,6 +32,7 @@ def classify(
     weights: AnyPath | None = None,
     csv: AnyPath | None = None,
     reject: float | None = None,
+    max_novelty: float | None = None,
     min_probability: float | None = None,
     top: int = 1,
     sort: AnyPath | None = None,
@@ -46,6 +47,7 @@ def classify(
         weights: A file from `learn`, or a model. Without it, this is plain NBNN (eq. 4).
         csv: A table to write as well.
         reject: The share of known photos to lose, so that strangers get the status "unknown" and no label.
+        max_novelty: The threshold of novelty itself, in place of `reject`.
         min_probability: A photo whose label is less likely gets the status "unsure" and no label.
         top: How many of the likeliest classes the table lists.
         sort: A folder to copy the photos into, with a subfolder per label.
@@ -58,7 +60,7 @@ def classify(
     Example:
         >>> classify("test.h5", "predictions.h5", weights="weights.h5", csv="labels.csv")
     """
-    answers = AnswerSettings(reject, min_probability, top)
+    answers = AnswerSettings(reject, min_probability, top, max_novelty)
     return decide_all(
         Path(distances), Path(output), weights, csv, None, answers, sort, photos, allow_other_index
     )
@@ -85,12 +87,12 @@ def decide_all(
         if axes.objects and not settings:
             raise NbnnError(f"{distances} was measured against an index with --object. Use `nbnn detect`.")
         head, learned, inputs, history = _head_for(axes, reader, weights_path, allow_other_index)
-        if weights_path is None and (axes.one_class or answers.reject or answers.min_probability is not None):
+        if weights_path is None and (axes.one_class or answers.withholds):
             raise NbnnError(
                 f"Plain NBNN cannot say when a photo of {distances} should get no label. Give --weights, "
                 "from `nbnn learn`."
             )
-        if answers.reject and axes.views and not source.has_pooled:
+        if (answers.reject or answers.max_novelty is not None) and axes.views and not source.has_pooled:
             raise NbnnError(f"{distances} lacks the pooled tokens for --reject. Run `nbnn distances` again.")
         answers = checked_answers(answers, head, weights_path)
         if sort is not None:

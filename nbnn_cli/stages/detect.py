@@ -31,6 +31,7 @@ def detect(
     yolo: AnyPath | None = None,
     voc: AnyPath | None = None,
     reject: float | None = None,
+    max_novelty: float | None = None,
     min_probability: float | None = None,
     top: int = 1,
     sort: AnyPath | None = None,
@@ -53,6 +54,7 @@ def detect(
         yolo: A folder for YOLO labels.
         voc: A folder for Pascal VOC files.
         reject: The share of known photos to lose, so that strangers get the status "unknown" and no label.
+        max_novelty: The threshold of novelty itself, in place of `reject`.
         min_probability: A photo whose label is less likely gets the status "unsure" and no label.
         top: How many of the likeliest classes the table lists.
         sort: A folder to copy the photos into, with a subfolder per label.
@@ -65,7 +67,7 @@ def detect(
     Example:
         >>> detect("test.h5", "detections.h5", DetectSettings(max_objects=3), weights="weights.h5")
     """
-    answers = AnswerSettings(reject, min_probability, top)
+    answers = AnswerSettings(reject, min_probability, top, max_novelty)
     exports = Exports.of(crop=crop, masks=masks, coco=coco, yolo=yolo, voc=voc)
     moved_to = None if photos is None else Path(photos)
     require(draw is not None or not draw_plain, "--draw-plain needs --draw DIR.")

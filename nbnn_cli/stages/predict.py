@@ -48,6 +48,7 @@ def predict(
     yolo: AnyPath | None = None,
     voc: AnyPath | None = None,
     reject: float | None = None,
+    max_novelty: float | None = None,
     min_probability: float | None = None,
     top: int = 1,
     sort: AnyPath | None = None,
@@ -80,6 +81,7 @@ def predict(
         voc: A folder for Pascal VOC files.
         reject: The share of known photos to lose, so that strangers get the status "unknown" and no label.
             By default, a classifier calls only clear strangers so, and 0 turns that off.
+        max_novelty: The threshold of novelty itself, in place of `reject`.
         min_probability: A photo whose label is less likely gets the status "unsure" and no label.
         top: How many of the likeliest classes the table lists.
         sort: A folder to copy the photos into, with a subfolder per label.
@@ -104,7 +106,7 @@ def predict(
     outputs = replace(PredictionOutputs(exports, *named), only_new=only_new)
     require(outputs.wanted or then is not None, "Give an output, a CSV file or a report to write.")
     require(shard == WHOLE or output is not None, "--shard needs -o, since `nbnn merge` joins those files.")
-    answers = AnswerSettings(reject, min_probability, top)
+    answers = AnswerSettings(reject, min_probability, top, max_novelty)
     sources, marks, starts = as_paths(photos), as_paths(annotations or ()), as_paths(photo_folders)
     with Reader(Path(model), "model") as reader:
         trained = opened_model(reader)

@@ -74,7 +74,7 @@ def test_the_oddest_patches_lie_on_the_flaw_beside_good_ones(run, parts):
     run(f"predict {folder}/model.h5 {folder}/test -o out.h5 --labels folders --report report.html")
     assert "beside the nearest good one" in Path("report.html").read_text()
     run("evaluate out.h5 --report again.html")
-    assert "Where is it odd?" in Path("again.html").read_text()
+    assert "<polygon" in Path("again.html").read_text()
 
 
 def test_masks_and_drawings_show_the_flaws(run, parts, rows):

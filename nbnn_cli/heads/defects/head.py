@@ -5,7 +5,7 @@ of the photo's few largest patch distances, as in PatchCore (Roth et al., 2022).
 signal, once each is standardised on the held-out training photos.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -25,8 +25,8 @@ from nbnn_cli.core.novelty import (
 )
 from nbnn_cli.core.photos import Photo, group_numbers
 from nbnn_cli.core.predictions import FLAW, MAP_SIDE, UNKNOWN, Prediction
-from nbnn_cli.core.settings import DetectSettings, LearnSettings
-from nbnn_cli.heads.base import Head, Query, TrainingSet, Wording
+from nbnn_cli.core.settings import AnswerSettings, DetectSettings, LearnSettings
+from nbnn_cli.heads.base import Head, Query, TrainingSet
 from nbnn_cli.heads.evidence import Evidence, PatchScores
 from nbnn_cli.heads.examples import labelled_rows
 from nbnn_cli.heads.record import Record
@@ -53,23 +53,6 @@ class DefectDetector(Head):
     """(channels,): the novelty per unit above that."""
 
     name = "defects"
-    usual_reject = USUAL_RATE
-    wording = Wording(
-        task="compared with {first}",
-        accepted="Passed",
-        rejected="Unlike the training photos",
-        rejected_gallery="Unlike the training photos",
-        wrong="passed, but should not have",
-        least_certain="Passed narrowly",
-        certainty="Novelty counts standard deviations (σ) above the held-out training photos.",
-        why="Where is it odd?",
-        how="Each patch looks for its match among the training photos, and those that find no close one are "
-        "coloured. Select a picture to see its oddest patches.",
-        evidence_for="unlike {rival}",
-        evidence_against="",
-        matches="The oddest patches",
-        match="the nearest good one",
-    )
 
     @classmethod
     def suits(cls, training: TrainingSet, settings: LearnSettings) -> bool:
@@ -127,6 +110,9 @@ class DefectDetector(Head):
         )
         scale = NoveltyScale(stored.array("novelty/held_out", ANY), stored.value("novelty@independent"))
         return cls(axes, centres, gains, novelty=scale)
+
+    def usual_answers(self, answers: AnswerSettings) -> AnswerSettings:
+        return replace(answers, reject=USUAL_RATE)
 
     def headline(self, record: Record) -> list[str]:
         return [
