@@ -78,8 +78,8 @@ class Index:
             )
             if difference:
                 raise NbnnError(
-                    f"{source} does not fit {self.name}, which has {difference[0]}, where it has "
-                    f"{difference[1]}. {advice}"
+                    f"{source} does not fit {self.name}: it has {difference[1]}, and {self.name} has "
+                    f"{difference[0]}. {advice}"
                 )
 
 

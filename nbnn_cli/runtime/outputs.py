@@ -41,9 +41,9 @@ def as_paths(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
 
 
 def is_standard_output(target: Path) -> bool:
-    """`-`, or any path that leads to the standard output, such as /dev/stdout."""
+    """`-`, /dev/stdout even on a system that lacks it, or any path that leads to the standard output."""
     with contextlib.suppress(OSError):
-        return str(target) == "-" or os.path.samestat(os.fstat(1), target.stat())
+        return target.as_posix() in ("-", "/dev/stdout") or os.path.samestat(os.fstat(1), target.stat())
     return False
 
 

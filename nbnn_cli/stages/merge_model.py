@@ -32,7 +32,7 @@ def merge_model(paths: Sequence[Path], kinds: Sequence[str], target: Path) -> No
     with Reader(index) as references, Reader(distances) as measurements, Reader(weights) as learning:
         for reader, role, source, command in (
             (measurements, "index", references, f"distances` with --index {index}, and `nbnn learn` again"),
-            (learning, "distances", measurements, f"learn {distances}`"),
+            (learning, "distances", measurements, f"learn` on {distances}"),
         ):
             source.require_whole()
             if reader.header.inputs[role] != source.digest:
