@@ -29,6 +29,7 @@ from nbnn_cli.inputs.descriptor_files.catalogue import (
 )
 from nbnn_cli.inputs.descriptor_files.formats import UNREAD_FORMATS, format_of
 from nbnn_cli.inputs.descriptor_files.imported import Imported
+from nbnn_cli.inputs.descriptor_files.token_sequences import with_token_grids
 from nbnn_cli.inputs.descriptor_files.traits import Traits, placed
 from nbnn_cli.inputs.folders import is_photo, suffix_of, typed_path, walk
 from nbnn_cli.inputs.image_files import UnreadablePhoto
@@ -117,19 +118,18 @@ def _scan(source: Path, settings: ImportSettings) -> Source:
             entries += found
             ignored += [] if found else [name]
     unread = sorted(
-        {UNREAD_FORMATS[suffix_of(name)] for name in ignored if suffix_of(name) in UNREAD_FORMATS}
+        {UNREAD_FORMATS.get(suffix_of(name), "") for name in ignored if not settings.format} - {""}
     )
-    advice = f" nbnn reads no {listed(unread)} files: save each photo's array with `numpy.save`." * bool(
-        unread
-    )
+    advice = f" nbnn reads no {listed(unread)}: save each photo's array with `numpy.save`." if unread else ""
     if not entries:
         raise NbnnError(
             f"{source} holds no descriptor file ({settings.format or listed(IMPORT_FORMATS, 9)})."
+            + f" It has {listed(ignored, 3)}." * bool(ignored)
             + (advice or " Check the folder. For photos, use `nbnn extract`.")
         )
     if ignored:
         log.info(f"Ignored {counted(len(ignored), 'other file')} in {source}: {listed(ignored, 3)}.{advice}")
-    return Source(folder, entries, ignored)
+    return Source(folder, with_token_grids(entries), ignored)
 
 
 def _entries(folder: Path, name: str, settings: ImportSettings) -> Iterator[Entry]:

@@ -23,14 +23,17 @@ _OXFORD = re.compile(rb"(?![01]\b)\d+(\.0*)?[ \t]*[\r\n]\s*\d+(" + _POINT + rb"|
 # A line of at least 16 numbers, or as many lines of one. A YOLO outline is a class and then fractions.
 _NUMBER = rb"[-+]?[.\d]+(?:[eE][-+]?\d+)?"
 _ROWS = re.compile(
-    rb"(?:#.*\s+)*(?:(?:%s[ \t,;]+){15}|(?:%s[ \t]*[\r\n]\s*){15})%s" % (_NUMBER, _NUMBER, _NUMBER)
+    rb"(?:#.*\s+)*[,;]?(?:(?:%s[ \t,;]+){15}|(?:%s[ \t]*[\r\n]\s*){15})%s" % (_NUMBER, _NUMBER, _NUMBER)
 )
 _YOLO = re.compile(rb"\d+( [01]?\.\d+| [01]){2}( [01]?\.\d+)")
 
 UNREAD_FORMATS = {
-    **dict.fromkeys((".pt", ".pth"), "PyTorch"),
-    **dict.fromkeys((".pkl", ".pickle"), "pickle"),
-    **{".safetensors": "safetensors", ".mat": "MATLAB", ".db": "COLMAP database", ".gz": "gzip"},
+    **dict.fromkeys((".pt", ".pth"), "PyTorch files"),
+    **dict.fromkeys((".pkl", ".pickle"), "pickle files"),
+    **dict.fromkeys((".h5", ".hdf5"), "HDF5 files but hloc's"),
+    **{".safetensors": "safetensors files", ".mat": "MATLAB files", ".db": "COLMAP databases"},
+    **{".gz": "gzip files", ".yml": "OpenCV YAML files", ".parquet": "Parquet files"},
+    ".npz": ".npz files of several arrays, unless one is called `descriptors` or `tokens`",
 }
 """Files that may hold descriptors, and that are not read."""
 

@@ -14,15 +14,18 @@ GLOBAL = "-global"
 """Ends the name of the kind that describes the whole photo, beside the kind for its patches."""
 
 _DESCRIPTOR_NAMES = {
-    "": ("descriptors", "descriptor", "desc", "descs", "des", "tokens", "patch_tokens", "features", "feats"),
-    GLOBAL: ("global_descriptor", "class_token", "cls_token", "cls", "embedding"),
+    "": "descriptors descriptor desc descs des tokens patch_tokens x_norm_patchtokens last_hidden_state "
+    "features feats",
+    GLOBAL: "global_descriptor class_token cls_token cls x_norm_clstoken embedding",
 }
 _LISTS_OF_PHOTOS = {"names", "paths", "filenames", "files", "images"}
 
 
 def descriptor_arrays(names: Collection[str]) -> dict[str, str]:
     """The arrays that hold descriptors, by the ending of their kind's name. A lone array has any name."""
-    found = {end: name for end, usual in _DESCRIPTOR_NAMES.items() for name in usual[::-1] if name in names}
+    found = {
+        end: name for end, usual in _DESCRIPTOR_NAMES.items() for name in usual.split()[::-1] if name in names
+    }
     return found or ({"": next(iter(names))} if len(names) == 1 else {})
 
 

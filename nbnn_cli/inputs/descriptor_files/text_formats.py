@@ -52,13 +52,16 @@ def read_oxford(path: Path) -> Imported:
 
 
 def read_rows(path: Path) -> Imported:
-    """A descriptor on each line and no header, as `numpy.savetxt` writes them.
+    """A descriptor on each line, as `numpy.savetxt` writes them, or pandas with its numbering.
 
     Up to five numbers before a SIFT descriptor are its keypoint, which starts with x and y, as in VLFeat.
     """
     lines = [line for line in _lines(path) if not line[1].startswith("#")]
     rows = [(number, _numbers(path, number, line.translate(_SEPARATORS))) for number, line in lines]
     width = len(rows[0][1])
+    if rows[1:] and np.array_equal(rows[0][1], np.arange(width)):
+        has_index = lines[0][1][0] in ",;"
+        rows = [(number, values[has_index:]) for number, values in rows[1:]]
     table = _table(path, lines, rows, len(rows), 0, width)
     leading = width % 128
     if width < 128 or not 2 <= leading <= 5 or (table[:, leading:] % 1).any():

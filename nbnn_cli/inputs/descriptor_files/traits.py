@@ -96,8 +96,16 @@ def placed(imported: Imported, size: tuple[int, int] | None) -> Imported:
         return imported
     if imported.grid:
         rows, columns = imported.grid
+        depth = imported.vectors.shape[1]
+        if _may_cover(columns, depth, size) and not _may_cover(rows, columns, size):  # Dimensions came first.
+            imported, rows, columns = (
+                replace(imported, vectors=imported.vectors.reshape(rows, -1).T),
+                columns,
+                depth,
+            )
         width = np.mean(np.divide(size, (columns, rows)))
-        return replace(imported, xy=_centres(imported.grid, size), scale=np.full(rows * columns, width))
+        grid = rows, columns
+        return replace(imported, xy=_centres(grid, size), scale=np.full(rows * columns, width), grid=grid)
     if imported.xy is None:
         return imported
     # The tool may have seen a resized copy. But a height and a width in the wrong order resize nothing.
@@ -112,6 +120,11 @@ def placed(imported: Imported, size: tuple[int, int] | None) -> Imported:
                 imported, vectors=imported.vectors[order], xy=xy[order], scale=scale[order], grid=grid
             )
     return replace(imported, xy=xy, scale=scale)
+
+
+def _may_cover(rows: int, columns: int, size: tuple[int, int]) -> bool:
+    """Whether a grid is square, or has the photo's shape to within a row and a column."""
+    return rows == columns or abs(rows * size[0] - columns * size[1]) <= max(size)
 
 
 def _lattice(xy: NDArray[Any] | None) -> tuple[int, int] | None:
