@@ -13,6 +13,8 @@ from nbnn_cli.inputs.sheets import Sheet
 _NOT_ARFF_COMMENT = re.compile(r"\s*[^%\s]")
 _ARFF_TYPES = re.compile(r"""(?im)^(@attribute +('.*?'|".*?"|\S+) +)(date|integer|numeric|real)\b.*""")
 _ORANGE_NUMBERS, _ORANGE_TEXT = {"c", "continuous"}, {"d", "discrete", "s", "string", "text", "t", "time"}
+_LIBSVM = re.compile(r"[-+.\d]+( +\d+:[-+.\deE]+){2,}\s*")
+_ORANGE_PREFIX = re.compile(r"(?:(?=\w)([cmiw]?)([CDST]?)#(?=.))?(.*)", re.DOTALL)
 _ORANGE_ROLES = {"", "class", "c", "meta", "m", "ignore", "i", "weight", "w"}
 
 
@@ -29,7 +31,13 @@ class Declared(NamedTuple):
 def declared(sheet: Sheet) -> Declared | None:
     """None for a table that is in neither form."""
     first = next(filter(_NOT_ARFF_COMMENT.match, sheet.lines), "")
-    return _arff(sheet) if first.lstrip().lower().startswith(("@relation", "@attribute")) else _orange(sheet)
+    if first.lstrip().lower().startswith(("@relation", "@attribute")):
+        return _arff(sheet)
+    if _LIBSVM.fullmatch(first):
+        raise NbnnError(
+            f"{sheet.path} is in LIBSVM's format. Save it as CSV: scikit-learn's load_svmlight_file reads it."
+        )
+    return _orange(sheet) or _orange_prefixes(sheet)
 
 
 def _arff(sheet: Sheet) -> Declared:
@@ -64,3 +72,14 @@ def _orange(sheet: Sheet) -> Declared | None:
     names = [name if role_of.get(name, "") in "c" else "" for name in names]
     nominal = {at for at, kind in enumerate(types) if kind not in _ORANGE_NUMBERS}
     return Declared(sheet, names, 4, nominal, label)
+
+
+def _orange_prefixes(sheet: Sheet) -> Declared | None:
+    """Orange's header of one row, in which `cD#kind` is a class of words, and `mS#name` is a remark."""
+    columns = [_ORANGE_PREFIX.findall(cell.strip())[0] for row in sheet.head[:1] for cell in row.cells]
+    if not any(role for role, _, _ in columns):
+        return None
+    names = [name if role in "c" else "" for role, _, name in columns]
+    nominal = {at for at, (_, kind, _) in enumerate(columns) if kind in ("D", "S")}
+    label = next((name for role, _, name in columns if role == "c"), None)
+    return Declared(sheet, names, sheet.head[0].line + 1, nominal, label)

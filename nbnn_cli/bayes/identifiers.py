@@ -6,7 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 _ID = re.compile(r"(?i:(^|[^a-z])id$|^id[^a-z])|[a-z]I[Dd]$")
-_COUNTER = re.compile(r"(?i)(id|index|idx|row|rownames|no|nr|num|number|serial|key|#|unnamed: 0)\.?$")
+_COUNTER = re.compile(
+    r"(?i)(id|index|idx|row|rownames|no|nr|num|number|serial|key|#|unnamed: 0|code|ref|reference)\.?$"
+    r"|^(sample|specimen|subject|patient|participant|customer|case|record|item|part|obs|observation|name)$"
+)
 
 _FEW_ROWS = 20
 """Up to here, measurements may well be all distinct, or in order."""
@@ -30,4 +33,7 @@ def is_identifier(name: str, values: NDArray[np.float64], is_nominal: bool) -> b
     if len(known) <= _FEW_ROWS or not len(steps):
         return False
     expected_repeats = len(steps) / (2 * np.median(steps))
-    return bool(expected_repeats >= _CLEARLY_MORE * (repeats + 1) or (np.diff(known) > 0).all())
+    return bool(
+        expected_repeats >= _CLEARLY_MORE * (repeats + 1)
+        or abs(np.sign(np.diff(known)).sum()) == len(known) - 1
+    )

@@ -14,7 +14,7 @@ from nbnn_cli.inputs.sheets import SPACES, Record, Sheet, read_sheet
 from nbnn_cli.runtime.progress import log
 
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # Not a spreadsheet's error, such as #DIV/0!.
-_NEARLY_A_NUMBER = re.compile(r"\W*\d")  # Such as <0.1, $5 or 12 kg.
+_NEARLY_A_NUMBER = re.compile(r"\W*\d")  # Such as <0.1 or 12 kg.
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,9 @@ from nbnn_cli.inputs.labels import is_no_label
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."})
 """How tables mark a cell that has no value, in lower case."""
 
+_UNIT = re.compile(r"^(-?)[$€£¥]\s?|\s?[%€]$")
+"""What a spreadsheet's formats for money and percentages add to a number."""
+
 _SPELLINGS = {
     name: (
         re.compile(
@@ -26,7 +29,9 @@ def number(cell: str, decimal: str) -> float:
     """The value of a cell whose decimal mark is a "point" or a "comma". NaN unless it is a finite number."""
     pattern, to_python = _SPELLINGS[decimal]
     cell = cell.strip().replace("\N{MINUS SIGN}", "-")
-    value = float(cell.translate(to_python)) if pattern.fullmatch(cell) else math.nan
+    digits = _UNIT.sub(r"\1", cell)
+    value = float(digits.translate(to_python)) if pattern.fullmatch(digits) else math.nan
+    value /= 100 if cell.endswith("%") else 1
     return value if math.isfinite(value) else math.nan
 
 

@@ -19,10 +19,10 @@ from nbnn_cli.inputs.list_paths import twin_order
 from nbnn_cli.inputs.other_formats import left_out
 from nbnn_cli.inputs.part_folders import part_folders, refuse_parts_as_classes
 from nbnn_cli.inputs.photo_lists import LIST_SUFFIXES, read_photo_list
+from nbnn_cli.inputs.sheets import refuse_other_tables
 from nbnn_cli.runtime.paths import common_folder, path_from, without_drive
 from nbnn_cli.runtime.progress import log
 
-_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 _HDF5 = (".h5", ".hdf5", ".hdf")
 
 
@@ -110,8 +110,7 @@ def _read_source(
         raise NbnnError(f"There is no folder or file {source}. Check the path.")
     if suffix_of(source.name) in LIST_SUFFIXES:
         return read_photo_list(source, starts, settings)
-    if suffix_of(source.name) in _SPREADSHEETS:
-        raise NbnnError(f"{source} is a workbook. Save it as CSV, with the columns path and label.")
+    refuse_other_tables(source)
     if suffix_of(source.name) in _HDF5:
         raise NbnnError(
             f"{source} is an HDF5 file, such as a model, where photos belong. Give folders, photos or CSV "

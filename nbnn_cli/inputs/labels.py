@@ -15,6 +15,7 @@ from nbnn_cli.runtime.progress import log
 # What R, pandas, Weka, databases and spreadsheets write for a missing value. `Na` and `Nan` may be names.
 _MISSING = re.compile(r"NA|<NA>|#?N/A|n/a|NaN|nan|NULL|null|\\N|\?+|#[A-Z/0]+[!?]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
+_ODD_SPACES = str.maketrans("\xa0\u202f", "  ", "\u200b")  # No-break spaces, and one of no width.
 _QUOTED_LIST = re.compile(r"""[\[({]\s*['"][^'"]*['"]\s*,\s*['"]""")  # ['sea', 'sunset']
 # These may be classes, and only draw a warning. `none` and `unknown` draw none: they often are classes.
 _NO_VALUE = re.compile(r"(?i:<?n[/.]?a\.?>?|nan|null|nil|missing|\\n|#n/a|#[a-z/0]+[!?])|None|\?+|[-–—.]+")
@@ -63,7 +64,8 @@ def respellings(labels: Iterable[str], classes: Collection[str] = ()) -> dict[st
     """The class that each label stands for, if a spreadsheet or pandas has respelled it. Others are left out.
 
     A label stands for the one of `classes` that has its value, unless the labels have that spelling too.
-    And `1.0` always stands for `1`, if that is among the classes or the labels.
+    And `1.0` always stands for `1`, if that is among the classes or the labels. A no-break space, as in
+    text pasted from a web page, stands for a space.
 
     >>> respellings(["7", "2.0", "TRUE", "3", "3.0", "cat"], ["007", "2", "True"])
     {'2.0': '2', '3.0': '3', '7': '007', 'TRUE': 'True'}
@@ -78,6 +80,8 @@ def respellings(labels: Iterable[str], classes: Collection[str] = ()) -> dict[st
             meant[label] = alike[0]
         elif whole != label and whole in given:
             meant[label] = whole
+        elif (plain := label.translate(_ODD_SPACES)) != label:
+            meant[label] = plain
     return meant
 
 
@@ -85,7 +89,7 @@ def _value(label: str) -> Decimal | str:
     """What a spreadsheet takes a cell for: a number, a truth value or text."""
     if _NUMBER.fullmatch(label):
         return Decimal(label.replace(",", "."))
-    return label.upper() if label.upper() in ("TRUE", "FALSE") else label
+    return label.upper() if label.upper() in ("TRUE", "FALSE") else label.translate(_ODD_SPACES)
 
 
 def warn_of_placeholders(source: Path, sizes: Mapping[str, int]) -> None:

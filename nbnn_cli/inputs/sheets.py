@@ -23,6 +23,12 @@ from nbnn_cli.inputs.text import line_error, read_text
 SPACES = " "
 """As a delimiter, any run of spaces and tabs."""
 
+_OTHER_TABLES = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), "a workbook"),
+    **dict.fromkeys((".zip", ".gz", ".bz2", ".xz"), "an archive"),
+    **{".json": "JSON", ".jsonl": "JSON", ".parquet": "a Parquet file", ".mat": "a MATLAB file"},
+}
+
 _HEAD_ROWS = 100
 # Excel's hint at the delimiter, and the fence around a table that was copied from Markdown.
 _NOT_A_ROW = re.compile(r'("?sep=."?|```\w*)\s*')
@@ -90,8 +96,14 @@ class Sheet:
         return first >= usual and any(width in (usual, first) for width in others)
 
 
+def refuse_other_tables(path: Path) -> None:
+    if kind := _OTHER_TABLES.get(path.suffix.lower()):
+        raise NbnnError(f"{path} is {kind}. {'Unpack it' if kind == 'an archive' else 'Save it as CSV'}.")
+
+
 def read_sheet(path: Path, fits: Callable[[Sheet], bool], delimiters: Sequence[str] = ",;\t|") -> Sheet:
     """A file under the first delimiter with which it `fits`. If there is none, under the very first."""
+    refuse_other_tables(path)
     text = read_text(path).replace("\ufeff", "")  # Each of several joined files may bring a byte order mark.
     lines = io.StringIO(text, newline="").readlines()
     for edge in (slice(3), slice(-3, None)):

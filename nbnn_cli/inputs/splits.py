@@ -1,6 +1,7 @@
 """Split files: CSV with the columns `path`, `part` and optionally `label`. Also a data set's own parts."""
 
 import difflib
+import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -36,7 +37,7 @@ def read_split(
     rows: dict[int, Row] = {}
     # Only a column that is really called `label` overrules labels that the photos already have.
     for row in _rows(path, ["label"] if known else LABEL_NAMES):
-        number = _number_of(row, numbers, photos)
+        number = _number_of(row, numbers, photos, path.parent)
         if number is None:
             example = f", such as {photos[0].path!r}" if photos else ""
             raise line_error(
@@ -98,13 +99,16 @@ def _numbers(photos: Sequence[Photo]) -> dict[str, int]:
     return ids | files | {photo.path: number for number, photo in enumerate(photos)}
 
 
-def _number_of(row: Row, numbers: Mapping[str, int], photos: Sequence[Photo]) -> int | None:
+def _number_of(row: Row, numbers: Mapping[str, int], photos: Sequence[Photo], folder: Path) -> int | None:
     typed = clean_name(typed_path(row["path"]))
     spellings = [row.exact("path"), typed]
-    if _LEAVES_ITS_FOLDER.match(typed):  # A full path ends in the photo's name.
+    # A full path ends in the photo's name, and so does one that starts at the split's own folder.
+    if _LEAVES_ITS_FOLDER.match(typed) or (typed not in numbers and os.path.isfile(folder / typed)):  # noqa: PTH113
         spellings += [typed[slash.end() :] for slash in re.finditer("/", typed)]
     # Descriptors that were imported without their photo have its name with no extension.
-    if (bare := bare_name(typed)) in numbers and photos[numbers[bare]].path == bare:
+    if (bare := bare_name(typed)) in numbers and f"/{photos[numbers[bare]].path}".endswith(
+        (f"/{bare}", f"/{typed}")
+    ):
         spellings.append(bare)
     return next((numbers[spelling] for spelling in spellings if spelling in numbers), None)
 

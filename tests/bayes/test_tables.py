@@ -37,6 +37,8 @@ def content(path, **settings):
         + "".join(f'"{9 - n}" {row.replace(",", " ")}\n' for n, row in enumerate(ROWS.split())),
         "a,b,kind\n" + "".join(f"car {number},{row}\n" for number, row in enumerate(ROWS.split())),
         "Id,a,b,kind\n" + "".join(f"{number},{row}\n" for number, row in enumerate(ROWS.split(), 1)),
+        'a,b,kind\n150%,-$2,rosé\n325%,"$1,200.00",007\n400 %,$0,007\n500%,$1,rosé\n',
+        "C#a,b,cD#kind,mC#note\n" + ROWS.replace("\n", ",1\n"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         f"```csv\n{CLEAN}```\n",
         CLEAN.replace("\n", "\r"),
@@ -203,3 +205,21 @@ def test_an_id_is_no_feature_unless_it_is_named(saved, name, column, is_id):
     path = saved("t.csv", text)
     assert read_table(path, TableSettings()).columns.features == ["a", name][: 2 - is_id]
     assert read_table(path, TableSettings(features=(name,))).columns.features == [name]
+
+
+@pytest.mark.parametrize(
+    ("name", "order"), [("x", np.flip), ("Sample", np.random.default_rng(0).permutation)]
+)
+def test_an_id_with_wide_gaps_is_left_out_in_any_order(saved, name, order):
+    ids = order(np.cumsum(np.random.default_rng(1).integers(1, 90, 40)))
+    path = saved("t.csv", f"a,{name},label\n" + "".join(f"0.{each},{each},{each % 2}\n" for each in ids))
+    assert read_table(path, TableSettings()).columns.features == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "kind"),
+    [("t.txt", "+1 1:0.5 2:3\n", "LIBSVM"), ("t.json", '[{"a": 1}]', "JSON"), ("t.xlsx", "PK\0", "workbook")],
+)
+def test_other_formats_are_refused_by_name(saved, name, text, kind):
+    with pytest.raises(NbnnError, match=f"{kind}.*CSV"):
+        read_table(saved(name, text), TableSettings())

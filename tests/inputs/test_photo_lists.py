@@ -227,3 +227,9 @@ def test_photos_are_found_in_the_folders_beside_a_list(saved, name, found, other
 def test_a_photo_is_never_guessed(saved, text, files, cause):
     with pytest.raises(NbnnError, match=cause):
         listed_photos(saved, text, files)
+
+
+def test_a_no_break_space_is_a_space(saved):
+    saved("1.jpg"), saved("2.jpg")
+    listing = saved("list.csv", "path,label\n1.jpg,red\xa0fox\n2.jpg,red fox\u200b\n")
+    assert [photo.label for photo in find_photos([listing], PhotoSettings()).photos] == ["red fox"] * 2

@@ -51,3 +51,11 @@ def test_other_names_for_columns_and_photos(saved):
     assert read_split(split, PHOTOS) == {"train": [(0, PHOTOS[0])], "test": [(3, PHOTOS[3])]}
     with pytest.raises(NbnnError, match="'1' matches no photo"):  # Two have that name.
         read_split(saved("split.csv", "id,set\n1,train\n"), PHOTOS)
+
+
+def test_a_name_may_start_at_the_split_or_lack_its_folder(saved):
+    saved("photos/a/1.jpg")
+    split = saved("split.csv", "path,part\nphotos/a/1.jpg,train\n2.jpg,test\n")
+    assert read_split(split, PHOTOS) == {"train": [(0, PHOTOS[0])], "test": [(3, PHOTOS[3])]}
+    with pytest.raises(NbnnError, match="matches no photo"):
+        read_split(saved("split.csv", "path,part\nelsewhere/2.jpg,test\n"), PHOTOS)
