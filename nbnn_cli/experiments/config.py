@@ -44,6 +44,7 @@ from nbnn_cli.experiments.settings import (
 from nbnn_cli.features.registry import DESCRIBERS
 from nbnn_cli.inputs.text import read_text
 from nbnn_cli.search.backends import AUTO, BACKENDS
+from nbnn_cli.stages.index import remembered_settings
 
 Layer = dict[str, Any]
 
@@ -74,7 +75,8 @@ _KEPT_UNDER_PRESET = ("objects", "backend")
 """A preset replaces what earlier layers say of `extract` and `index`, but for these."""
 
 
-def read_config(path: Path) -> Experiment:
+def read_config(path: Path, data: Path = Path()) -> Experiment:
+    """`data` is the folder at which the config's paths start."""
     document = _document(path)
     with _within(path):
         top = checked(document, _TOP)
@@ -91,8 +93,15 @@ def read_config(path: Path) -> Experiment:
         if all("only" not in entry or set(entry["only"]) & set(names[:2]) for entry in entries):
             with _within(path, *names):
                 values = _merged([top, *entries])
+                general = values[_GENERAL]
+                if (
+                    general.get("features")
+                    and not general.get("preset")
+                    and (data / general["features"]).is_file()
+                ):
+                    values["index"] = vars(remembered_settings(data / general["features"])) | values["index"]
                 sweeps = _sweeps(values)
-                runs += math.prod(map(len, sweeps.values())) * max(1, len(values[_GENERAL].get("seeds", ())))
+                runs += math.prod(map(len, sweeps.values())) * max(1, len(general.get("seeds", ())))
                 check_runs(path, runs)
                 for point in itertools.product(*sweeps.values()):
                     cases.append(_case(names, values, dict(zip(sweeps, point, strict=True))))

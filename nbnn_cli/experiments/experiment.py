@@ -41,7 +41,7 @@ def run_experiment(
     jobs: int | None = None,
 ) -> str:
     """Write the tables, the plot and the JSON under `out`. Returns the Markdown, or a dry run's plan."""
-    experiment = read_config(config)
+    experiment = read_config(config, data)
     cases = list(experiment.cases)
     if quick:
         cases, out = [miniature(case) for case in cases], out / "quick"

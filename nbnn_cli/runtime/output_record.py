@@ -58,6 +58,15 @@ class Record:
     def is_stamped(self, file: Path) -> bool:
         return _stamp_of(file) in self._digests.get(self._name(file), ())
 
+    def add_seed(self, file: Path, seed: int) -> None:
+        """Record the seed that drew a split, whose CSV has no place for it."""
+        self._append(f"{self._name(file)}/seed", f"{file_digest(file)} {seed}")
+
+    def seed_of(self, file: Path) -> int | None:
+        """None for a file that nbnn did not draw, or that has changed since."""
+        digest, _, seed = self._digests.get(f"{self._name(file)}/seed", [""])[-1].partition(" ")
+        return int(seed) if seed and digest == file_digest(file) else None
+
     def _append(self, name: str, digest: str) -> None:
         if self._digests[name][-1:] == [digest]:
             return

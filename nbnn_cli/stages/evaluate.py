@@ -65,8 +65,8 @@ def evaluate(
             f"CorLoc leaves out {counted(len(bare), 'object photo')} with no annotation: {listed(bare, 3)}."
         )
     history = reader.header.history
-    seeds = (history.get(command, {}).get("seed") for command in ("learn", "index"))
-    scores |= {"seed": next((seed for seed in seeds if seed is not None), None), "settings": history}
+    seeds = [history.get(step, {}).get("seed") for step in ("learn", "index", "training")]
+    scores |= {"seed": next(filter(None, seeds), 0 if 0 in seeds else None), "settings": history}
     if json is not None:
         write_json(Path(json), scores)
     if report is not None:

@@ -9,6 +9,7 @@ from nbnn_cli.core.errors import NbnnError, suggestion
 from nbnn_cli.core.settings import WHOLE, IndexSettings, Shard, require
 from nbnn_cli.inputs.splits import chosen_part, warn_of_test_photos
 from nbnn_cli.model.index import plan_index, slots_of
+from nbnn_cli.runtime.output_record import Record
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.search.embedding import in_region
@@ -75,7 +76,8 @@ def index(
         classes = {plan.axes.classes[number] for number in shard.of(len(plan.axes.classes))}
         sets = plan.built_sets([slot for slot in slots_of(plan.axes) if slot[0].label in classes], jobs)
         inputs |= {"features": reader.digest}
-        earlier = reader.header.history | {"training": inputs | {"photos": len(plan.photos)}}
+        seed = Record(Path(split).parent).seed_of(Path(split)) if split else None
+        earlier = reader.header.history | {"training": inputs | {"photos": len(plan.photos), "seed": seed}}
         header = Header("index", settings_of(settings), inputs, reader.header.folder, shard, earlier=earlier)
         with writing(Path(output), header) as writer, contextlib.closing(sets):
             put_axes(writer, plan.axes)

@@ -13,7 +13,8 @@ from nbnn_cli.model.classes import known_class, require_classes
 from nbnn_cli.model.copies import group_copies
 from nbnn_cli.runtime.csv_files import write_csv
 from nbnn_cli.runtime.file_kinds import CSV
-from nbnn_cli.runtime.outputs import AnyPath, check_outputs
+from nbnn_cli.runtime.output_record import Record
+from nbnn_cli.runtime.outputs import AnyPath, check_outputs, is_stream
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.scoring.splits import TooFew, part_sizes, split_parts
 from nbnn_cli.storage.container import Reader
@@ -39,7 +40,10 @@ def split(features: AnyPath, output: AnyPath, settings: SplitSettings) -> Path:
     """
     check_outputs([(output, CSV)], [features])
     photos = with_given_parts(photos_to_split(Path(features), settings), features)
-    return write_split(photos, Path(output), settings, features)
+    output = write_split(photos, Path(output), settings, features)
+    if not is_stream(output):
+        Record(output.parent).add_seed(output, settings.seed)
+    return output
 
 
 def photos_to_split(features: Path, settings: SplitSettings) -> list[Photo]:

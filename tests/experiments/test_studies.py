@@ -6,12 +6,16 @@ import re
 import shutil
 import statistics
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
+from nbnn_cli.core.presets import Preset
+from nbnn_cli.core.settings import IndexSettings
+from nbnn_cli.experiments.config import read_config
 from nbnn_cli.experiments.tables import latex
 from tests.manual import ROOT, commands
 from tests.photos import CLASSES, write_classes
@@ -244,3 +248,10 @@ def test_features_of_other_photos_are_pointed_out_and_not_paired(study, nbnn):
     said = study('photos = "photos"\nsplit.train = 2\n' + CHEAP + methods).stderr
     assert "of 1 photo: across/00" in said
     assert cases()[1]["paired"] is None
+
+
+def test_features_bring_the_index_settings_of_their_preset(study, nbnn):
+    nbnn("extract", "photos", "--preset", "fast", "-o", "f.h5")
+    Path("study.toml").write_text('features = "f.h5"\nsplit.train = 2\nindex.recall = 0.8\n')
+    expected = replace(Preset.named("fast").index, recall=0.8)
+    assert read_config(Path("study.toml")).cases[0].index == expected != IndexSettings(recall=0.8)

@@ -17,7 +17,7 @@ def folder(tmp_path_factory, nbnn):
         nbnn("extract", "photos", "--descriptor", "color-histogram", "--step", 20, "-o", "f.h5")
         for seed, train in ((5, 2), (6, 2), (7, 3)):
             nbnn("split", "f.h5", "--train", train, "--seed", seed, "-o", "s.csv")
-            nbnn("index", "f.h5", "--split", "s.csv", "--seed", seed, "-o", "i.h5")
+            nbnn("index", "f.h5", "--split", "s.csv", "--seed", seed * (seed > 5), "-o", "i.h5")
             nbnn("distances", "f.h5", "--index", "i.h5", "--split", "s.csv", "--part", "test", "-o", "d.h5")
             nbnn("classify", "d.h5", "-o", f"plain{seed}.h5")
         nbnn("train", "photos", "--preset", "fast", "--seed", 9, "-o", "m.h5")
