@@ -80,7 +80,9 @@ def _ridge_scores(points: Points, taught: NDArray[np.intp], truth: NDArray[np.in
     """Each class weighs the same in all, or a class with many confirmed photos would swallow the others."""
     sizes = np.bincount(truth)
     inputs = np.column_stack([points[taught], np.full(len(taught), _INTERCEPT)])
-    ridge = Ridge.linear(inputs, np.eye(len(sizes))[truth], _RIDGE, (sizes.mean() / sizes)[truth])
+    ridge = Ridge.linear(
+        inputs.astype(float), np.eye(len(sizes))[truth], _RIDGE, (sizes.mean() / sizes)[truth]
+    )
     slopes = ridge.coefficients
     scores = points @ slopes[:-1].astype(np.float32) + _INTERCEPT * slopes[-1]
     scores[taught] = ridge.held_out(taught)

@@ -34,8 +34,11 @@ class Ridge:
     def linear(
         cls, inputs: NDArray[Any], targets: NDArray[Any], penalty: float, weights: NDArray[Any] | None = None
     ) -> Self:
-        """Minimise Σ weight × error² + penalty × Σ coefficient². `inputs` has a row per sample."""
-        roots = np.ones(len(inputs)) if weights is None else np.sqrt(weights)
+        """Minimise Σ weight × error² + penalty × Σ coefficient². `inputs` has a row per sample.
+
+        Inputs in float32 are fitted in float32, which is twice as fast.
+        """
+        roots = np.sqrt(np.ones(len(inputs)) if weights is None else weights, dtype=inputs.dtype)
         scaled = inputs * roots[:, None]
         if len(inputs) < inputs.shape[1]:  # The same P, from the smaller of the two Gram matrices.
             projection = scaled.T @ _inverse(scaled @ scaled.T, penalty)
@@ -76,4 +79,4 @@ class Ridge:
 
 
 def _inverse(gram: NDArray[Any], penalty: float) -> NDArray[np.float64]:
-    return np.linalg.inv(gram + penalty * np.eye(len(gram)))
+    return np.linalg.inv(gram + penalty * np.eye(len(gram), dtype=gram.dtype))

@@ -45,7 +45,7 @@ def merge_model(paths: Sequence[Path], kinds: Sequence[str], target: Path) -> No
         measured = file.measured(on_demand=True) if is_own and learned.head.learns_from_distances else None
         origin = settings_of(PhotoSettings()) | references.header.earlier.get("extract", {})
         folder = Path(references.header.folder)
-        hide = must_hide_folders(bool(origin.get(FAR_APART)), folder, target)
+        hide = must_hide_folders(found.photos, folder, bool(origin.get(FAR_APART)), target)
         named = private_names([located(photo, folder, hide) for photo in found.photos])
         names = {old.path: new.path for old, new in zip(found.photos, named, strict=True)}
         findings: dict[str, Any] = {

@@ -34,6 +34,7 @@ def pages(root: Path = ROOT) -> dict[Path, str]:
         "default": lambda: headlines.default_preset(runs),
         "paper": lambda: headlines.against_paper(runs),
         "leads": lambda: accuracy.leads(runs.files["accuracy"]),
+        "deciders": lambda: accuracy.by_learner(runs.files["accuracy"]),
         "accuracy": lambda: accuracy.by_size(runs.files["accuracy"]),
         "machine": lambda: " ".join(
             dict.fromkeys(f"Measured on {each['machine']}." for each in bench.values())

@@ -105,3 +105,13 @@ def test_a_group_is_held_out_as_one():
         for each in (few[rows], replace(few[rows], groups=np.arange(100)))
     )
     assert together < 0.75 < 0.95 < apart
+
+
+def test_many_photos_are_fitted_in_float32_to_the_same_energies(monkeypatch):
+    train = examples(0, [60, 60, 60], mean=1, attention=2, token=1)
+    train = replace(
+        train, distances=replace(train.distances, pooled=train.distances.pooled.astype(np.float32))
+    )
+    exact = fit_probes(train, LearnSettings()).held_out
+    monkeypatch.setattr("nbnn_cli.heads.classes.probes._MOST_PHOTOS_IN_FLOAT64", 100)
+    assert 0 < np.abs(fit_probes(train, LearnSettings()).held_out - exact).max() < 1e-3

@@ -73,6 +73,17 @@ def test_a_model_holds_no_pixels_and_no_path_above_its_folder(run, owner, tmp_pa
     run(f"predict shared/model.h5 {near} --csv labels.csv")
 
 
+@pytest.mark.parametrize(
+    ("listing", "model"),
+    [("shared/list.csv", "shared/model.h5"), ("list.csv", f"{SECRET}/model.h5")],
+)
+def test_a_list_of_absolute_paths_gives_no_folder_away(run, owner, listing, model):
+    photos = sorted(owner.glob("pictures/photos/*/*"))
+    Path(listing).write_text("path,label\n" + "".join(f"{each},{each.parent.name}\n" for each in photos))
+    run(f"train {listing} --preset fast -o {model}")
+    assert b"dots/01.png" in everything(model) and SECRET.encode() not in everything(model)
+
+
 def test_a_model_that_python_has_updated_gives_away_no_more(run, owner, tmp_path):
     run(f"train {owner}/pictures/photos --preset fast -o {owner}/first.h5")
     model, more = nbnn_cli.Model(owner / "first.h5"), sorted(tmp_path.glob("card-*/camera/more/*/*"))

@@ -54,6 +54,9 @@ _OTHER_KINDS_FREEDOM = 0.5
 _RIDGE_PENALTY = 0.5
 """λ, as a share of the inputs' total variance."""
 
+_MOST_PHOTOS_IN_FLOAT64 = 1000
+"""With more, the probes take most of the time of an update, and are fitted in float32."""
+
 _SMALL = 50_000
 """Up to this many photos times classes, the folds are learned side by side. More would take much memory."""
 
@@ -130,9 +133,11 @@ def _fitted(examples: Examples, probe: _Probe, rows: NDArray[Any]) -> tuple[NDAr
     shares = sizes / np.maximum((poolings[:, None] == poolings) @ sizes, 1)
     scales = np.array([probe.views.get(pooling, 0) for pooling in poolings]) * np.sqrt(shares)
     used = np.flatnonzero(np.isin(poolings, list(probe.views)))
+    if len(pooled) > _MOST_PHOTOS_IN_FLOAT64:
+        scales = scales.astype(np.float32)
     inputs = (pooled[:, used] * scales[used, None]).reshape(len(pooled), -1)
     classes = len(axes.classes)
-    penalty = _RIDGE_PENALTY * max(inputs.var(axis=0).sum(), 1e-6)
+    penalty = _RIDGE_PENALTY * max(float(inputs.var(axis=0).sum()), 1e-6)
     ridge = Ridge.linear(inputs, np.eye(classes)[examples.truth] - 1 / classes, penalty, examples.balance)
     found, scores = ridge.coefficients, ridge.held_out(examples.groups)
     # A new photo resembles a few examples of its class less than it would many, so small classes get a gain.
