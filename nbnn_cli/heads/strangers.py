@@ -47,6 +47,9 @@ _FEW_PHOTOS = 9
 _UNRELATED_SHARE, _UNRELATED_MARGIN = 0.7, 1.5
 """The second bound is 0.7 + 1.5 / photos of an unrelated photo's novelty."""
 _LEAST_CLEAR_NOVELTY = 2.2
+_LEAST_UNRELATED_SHARE = 0.4
+"""A floor under the first bound. Where all tokens are nearly equal, a standard deviation is next to
+nothing."""
 
 Tokens = NDArray[np.float64]
 """(2, photos, dimensions): each photo's class token and mean patch token, at norm 1."""
@@ -162,7 +165,7 @@ class Strangers(NoveltyScale):
         signals = self.tokens.of(np.zeros((2, 1, self.tokens.means.shape[-1])))[0]
         unrelated = float((signals - self.centres[-len(signals) :]) @ self.gains[-len(signals) :])
         share = _UNRELATED_SHARE + _UNRELATED_MARGIN / photos
-        return min(far, max(share * unrelated, _LEAST_CLEAR_NOVELTY))
+        return min(max(far, _LEAST_UNRELATED_SHARE * unrelated), max(share * unrelated, _LEAST_CLEAR_NOVELTY))
 
     def arrays(self) -> dict[str, Any]:
         tokens = arrays_of(self.tokens, "novelty/tokens") if self.tokens else {}

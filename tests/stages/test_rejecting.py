@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import nbnn_cli as api
+from tests.network.checkpoints import write_checkpoint
 from tests.photos import CLASSES, clouds, save, write_classes, write_objects
 
 
@@ -195,4 +196,11 @@ def test_classify_and_the_estimator_choose_a_class_for_every_photo(run, pile, ro
         "classify test.h5 --weights weights.h5 -o predictions.h5 --csv labels.csv",
     ):
         run(command)
+    assert {row["status"] for row in rows(Path("labels.csv"))} == {"ok"}
+
+
+def test_photos_whose_tokens_are_nearly_equal_are_no_clear_strangers(run, pile, rows):
+    write_checkpoint(Path("tiny"))  # A random network gives all photos much the same class token.
+    run(f"train {write_classes(Path('few'), 4)} --deep-model tiny -o model.h5")
+    run(f"predict model.h5 {pile}/new/across --csv labels.csv")
     assert {row["status"] for row in rows(Path("labels.csv"))} == {"ok"}
