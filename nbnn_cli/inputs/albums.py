@@ -37,11 +37,11 @@ def find_photos(
     for start in starts:
         if not os.path.isdir(start):  # noqa: PTH112
             raise NbnnError(f"{start} is not a folder. Give --photos the folder where a list's paths start.")
+    albums = [_read_source(source, settings, skip, starts) for source in sources]
     lists = [source for source in sources if suffix_of(source.name) in LIST_SUFFIXES]
     require(
         bool(lists) or not starts, "--photos says where the paths in a CSV list start, and no list is given."
     )
-    albums = [_read_source(source, settings, skip, starts) for source in sources]
     # Folders spell the classes rightly. A list may have been through a spreadsheet.
     folders = (album for source, album in zip(sources, albums, strict=True) if source not in lists)
     classes = {*settings.classes, *(name for album in folders for name in class_names(album.photos))}

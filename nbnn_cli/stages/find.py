@@ -196,3 +196,4 @@ def _require_within(box: Box, query: Picture, name: str) -> None:
             f"The box {','.join(f'{edge:g}' for edge in box)} is empty or not within {name}, which is "
             f"{query.width} by {query.height} pixels. Give its left, top, right and bottom edge, in pixels."
         )
+    require(max(box) > 1, f"The box seems to be in fractions. Give it in pixels of {name}.")

@@ -71,6 +71,7 @@ def test_any_box_within_the_query_gives_boxes_within_the_photos(find, box):
         ("pile/dots/00.png pile --box 50,10,97,20", 1, "which is 96 by 72 pixels"),
         ("pile/dots/00.png pile --box 50,10,20,20", 1, "left, top, right and bottom"),
         ("pile/dots/00.png pile --box nan,10,20,20", 1, "not within pile/dots/00.png"),
+        ("pile/dots/00.png pile --box 0.2,0.2,0.8,1", 2, "in fractions"),
         ("pile/dots/00.png pile --box 1,2,3", 2, "four numbers"),
         ("pile pile/dots/00.png", 1, "pile is a folder. Give the photo to look for first"),
         ("pile/dots/00.png pile/across --csv pile/dots/00.png", 1, "both an input and an output"),
