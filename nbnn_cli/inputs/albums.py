@@ -110,6 +110,8 @@ def _read_source(
         raise NbnnError(f"There is no folder or file {source}. Check the path.")
     if suffix_of(source.name) in LIST_SUFFIXES:
         return read_photo_list(source, starts, settings)
+    if source.suffix in (".bak", ".new"):
+        raise NbnnError(f"{source} is a kept copy. To use it, rename it to end as the original does.")
     refuse_other_tables(source)
     if suffix_of(source.name) in _HDF5:
         raise NbnnError(

@@ -66,6 +66,7 @@ def test_a_table_from_elsewhere_or_from_another_command_is_kept(run):
         before = table.read_bytes()
         run(f"predict in/model.h5 a --csv {table}")
         assert Path(f"{table}.1.bak").read_bytes() == before
+    assert "rename it" in run("update in/model.h5 out/mine.csv.1.bak --photos a -o out/m.h5", 1).stderr
 
 
 def test_an_equal_file_with_no_record_leaves_no_copy(run):
