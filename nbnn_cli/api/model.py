@@ -245,6 +245,6 @@ class Model:
 def _picture_of(source: PhotoSource, photo: Photo) -> Picture | None:
     """None if the file is gone, or has another size and so is another photo."""
     with contextlib.suppress(UnreadablePhoto):
-        picture = read_picture(source, 0)
+        picture = read_picture(source, max(photo.width, photo.height))
         return picture if (picture.width, picture.height) == (photo.width, photo.height) else None
     return None

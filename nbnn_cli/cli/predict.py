@@ -46,7 +46,7 @@ _UNLABELLED = PhotoSettings(labels="none")
 @click.option(
     "--only-new",
     is_flag=True,
-    help="Append the photos that --csv lacks. Its rows stay as they are, with any corrections.",
+    help="Append the photos that --csv and --counts lack. Their rows stay as they are, with any corrections.",
 )
 @json_option
 @report_option
@@ -72,7 +72,9 @@ def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **option
     from nbnn_cli.stages.predict import predict
 
     texts: list[str] = []
-    writes = output or any(options[name] for name in ("csv", "json", "report", "sort", "draw", *EXPORTS))
+    writes = output or any(
+        options[name] for name in ("csv", "counts", "json", "report", "sort", "draw", *EXPORTS)
+    )
 
     def sum_up(predictions: Path) -> None:
         texts.extend(_results(predictions, options["json"], every_photo=not writes))
@@ -80,6 +82,7 @@ def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **option
     settings = replace(_UNLABELLED, **given(PhotoSettings, options)), settings_from(DetectSettings, options)
     passed = (
         "csv",
+        "counts",
         "json",
         "report",
         "draw",
@@ -101,7 +104,7 @@ def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **option
 
 
 def _results(predictions: Path, scores: Path | None, every_photo: bool) -> Iterator[str]:
-    from nbnn_cli.reports.file_text import predicted_text
+    from nbnn_cli.reports.file_text import counts_text, predicted_text
     from nbnn_cli.reports.prediction_table import prediction_rows
     from nbnn_cli.reports.text import scores_text, table
     from nbnn_cli.runtime.outputs import is_stream
@@ -114,6 +117,8 @@ def _results(predictions: Path, scores: Path | None, every_photo: bool) -> Itera
         yield table(rows, left=4)
     else:
         yield predicted_text(found)
+    if counts := counts_text(predictions):
+        yield counts
     if found["labels"]:  # With --json, the stage has scored them, and has given the warnings.
         saved = scores and not is_stream(scores) and json.loads(scores.read_text())
         yield scores_text(saved or evaluate(predictions))

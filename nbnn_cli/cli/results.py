@@ -78,7 +78,8 @@ def detect(
     from nbnn_cli.stages.detect import detect
 
     passed = {
-        name: options[name] for name in ("allow_other_index", "draw", "draw_plain", *EXPORTS, *ANSWER_OPTIONS)
+        name: options[name]
+        for name in ("allow_other_index", "counts", "draw", "draw_plain", *EXPORTS, *ANSWER_OPTIONS)
     }
     settings = settings_from(DetectSettings, options)
     show_predicted(detect(distances, output, settings, weights=weights, csv=csv, photos=photos, **passed))

@@ -274,8 +274,26 @@ learn_options = together(
     ),
 )
 
+
+def _min_scores(
+    context: click.Context, option: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, float] | None:
+    try:
+        return {name: float(score) for name, _, score in (pair.rpartition("=") for pair in pairs)} or None
+    except ValueError:
+        raise click.BadParameter("it must be a score such as 0.5, or CLASS=0.5.") from None
+
+
 detect_options = together(
     click.option("--all-objects", is_flag=True, help="A row for every object, with its own class and score."),
+    click.option("--counts", type=PATH, metavar="FILE", help="A table of each photo's counts and areas."),
+    click.option(
+        "--min-score",
+        multiple=True,
+        metavar="[CLASS=]S",
+        callback=_min_scores,
+        help="The least score that counts. Repeatable.  [default: as set in training]",
+    ),
     click.option("--draw", type=PATH, metavar="DIR", help="Draw each photo with its objects or flaws here."),
     setting(DetectSettings, "max_objects", "--max-objects", "Boxes per photo.", type=int, metavar="K"),
     setting(

@@ -99,6 +99,11 @@ class Axes:
         return next(grids, None)
 
     @property
+    def is_tiled(self) -> bool:
+        """Whether photos are described in tiles, since what matters in them is small."""
+        return any("patch_width" in kind.recipe for kind in self.kinds)
+
+    @property
     def patch_channels(self) -> list[int]:
         """The numbers of the channels whose descriptors have a place in the photo."""
         return [number for number, each in enumerate(self.channels) if not self.kind_of(each).whole_image]

@@ -15,6 +15,9 @@ MAX_NETWORK_PATCHES = 16_384
 MAX_DEEP_PATCHES = 4096
 """For --deep-patches, which every photo gets however small it is."""
 
+MAX_TILES = 2500
+"""Of one photo. That many take the network some minutes, and their tokens 300 MB."""
+
 MAX_CHANNELS = 512
 """Descriptor kinds times regions."""
 

@@ -21,6 +21,8 @@ FLAW = "flaw"
 
 MAP_SIDE = 64
 
+WHOLE_PHOTO = (0.0, 0.0, 1.0, 1.0)
+
 
 class Detection(NamedTuple):
     score: float
@@ -49,8 +51,10 @@ class FoundObject:
     counted: bool
     """Whether it is sure enough to count as an object. The others serve only to rank, as in `ap50`."""
     coverage: NDArray[np.uint8] | None = field(default=None, repr=False)
-    """(rows, columns) of patches that tile the photo: the chance, out of 255, that each lies on an object of
+    """(rows, columns) of patches that tile `extent`: the chance, out of 255, that each lies on an object of
     this class. Its mask is made from it. None for a window, whose mask is its box."""
+    extent: Box = field(default=WHOLE_PHOTO, repr=False)
+    """The part of the photo that `coverage` is of, in fractions of its width and height."""
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)

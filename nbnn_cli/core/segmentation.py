@@ -1,9 +1,11 @@
 """Pixel masks from what was found on a coarse grid: of objects, and of flaws.
 
-An object's coverage is stretched over the photo, and then passed a few times through a guided filter (He, Sun
-and Tang), which explains it locally as a linear function of the colours. That moves its edge to theirs.
+An object's coverage is stretched over its part of the photo, and then passed a few times through a guided
+filter (He, Sun and Tang), which explains it locally as a linear function of the colours. That moves its edge
+to theirs.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,11 +13,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.photos import Photo, Picture
+from nbnn_cli.core.photos import Box, Photo, Picture
 from nbnn_cli.core.predictions import UNKNOWN, FoundObject, Prediction
 
 MASK_SIDE = 512
-"""Outlines are traced with the photo's longer side at most this, so a picture need not be any larger."""
+"""An outline is traced with the longer side of its part of the photo at most this."""
+_PATCH_SIDE = 40
+"""Nor is it traced with more pixels than this to a patch."""
 
 _RADIUS = 0.7
 """Of the filter, in patches."""
@@ -28,6 +32,12 @@ _SHARPNESS = 6
 Plane = NDArray[Any]
 
 
+def picture_side(objects: Sequence[FoundObject]) -> int:
+    """The longer side at which a picture shows all that the tracing of these objects can use."""
+    shares = [max(each.extent[2] - each.extent[0], each.extent[3] - each.extent[1]) for each in objects]
+    return round(MASK_SIDE / min(shares, default=1))
+
+
 def instance_mask(
     objects: Sequence[FoundObject], photo: Photo, picture: Picture | None
 ) -> NDArray[np.uint16]:
@@ -35,9 +45,6 @@ def instance_mask(
 
     Each object lies within its box. Without the picture, outlines are smooth but cannot follow its edges.
     """
-    zoom = min(1, MASK_SIDE / max(photo.width, photo.height))
-    size = max(1, round(photo.width * zoom)), max(1, round(photo.height * zoom))
-    colours = cv2.resize(picture.pixels, size, interpolation=cv2.INTER_AREA) if picture else None
     mask = np.zeros((photo.height, photo.width), np.uint16)
     best = np.full(mask.shape, 127, np.uint8)
     for number, found in enumerate(objects, 1):
@@ -46,10 +53,24 @@ def instance_mask(
         if found.coverage is None:
             chances: Plane = np.full_like(best[box], 255)
         else:
-            chances = cv2.resize(_traced(found.coverage, colours, size), mask.shape[::-1])[box]
+            rows, columns = _pixels_in(found.extent, mask.shape)
+            width, height = columns.stop - columns.start, rows.stop - rows.start
+            zoom = min(1, min(MASK_SIDE, _PATCH_SIDE * max(found.coverage.shape)) / max(width, height))
+            size, colours = (max(1, round(width * zoom)), max(1, round(height * zoom))), None
+            if picture:
+                part = picture.pixels[_pixels_in(found.extent, picture.pixels.shape)]
+                colours = cv2.resize(part, size, interpolation=cv2.INTER_AREA)
+            chances = cv2.resize(_traced(found.coverage, colours, size), (width, height))
+            chances = chances[y0 - rows.start : y1 - rows.start, x0 - columns.start : x1 - columns.start]
         mask[box][chances > best[box]] = number
         np.maximum(best[box], chances, out=best[box])
     return mask
+
+
+def _pixels_in(extent: Box, shape: tuple[int, ...]) -> tuple[slice, slice]:
+    """The rows and columns of an array that an extent touches."""
+    x0, y0, x1, y1 = np.multiply(extent, shape[1::-1] * 2)
+    return slice(int(y0), math.ceil(y1)), slice(int(x0), math.ceil(x1))
 
 
 def flaw_mask(prediction: Prediction, width: int, height: int) -> NDArray[np.uint16]:

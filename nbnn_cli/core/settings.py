@@ -5,7 +5,7 @@ This module imports nothing heavy, since `nbnn --help` reads the defaults from i
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -116,6 +116,9 @@ class ExtractSettings:
     """The side of the squares of patches whose tokens are averaged into one descriptor."""
     deep_texture: bool = False
     """Add the middle layer's token to each patch's, for what is seen as well as what it means."""
+    patch_width: float | None = None
+    """In the full-size photo's pixels. With it, the network sees every photo at that zoom, in tiles, and not
+    in one pass of `deep_patches`. Training sets it from the objects' size."""
 
     def __post_init__(self) -> None:
         _as_tuples(self, "descriptors", "cell_sizes")
@@ -131,6 +134,8 @@ class ExtractSettings:
         )
         require(self.deep_pool in (None, 1, 2, 3, 4), f"--deep-pool must be 1 to 4, not {self.deep_pool}.")
         require_choice("precision", self.deep_precision or PRECISIONS[0], PRECISIONS)
+        require(self.patch_width is None or self.patch_width >= 1, "`patch_width` must be at least 1.")
+        require(not self.patch_width or self.deep_pool in (None, 1), "Tiles cannot go with --deep-pool.")
         require(bool(self.deep_model), "--deep-model needs a name or a folder.")
 
     @property
@@ -248,8 +253,19 @@ class DetectSettings:
     search: str = "auto"
     all_objects: bool = False
     """List every object of every class. A `max_objects` above 1 still limits them."""
+    min_score: float | Mapping[str, float] | None = None
+    """The least score that counts, in place of the model's own: for all classes, or by their names. Among
+    names, the empty one stands for all other classes."""
+
+    @property
+    def min_scores(self) -> Mapping[str, float]:
+        if isinstance(self.min_score, Mapping):
+            return self.min_score
+        return {} if self.min_score is None else {"": self.min_score}
 
     def __post_init__(self) -> None:
+        for score in self.min_scores.values():
+            require(0 <= score <= 1, f"--min-score must be between 0 and 1, not {score:g}.")
         _require_modest(self)
         require(self.max_objects >= 1, f"--max-objects must be at least 1, not {self.max_objects}.")
         require_choice("window search", self.search, WINDOW_SEARCHES)

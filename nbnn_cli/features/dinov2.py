@@ -1,7 +1,10 @@
 """DINOv2's patch tokens, and its class token as a global channel. There are two recipes.
 
 Version 2 gives every photo about the same number of patches, enlarging a small one, so that its size shapes
-neither its tokens nor their count. Version 1 shrinks the photo to `max_side`, and runs in float32. It serves
+neither its tokens nor their count. With `patch_width`, it gives every photo the same zoom instead, and joins
+the tokens of its tiles into one grid.
+
+Version 1 shrinks the photo to `max_side`, and runs in float32. It serves
 only to describe photos like a stored file that has it.
 """
 
@@ -15,17 +18,11 @@ from PIL import Image
 from nbnn_cli.core.descriptors import Described, DescriptorKind, stored_vectors, unit_rows
 from nbnn_cli.core.settings import ExtractSettings
 from nbnn_cli.features.canvas import Canvas
+from nbnn_cli.features.tiles import Span, grid_of, tiles_of, zoomed_grid
 from nbnn_cli.network.loading import Network
+from nbnn_cli.runtime.threads import shared_map
 
 _POOL_SHARPNESS = 30.0
-
-
-def grid_of(width: int, height: int, patches: int) -> tuple[int, int]:
-    """The columns and rows of about that many patches, in about the photo's proportions."""
-    short, long = sorted((width, height))
-    few = max(1, round(math.sqrt(patches * short / long)))
-    many = few if short == long else max(few, round(patches / few))
-    return (many, few) if width >= height else (few, many)
 
 
 def _pooled(squares: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -44,11 +41,15 @@ class Dinov2:
         self._runner = network.runner
         self._pool = settings.deep_pool or 1
         self._texture = settings.deep_texture
-        self._patches = settings.network_patches
+        self._patches, self._patch_width = settings.network_patches, settings.patch_width
         recipe: dict[str, Any] = {"max_side": settings.max_side}
         if self._patches:
             recipe = {
-                "deep_patches": self._patches,
+                **(
+                    {"patch_width": self._patch_width}
+                    if self._patch_width
+                    else {"deep_patches": self._patches}
+                ),
                 "deep_pool": self._pool,
                 "deep_precision": network.precision,
                 "deep_texture": self._texture,
@@ -65,23 +66,51 @@ class Dinov2:
         return [self._described(canvas) for canvas in canvases]
 
     def _described(self, canvas: Canvas) -> Described:
-        pixels = self._resized(canvas)
+        if self._patch_width:
+            grid, class_token = self._tiled(canvas, self._patch_width)
+        else:
+            grid, class_token = self._tokens(self._resized(canvas))
+        rows, columns, _ = grid.shape
+        patch = np.array([canvas.width / columns, canvas.height / rows])
+        xy = (np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1).reshape(-1, 2) + 0.5) * patch
+        local, whole = self.kinds
+        return {
+            local.name: canvas.patches(grid.reshape(len(xy), -1), xy, np.full(len(xy), patch.mean())),
+            whole.name: canvas.whole_patch(stored_vectors(unit_rows(class_token), whole.dtype)),
+        }
+
+    def _tokens(self, pixels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """One pass: the stored descriptors, of shape (rows, columns, width), and the class token."""
         last, *middle = self._runner.tokens(pixels, self._texture)
         tokens = unit_rows(last) + unit_rows(middle[0]) if middle else last
         pool = self._pool
         rows, columns = (side // (self._runner.patch_size * pool) for side in pixels.shape[:2])
         # The patch tokens come last: some models have register tokens after the class token.
         squares = tokens[-rows * columns * pool**2 :].reshape(rows, pool, columns, pool, -1)
-        vectors = unit_rows((_pooled(squares) if pool > 1 else squares).reshape(rows * columns, -1))
-        patch = np.array([canvas.width / columns, canvas.height / rows])
-        xy = (np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1).reshape(-1, 2) + 0.5) * patch
-        local, whole = self.kinds
-        return {
-            local.name: canvas.patches(
-                stored_vectors(vectors, local.dtype), xy, np.full(len(xy), patch.mean())
-            ),
-            whole.name: canvas.whole_patch(stored_vectors(unit_rows(last[0]), whole.dtype)),
-        }
+        vectors = unit_rows((_pooled(squares) if pool > 1 else squares).reshape(rows, columns, -1))
+        return stored_vectors(vectors, self.kinds[0].dtype), last[0].copy()
+
+    def _tiled(self, canvas: Canvas, patch_width: float) -> tuple[NDArray[Any], NDArray[Any]]:
+        """As `_tokens`, with the mean of the tiles' class tokens. Only one tile at a time is zoomed."""
+        columns, rows = zoomed_grid(canvas.width, canvas.height, patch_width)
+        grid = np.empty((rows, columns, self._runner.width), self.kinds[0].dtype)
+        pixels_per_patch = np.array([canvas.width / columns, canvas.height / rows])
+
+        def describe_tile(tile: tuple[Span, Span]) -> NDArray[Any]:
+            across, down = tile
+            corners = np.array([(across.seen.start, down.seen.start), (across.seen.stop, down.seen.stop)])
+            near, far = (corners * pixels_per_patch).clip(0, (canvas.width, canvas.height))
+            left, top = near.astype(int)
+            part = Image.fromarray(canvas.rgb[top : math.ceil(far[1]), left : math.ceil(far[0])])
+            size = tuple(((corners[1] - corners[0]) * self._runner.patch_size).tolist())
+            zoomed = part.resize(
+                size, Image.Resampling.BICUBIC, (*(near - (left, top)), *(far - (left, top)))
+            )
+            tokens, class_token = self._tokens(np.asarray(zoomed))
+            grid[down.kept, across.kept] = tokens[down.kept_in_tile, across.kept_in_tile]
+            return class_token
+
+        return grid, np.mean(shared_map(describe_tile, tiles_of(columns, rows)), axis=0)
 
     def _resized(self, canvas: Canvas) -> NDArray[Any]:
         """The whole photo, with sides that are whole numbers of descriptors."""

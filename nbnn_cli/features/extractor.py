@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Self
 
 from nbnn_cli.core.descriptors import NETWORK_ORIGIN, Decoder, Described, DescriptorKind
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.limits import MAX_NETWORK_PATCHES, MAX_PATCHES, MAX_WORKING_PIXELS
+from nbnn_cli.core.limits import MAX_NETWORK_PATCHES, MAX_NUMBER, MAX_PATCHES, MAX_WORKING_PIXELS
 from nbnn_cli.core.network_weights import NetworkWeights
 from nbnn_cli.core.photos import Picture
 from nbnn_cli.core.settings import NETWORK, ExtractSettings, require_choice
 from nbnn_cli.features.canvas import Canvas, Describer
 from nbnn_cli.features.registry import DESCRIBERS
+from nbnn_cli.features.tiles import require_few_tiles
 
 if TYPE_CHECKING:
     from nbnn_cli.network.loading import Network
@@ -46,12 +47,13 @@ class Extractor:
                 else:
                     side = round(each.max_side * getattr(describer, "enlargement", 1))
                     self._describers.append((side, describer(name, each)))
-        self._settings, self.decoder = settings, decoder
+        self._settings, self._network, self.decoder = settings, network, decoder
         self.kinds = [
             replace(kind, decoder=decoder) for _, describer in self._describers for kind in describer.kinds
         ]
         self.max_side = max(
-            *(each.max_side for each in settings), *(side or 0 for side, _ in self._describers)
+            *(MAX_NUMBER if each.patch_width else each.max_side for each in settings),
+            *(side or 0 for side, _ in self._describers),
         )
         self.network_weights = network.weights if network else None
         """For a model to hold, and to give to `like`."""
@@ -85,6 +87,11 @@ class Extractor:
         decoder = min((kind.decoder for kind in kinds), key=lambda each: each.version)
         return cls(*settings.values(), network=network, decoder=decoder)
 
+    def with_patch_width(self, patch_width: float) -> Self:
+        """The same descriptors at another zoom."""
+        settings = (replace(each, patch_width=patch_width) for each in self._settings)
+        return type(self)(*settings, network=self._network, decoder=self.decoder)
+
     def with_decoder(self, decoder: Decoder) -> Self:
         other = copy.copy(self)
         other.decoder, other.kinds = decoder, [replace(kind, decoder=decoder) for kind in self.kinds]
@@ -93,6 +100,8 @@ class Extractor:
     def require_manageable(self, picture: Picture, name: str) -> None:
         """Refuse a photo that would take too much time or memory with these settings."""
         for each in self._settings:
+            if each.patch_width:
+                require_few_tiles(picture.width, picture.height, each.patch_width, name)
             shrinking = min(1, each.max_side / max(picture.width, picture.height))
             pixels = picture.width * picture.height * shrinking**2
             in_patches = set(each.descriptors) - {NETWORK, "global-color-histogram"}

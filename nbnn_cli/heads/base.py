@@ -156,6 +156,11 @@ class Head(ABC):
         """The keys of `Prediction.counts`."""
         return tuple(self.axes.objects)
 
+    @property
+    def min_scores(self) -> dict[str, float | None]:
+        """The classes that --min-score applies to, each with its threshold, or None if none is fixed."""
+        return {}
+
     def lowest_energy(self, photo: Photo, energy: NDArray[np.float64], **more: Any) -> Prediction:
         """The prediction of the class with the lowest energy (eq. 12). `more` are further fields of it."""
         chances = None if self.temperature is None else probabilities(energy, self.temperature)

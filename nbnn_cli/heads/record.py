@@ -7,7 +7,7 @@ from typing import Any, Self, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.errors import listed
+from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.settings import LearnSettings
 from nbnn_cli.scoring.metrics import wilson_interval
@@ -142,13 +142,31 @@ def accuracy_sentence(record: Record) -> str:
     return f"{sentence}."
 
 
-def box_sentences(record: Record) -> list[str]:
-    """What to expect of the boxes, if held-out photos had annotations. A right label says nothing of that."""
-    if record.estimate is None or (corloc := record.estimate.get("corloc")) is None:
+def object_sentences(record: Record) -> list[str]:
+    """What to expect of a detector's counts and boxes. A photo's right label says nothing of those."""
+    estimate = record.estimate or {}
+    lines = count_sentences(estimate, "Expect counts on new photos like these to be")
+    if (corloc := estimate.get("corloc")) is not None:
+        photos = estimate["annotated_photos"]
+        low, high = wilson_interval(round(corloc * photos), photos)
+        lines.append(
+            f"Expect the best box to fit an object in {round(corloc * photos):,} of "
+            f"{counted(photos, 'photo')} "
+            f"(likely between {low:.0%} and {high:.0%})."
+        )
+    return lines or [
+        "Nothing is known of how good the counts and boxes are. That takes photos to hold out: at least two "
+        "that are annotated in full."
+    ]
+
+
+def count_sentences(scores: Mapping[str, Any], opening: str) -> list[str]:
+    """The count's error and the average precision, if the scores of `evaluate` have them."""
+    if (error := scores.get("relative_count_error")) is None:
         return []
-    photos = record.estimate["annotated_photos"]
-    low, high = wilson_interval(round(corloc * photos), photos)
+    low, high = scores["relative_count_error_interval"]
+    by_boxes = "" if scores["ap50"] is None else f", and {scores['ap50']:.2f} by the boxes' overlap (AP50)"
     return [
-        f"Expect the best box to fit the object in about {corloc:.0%} of its photos "
-        f"(likely between {low:.0%} and {high:.0%})."
+        f"{opening} off by about {error:.0%} (likely between {low:.0%} and {high:.0%}).",
+        f"Average precision: {scores['ap_centre']:.2f} by the objects' centres{by_boxes}.",
     ]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from nbnn_cli.core.descriptors import Described, Patches
+from nbnn_cli.core.descriptors import Described, DescriptorKind, Patches
 from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.photos import NO_DESCRIPTORS, OK, UNREADABLE, Album, Photo, Picture
 from nbnn_cli.features.canvas import shrunk
@@ -22,7 +22,7 @@ from nbnn_cli.inputs.image_files import UnreadablePhoto
 from nbnn_cli.inputs.pictures import PhotoSource, decoder_for, read_picture
 from nbnn_cli.inputs.python_photos import can_seek, source_of
 from nbnn_cli.model.changes import TrainingPhoto
-from nbnn_cli.model.object_classes import marked
+from nbnn_cli.model.object_classes import marked, usual_sizes
 from nbnn_cli.runtime.digests import digest_of, file_digest
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.search.sketches import sketch_of
@@ -202,26 +202,29 @@ def report_statuses(photos: Iterable[Photo]) -> None:
             log.warning(f"{counted(len(paths), 'photo')} {what}: {listed(paths, 3)}.")
 
 
-def report_annotations(
-    photos: Iterable[tuple[Photo, Patches]], finer: str = "Raise --max-side, or lower --step."
-) -> None:
+def report_annotations(photos: Iterable[tuple[Photo, Patches]], kind: DescriptorKind) -> None:
     """The share of points on objects, per class: a wrong mask colour or coordinate frame shows in it."""
     shares, small = defaultdict(list), []
     for photo, patches in photos:
         if photo.boxes and len(patches):
             for name in {each.label for each in photo.objects}:
                 shares[name].append(marked(replace(photo, label=name), patches).on_object.mean())
-            narrowest = min(min(x1 - x0, y1 - y0) for x0, y0, x1, y1 in photo.boxes)
-            if narrowest < patches.scale.min() or not patches.on_object.any():
+            is_small = min(usual_sizes([photo]).values(), default=0) < patches.scale.min()
+            if is_small or not patches.on_object.any():
                 small.append(photo.path)
     for label, values in sorted(shares.items()):
         log.info(
             f"{label}: {counted(len(values), 'annotated photo')}, "
-            f"with {np.mean(values):.0%} of the points on objects."
+            f"with {np.mean(values):.{0 if np.mean(values) >= 0.01 else 2}%} of the points on objects."
         )
     if small:
+        finer = "Raise --max-side, or lower --step."
+        if kind.is_tokens:
+            finer = "If they matter, give their width as --object-size" + (
+                "." if "patch_width" in kind.recipe else ", without --deep-patches or --max-side."
+            )
         log.warning(
-            f"An object is smaller than a patch, or lies between the points, in "
+            f"Objects are smaller than a patch, or lie between the points, in "
             f"{counted(len(small), 'photo')}: {listed(small, 3)}. {finer}"
         )
 

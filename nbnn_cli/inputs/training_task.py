@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from nbnn_cli.core.errors import listed
 from nbnn_cli.core.photos import BACKGROUND, Album, class_names
 from nbnn_cli.core.presets import Preset
-from nbnn_cli.core.settings import LearnSettings, PhotoSettings
+from nbnn_cli.core.settings import LearnSettings, PhotoSettings, require
 from nbnn_cli.inputs.annotations.detectors import EVERY_ANNOTATED_CLASS, for_training
+from nbnn_cli.inputs.scale import at_scale
 from nbnn_cli.inputs.training_folders import as_one_class, as_sorted
 from nbnn_cli.model.classes import known_class, require_classes, require_priors
 
@@ -27,6 +28,7 @@ class TrainingTask(NamedTuple):
     is_one_class: bool
     notes: dict[str, Any]
     """What a model keeps among its settings, so that `update` reads new photos alike."""
+    object_size: float | None
 
     def check(self, settings: LearnSettings, sources: Sequence[Path]) -> None:
         """Refuse, before the long work, classes that cannot be learned."""
@@ -39,6 +41,15 @@ class TrainingTask(NamedTuple):
             classes = sorted({each if each in objects else BACKGROUND for each in classes})
             classes = classes if len(classes) > 1 else sorted([*classes, BACKGROUND])
         require_priors(settings.priors, classes)
+
+    def scaled(self, preset: Preset) -> Preset:
+        """A preset at the zoom that suits the objects, unless an option has asked for one pass."""
+        asked = preset.asked.keys() & {"deep_patches", "deep_pool", "max_side", "patch_width"}
+        if not self.objects or asked or (not preset.name and preset.extract.deep_patches):
+            return preset
+        extract = at_scale(preset.extract, self.album, self.object_size)
+        texture = preset.asked.get("deep_texture", extract.deep_texture)
+        return replace(preset, extract=replace(extract, deep_texture=texture))
 
     def resolved(self, preset: Preset) -> Preset:
         """A preset, with the task's object classes."""
@@ -56,14 +67,21 @@ def training_task(
     named = preset.index.objects
     if annotations:
         album, objects = for_training(album, named, annotations)
-        return TrainingTask(album, preset, objects, False, {EVERY_ANNOTATED_CLASS: not named})
+        return TrainingTask(
+            album, preset, objects, False, {EVERY_ANNOTATED_CLASS: not named}, settings.object_size
+        )
     album = as_sorted(album, settings.classes)
     if settings.labels != "none":
         album = as_one_class(album, sources, named[0] if len(named) == 1 else "")
     # Loose photos beside a single subfolder are more likely a second class that lacks its folder.
     has_loose = not all(photo.label for photo in album.photos) and any(source.is_dir() for source in sources)
     is_one_class = len(class_names(album.photos)) == 1 and not named and not has_loose
-    return TrainingTask(album, preset.for_one_class() if is_one_class else preset, named, is_one_class, {})
+    require(
+        bool(named) or not settings.object_size,
+        "--object-size is for finding objects. Give --annotations or --object CLASS too, or leave it out.",
+    )
+    preset = preset.for_one_class() if is_one_class else preset
+    return TrainingTask(album, preset, named, is_one_class, {}, settings.object_size)
 
 
 def _how_to_label(sources: Sequence[Path]) -> str:

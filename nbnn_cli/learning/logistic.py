@@ -19,6 +19,11 @@ def chance(odds: Any) -> Any:
     return (1 + np.tanh(odds / 2)) / 2
 
 
+def odds_of(probability: float) -> float:
+    """The log-odds of a probability. Those of 0 and 1 are large, but finite."""
+    return float(np.log((probability + 1e-15) / (1 - probability + 1e-15)))
+
+
 def fit_logistic(
     inputs: NDArray[Any],
     targets: NDArray[Any],

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbnn_cli.core.errors import NbnnError
+from nbnn_cli.core.errors import NbnnError, suggestion
 from nbnn_cli.core.novelty import NoveltyScale, shortfall
 from nbnn_cli.core.photos import OK
 from nbnn_cli.core.predictions import NO_WINDOW, UNKNOWN, UNSURE, Prediction
@@ -50,6 +50,15 @@ def threshold_of(answers: AnswerSettings, novelty: NoveltyScale | None) -> float
     if answers.max_novelty is not None:
         return answers.max_novelty
     return math.inf if novelty is None or answers.reject is None else novelty.threshold(answers.reject)
+
+
+def check_min_scores(settings: DetectSettings, head: Head, name: object) -> None:
+    """Refuse a --min-score that the head, which `name` has, cannot apply."""
+    if settings.min_scores and not head.min_scores:
+        way_out = "--reject" if head.temperature is None else "--min-probability"
+        raise NbnnError(f"{name} gives no scores from 0 to 1 for --min-score. Use {way_out} instead.")
+    for label in sorted(settings.min_scores.keys() - {"", *head.min_scores}):
+        raise NbnnError(f"{name} finds no {label!r} for --min-score. {suggestion(label, head.min_scores)}")
 
 
 def checked_answers(

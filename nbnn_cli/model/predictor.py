@@ -7,7 +7,7 @@ from nbnn_cli.core.descriptors import Described
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import AnswerSettings, DetectSettings
-from nbnn_cli.model.answers import answer, checked_answers
+from nbnn_cli.model.answers import answer, check_min_scores, checked_answers
 from nbnn_cli.model.explanations import Explanation, explanation_of
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.model.trained import TrainedModel
@@ -25,6 +25,7 @@ class Predictor:
     ) -> None:
         """`searches` is the model's index, opened for searching."""
         self.model, self.searches, self.settings = model, searches, settings
+        check_min_scores(settings, model.head, model.index.name)
         self.answers = checked_answers(answers, model.head, model.index.name, new_photos=True)
 
     def predict(self, batch: Sequence[tuple[Photo, Described]]) -> list[Prediction]:

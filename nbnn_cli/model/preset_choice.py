@@ -1,5 +1,6 @@
 """What `--preset auto` means for one training: `deep`, or `balanced` if an option asks for SIFT."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from nbnn_cli.core.errors import UnusableNetwork
@@ -18,16 +19,24 @@ _MEANT_FOR_SIFT = {
 }
 
 
-def resolved_preset(preset: Preset, settings: LearnSettings = LearnSettings()) -> tuple[Preset, Extractor]:
-    """The preset to train with, and its extractor. For `auto`, one line says which it is, and why."""
+def resolved_preset(
+    preset: Preset,
+    settings: LearnSettings = LearnSettings(),
+    scaled: Callable[[Preset], Preset] = lambda preset: preset,
+) -> tuple[Preset, Extractor]:
+    """The preset to train with, and its extractor. For `auto`, one line says which it is, and why.
+
+    `scaled` sets the zoom of the preset that is chosen.
+    """
     if preset.name == AUTO_PRESET:
         options = [option for key, option in _MEANT_FOR_SIFT.items() if key in preset.asked]
         if options or settings.method == "paper":
             log.info(f"Preset: balanced, since {options[0] if options else '--method paper'} was given.")
             return resolved_preset(Preset.named("balanced", **preset.asked))
-        preset, extractor = resolved_preset(replace(preset, name="deep"))
+        preset, extractor = resolved_preset(replace(preset, name="deep"), scaled=scaled)
         log.info(f"Preset: deep, since the network {preset.extract.deep_model} is at hand.")
         return preset, extractor
+    preset = scaled(preset)
     try:
         return preset, Extractor(preset.extract)
     except UnusableNetwork as error:

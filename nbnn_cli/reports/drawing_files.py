@@ -15,7 +15,7 @@ from nbnn_cli.heads.evidence import PatchScores
 from nbnn_cli.heads.registry import plain_head
 from nbnn_cli.model.answers import answer
 from nbnn_cli.model.predictor import Explainer
-from nbnn_cli.reports.drawn import PANEL_SIDE, SHEET_SIDE, drawn_flaws, drawn_objects, drawn_window
+from nbnn_cli.reports.drawn import PANEL_SIDE, drawn_flaws, drawn_objects, drawn_window, sheet_side
 from nbnn_cli.reports.exports.contents import encoded
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.runtime.atomic import short_name
@@ -56,7 +56,9 @@ def draw_detections(
     return folder
 
 
-def draw_predictions(predictions: Path, folder: Path, explainer: Explainer, jobs: int | None) -> None:
+def draw_predictions(
+    predictions: Path, folder: Path, explainer: Explainer, jobs: int | None, all_objects: bool = False
+) -> None:
     """Draw what `predict` found. The evidence of a window takes describing and searching its photo again."""
 
     def evidence(_: int, prediction: Prediction, picture: Picture | None) -> PatchScores:
@@ -66,7 +68,7 @@ def draw_predictions(predictions: Path, folder: Path, explainer: Explainer, jobs
         return PatchScores(explanation.xy, explanation.scale, explanation.evidence)
 
     with Reader(predictions, *KINDS) as decided:
-        _draw(decided, folder, PhotoFinder(decided.header, None), evidence, None, jobs)
+        _draw(decided, folder, PhotoFinder(decided.header, None), evidence, None, jobs, all_objects)
 
 
 def _draw(
@@ -76,9 +78,17 @@ def _draw(
     evidence_of: Callable[[int, Prediction, Picture | None], PatchScores],
     plain_of: Callable[[int], Prediction] | None,
     jobs: int | None,
+    all_objects: bool = False,
 ) -> None:
-    """A detector's objects are painted on their photo. A window stands beside its evidence."""
-    axes, predictions, every = read_axes(decided), list(read_predictions(decided)), lists_all_objects(decided)
+    """A detector's objects are painted on their photo. A window stands beside its evidence.
+
+    `all_objects` draws them all even where the CSV lists only the best.
+    """
+    axes, predictions, every = (
+        read_axes(decided),
+        list(read_predictions(decided)),
+        all_objects or lists_all_objects(decided),
+    )
     by_windows = read_head(decided).draws_evidence
     rows = [row for row, each in enumerate(predictions) if each.status != UNREADABLE]
     targets = drawing_paths([predictions[row].photo for row in rows], folder)
@@ -88,7 +98,7 @@ def _draw(
 
     def drawn(row: int) -> Image.Image:
         prediction, plain = predictions[row], plain_of(row) if plain_of else None
-        picture = finder.picture(prediction.photo, PANEL_SIDE if by_windows else SHEET_SIDE)
+        picture = finder.picture(prediction.photo, PANEL_SIDE if by_windows else sheet_side(axes))
         if FLAW in prediction.counted_classes:
             return drawn_flaws(picture, prediction, axes)
         if by_windows:

@@ -1,6 +1,5 @@
 """What was found in a photo, as one picture with a caption."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from PIL import Image, ImageChops, ImageDraw, ImageFilter
@@ -11,9 +10,9 @@ from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.segmentation import flaw_mask
 from nbnn_cli.heads.evidence import PatchScores, shown_object
 from nbnn_cli.reports.heat import AGAINST, FOR, flaw_layer, heat_layer
-from nbnn_cli.reports.outlines import FOUND, PLAIN, TRUTH, outlines, true_overlap
+from nbnn_cli.reports.outlines import FOUND, PLAIN, TRUTH, class_pens, outlines, true_overlap
 from nbnn_cli.reports.painting import draw_box, font, painted_objects, scaled_photo
-from nbnn_cli.scoring.localisation import true_class
+from nbnn_cli.scoring.localisation import is_known, true_class
 
 PANEL_SIDE = 640
 SHEET_SIDE = 960
@@ -31,12 +30,25 @@ def drawn_objects(
     """The objects that the CSV lists, with their masks. Without a picture, they are drawn on grey."""
     objects = prediction.listed(all_objects)
     others = [each for each in outlines(prediction, axes, plain) if each.pen in (TRUTH, PLAIN)]
-    counts = Counter(each.label for each in objects) if all_objects else {}
-    verdict = [*_verdict(prediction, axes), *(f"{count} × {name}" for name, count in counts.items())]
-    panel = painted_objects(picture, prediction.photo, objects, others, SHEET_SIDE)
-    return _sheet(
-        [panel], _title(picture, prediction), verdict, [*dict.fromkeys(each.pen for each in others)]
-    )
+    pens, counts = class_pens(axes), prediction.counts
+    verdict = _verdict(prediction, axes)
+    if all_objects and prediction.label:
+        true = {
+            name: len(prediction.photo.objects_of(name)) for name in pens if is_known(prediction.photo, name)
+        }
+        verdict = [
+            f"{counts[name]} × {name}" + (f" (true: {true[name]})" if name in true else "")
+            for name in pens
+            if counts[name] or true.get(name)
+        ] or ["No objects"]
+    panel = painted_objects(picture, prediction.photo, objects, pens, others, sheet_side(axes))
+    keys = [*(pens[each.label] for each in objects), *(each.pen for each in others)]
+    return _sheet([panel], _title(picture, prediction), verdict, [*dict.fromkeys(keys)])
+
+
+def sheet_side(axes: Axes) -> int:
+    """Objects that need tiles are drawn larger."""
+    return SHEET_SIDE * (2 if axes.is_tiled else 1)
 
 
 def drawn_window(
@@ -55,7 +67,7 @@ def drawn_window(
 
     boxes = outlines(prediction, axes, plain)
     for panel in (left, right):
-        for box, pen in boxes:
+        for box, pen, _ in boxes:
             draw_box(ImageDraw.Draw(panel), box, PANEL_SIDE / max(photo.width, photo.height), pen.colour)
     name = axes.objects[shown_object(prediction, axes)]
     keys = [*dict.fromkeys(each.pen for each in boxes), (f"for {name}", FOR), ("against", AGAINST)]

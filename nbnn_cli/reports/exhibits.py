@@ -14,7 +14,7 @@ from nbnn_cli.heads.evidence import PatchScores
 from nbnn_cli.model.explanations import Explanation, Match
 from nbnn_cli.model.trained import TrainedModel
 from nbnn_cli.reports.heat import heat_layer
-from nbnn_cli.reports.outlines import TRUTH, Outline
+from nbnn_cli.reports.outlines import TRUTH, Outline, Pen
 from nbnn_cli.reports.page import image_uri
 from nbnn_cli.reports.painting import painted_objects
 
@@ -97,12 +97,16 @@ class Exhibit:
     explanation: ShownExplanation | None = None
 
     @classmethod
-    def of(cls, photo: Photo, picture: Picture | None, explanation: ShownExplanation | None = None) -> Self:
+    def of(
+        cls,
+        photo: Photo,
+        picture: Picture | None,
+        explanation: ShownExplanation | None = None,
+        side: int = PICTURE_SIDE,
+    ) -> Self:
         if picture is None:
             return cls(photo.width or PICTURE_SIDE, photo.height or PICTURE_SIDE, None)
-        return cls(
-            picture.width, picture.height, _jpeg(Image.fromarray(picture.pixels), PICTURE_SIDE), explanation
-        )
+        return cls(picture.width, picture.height, _jpeg(Image.fromarray(picture.pixels), side), explanation)
 
 
 def heat_uri(evidence: PatchScores, photo: Photo) -> str | None:
@@ -115,14 +119,15 @@ def layer_uri(layer: Image.Image) -> str:
     return image_uri(stream.getvalue(), "image/png")
 
 
-def painted_uri(thumbnail: bytes, prediction: Prediction, name: str) -> str:
+def painted_uri(thumbnail: bytes, prediction: Prediction, pen: Pen) -> str:
     """A training photo with the objects of one class that were found in it, or else the best guess."""
-    photo, own = prediction.photo, [each for each in prediction.objects if each.label == name]
+    photo, name = prediction.photo, pen.meaning
+    own = [each for each in prediction.objects if each.label == name]
     with Image.open(io.BytesIO(thumbnail), formats=["JPEG"]) as image:
         picture = Picture(np.asarray(image.convert("RGB")), photo.width, photo.height, photo.digest)
     true = [Outline(each.box, TRUTH) for each in photo.objects_of(name)]
     found = [each for each in own if each.counted] or own[:1]
-    return _jpeg(painted_objects(picture, photo, found, true, _PAINTED_SIDE), _PAINTED_SIDE)
+    return _jpeg(painted_objects(picture, photo, found, {name: pen}, true, _PAINTED_SIDE), _PAINTED_SIDE)
 
 
 def _crop_uri(thumbnail: bytes, photo: Photo, view: Square) -> str:

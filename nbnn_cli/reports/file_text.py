@@ -1,16 +1,21 @@
 """What `nbnn info` finds, as text for the terminal."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.photos import OK
+from nbnn_cli.core.settings import DetectSettings
 from nbnn_cli.reports.text import table
 from nbnn_cli.runtime.memory import MEGABYTE
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.head import read_head
+from nbnn_cli.storage.predictions import read_predictions
 
 
 def contents_text(info: Mapping[str, Any]) -> str:
@@ -32,6 +37,23 @@ def contents_text(info: Mapping[str, Any]) -> str:
 
 def predicted_text(info: Mapping[str, Any]) -> str:
     return table(_photo_rows(info, "predicted"), left=2)
+
+
+def counts_text(predictions: Path) -> str:
+    """How many objects of each class a detector has counted, and from which score. Empty for other models."""
+    with Reader(predictions) as reader:
+        own, given = read_head(reader).min_scores, reader.header.settings.get("min_score")
+        if not own:
+            return ""
+        asked, totals = DetectSettings(min_score=given).min_scores, Counter[str]()
+        for each in read_predictions(reader):
+            totals.update(each.counts)
+    scores = {name: asked.get(name, asked.get("", score)) for name, score in own.items()}
+    rows = [
+        [name, f"{totals[name]:,}", "by photo" if score is None else f"{score:g}"]
+        for name, score in scores.items()
+    ]
+    return table([["Object", "Counted", "Threshold (--min-score)"], *rows])
 
 
 def info_text(info: Mapping[str, Any], training: str) -> str:

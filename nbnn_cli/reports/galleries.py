@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,7 +12,7 @@ from nbnn_cli.core.predictions import UNSURE, Prediction
 from nbnn_cli.core.settings import AnswerSettings
 from nbnn_cli.heads.base import Head
 from nbnn_cli.model.answers import threshold_of
-from nbnn_cli.reports.outlines import true_overlap
+from nbnn_cli.reports.outlines import judged_outlines, true_overlap
 from nbnn_cli.scoring.box_metrics import HIT
 from nbnn_cli.scoring.evaluation import scored_rows
 from nbnn_cli.scoring.localisation import true_class
@@ -21,7 +21,13 @@ GALLERY_SIZE = 12
 
 
 class Galleries:
-    def __init__(self, predictions: Sequence[Prediction], head: Head, answers: AnswerSettings) -> None:
+    def __init__(
+        self,
+        predictions: Sequence[Prediction],
+        head: Head,
+        answers: AnswerSettings,
+        all_objects: bool = False,
+    ) -> None:
         self.predictions, self.head, axes = predictions, head, head.axes
         self.rejecting = answers.rejects
         marking = answers if self.rejecting else AnswerSettings(USUAL_RATE)
@@ -48,9 +54,18 @@ class Galleries:
         self.least_certain = [row for row in self.surest[::-1] if not self.strange[row]][:GALLERY_SIZE]
         self.wrong = [row for row in self.surest if self.truth[row] not in ("", predictions[row].label)]
         self.lost = [row for row in self.strangers if self.rejecting and self.truth[row] in axes.classes]
-        self.boxed = [row for row in self.surest if predictions[row].boxes]
-        misses = [(fit, row) for row in self.surest if (fit := self.overlaps[row]) is not None and fit < HIT]
-        self.misplaced = [row for _, row in sorted(misses)]
+        self.outlines = [judged_outlines(each, axes, all_objects) for each in predictions]
+        self.verdicts = [Counter(each.verdict for each in own) for own in self.outlines]
+        self.total = sum(one.counted for each in predictions for one in each.objects)
+        self.boxed = [row for row in self.surest if predictions[row].listed(all_objects)]
+        errors = [each["false"] + each["missed"] for each in self.verdicts]
+        misses = [
+            (-errors[row], self.overlaps[row] or 0, row)
+            for row in self.surest
+            if errors[row] or self._box_missed(row)
+        ]
+        self.misplaced = [row for *_, row in sorted(misses)]
+        """The photos with a false, missed or ill-fitting box, the worst first."""
 
         cells = defaultdict(list)
         for row in self.surest:
@@ -60,6 +75,9 @@ class Galleries:
                 cells[self.truth[row], self.truth[row]].append(row)
         self.cells = dict(sorted(cells.items(), key=lambda cell: (-len(cell[1]), cell[0])))
         """By true and predicted class, the fullest first. The true class is empty where it is not scored."""
+
+    def _box_missed(self, row: int) -> bool:
+        return (fit := self.overlaps[row]) is not None and fit < HIT
 
     @property
     def example(self) -> list[int]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.core.segmentation import MASK_SIDE, instance_mask
+from nbnn_cli.core.segmentation import instance_mask, picture_side
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
 from nbnn_cli.scoring.localisation import MaskOverlaps, mask_overlaps
@@ -22,7 +22,7 @@ def score_masks(predictions: Sequence[Prediction], reader: Reader, photos: Path 
     def overlaps(prediction: Prediction) -> dict[str, float]:
         photo, found = prediction.photo, prediction.listed(all_objects)
         has_outline = any(each.coverage is not None for each in found)
-        picture = finder.picture(photo, MASK_SIDE) if has_outline else None
+        picture = finder.picture(photo, picture_side(found)) if has_outline else None
         return mask_overlaps(photo, found, instance_mask(found, photo, picture))
 
     with single_threaded_blas():

@@ -1,24 +1,22 @@
-"""Found objects painted on their photo: each one's mask, box, class and score."""
+"""Found objects painted on their photo: each one's mask and box, and unless they are many, its score."""
 
 import functools
-import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageColor, ImageDraw, ImageFilter, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from nbnn_cli.core.photos import Box, Photo, Picture
 from nbnn_cli.core.predictions import FoundObject
-from nbnn_cli.reports.outlines import FOUND, Outline
-
-COLOURS = (FOUND.colour, "#19c8ff", "#ffb300", "#b58cff", "#ff6a3d", "#7d9bff", "#ffa8d9")
-"""Of the objects in a photo, in turn. None is green, which marks the truth."""
+from nbnn_cli.reports.outlines import CROWD, Outline, Pen
 
 _PLACEHOLDER = "#8a93a1"
 _TINT = 0.35
+_SMALL_BOX = 20
+"""In pixels of the drawing. Thick lines would fill a box that is narrower."""
 
 
 def scaled_photo(picture: Picture | None, photo: Photo, side: int) -> Image.Image:
@@ -32,30 +30,28 @@ def painted_objects(
     picture: Picture | None,
     photo: Photo,
     objects: Sequence[FoundObject],
+    pens: Mapping[str, Pen],
     others: Sequence[Outline],
     side: int,
 ) -> Image.Image:
-    """`others` are further boxes, such as the true ones, which go beneath."""
+    """`pens` are by class. `others` are further boxes, such as the true ones, which go beneath."""
     from nbnn_cli.core.segmentation import instance_mask  # OpenCV is slow to import.
 
     image = scaled_photo(picture, photo, side)
     zoom = side / max(photo.width, photo.height)
     small = [replace(each, box=_zoomed(each.box, zoom)) for each in objects]
     numbered = instance_mask(small, replace(photo, width=image.width, height=image.height), picture)
-    colours = list(itertools.islice(itertools.cycle(COLOURS), len(objects)))
-    for number, (found, colour) in enumerate(zip(objects, colours, strict=True), 1):
-        if found.coverage is not None:
-            inside = Image.fromarray((numbered == number).astype(np.uint8) * 255)
-            core = np.asarray(inside.filter(ImageFilter.MinFilter(3))) > 0
-            opacity = np.where(core, round(255 * _TINT), np.asarray(inside)).astype(np.uint8)
-            image.paste(ImageColor.getrgb(colour), mask=Image.fromarray(opacity))
+    colours = [pens[each.label].colour for each in objects]
+    tints = np.array([(0, 0, 0), *map(ImageColor.getrgb, colours)], np.uint8)[numbered]
+    inside = np.array([False, *(each.coverage is not None for each in objects)])[numbered]
+    image.paste(Image.fromarray(tints), mask=Image.fromarray(inside * np.uint8(255 * _TINT)))
 
-    draw = ImageDraw.Draw(image)
-    for box, pen in others:
-        draw_box(draw, box, zoom, pen.colour)
-    for found, colour in zip(objects, colours, strict=True):
-        draw_box(draw, found.box, zoom, colour)
-    for found, colour in reversed(list(zip(small, colours, strict=True))):
+    draw, is_crowded = ImageDraw.Draw(image), max(len(objects), len(others)) > CROWD
+    for box, colour in [(each.box, each.pen.colour) for each in others] + [
+        (each.box, pens[each.label].colour) for each in objects
+    ]:
+        draw_box(draw, box, zoom, colour, thin=is_crowded)
+    for found, colour in () if is_crowded else reversed(list(zip(small, colours, strict=True))):
         text = f"{' '.join(found.label.split())} {found.score:.2f}"
         _, _, width, height = draw.textbbox((0, 0), text, font())
         left, top = max(0, min(found.box[0], image.width - width - 6)), max(0, found.box[1] - height - 4)
@@ -64,11 +60,13 @@ def painted_objects(
     return image
 
 
-def draw_box(draw: ImageDraw.ImageDraw, box: Box, zoom: float, colour: str) -> None:
+def draw_box(draw: ImageDraw.ImageDraw, box: Box, zoom: float, colour: str, thin: bool = False) -> None:
     x0, y0, x1, y1 = _zoomed(box, zoom)
     x1, y1 = max(x1 - 1, x0 + 2), max(y1 - 1, y0 + 2)
-    draw.rectangle((x0 - 1, y0 - 1, x1 + 1, y1 + 1), outline="black", width=5)  # Visible on any photo.
-    draw.rectangle((x0, y0, x1, y1), outline=colour, width=3)
+    width = 1 if thin or min(x1 - x0, y1 - y0) < _SMALL_BOX else 3
+    # The black edge shows on any photo.
+    draw.rectangle((x0 - 1, y0 - 1, x1 + 1, y1 + 1), outline="black", width=2 * width - 1)
+    draw.rectangle((x0, y0, x1, y1), outline=colour, width=width)
 
 
 @functools.cache

@@ -39,7 +39,8 @@ def write_report(
     check_outputs(
         [(report, HTML)], [predictions, *(each.photo.location(finder.folder) for each in predicted)]
     )
-    galleries = Galleries(predicted, head, answers)
+    galleries = Galleries(predicted, head, answers, all_objects)
+    side = PICTURE_SIDE * (3 if head.axes.is_tiled else 1)
     model = None
     if explainer:
         near = [home_of(Path(explainer.model.index.name)), finder.folder]
@@ -48,10 +49,12 @@ def write_report(
     inspection = Inspection(galleries) if head.axes.one_class else None
     rows = (inspection or galleries).pictured(MOST_EXPLAINED if explainer else MOST_PICTURES)
     explained = set(rows[:MOST_EXPLAINED]).intersection(inspection.flagged) if inspection else set(rows)
+    if head.axes.is_tiled and not inspection:  # An explanation describes its photo again, which takes long.
+        explained = set(galleries.example)
 
     def exhibit(row: int) -> Exhibit:
         prediction, shown = predicted[row], None
-        picture = finder.picture(prediction.photo, PICTURE_SIDE, head.axes.kinds[0].decoder)
+        picture = finder.picture(prediction.photo, side, head.axes.kinds[0].decoder)
         if explainer and model and picture and row in explained:
             explanation = explainer.explain(prediction)
             shown = ShownExplanation.of(
@@ -61,7 +64,7 @@ def write_report(
             shown = ShownExplanation(
                 layer_uri(flaw_layer(cells, galleries.threshold)), shown.sides if shown else []
             )
-        return Exhibit.of(prediction.photo, picture, shown)
+        return Exhibit.of(prediction.photo, picture, shown, side)
 
     exhibits = {}
     with progress("Reporting", len(rows)) as bar, single_threaded_blas():
@@ -72,4 +75,4 @@ def write_report(
     if inspection:
         return write_inspection_page(report, inspection, exhibits)
     estimate = model.learned.record.estimate if model else None
-    return write_predictions_page(report, galleries, exhibits, estimate, all_objects)
+    return write_predictions_page(report, galleries, exhibits, estimate)

@@ -8,12 +8,14 @@ import numpy as np
 
 from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.novelty import shortfall
+from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.reports import heat
 from nbnn_cli.reports.exhibits import Exhibit
 from nbnn_cli.reports.galleries import GALLERY_SIZE, Galleries
-from nbnn_cli.reports.outlines import FOUND, REJECTED, TRUTH, outlines
+from nbnn_cli.reports.outlines import CROWD, TRUTH, Outline, class_pens
 from nbnn_cli.reports.page import write_page
 from nbnn_cli.scoring.evaluation import Evaluation
+from nbnn_cli.scoring.localisation import is_known
 from nbnn_cli.scoring.metrics import Scores, wilson_interval
 
 _MOST_NAMES = 10_000
@@ -27,7 +29,6 @@ def write_predictions_page(
     galleries: Galleries,
     exhibits: Mapping[int, Exhibit],
     estimate: Mapping[str, Any] | None = None,
-    all_objects: bool = False,
 ) -> Path:
     """`exhibits` are the photos that have a picture, and `estimate` the scores expected at training."""
     predictions, head, axes = galleries.predictions, galleries.head, galleries.head.axes
@@ -46,7 +47,8 @@ def write_predictions_page(
         galleries=galleries,
         exhibits=exhibits,
         explained=sum(each.explanation is not None for each in exhibits.values()),
-        outlines={row: outlines(predictions[row], axes, all_objects=all_objects) for row in exhibits},
+        outlines={row: _true_boxes(predictions[row]) + galleries.outlines[row] for row in exhibits},
+        is_known=is_known,
         evaluation=evaluation,
         mean_interval=mean_class_interval(evaluation.scores) if evaluation else None,
         estimate=estimate,
@@ -58,11 +60,17 @@ def write_predictions_page(
         weight_table=head.weight_table(),
         gallery_size=GALLERY_SIZE,
         names_per_cell=int(np.clip(_MOST_NAMES // max(len(cells), 1), 3, 500)),
-        pens=(FOUND, TRUTH, REJECTED),
+        pens=class_pens(axes).values(),
+        true_pen=TRUTH,
         heat=heat,
         counted=counted,
         interval=wilson_interval,
     )
+
+
+def _true_boxes(prediction: Prediction) -> list[Outline]:
+    objects = prediction.photo.objects if prediction.windows else ()
+    return [Outline(each.box, TRUTH) for each in objects] if len(objects) <= CROWD else []
 
 
 def mean_class_interval(scores: Scores) -> tuple[float, float]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nbnn_cli.core.errors import counted, listed
+from nbnn_cli.heads.record import count_sentences
 from nbnn_cli.model.learned import Learned
 from nbnn_cli.scoring.metrics import wilson_interval
 
@@ -31,7 +32,8 @@ def scores_text(scores: Mapping[str, Any]) -> str:
     """From the JSON of `evaluate`."""
     parts = [_rates(scores), _novelty(scores), _per_class(scores), _confusion(scores)]
     if "corloc" in scores:
-        parts.append(_boxes(scores))
+        lead = "\n".join(count_sentences(scores, "The counts are"))
+        parts = [lead, _boxes(scores), *_about_labels(scores, parts)]
     return "\n\n".join(filter(None, parts))
 
 
@@ -39,10 +41,10 @@ def training_text(learned: Learned, with_losses: bool = True) -> str:
     """What to expect of a model or of weights, and what was noticed in the training photos."""
     record = learned.record
     parts = [f"{headline(learned)}\nLearner: {record.learner}."]
-    if record.estimate:
-        parts += [_rates(record.estimate), _per_class(record.estimate)]
-        if record.estimate.get("per_object"):
-            parts.append(_boxes(record.estimate))
+    if estimate := record.estimate:
+        labels = [_rates(estimate), _per_class(estimate)]
+        boxes = _boxes(estimate) if estimate.get("per_object") else ""
+        parts += [boxes, *_about_labels(estimate, labels)] if "corloc" in estimate else labels
     if record.before and record.after and (with_losses or not record.estimate):
         losses = ("Before (plain NBNN)", record.before), (f"After ({learned.settings.method})", record.after)
         rows = [[title, f"{loss['hinge_loss']:.4f}", f"{loss['accuracy']:.1%}"] for title, loss in losses]
@@ -70,14 +72,20 @@ def training_text(learned: Learned, with_losses: bool = True) -> str:
 
 
 def update_text(before: Learned, after: Learned) -> str:
+    def figure(estimate: Mapping[str, Any] | None) -> list[str]:
+        if estimate and (error := estimate.get("relative_count_error")) is not None:
+            return [f"counts off by {error:.1%}", f"on {estimate['true_count']:,} objects"]
+        if (
+            estimate
+            and not estimate.get("per_object")
+            and len(estimate["per_class"]) > ("corloc" in estimate)
+        ):
+            return [f"{estimate['accuracy']:.1%}", f"on {sum(estimate['support']):,} photos"]
+        return ["none", ""]
+
     rows = [
-        [title, f"{estimate['accuracy']:.1%}", f"on {sum(estimate['support']):,} photos"]
-        if estimate
-        else [title, "none", ""]
-        for title, estimate in (
-            ("Estimate before", before.record.estimate),
-            ("Estimate after", after.record.estimate),
-        )
+        ["Estimate before", *figure(before.record.estimate)],
+        ["Estimate after", *figure(after.record.estimate)],
     ]
     return f"{table(rows, left=3)}\n\n{training_text(after, with_losses=False)}"
 
@@ -89,6 +97,12 @@ def headline(learned: Learned) -> str:
 def _printable(value: object) -> str:
     """A name's control characters are shown, and not sent to the terminal."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(value))
+
+
+def _about_labels(scores: Mapping[str, Any], parts: Sequence[str]) -> list[str]:
+    """A detector's scores for whole photos. They are left out where every photo has the same label."""
+    title = "The photos' labels, which say nothing of the counts and boxes:"
+    return [title, *parts] if len(scores["per_class"]) > 1 or scores["accuracy"] < 1 else []
 
 
 def _interval(correct: int, total: int) -> str:
@@ -155,22 +169,29 @@ def _boxes(scores: Mapping[str, Any]) -> str:
     if not scores["per_object"]:
         return "No photo of an object class has an annotation, so the boxes are not scored."
     titles = {
+        "found_count": "Found",
+        "true_count": "True",
+        "relative_count_error": "Count error",
+        "ap_centre": "AP by centre",
+        "ap50": "AP50",
         "corloc": "CorLoc",
         "corloc_whole_image": "Whole-image CorLoc",
-        "average_precision": "Average precision",
-        "ap50": "AP50",
         "mask_iou": "Mask IoU",
-        "count_error": "Count error",
     }
+    styles = {"found_count": ",", "true_count": ",", "relative_count_error": ".1%"}
     keys = [key for key in titles if scores.get(key) is not None]
     objects = list(scores["per_object"].items()) + (
         [("All", scores)] if len(scores["per_object"]) > 1 else []
     )
     rows = [
-        [name, each["annotated_photos"], *("" if each[key] is None else f"{each[key]:.3f}" for key in keys)]
+        [
+            name,
+            each["annotated_photos"],
+            *("" if each[key] is None else format(each[key], styles.get(key, ".3f")) for key in keys),
+        ]
         for name, each in objects
     ]
-    return table([["Object", "Annotated", *(titles[key] for key in keys)], *rows])
+    return table([["Object", "Photos", *(titles[key] for key in keys)], *rows])
 
 
 def _findings(title: str, lines: Sequence[str]) -> str:

@@ -13,6 +13,7 @@ from nbnn_cli.model.predictor import Predictor
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.model.shortcuts import shortcuts
 from nbnn_cli.model.trained import TrainedModel
+from nbnn_cli.reports.outlines import class_pens
 from nbnn_cli.reports.text import headline
 from nbnn_cli.runtime.outputs import AnyPath, write_json
 from nbnn_cli.runtime.progress import log
@@ -100,7 +101,7 @@ def _objects_seen(model: TrainedModel) -> dict[str, list[tuple[str, str]]]:
         rows = [row for row, photo in enumerate(photos) if photo.label == name or photo.objects_of(name)]
         most = max(_EXAMPLES, _MOST_SHOWN // len(model.axes.objects))
         seen[name] = [
-            (photos[row].path, painted_uri(model.thumbnails[row], found_in(row), name))
+            (photos[row].path, painted_uri(model.thumbnails[row], found_in(row), class_pens(axes)[name]))
             for row in rows[:: -(-len(rows) // most) or 1]
             if model.thumbnails[row]
         ]

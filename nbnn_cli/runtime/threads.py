@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,6 +14,9 @@ from nbnn_cli.core.settings import require
 from nbnn_cli.runtime.allowance import cgroup_limits, slurm_number
 
 _MOST_THREADS = 512
+
+_worker = threading.local()
+"""On a thread of `threaded_map`, its `pool`."""
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -34,7 +38,7 @@ def threaded_map(
 ) -> Generator[Result, None, None]:
     """`map` on threads, in order. It runs only a little ahead, so memory does not grow with the input."""
     threads = thread_count(jobs)
-    pool = ThreadPoolExecutor(threads)
+    pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "pool", pool))
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
@@ -45,6 +49,19 @@ def threaded_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def shared_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`map` within the work of `threaded_map`, whose idle threads help. So one large photo uses them all.
+
+    The caller takes the items from the end, and the others from the start. It never waits for one that has
+    not begun, so the threads cannot all be waiting.
+    """
+    if (pool := getattr(_worker, "pool", None)) is None:
+        return list(map(work, items))
+    futures = [pool.submit(work, item) for item in items]
+    pairs = zip(reversed(items), reversed(futures), strict=True)
+    return [work(item) if future.cancel() else future.result() for item, future in pairs][::-1]
 
 
 def single_threaded_blas() -> threadpool_limits:

@@ -9,7 +9,7 @@ from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import AnswerSettings, DetectSettings
 from nbnn_cli.heads.base import Head
 from nbnn_cli.heads.registry import plain_head
-from nbnn_cli.model.answers import answer, checked_answers
+from nbnn_cli.model.answers import answer, check_min_scores, checked_answers
 from nbnn_cli.reports.prediction_table import write_prediction_csv
 from nbnn_cli.reports.sorted_folder import check_sorting, sort_photos
 from nbnn_cli.runtime.file_kinds import CSV
@@ -94,6 +94,7 @@ def decide_all(
             )
         if (answers.reject or answers.max_novelty is not None) and axes.views and not source.has_pooled:
             raise NbnnError(f"{distances} lacks the pooled tokens for --reject. Run `nbnn distances` again.")
+        check_min_scores(settings or DetectSettings(), head, weights_path or "Plain NBNN")
         answers = checked_answers(answers, head, weights_path)
         if sort is not None:
             check_sorting(Path(sort), axes.classes)

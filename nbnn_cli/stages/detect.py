@@ -4,10 +4,12 @@ from pathlib import Path
 
 from nbnn_cli.core.photos import Album
 from nbnn_cli.core.settings import AnswerSettings, DetectSettings, require
+from nbnn_cli.reports.count_table import count_rows
 from nbnn_cli.reports.drawing_files import check_drawing, draw_detections
 from nbnn_cli.reports.exports.targets import Exports, check_exports
 from nbnn_cli.reports.exports.writing import write_exports
 from nbnn_cli.reports.photo_finder import PhotoFinder
+from nbnn_cli.runtime.csv_files import write_csv
 from nbnn_cli.runtime.file_kinds import CSV, JSON
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.stages.classify import decide_all
@@ -23,6 +25,7 @@ def detect(
     *,
     weights: AnyPath | None = None,
     csv: AnyPath | None = None,
+    counts: AnyPath | None = None,
     draw: AnyPath | None = None,
     draw_plain: bool = False,
     crop: AnyPath | None = None,
@@ -46,6 +49,7 @@ def detect(
         settings: How many boxes to find, and how.
         weights: A file from `learn`, or a model. Without it, this is plain NBNN.
         csv: A table to write as well.
+        counts: A table to write of each photo's objects or flaws: their number and area, by class.
         draw: A folder for a picture of what was found in each photo.
         draw_plain: Whether those pictures also show plain NBNN's box.
         crop: A folder for a picture of each object, under its class.
@@ -71,8 +75,11 @@ def detect(
     exports = Exports.of(crop=crop, masks=masks, coco=coco, yolo=yolo, voc=voc)
     moved_to = None if photos is None else Path(photos)
     require(draw is not None or not draw_plain, "--draw-plain needs --draw DIR.")
-    if exports.wanted or draw is not None:
-        check_outputs([(output, stored_kind("detections")), (csv, CSV), (coco, JSON)], [distances, weights])
+    if exports.wanted or draw is not None or counts is not None:
+        check_outputs(
+            [(output, stored_kind("detections")), (csv, CSV), (counts, CSV), (coco, JSON)],
+            [distances, weights],
+        )
         with Reader(Path(distances), "distances") as reader:
             album = Album(PhotoFinder(reader.header, moved_to).folder, read_photos(reader))
             check_exports(exports, album, read_axes(reader), (), distances)
@@ -81,6 +88,9 @@ def detect(
     decide_all(
         Path(distances), Path(output), weights, csv, settings, answers, sort, photos, allow_other_index
     )
+    if counts is not None:
+        rows = count_rows(Path(output), moved_to)
+        write_csv(Path(counts), next(rows), rows)
     write_exports(Path(output), exports, moved_to)
     if draw is not None:
         draw_detections(Path(output), Path(distances), Path(draw), draw_plain, moved_to)

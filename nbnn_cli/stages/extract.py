@@ -26,6 +26,7 @@ from nbnn_cli.inputs.descriptions import (
 from nbnn_cli.inputs.image_files import UnreadablePhoto
 from nbnn_cli.inputs.pictures import read_picture
 from nbnn_cli.inputs.private_paths import FAR_APART, are_far_apart
+from nbnn_cli.inputs.scale import at_scale
 from nbnn_cli.inputs.training_task import training_task
 from nbnn_cli.model.object_classes import marked
 from nbnn_cli.model.preset_choice import resolved_preset
@@ -94,11 +95,13 @@ def extract(
     if like is not None:
         extractor = _extractor_like(Path(like))
     elif preset is None:
+        if photo_settings.object_size and not (settings.deep_patches or settings.patch_width):
+            settings = at_scale(settings, album, photo_settings.object_size)
         extractor, stored = with_levels(Extractor(settings), album), stored | settings_of(settings)
     else:
         chosen = Preset.named(preset, for_detection=bool(marks)) if isinstance(preset, str) else preset
         task = training_task(album, chosen, photo_settings, sources, marks)
-        (chosen, extractor), album = resolved_preset(task.preset), task.album
+        (chosen, extractor), album = resolved_preset(task.preset, scaled=task.scaled), task.album
         extractor = with_levels(extractor, album)
         stored |= settings_of(chosen.extract) | task.notes
         stored |= {"preset": chosen.name, "index": settings_of(task.resolved(chosen).index)}
@@ -181,6 +184,6 @@ def _extractor_like(path: Path) -> Extractor:
 
 
 def _report_annotations(features: FeaturesFile) -> None:
-    for name in [kind.name for kind in features.kinds if not kind.whole_image][:1]:
+    for kind in [kind for kind in features.kinds if not kind.whole_image][:1]:
         rows = [row for row, photo in enumerate(features.photos) if photo.boxes]
-        report_annotations((features.photos[row], features.patches(row, name)) for row in rows)
+        report_annotations(((features.photos[row], features.patches(row, kind.name)) for row in rows), kind)

@@ -39,6 +39,7 @@ def predict(
     settings: DetectSettings = DetectSettings(),
     *,
     csv: AnyPath | None = None,
+    counts: AnyPath | None = None,
     json: AnyPath | None = None,
     report: AnyPath | None = None,
     draw: AnyPath | None = None,
@@ -71,6 +72,7 @@ def predict(
         photo_settings: Which photos to take. With `labels="folders"`, subfolders are their true classes.
         settings: For a detector, how many boxes to find, and how.
         csv: A table of the labels to write.
+        counts: A table to write of each photo's objects or flaws: their number and area, by class.
         json: A file to write the scores to, with the keys of `evaluate`. The photos need true labels.
         report: An HTML page to write, which explains the labels.
         draw: A folder for a picture of what was found in each photo.
@@ -90,19 +92,19 @@ def predict(
         deep_model: Where the model's network is, if it has moved.
         index_memory: The megabytes of the index that may stay in memory. By default, half of what there is.
         shard: The part of the photos to do. `merge` joins the parts.
-        only_new: Whether to skip the photos that `csv` lists already, and append the others to it.
+        only_new: Whether to skip the photos that `csv` and `counts` list already, and append the others.
         cache: A folder that keeps descriptors, so that no photo is described twice. By default, NBNN_CACHE.
         jobs: Threads. By default, one per CPU.
         then: Is called with the predictions file, which without `output` exists only until it returns.
 
     Returns:
-        The first of `output`, `csv`, `report`, `json` and `coco` that was given.
+        The first of `output`, `csv`, `counts`, `report`, `json` and `coco` that was given.
 
     Example:
         >>> predict("model.h5", "new/", csv="labels.csv")
     """
     exports = Exports.of(crop=crop, masks=masks, coco=coco, yolo=yolo, voc=voc)
-    named = (None if path is None else Path(path) for path in (output, csv, report, json, draw, sort))
+    named = (None if path is None else Path(path) for path in (output, csv, report, json, draw, sort, counts))
     outputs = replace(PredictionOutputs(exports, *named), only_new=only_new)
     require(outputs.wanted or then is not None, "Give an output, a CSV file or a report to write.")
     require(shard == WHOLE or output is not None, "--shard needs -o, since `nbnn merge` joins those files.")
@@ -114,11 +116,11 @@ def predict(
             bool(trained.axes.objects) or not settings.all_objects, nothing_for("--all-objects", Path(model))
         )
         if is_features(sources):
-            is_plain = not (marks or starts or photo_settings.classes)
+            is_plain = not (marks or starts or photo_settings.classes or photo_settings.object_size)
             require(
                 is_plain,
-                f"{sources[0]} is described already. Give --annotations, --photos and --class to `nbnn "
-                f"extract`.",
+                f"{sources[0]} is described already. Give --annotations, --photos, --class and "
+                "--object-size to `nbnn extract`.",
             )
             opened = from_features(trained, sources[0])
         else:
@@ -145,11 +147,13 @@ def predict(
             stored = settings_of(photo_settings, settings) | stored_answers(predictor.answers)
             inputs = source.inputs | {"model": reader.digest}
             if only_new:
-                done = outputs.earlier_table(trained.axes, predictor.answers).paths
+                done = outputs.done(trained.head, predictor.answers)
                 new = [photo for photo in source.album.photos if photo.path not in done]
-                log.info(f"New to {csv}: {len(new):,} of {counted(len(source.album.photos), 'photo')}.")
+                log.info(
+                    f"New to {csv or counts}: {len(new):,} of {counted(len(source.album.photos), 'photo')}."
+                )
                 if not new:
-                    return outputs.csv
+                    return outputs.csv or outputs.counts
                 source = source._replace(album=Album(source.album.folder, new))
                 inputs["photos"] = listing_digest(source.album)
             header = Header(

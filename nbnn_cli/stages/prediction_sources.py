@@ -13,6 +13,7 @@ from nbnn_cli.inputs.annotations.detectors import for_scoring
 from nbnn_cli.inputs.cache import content_keys, open_cache
 from nbnn_cli.inputs.descriptions import describe_files, listing_digest
 from nbnn_cli.inputs.labels import as_classes
+from nbnn_cli.inputs.scale import rescaled
 from nbnn_cli.model.object_classes import for_objects
 from nbnn_cli.model.trained import TrainedModel
 from nbnn_cli.reports.sorted_folder import without_sorted_copies
@@ -53,6 +54,8 @@ def from_photos(
         album, annotations, settings, model.axes.objects, jobs, model.index.photos
     )
     extractor = model.extractor(deep_model)
+    if settings.object_size and (model.axes.token_channel is not None or not annotations):
+        extractor = rescaled(extractor, model, settings.object_size)
     kept = open_cache(cache, extractor)
 
     def describe(photos: Sequence[Photo]) -> list[tuple[Photo, Described]]:

@@ -67,7 +67,7 @@ def from_photos(
 
     def describe(checkpoints: Checkpoints, thumbnails: bool) -> Material:
         require_few_channels(len(task.preset.extract.descriptors), task.preset.index)
-        chosen, extractor = resolved_preset(task.preset, learn_settings)
+        chosen, extractor = resolved_preset(task.preset, learn_settings, task.scaled)
         extractor = with_levels(extractor, task.album)
         if not any(kind.is_grid for kind in extractor.kinds) or learn_settings.method == "paper":
             require_windows(task.album.photos, task.objects, listed(sources))

@@ -85,8 +85,10 @@ class Checkpoints:
         described, folder = run_in_memory(job, self._model, _read_described)
         self._folders.append(folder)
         report_statuses(each.photo for each in described)
-        for name in [kind.name for kind in kinds if not kind.whole_image][:1]:
-            report_annotations((each.photo, each.described[name]) for each in described if each.described)
+        for kind in [kind for kind in kinds if not kind.whole_image][:1]:
+            report_annotations(
+                ((each.photo, each.described[kind.name]) for each in described if each.described), kind
+            )
         return described
 
     def search(self, index: Index, batches: Batches) -> list[MeasuredPhoto]:

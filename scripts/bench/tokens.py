@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from nbnn_cli.core.settings import DEEP_PATCHES
-from nbnn_cli.features.dinov2 import grid_of
+from nbnn_cli.features.tiles import grid_of
 from nbnn_cli.inputs.pictures import read_picture
 from nbnn_cli.network.checkpoint import read_checkpoint
 from nbnn_cli.network.hub import PINNED

@@ -6,8 +6,8 @@ import pytest
 from nbnn_cli.core.descriptors import DescriptorKind, unit_rows
 from nbnn_cli.core.errors import SettingsError
 from nbnn_cli.core.settings import ExtractSettings
-from nbnn_cli.features.dinov2 import grid_of
 from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.features.tiles import grid_of
 from nbnn_cli.network.loading import load_network
 from tests.features.pictures import cosines, picture, texture
 from tests.network.checkpoints import tiny_tensors, write_checkpoint

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.heads.objects.grids import Floats, Grid, pairwise_overlaps
-from nbnn_cli.heads.objects.votes import OUTWARDS, Voter, voted_reaches
+from nbnn_cli.heads.objects.grids import OUTWARDS, Floats, Grid, pairwise_overlaps
+from nbnn_cli.heads.objects.votes import Voter, voted_reaches
 from nbnn_cli.learning.logistic import chance
 
 TRAITS = ("size", "share", "sureness", "fit", "agreement")

@@ -1,123 +1,102 @@
-"""Finding the objects of one class in a photo. See docs/objects.md for the method as a whole.
+"""The detector of an annotated class. See docs/objects.md for the method as a whole.
 
-tokens → each patch's odds of lying on the object (foreground.py) → groups of patches (candidates.py)
-       → the best groups that do not overlap, with the chance that each one's box is right
+tokens → candidates: the peaks of centres.py, or for things with no clear centre, regions of the foreground
+       → each one's score, from its strength → those above the threshold count
+       → each one's mask, from the foreground in its box
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.photos import Box
 from nbnn_cli.core.predictions import FoundObject
-from nbnn_cli.heads.objects.candidates import TRAITS, Candidate, candidates
-from nbnn_cli.heads.objects.grids import Floats, Grid, pairwise_overlaps
-from nbnn_cli.heads.objects.votes import Voter
-from nbnn_cli.heads.stored import ANY, Stored, arrays_of
-from nbnn_cli.learning.logistic import chance, log_odds
+from nbnn_cli.heads.objects.centres import Centres
+from nbnn_cli.heads.objects.foreground import foreground_odds
+from nbnn_cli.heads.objects.grids import Candidates, Floats, Grid
+from nbnn_cli.heads.stored import Stored, arrays_of
+from nbnn_cli.learning.logistic import chance, log_odds, odds_of
 
-_STRONGEST_PATCHES = 6
-_SAME_OBJECT = 0.5
-"""A box that overlaps a better one by this much is dropped."""
-_MOST_OBJECTS = 100
-_LEAST_SCORE = 0.005
+_STEPS_PER_PATCH = 4
+"""Regions are traced on a grid this much finer than that of the patches."""
+_MARGIN = 1
+"""In patches. A coverage reaches this far beyond its box, so that its edges can be traced."""
+
+
+class Scan(NamedTuple):
+    odds: Floats | None
+    """(patches,): the log-odds of lying on an object. None where no mask is needed."""
+    candidates: Candidates
 
 
 @dataclass(frozen=True)
 class Detector:
-    """What is learned for one class. Each array is a logistic regression: its slopes, then its intercept."""
-
     foreground: NDArray[np.float64]
-    """From a token to whether its patch lies on the object."""
-    presence: NDArray[np.float64]
-    """From the photo's strongest patches to whether it holds the object."""
-    quality: NDArray[np.float64]
-    """From a candidate's traits to whether its box is right."""
-    least_quality: float
-    """In log-odds. A candidate after the photo's best needs this much to be counted."""
-    voter: Voter | None = None
-    """Without one, each connected region is one object."""
+    """A logistic regression from a token to whether its patch lies on an object."""
+    centres: Centres | None
+    """Without it, each connected region of the foreground is one object."""
+    scoring: NDArray[np.float64]
+    """A logistic regression from a candidate's strength to its score: the chance that it is an object."""
+    min_score: float
+    """The least score that counts."""
 
     def arrays(self, group: str) -> dict[str, Any]:
-        own = {"cover": self.foreground, "presence": self.presence, "quality": self.quality}
-        own["least_quality"] = np.array([self.least_quality])
-        voter = arrays_of(self.voter, f"{group}/voter") if self.voter else {}
-        return {f"{group}/{name}": array for name, array in own.items()} | voter
+        own = {"cover": self.foreground, "scoring": self.scoring, "min_score": np.array([self.min_score])}
+        centres = arrays_of(self.centres, f"{group}/centres") if self.centres else {}
+        return {f"{group}/{name}": array for name, array in own.items()} | centres
 
     @classmethod
     def from_arrays(cls, stored: Stored, group: str, dimensions: int) -> Self:
-        def array(name: str, *shape: int) -> NDArray[Any]:
-            return stored.array(f"{group}/{name}", *shape)
+        has_centres = f"{group}/centres/mean" in stored
+        return cls(
+            stored.array(f"{group}/cover", dimensions + 1),
+            Centres.from_arrays(stored, f"{group}/centres", dimensions) if has_centres else None,
+            stored.array(f"{group}/scoring", 2),
+            stored.array(f"{group}/min_score", 1).item(),
+        )
 
-        voter = None
-        if f"{group}/voter/mean" in stored:
-            centre, examples = array("voter/centre", dimensions), array("voter/examples", ANY, dimensions)
-            voter = Voter(
-                centre, examples, array("voter/coefficients", len(examples), 4), array("voter/mean", 4)
-            )
-        regressions = array("cover", dimensions + 1), array("presence", 2), array("quality", len(TRAITS) + 1)
-        return cls(*regressions, array("least_quality", 1).item(), voter)
+    def scan(self, grid: Grid) -> Scan:
+        odds = foreground_odds(self.foreground, grid)
+        return Scan(
+            odds, self.centres.candidates(grid, odds) if self.centres else regions(odds.reshape(grid.shape))
+        )
 
+    def present(self, seen: Scan) -> float:
+        """The log-odds that the photo holds the class. They are positive if any candidate counts."""
+        return log_odds(self.scoring, seen.candidates.strengths[:1].astype(float)) - odds_of(self.min_score)
 
-class Scan(NamedTuple):
-    """A photo's foreground and candidates for one class, before they are scored."""
-
-    odds: Floats
-    """(patches,): the log-odds of lying on the object."""
-    candidates: list[Candidate]
-
-    @property
-    def strength(self) -> NDArray[np.float64]:
-        """What `Detector.presence` goes by."""
-        return np.array([np.sort(self.odds)[-_STRONGEST_PATCHES:].mean()], float)
-
-
-def scan(grid: Grid, tokens: Floats, foreground: NDArray[np.float64], voter: Voter | None) -> Scan:
-    odds = log_odds(foreground, tokens)
-    return Scan(odds, candidates(grid, odds, voter))
+    def objects(self, name: str, grid: Grid, seen: Scan, present: float) -> list[FoundObject]:
+        """Best first, and at least one."""
+        boxes, strengths = seen.candidates
+        scores = chance(log_odds(self.scoring, strengths[:, None].astype(float))).tolist()
+        return [
+            FoundObject(name, score, box, score >= self.min_score, *_coverage(grid, seen.odds, box))
+            for score, box in zip(scores, grid.in_pixels(boxes), strict=True)
+        ]
 
 
-def ranked(found: Sequence[Candidate], quality: NDArray[np.float64]) -> list[tuple[float, Candidate]]:
-    """One candidate per object, best first, each with the log-odds that its box is right."""
-    odds = log_odds(quality, np.array([each.traits for each in found]))
-    boxes = np.array([each.box for each in found])
-    overlaps = pairwise_overlaps(boxes, boxes)
-    kept: list[int] = []
-    for number in np.argsort(-odds, kind="stable"):
-        if overlaps[number, kept].max(initial=0) < _SAME_OBJECT:
-            kept.append(number)
-    return [(float(odds[number]), found[number]) for number in kept[:_MOST_OBJECTS]]
+def regions(odds: Floats) -> Candidates:
+    """At least one. A region's strength is log(1 + the sum of its patches' log-odds)."""
+    import cv2  # Slow to import, and classifiers do without.
+
+    fine: NDArray[Any] = cv2.resize(odds, None, fx=_STEPS_PER_PATCH, fy=_STEPS_PER_PATCH)
+    inside = fine >= min(0, fine.max())
+    _, numbers, places, _ = cv2.connectedComponentsWithStats(inside.view(np.uint8))
+    sums = np.bincount(np.asarray(numbers, np.int32)[inside], fine[inside].clip(0))[1:]
+    corners, sides, order = places[1:, :2], places[1:, 2:4], np.argsort(-sums, kind="stable")
+    boxes = np.column_stack([corners, corners + sides]) / _STEPS_PER_PATCH
+    return Candidates(boxes[order], np.log1p(sums[order] / _STEPS_PER_PATCH**2))
 
 
-def found_objects(name: str, grid: Grid, seen: Scan, detector: Detector, present: float) -> list[FoundObject]:
-    """Best first, and at least one. `present` is the log-odds that the photo holds this class."""
-    found = []
-    for rank, (odds, candidate) in enumerate(ranked(seen.candidates, detector.quality)):
-        score = float(chance(present) * chance(odds))
-        counted = bool(present > 0) and (rank == 0 or odds >= detector.least_quality)
-        if rank == 0 or counted or score >= _LEAST_SCORE:
-            coverage = _coverage(grid, seen.odds, candidate.patches)
-            found.append(FoundObject(name, score, _in_pixels(grid, candidate), counted, coverage))
-    return found
-
-
-def _in_pixels(grid: Grid, candidate: Candidate) -> Box:
-    """Whole pixels, within the photo, and never empty."""
-    sides = np.array([grid.photo.width, grid.photo.height])
-    box = np.rint(candidate.box * grid.pixels_per_patch)
-    near = box[:2].clip(0, sides - 1)
-    x0, y0, x1, y1 = np.concatenate([near, box[2:].clip(near + 1, sides)]).tolist()
-    return x0, y0, x1, y1
-
-
-def _coverage(grid: Grid, odds: Floats, patches: NDArray[np.intp]) -> NDArray[np.uint8]:
-    """The group's own patches and the unsure ones around them. Those of its neighbours are left at 0."""
-    own = np.zeros(grid.shape, bool)
-    own.flat[patches] = True
-    near = np.lib.stride_tricks.sliding_window_view(np.pad(own, 1), (3, 3)).any(axis=(2, 3))
-    # A weak candidate is raised, so that it too has a mask.
-    chances = chance(odds + max(0, 1 - odds[patches].max())).reshape(grid.shape)
-    return np.rint(255 * chances * (own | near & (chances < 0.5))).astype(np.uint8)
+def _coverage(grid: Grid, odds: Floats | None, box: tuple[float, ...]) -> tuple[Any, ...]:
+    """The fields `coverage` and `extent` of the object in a box, which is in pixels."""
+    if odds is None:
+        return ()
+    edges, limits = box / grid.pixels_per_patch, grid.shape[::-1] * 2
+    inner = np.append(np.floor(edges[:2]), np.ceil(edges[2:])).astype(int)
+    x0, y0, x1, y1 = outer = (inner + _MARGIN * np.array([-1, -1, 1, 1])).clip(0, limits)
+    own = odds.reshape(grid.shape)[inner[1] : inner[3], inner[0] : inner[2]]
+    # An object that the foreground all but misses is raised, so that it too has a mask.
+    chances = chance(odds.reshape(grid.shape)[y0:y1, x0:x1] + max(0, 1 - own.max()))
+    return np.rint(255 * chances).astype(np.uint8), tuple((outer / limits).tolist())

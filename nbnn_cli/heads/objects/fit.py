@@ -1,99 +1,232 @@
 """Learning a detector for one class.
 
-The foreground classifier and the voter are fitted once per fold, so that every photo is scanned by a detector
-that has not seen it. Those held-out scans calibrate the scores and the count, and give the estimate.
+It is fitted once per fold, so that every photo is scanned by a detector that has not seen it. Those held-out
+scans calibrate the scores and set the threshold. For the estimate, each fold is counted at the threshold that
+the other folds give.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.errors import NbnnError, listed
-from nbnn_cli.heads.objects.candidates import candidates
-from nbnn_cli.heads.objects.detector import Detector, Scan, ranked, scan
-from nbnn_cli.heads.objects.foreground import ForegroundSamples
-from nbnn_cli.heads.objects.grids import Grid, pairwise_overlaps
-from nbnn_cli.heads.objects.votes import Voter, VoteSamples
-from nbnn_cli.learning.logistic import chance, fit_logistic
+from nbnn_cli.core.errors import NbnnError, counted, listed
+from nbnn_cli.core.predictions import Detection
+from nbnn_cli.heads.objects.centres import CentreSamples
+from nbnn_cli.heads.objects.detector import Detector, Scan, regions
+from nbnn_cli.heads.objects.foreground import ForegroundSamples, foreground_odds
+from nbnn_cli.heads.objects.grids import Candidates, Grid
+from nbnn_cli.heads.objects.groups import GroupDetector, GroupScan
+from nbnn_cli.learning.logistic import chance, fit_logistic, odds_of
 from nbnn_cli.runtime.progress import log
-from nbnn_cli.scoring.box_metrics import HIT
+from nbnn_cli.scoring.box_metrics import IGNORED, PhotoBoxes, ap50, matches
+from nbnn_cli.scoring.localisation import is_known, photo_boxes
 
-# The priors of the regression for a candidate's quality: a slope per trait, and the intercept. With few
-# annotations the fit stays near them. They were chosen on the tuning photos.
-_VOTED_QUALITY = np.array(
-    [*{"size": 0.25, "share": 1, "sureness": 8, "fit": 2, "agreement": 2}.values(), 4.0]
-)
-_REGION_QUALITY = np.array(
-    [*{"size": 0.5, "share": 1, "sureness": 2, "fit": 0, "agreement": 0}.values(), 0.0]
-)
-_QUALITY_RIDGE = 2.0
-_NEAR_MISS = 0.05
-"""A box counts as partly right within about this much of an overlap of one half."""
-_PRESENCE = np.array([1.5, -1.0])
-"""The prior of the regression for presence: its slope on `Scan.strength`, and its intercept."""
-_PRESENCE_RIDGE = 1.0
+# All these were chosen on the tuning photos.
+_FEWEST_MARKS = 6
+"""With fewer, and photos of the class that have none, more is learned from what those have in common."""
+_HEAD_START = 0.15
+"""Masks teach regions, whose areas are better, unless centres have a held-out AP50 that is higher by this."""
+_HELD_OUT_SHARE = 0.6
+"""The default threshold, as a share of the median strength of the marked objects while they were held out."""
+_FEW_MARKS = 5
+"""Where they had to be trained on, it is at most half, and a quarter for this many, whose like is rarer."""
+_DEFAULT_WEIGHT = 3
+"""Against the threshold that makes the held-out count right, the default weighs as much as so many
+objects."""
+_LEAST_THRESHOLD = 0.05
+_SCORING, _SCORING_RIDGE = np.array([4.0, 0.0]), 1.0
+"""The prior of the scores: the slope on strength / threshold − 1, and the intercept."""
+_LOOKALIKE = 0.7
+"""A background photo seems to hold the object if a candidate has this share of the objects' median
+strength."""
 
-_LEAST_QUALITIES = np.linspace(-3, 3, 25)
-_USUAL_LEAST_QUALITY = 0.0
-"""Straying from it by 1 must save a miscounted object, and straying by 2 must save four."""
-_LEAST_REGION_QUALITY = -1.0
-_FEWEST_FOR_VOTES = 2
-_HEAD_START = 0.03
-"""Few annotations can give poor votes. They are dropped if plain regions fit better by this much."""
+# For classes without annotations.
+_GROUP_QUALITY = np.array([*{"size": 0.5, "share": 1, "sureness": 2, "fit": 0, "agreement": 0}.values(), 0.0])
+_LEAST_GROUP_QUALITY = -1.0
+_PRESENCE, _PRESENCE_RIDGE = np.array([1.5, -1.0]), 1.0
+"""The prior of the regression for presence: its slope on `GroupScan.strength`, and its intercept."""
 _LEAST_SEPARATION = 0.75
 """The share of held-out pairs, a photo with the object and one without, that must be in the right order."""
 
+AnyDetector = Detector | GroupDetector
+
+
+class Fitted(NamedTuple):
+    detector: AnyDetector
+    held_out: list[tuple[AnyDetector, Any]]
+    """For each photo: how to score a scan, and its scan by a detector that has not seen it."""
+    is_fair: bool
+    """False if the class has too few photos to hold any out."""
+
+
+class _Checked(NamedTuple):
+    """The candidates in one photo, against its marks."""
+
+    boxes: PhotoBoxes
+    """Their scores are strengths."""
+    hits: NDArray[np.bool_]
+    complete: bool
+    """Whether the photo's count is known."""
+
+    @classmethod
+    def of(cls, grid: Grid, name: str, found: Candidates) -> "_Checked":
+        pairs = zip(found.strengths.tolist(), grid.in_pixels(found.boxes), strict=True)
+        boxes = photo_boxes(grid.photo, name, [Detection(strength, *box) for strength, box in pairs])
+        matched = matches(boxes, by_centre=True)
+        kept = [each for each, number in zip(boxes.found, matched, strict=True) if number != IGNORED]
+        return cls(boxes._replace(found=kept), matched[matched != IGNORED] >= 0, is_known(grid.photo, name))
+
+    @property
+    def strengths(self) -> NDArray[np.float64]:
+        return np.array([each.score for each in self.boxes.found], float)
+
 
 def fit_detector(
-    grids: Sequence[Grid], name: str, groups: NDArray[Any], folds: NDArray[Any], seed: int
-) -> tuple[Detector, list[Scan]]:
-    """The detector, and what was seen in each photo while its fold was held out."""
-    holders = np.array([grid.holds(name) for grid in grids])
-    annotated = np.array([len(grid.boxes_of(name)) > 0 for grid in grids])
-    patches = ForegroundSamples(grids, name, groups, seed)
-    votes = VoteSamples(grids, name, seed) if annotated.sum() >= _FEWEST_FOR_VOTES else None
+    grids: Sequence[Grid], name: str, groups: NDArray[Any], folds: NDArray[Any], seed: int, source: object
+) -> Fitted:
+    """`groups` and `folds` have a number per photo. `source` is where the photos are from, for messages."""
+    holders, marks = np.array([(grid.holds(name), len(grid.boxes_of(name))) for grid in grids]).T
+    holders, patches = holders > 0, ForegroundSamples(grids, name, groups, seed)
+    from_marks = marks.any() and (marks.sum() >= _FEWEST_MARKS or marks[holders].all())
+    is_fair = len(set(groups[marks > 0 if from_marks else holders])) > 1
+    if not holders.any():
+        raise NbnnError(f"{source} has no photo of {name}. Measure photos of every object class.")
+    if not (is_fair or marks.any()):
+        raise NbnnError(
+            f"{source} has only one photo of {name}, or copies of one. An object is found as what its photos "
+            "have in common, so give at least two, and better ten, or annotate it."
+        )
+    if not is_fair:
+        log.warning(
+            f"There is only one photo of {name} to learn from, or copies of one. The threshold is a default, "
+            "and the estimate leaves the class out. Annotate more photos."
+        )
+    if from_marks:
+        return _from_marks(grids, name, patches, folds, seed, is_fair)
+    return _from_labels(grids, name, patches, folds, holders, is_fair)
 
-    def learned(training: NDArray[np.bool_]) -> tuple[NDArray[np.float64], Voter | None]:
-        foreground = patches.fit(training)
-        return foreground, votes.fit(training, foreground) if votes else None
 
-    held_out: dict[int, Scan] = {}
-    fair = np.zeros(len(grids), bool)  # Whether the other folds had the class at all.
-    for fold in np.unique(folds):
-        foreground, voter = learned(folds != fold)
-        fair[folds == fold] = holders[folds != fold].any()
-        for row in np.flatnonzero(folds == fold).tolist():
-            held_out[row] = scan(grids[row], grids[row].tokens(), foreground, voter)
-    seen = [held_out[row] for row in range(len(grids))]
+def _from_marks(
+    grids: Sequence[Grid],
+    name: str,
+    patches: ForegroundSamples,
+    folds: NDArray[Any],
+    seed: int,
+    is_fair: bool,
+) -> Fitted:
+    samples, every = CentreSamples(grids, name, seed), np.ones(len(grids), bool)
+    marked = np.array([len(grid.boxes_of(name)) > 0 for grid in grids])
 
-    foreground, voter = learned(np.ones(len(grids), bool))
-    truth = {
-        row: grids[row].boxes_of(name)
-        for row in np.flatnonzero(annotated & fair).tolist()
-        if not grids[row].photo.partial
-    }
-    if voter:
-        regions = [
-            Scan(each.odds, candidates(grid, each.odds)) for grid, each in zip(grids, seen, strict=True)
-        ]
-        if _fit(regions, truth, _REGION_QUALITY) > _fit(seen, truth, _VOTED_QUALITY) + _HEAD_START:
-            seen, voter = regions, None
-    checked = [(seen[row], true) for row, true in truth.items()]
-    quality = _quality(checked, _VOTED_QUALITY if voter else _REGION_QUALITY)
+    @functools.cache
+    def foreground_of(training: tuple[bool, ...]) -> NDArray[np.float64]:
+        return patches.fit(np.array(training))
+
+    def by_regions(training: NDArray[np.bool_]) -> Callable[[Grid], Candidates]:
+        foreground = foreground_of(tuple(training))
+        return lambda grid: regions(foreground_odds(foreground, grid).reshape(grid.shape))
+
+    def by_centres(training: NDArray[np.bool_]) -> Callable[[Grid], Candidates]:
+        if not (centres := samples.fit(training)).is_large:
+            return centres.candidates
+        return lambda grid: centres.candidates(grid, foreground_odds(foreground_of(tuple(training)), grid))
+
+    def scanned(
+        learn: Callable[[Any], Callable[[Grid], Candidates]],
+    ) -> tuple[list[Candidates], list[_Checked]]:
+        found = [Candidates(np.array([(0, 0, *grid.shape[::-1])]), np.zeros(1)) for grid in grids]
+        for own in [folds == fold for fold in np.unique(folds)] if is_fair else [every]:
+            if marked[training := ~own if is_fair else every].any():
+                find = learn(training)
+                for row in np.flatnonzero(own).tolist():
+                    found[row] = find(grids[row])
+        return found, [_Checked.of(grid, name, each) for grid, each in zip(grids, found, strict=True)]
+
+    def precision(checked: Sequence[_Checked]) -> float:
+        return ap50([each.boxes for each in checked if each.complete or each.boxes.true])
+
+    found, checked = scanned(by_centres)
+    has_centres = True
+    if patches.outlined:
+        rival = scanned(by_regions)
+        if precision(rival[1]) + _HEAD_START > precision(checked):
+            (found, checked), has_centres = rival, False
+    foreground, centres = foreground_of(tuple(every)), samples.fit(every) if has_centres else None
+
+    def calibrated(rows: NDArray[np.bool_]) -> Detector:
+        return Detector(
+            foreground, centres, *_calibration([checked[row] for row in np.flatnonzero(rows)], is_fair)
+        )
+
+    by_fold = {fold: calibrated(folds != fold) for fold in np.unique(folds)}
+    if is_fair:
+        _warn_of_lookalikes(name, grids, checked)
+    held_out = [(by_fold[fold], Scan(None, each)) for fold, each in zip(folds, found, strict=True)]
+    return Fitted(calibrated(every), list(held_out), is_fair)
+
+
+def _usual_strength(checked: Sequence[_Checked]) -> float:
+    """The median of the marked objects that were found."""
+    strengths = [strength for each in checked for strength in each.strengths[each.hits]]
+    return float(np.median(strengths)) if strengths else 0
+
+
+def _calibration(checked: Sequence[_Checked], is_fair: bool) -> tuple[NDArray[np.float64], float]:
+    """`Detector.scoring` and `min_score`, at which as many objects are counted as there are."""
+    marks = sum(len(each.boxes.true) for each in checked)
+    threshold = _usual_strength(checked) * (_HELD_OUT_SHARE if is_fair else marks / (marks + _FEW_MARKS) / 2)
+    complete = [each for each in checked if each.complete and is_fair]
+    strengths = np.concatenate([[], *(each.strengths for each in complete)])
+    hits = np.concatenate([[], *(each.hits for each in complete)])
+    if true := sum(len(each.boxes.true) for each in complete):
+        balanced = np.pad(np.sort(strengths)[::-1], (0, true + 1))[true - 1 : true + 1].mean()
+        threshold = (true * balanced + _DEFAULT_WEIGHT * threshold) / (true + _DEFAULT_WEIGHT)
+    threshold = max(threshold, _LEAST_THRESHOLD)
+    inputs = strengths[:, None] / threshold - 1
+    slope, odds = (
+        fit_logistic(inputs, hits, np.ones(len(hits)), _SCORING_RIDGE, _SCORING) if true else _SCORING
+    )
+    # The threshold gets a round score, so that giving the printed one to --min-score changes nothing.
+    slope, min_score = max(slope, 1), float(np.clip(round(chance(odds), 2), 0.05, 0.95))
+    return np.array([slope / threshold, odds_of(min_score) - slope]), min_score
+
+
+def _warn_of_lookalikes(name: str, grids: Sequence[Grid], checked: Sequence[_Checked]) -> None:
+    """Name the photos that have no annotation at all, but a candidate as strong as the annotated objects."""
+    least = max(_LOOKALIKE * _usual_strength(checked), 2 * _LEAST_THRESHOLD)
+    if paths := [
+        grid.photo.path
+        for grid, each in zip(grids, checked, strict=True)
+        if each.complete and not grid.photo.objects and each.strengths.max(initial=0) >= least
+    ]:
+        log.warning(
+            f"{counted(len(paths), 'photo')} taken for background may hold {name}: {listed(paths, 10)}. If "
+            f"so, "
+            "annotate them, or give --partial, which leaves out the photos that have no mark."
+        )
+
+
+def _from_labels(
+    grids: Sequence[Grid],
+    name: str,
+    patches: ForegroundSamples,
+    folds: NDArray[Any],
+    holders: NDArray[np.bool_],
+    is_fair: bool,
+) -> Fitted:
+    def detector(training: NDArray[np.bool_], presence: NDArray[np.float64] = _PRESENCE) -> GroupDetector:
+        return GroupDetector(patches.fit(training), presence, _GROUP_QUALITY, _LEAST_GROUP_QUALITY)
+
+    by_fold = {fold: detector(folds != fold) for fold in np.unique(folds)}
+    seen = [by_fold[fold].scan(grid) for fold, grid in zip(folds, grids, strict=True)]
+    fair = np.array([holders[folds != fold].any() for fold in folds])
     presence = _presence(np.array([each.strength for each in seen])[fair], holders[fair])
-    least = _least_quality(checked, quality) if voter else _LEAST_REGION_QUALITY
-    return Detector(foreground, presence, quality, least, voter), seen
-
-
-def _fit(seen: Sequence[Scan], truth: Mapping[int, NDArray[Any]], quality: NDArray[np.float64]) -> float:
-    """The mean overlap of the true boxes, given by photo, with as many of the best found ones."""
-    fits = []
-    for row, true in truth.items():
-        found = np.array([each.box for _, each in ranked(seen[row].candidates, quality)[: len(true)]])
-        fits += pairwise_overlaps(true, found).max(axis=1).tolist()
-    return sum(fits) / max(len(fits), 1)
+    if is_fair:
+        _check_separation(name, seen, holders, any(len(grid.boxes_of(name)) for grid in grids))
+    final = detector(np.ones(len(grids), bool), presence)
+    return Fitted(final, [(final, each) for each in seen], is_fair)
 
 
 def _presence(strengths: NDArray[np.float64], holders: NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -106,47 +239,11 @@ def _presence(strengths: NDArray[np.float64], holders: NDArray[np.bool_]) -> NDA
     return weights if weights[0] > 0 else np.array([1e-3, -1e-3 * strengths.mean()])
 
 
-def _quality(checked: Sequence[tuple[Scan, NDArray[Any]]], prior: NDArray[Any]) -> NDArray[np.float64]:
-    if not checked:
-        return prior
-    traits = np.array([each.traits for seen, _ in checked for each in seen.candidates])
-    fits = [
-        pairwise_overlaps(np.array([each.box for each in seen.candidates]), true) for seen, true in checked
-    ]
-    right = chance((np.concatenate([each.max(axis=1) for each in fits]) - HIT) / _NEAR_MISS)
-    return fit_logistic(traits, right, np.ones(len(right)), _QUALITY_RIDGE, prior)
-
-
-def _least_quality(checked: Sequence[tuple[Scan, NDArray[Any]]], quality: NDArray[np.float64]) -> float:
-    """Where the counts are most nearly right. Many levels do about as well, so it is their weighted mean."""
-    errors = (_LEAST_QUALITIES - _USUAL_LEAST_QUALITY) ** 2
-    for seen, true in checked:
-        further = np.array([odds for odds, _ in ranked(seen.candidates, quality)[1:]])
-        errors += abs(1 + (further[:, None] >= _LEAST_QUALITIES).sum(axis=0) - len(true))
-    return float(np.average(_LEAST_QUALITIES, weights=np.exp(errors.min() - errors)))
-
-
-def check_single_photos(names: Sequence[str], grids: Sequence[Grid], source: object) -> None:
-    """Refuse or warn of these classes, which have at most one photo, or only copies of one."""
-    if absent := [name for name in names if not any(grid.holds(name) for grid in grids)]:
-        raise NbnnError(f"{source} has no photo of {listed(absent)}. Measure photos of every object class.")
-    if bare := [name for name in names if not any(len(grid.boxes_of(name)) for grid in grids)]:
-        raise NbnnError(
-            f"{source} has only one photo of {listed(bare)}, or copies of one. An object is found as what "
-            "its photos have in common, so give at least two, and better ten, or annotate it."
-        )
-    if names:
-        log.warning(
-            f"There is only one photo of {listed(names)}, or copies of one. It will be found poorly, and the "
-            "estimate leaves it out. Add more photos."
-        )
-
-
-def check_separation(name: str, held_out: Sequence[Scan], grids: Sequence[Grid]) -> None:
+def _check_separation(
+    name: str, held_out: Sequence[GroupScan], holders: NDArray[np.bool_], annotated: bool
+) -> None:
     """Warn if the held-out scans do not tell the photos with the object from those without it."""
-    holders = np.array([grid.holds(name) for grid in grids])
     if holders.all():
-        annotated = any(len(grid.boxes_of(name)) for grid in grids)
         guess = (
             "" if annotated else "It takes for the object whatever the photos share away from their borders. "
         )

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from nbnn_cli.heads.objects.discovery import Cues, otsu_threshold
 from nbnn_cli.heads.objects.grids import Floats, Grid
-from nbnn_cli.learning.logistic import fit_logistic
+from nbnn_cli.learning.logistic import fit_logistic, log_odds
 
 # The constants of this package were chosen on the tuning photos, with scripts/object_accuracy.py.
 _PATCHES_WITH, _PATCHES_WITHOUT = 12_000, 5_000
@@ -35,6 +35,11 @@ _UNMARKED_WEIGHT = 0.1
 _TINY = 1e-6
 _BALANCE = 0.5
 """An object's patches weigh this power of how much rarer they are. At 0, small objects would be lost."""
+
+
+def foreground_odds(weights: NDArray[np.float64], grid: Grid) -> Floats:
+    """(patches,): the log-odds that each lies on an object."""
+    return np.concatenate([log_odds(weights, grid.tokens(band)) for band in grid.bands()])
 
 
 class _Sample(NamedTuple):
@@ -65,6 +70,9 @@ class ForegroundSamples:
         parts = [_sampled(grid, row, name, quotas[row], random) for row, grid in enumerate(grids)]
         self._sample = _Sample(*map(np.concatenate, zip(*parts, strict=True)))
         self._cues: Cues | None = None
+        marks = [each for grid in grids for each in grid.photo.objects_of(name)]
+        self.outlined = bool(marks) and all(each.mask for each in marks)
+        """Whether every annotated object has a mask."""
 
     def fit(self, training: NDArray[np.bool_]) -> NDArray[np.float64]:
         """The logistic regression on the photos that `training` marks."""
@@ -94,6 +102,12 @@ class ForegroundSamples:
         between = shares[on].sum() * shares[~on].sum() * np.sum((means[0] - means[1]) ** 2)
         weights = fit_logistic(centred, on, shares, _RIDGE * between + _TINY)
         weights[-1] -= weights[:-1] @ mean
+        known = ~np.array([grid.photo.partial for grid in self._grids])[owners] & (annotated | ~in_class)
+        if self.outlined and marked[known].any():  # Move the boundary to where the area comes out right.
+            odds, areas = log_odds(weights, tokens[known]), self._sample.shares[usable][known]
+            order = np.argsort(-odds)
+            last = np.searchsorted(np.cumsum(areas[order]), areas[marked[known]].sum() - _TINY)
+            weights[-1] -= odds[order][last : last + 2].mean()
         return weights
 
     def _first_guess(self, training: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:

@@ -3,7 +3,6 @@
 It works on the grid of patch tokens itself, and searches only the other channels, for the photo's novelty.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -20,16 +19,17 @@ from nbnn_cli.core.predictions import Detection, FoundObject, Prediction
 from nbnn_cli.core.settings import DetectSettings, LearnSettings
 from nbnn_cli.heads.base import Head, Query, TrainingSet, Wording
 from nbnn_cli.heads.evidence import Evidence, PatchScores, shown_object
-from nbnn_cli.heads.objects.detector import Detector, Scan, found_objects, scan
-from nbnn_cli.heads.objects.fit import check_separation, check_single_photos, fit_detector
-from nbnn_cli.heads.objects.grids import Grid
-from nbnn_cli.heads.record import Record, accuracy_sentence, box_sentences, doubtful_labels
+from nbnn_cli.heads.objects.detector import Detector
+from nbnn_cli.heads.objects.fit import AnyDetector, fit_detector
+from nbnn_cli.heads.objects.foreground import foreground_odds
+from nbnn_cli.heads.objects.grids import Grid, unrivalled
+from nbnn_cli.heads.objects.groups import GroupDetector, GroupScan
+from nbnn_cli.heads.record import Record, doubtful_labels, object_sentences
 from nbnn_cli.heads.stored import Stored
 from nbnn_cli.heads.strangers import Strangers, Tokens, summed_views
-from nbnn_cli.learning.logistic import chance, log_odds
+from nbnn_cli.learning.logistic import chance, odds_of
 from nbnn_cli.learning.priors import prior_energies
 from nbnn_cli.runtime.progress import progress
-from nbnn_cli.scoring.box_metrics import best_overlap
 from nbnn_cli.scoring.evaluation import Evaluation
 from nbnn_cli.scoring.folds import stratified_folds
 from nbnn_cli.scoring.localisation import true_class
@@ -39,11 +39,13 @@ LEARNER = "token detector"
 
 _SAME_THING = 0.7
 """Boxes of two classes that overlap by this much show one thing, which counts as the surer class only."""
+_MOST_COUNTED = 2**16 - 1
+"""In one photo, so that a mask of 16 bits can number them."""
 
 
 @dataclass(frozen=True, eq=False)
 class ObjectDetector(Head):
-    detectors: tuple[Detector, ...]
+    detectors: tuple[AnyDetector, ...]
     """One per object class."""
     bias: NDArray[np.float64]
     """(classes,): what the priors add to the energies."""
@@ -75,26 +77,24 @@ class ObjectDetector(Head):
             group_numbers(photos),
             np.searchsorted(axes.classes, [photo.label for photo in photos]),
         )
-        single = [name for name in axes.objects if len(set(groups[[grid.holds(name) for grid in grids]])) < 2]
-        check_single_photos(single, grids, training.name)
-        folds = stratified_folds(truth, groups, settings.folds, settings.seed)
-
-        detectors, scans = [], []
+        folds, fitted = stratified_folds(truth, groups, settings.folds, settings.seed), {}
         with progress("Learning", len(axes.objects), "object") as bar:
             for name in axes.objects:
-                detector, held_out = fit_detector(grids, name, groups, folds, settings.seed)
-                detectors.append(detector)
-                scans.append(held_out)
-                if name not in single:
-                    check_separation(name, held_out, grids)
+                fitted[name] = fit_detector(grids, name, groups, folds, settings.seed, training.name)
                 bar.update()
 
-        head = cls(axes, tuple(detectors), np.zeros(len(axes.classes)))
-        predictions = [
-            head._decide(grid, own, DetectSettings())
-            for grid, *own in zip(grids, *scans, strict=True)
-            if grid.photo.label not in single
-        ]
+        head = cls(axes, tuple(each.detector for each in fitted.values()), np.zeros(len(axes.classes)))
+        fair, predictions = [name for name in fitted if fitted[name].is_fair], []
+        for grid, *held_out in zip(grids, *(each.held_out for each in fitted.values()), strict=True):
+            objects = tuple(each for each in grid.photo.objects if each.label in fair)
+            # A partly annotated photo may hold anything, so it is no test.
+            if not grid.photo.partial and (objects or grid.photo.label in (*fair, BACKGROUND)):
+                detectors, scans = zip(*held_out, strict=True)
+                label = objects[0].label if objects and grid.photo.label not in fair else grid.photo.label
+                tested = grid._replace(photo=replace(grid.photo, label=label, objects=objects))
+                predictions.append(
+                    replace(head, detectors=detectors)._decide(tested, scans, DetectSettings())
+                )
         details = {"detectors": {name: _photo_counts(grids, name) for name in axes.objects}}
         record = Record.of(LEARNER, photos, details=details, **_held_out_findings(predictions, axes))
 
@@ -107,9 +107,7 @@ class ObjectDetector(Head):
 
     def predict(self, query: Query, settings: DetectSettings) -> Prediction:
         grid = _grid(self.axes, query.photo, query.patches)
-        tokens = grid.tokens()
-        scans = [scan(grid, tokens, each.foreground, each.voter) for each in self.detectors]
-        prediction = self._decide(grid, scans, settings)
+        prediction = self._decide(grid, [each.scan(grid) for each in self.detectors], settings)
         if self.novelty is None:
             return prediction
         distances = Distances.of([query.search(_searched(self.axes))])
@@ -117,20 +115,29 @@ class ObjectDetector(Head):
             prediction, novelty=self.novelty.of(distances, _tokens(self.axes, distances, [query.patches]))
         )
 
-    def _decide(self, grid: Grid, scans: Sequence[Scan], settings: DetectSettings) -> Prediction:
+    def _decide(self, grid: Grid, scans: Sequence[Any], settings: DetectSettings) -> Prediction:
         """An object's energy is minus the log-odds that it is there, or 0 for the background. Priors add."""
         classes, energy = self.axes.classes, self.bias.copy()
         each_class = list(zip(self.axes.objects, self.detectors, scans, strict=True))
         for name, detector, scanned in each_class:
-            energy[classes.index(name)] -= log_odds(detector.presence, scanned.strength)
+            energy[classes.index(name)] -= detector.present(scanned)
         label, found = classes[energy.argmin()], {}
         for name, detector, scanned in each_class:
-            present = -energy[classes.index(name)]
-            if name == label and present <= 0:  # With no background class, the best object is there anyway.
-                present = max(present, scanned.strength.item())
-            found[name] = found_objects(name, grid, scanned, detector, present)
-        boxes = [each for rank, each in enumerate(found.get(label, ())) if rank == 0 or each.counted]
-        most = settings.max_objects if settings.all_objects and settings.max_objects > 1 else math.inf
+            present = -energy[number := classes.index(name)]
+            if name == label and present <= 0 and isinstance(scanned, GroupScan):
+                present = max(
+                    present, scanned.strength.item()
+                )  # With no background class, it is there anyway.
+            found[name] = detector.objects(name, grid, scanned, present)
+            if (least := settings.min_scores.get(name, settings.min_scores.get(""))) is not None:
+                found[name] = [replace(each, counted=each.score >= least) for each in found[name]]
+                energy[number] = self.bias[number] + odds_of(least) - odds_of(found[name][0].score)
+        most = settings.max_objects if settings.all_objects and settings.max_objects > 1 else _MOST_COUNTED
+        boxes = [
+            each
+            for rank, each in enumerate(found.get(classes[energy.argmin()], ()))
+            if each.counted or (rank == 0 and not settings.min_scores)
+        ]
         return self.lowest_energy(
             grid.photo,
             energy,
@@ -142,7 +149,7 @@ class ObjectDetector(Head):
     def explain(self, query: Query, prediction: Prediction) -> Evidence:
         """Each patch's evidence for lying on the object, from -1 to 1."""
         axes, number, channel = self.axes, shown_object(prediction, self.axes), _grid_channel(self.axes)
-        odds = log_odds(self.detectors[number].foreground, _grid(axes, query.photo, query.patches).tokens())
+        odds = foreground_odds(self.detectors[number].foreground, _grid(axes, query.photo, query.patches))
         scores = PatchScores(
             query.patches[channel].xy, query.patches[channel].scale, 2 * chance(odds.astype(float)) - 1
         )
@@ -162,17 +169,21 @@ class ObjectDetector(Head):
     def from_arrays(cls, axes: Axes, stored: Stored) -> Self:
         dimensions = axes.kind_of(axes.channels[_grid_channel(axes)]).dimensions
         groups = (f"weights/detectors/{number}" for number in range(len(axes.objects)))
-        detectors = tuple(Detector.from_arrays(stored, group, dimensions) for group in groups)
+        detectors = tuple(
+            (Detector if f"{group}/scoring" in stored else GroupDetector).from_arrays(
+                stored, group, dimensions
+            )
+            for group in groups
+        )
         novelty = Strangers.from_arrays(axes.in_channels(_searched(axes)), stored, axes.pooled_shape[1])
         return cls(axes, detectors, stored.array("weights/bias", len(axes.classes)), novelty=novelty)
 
+    @property
+    def min_scores(self) -> dict[str, float | None]:
+        return {name: each.min_score for name, each in zip(self.axes.objects, self.detectors, strict=True)}
+
     def headline(self, record: Record) -> list[str]:
-        if record.estimate is None:
-            return ["Each object has one photo, so there is no estimate."]
-        counts, lines = record.details["detectors"], [accuracy_sentence(record)]
-        if len(counts) == 1 and not any(each["without"] for each in counts.values()):
-            lines.append("That says only how often the object is noticed, since no photo was without it.")
-        lines += box_sentences(record)
+        counts, lines = record.details["detectors"], object_sentences(record)
         if guessed := [name for name, each in counts.items() if not each["annotated"]]:
             lines.append(
                 f"Without annotations, the boxes of {listed(guessed)} cannot be estimated. "
@@ -201,12 +212,9 @@ def _grid(axes: Axes, photo: Photo, patches: Mapping[int, Patches]) -> Grid:
 def _tokens(axes: Axes, searched: Distances, patches: Sequence[Mapping[int, Patches]]) -> Tokens:
     """The tokens for some photos' novelty: what the search has pooled, and the mean of each photo's grid."""
     channel = _grid_channel(axes)
-    kind, others = axes.kind_of(axes.channels[channel]), axes.in_channels(_searched(axes)).views
+    others = axes.in_channels(_searched(axes)).views
     views = [
-        (
-            MEAN,
-            unit_rows(np.array([kind.unit_vectors(each[channel].vectors).sum(axis=0) for each in patches])),
-        )
+        (MEAN, unit_rows(np.array([each[channel].vectors.sum(axis=0, dtype=float) for each in patches])))
     ]
     if searched.pooled is not None:
         views += zip((view.pooling for view in others), searched.pooled.swapaxes(0, 1), strict=True)
@@ -218,13 +226,12 @@ def _tokens(axes: Axes, searched: Distances, patches: Sequence[Mapping[int, Patc
 
 def _counted_once(found: Sequence[FoundObject], most: float) -> tuple[FoundObject, ...]:
     """Best first, with no more than `most` counted."""
-    result: list[FoundObject] = []
-    for each in sorted(found, key=lambda each: -each.score):
-        counted = [other for other in result if other.counted]
-        rivals = [other.box for other in counted if other.label != each.label]
-        dropped = each.counted and (len(counted) >= most or best_overlap(each.box, rivals) >= _SAME_THING)
-        result.append(replace(each, counted=False) if dropped else each)
-    return tuple(result)
+    ranked = sorted(found, key=lambda each: -each.score)
+    counted = np.array([each.counted for each in ranked])
+    if len({each.label for each in ranked if each.counted}) > 1:
+        counted[counted] = unrivalled(np.array([each.box for each in ranked])[counted], _SAME_THING)
+    counted &= np.cumsum(counted) <= most
+    return tuple(replace(each, counted=own) for each, own in zip(ranked, counted.tolist(), strict=True))
 
 
 def _photo_counts(grids: Sequence[Grid], name: str) -> dict[str, int]:

@@ -17,7 +17,7 @@ from nbnn_cli.heads.base import Head, Query, TrainingSet, WeightTable, Wording
 from nbnn_cli.heads.classes.energy import Weights
 from nbnn_cli.heads.evidence import Evidence, shown_object
 from nbnn_cli.heads.examples import Examples, require_windows, rows_with_own_distance
-from nbnn_cli.heads.record import PLAIN_NBNN, Record, accuracy_sentence, box_sentences, optimal_nbnn
+from nbnn_cli.heads.record import PLAIN_NBNN, Record, object_sentences, optimal_nbnn
 from nbnn_cli.heads.stored import Stored, arrays_of
 from nbnn_cli.heads.strangers import Strangers, photo_tokens
 from nbnn_cli.heads.window.boxes import WindowWeights, best_boxes
@@ -169,7 +169,7 @@ class WindowDetector(Head):
         return cls(axes, *parts, temperature=stored.temperature, novelty=novelty)
 
     def headline(self, record: Record) -> list[str]:
-        return [accuracy_sentence(record), *box_sentences(record)]
+        return object_sentences(record)
 
     def weight_table(self) -> WeightTable:
         caption = (

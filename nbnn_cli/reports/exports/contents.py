@@ -78,7 +78,8 @@ def coco_annotations(
     annotations = []
     for number, found in enumerate(objects, 1):
         x0, y0, x1, y1 = _corners(found)
-        mask = None if found.coverage is None else Mask.from_pixels(numbered == number)
+        own = numbered[y0:y1, x0:x1] == number
+        mask = None if found.coverage is None else Mask.from_part(own, x0, y0, *numbered.shape[::-1])
         outline = [[x0, y0, x1, y0, x1, y1, x0, y1]]  # pycocotools fails on an empty segmentation.
         annotations.append(
             {

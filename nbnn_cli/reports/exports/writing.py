@@ -8,7 +8,7 @@ from typing import Any
 from nbnn_cli.core.errors import counted
 from nbnn_cli.core.photos import UNREADABLE, Photo
 from nbnn_cli.core.predictions import FoundObject, Prediction
-from nbnn_cli.core.segmentation import MASK_SIDE, flaw_mask, instance_mask
+from nbnn_cli.core.segmentation import flaw_mask, instance_mask, picture_side
 from nbnn_cli.inputs.annotations.names import export_stems
 from nbnn_cli.inputs.folders import suffix_of
 from nbnn_cli.reports.exports import contents
@@ -57,7 +57,9 @@ def write_exports(
         if not classes:  # A model of one class, whose masks show flaws.
             held["masks"] = contents.mask_image(flaw_mask(row[0], photo.width, photo.height))
         elif exports.masks or exports.coco:
-            numbered = instance_mask(objects, photo, finder.picture(photo, MASK_SIDE) if objects else None)
+            numbered = instance_mask(
+                objects, photo, finder.picture(photo, picture_side(objects)) if objects else None
+            )
             coco = contents.coco_annotations(objects, numbered, classes) if exports.coco else []
             if exports.masks:
                 held["masks"] = contents.mask_image(numbered)

@@ -1,0 +1,226 @@
+"""Finding objects by their centres, which tells neighbours apart. It learns from boxes and from points.
+
+A patch's input is its token, joined with the principal components of its eight neighbours. A kernel ridge
+regression, with the kernel exp(γ (cosine − 1)), learns from it:
+
+    heat      at 2 × 2 places in the patch: a Gaussian bump of height 1 at the centre of each object
+    reaches   for a patch on an object: log(1 + the distance) to each side of its box
+
+peaks.py turns those into boxes. The regression is expanded on a sample of the patches, the landmarks
+(Nyström's method), so its cost per patch does not grow with the training photos.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.heads.objects.grids import OUTWARDS, Candidates, Floats, Grid, at_norm_one, bell
+from nbnn_cli.heads.objects.peaks import PLACES, large_objects, small_objects
+from nbnn_cli.heads.stored import ANY, Stored
+
+# These constants were chosen on the tuning photos of cars, cells, raccoons and kangaroos.
+_COMPONENTS, _NEIGHBOURS_WEIGHT = 16, 0.8
+"""How many of each neighbour, and the length of all eight against that of the patch's own token."""
+_GAMMA = 2.0
+_HEAT_RIDGE, _REACH_RIDGE = 0.3, 0.3
+_SAMPLES, _LANDMARKS = 6000, 900
+"""Patches to learn from. Half of each are marked ones, if there are that many."""
+_BUMP, _LEAST_BUMP = 0.2, 0.35
+"""The deviation of a bump: as a share of its object's sides, and at least, in patches."""
+_UNMARKED_PATCHES = 400
+"""In partly annotated photos, all the unmarked patches weigh as much as this many known ones."""
+_LIKELY = 0.25
+"""Such a patch is left out of a second fit if the first gives it this share of the objects' mean heat."""
+_LARGE = 7
+"""In patches. The centre of an object this wide looks like the rest of it, so its outline has to help."""
+
+
+@dataclass(frozen=True)
+class Centres:
+    """The fitted regression for one class."""
+
+    size: Floats
+    """(1,): the median width of its objects, in patches."""
+    mean: Floats
+    """(dimensions,): subtracted from each token."""
+    components: Floats
+    """(dimensions, components)."""
+    landmarks: NDArray[np.float16]
+    """(landmarks, dimensions + 8 × components): the inputs with which the kernel compares a patch's."""
+    coefficients: Floats
+    """(landmarks, 8): for the heat, and then for the reaches."""
+    intercepts: Floats
+    """(8,)."""
+
+    @classmethod
+    def from_arrays(cls, stored: Stored, group: str, dimensions: int) -> Self:
+        components = stored.array(f"{group}/components", dimensions, ANY)
+        landmarks = stored.array(f"{group}/landmarks", ANY, dimensions + 8 * components.shape[1])
+        shapes = {
+            "size": (1,),
+            "mean": (dimensions,),
+            "coefficients": (len(landmarks), 8),
+            "intercepts": (8,),
+        }
+        others = {name: stored.array(f"{group}/{name}", *shape) for name, shape in shapes.items()}
+        return cls(components=components, landmarks=landmarks, **others)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether `candidates` can use a foreground."""
+        return self.size.item() >= _LARGE
+
+    def candidates(self, grid: Grid, odds: Floats | None = None) -> Candidates:
+        """At least one. `odds` are those of the foreground, for each patch."""
+        landmarks, bands = self.landmarks.astype(np.float32), _inputs(grid, self.mean, self.components)
+        outputs = (
+            np.concatenate([_kernel(band, landmarks) @ self.coefficients for band in bands]) + self.intercepts
+        )
+        heat, reaches = outputs[:, :4], np.expm1(outputs[:, 4:].clip(max=10)).clip(0.1)
+        if odds is None or not self.is_large:
+            return small_objects(grid, heat, reaches)
+        return large_objects(grid, heat, reaches, odds, self.size.item())
+
+
+class _Targets(NamedTuple):
+    """What is known of some patches."""
+
+    heat: NDArray[Any]
+    reaches: NDArray[Any]
+    share: NDArray[Any]
+    """One over the number of patches on its object, or 0 if it is on none."""
+    weight: NDArray[Any]
+    """In learning the heat."""
+    marked: NDArray[np.bool_]
+    """Whether it is on or beside an object, or at a mark of something else."""
+
+
+class CentreSamples:
+    """The training patches of one class, drawn once so that any subset of the photos can be learned from."""
+
+    def __init__(self, grids: Sequence[Grid], name: str, seed: int) -> None:
+        """Some photo must have a box or a point of the class."""
+        random = np.random.default_rng(seed)
+        unmarked = min(
+            0.5, _UNMARKED_PATCHES / max(1, sum(grid.size for grid in grids if grid.photo.partial))
+        )
+        by_photo = [_targets(grid, name, unmarked) for grid in grids]
+        sides = sum(np.bincount(each.marked[each.weight > 0], minlength=2) for each in by_photo)
+        rates = np.minimum(1, _SAMPLES / 2 / np.maximum(sides, 1))  # Of the unmarked, and of the marked.
+        drawn = [
+            random.random(len(each.marked)) < rates[1 * each.marked] * (each.weight > 0) for each in by_photo
+        ]
+        parts = ([column[own] for column in each] for each, own in zip(by_photo, drawn, strict=True))
+        self._targets = targets = _Targets(*map(np.concatenate, zip(*parts, strict=True)))
+        self._weights = targets.weight * rates.max() / rates[1 * targets.marked]
+        self._owners = np.repeat(np.arange(len(grids)), [own.sum() for own in drawn])
+
+        tokens = np.concatenate([grid.tokens(own) for grid, own in zip(grids, drawn, strict=True)])
+        centred = at_norm_one(tokens - (mean := tokens.mean(axis=0)))
+        variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
+        length = _NEIGHBOURS_WEIGHT / np.sqrt(8 * variances[-_COMPONENTS:].sum() + 1e-6)
+        components = (directions[:, -_COMPONENTS:] * length).astype(np.float32)
+        inputs = np.concatenate(
+            [
+                band[own[rows]]
+                for grid, own in zip(grids, drawn, strict=True)
+                for rows, band in zip(grid.bands(), _inputs(grid, mean, components), strict=True)
+            ]
+        )
+
+        # Weighted sampling without replacement, in which the patches of small objects are likelier.
+        odds = np.sqrt(np.where(targets.share, targets.share, targets.share.max() / 16)) * targets.marked
+        odds = np.where(targets.marked, 2 * odds / odds.sum(), 1 / max(np.sum(~targets.marked), 1))
+        self._landmark_rows = np.argsort(random.exponential(size=len(odds)) / odds)[:_LANDMARKS]
+        landmarks = inputs[self._landmark_rows].astype(np.float16)
+        self._kernel = _kernel(inputs, landmarks.astype(np.float32))
+        boxes = np.concatenate([grid.boxes_of(name) for grid in grids])
+        size = np.sqrt(np.median((boxes[:, 2:] - boxes[:, :2]).prod(axis=1), keepdims=True))
+        self._unfitted = Centres(size, mean, components, landmarks, mean[:0], mean[:0])
+
+    def fit(self, training: NDArray[np.bool_]) -> Centres:
+        """The regression on the photos that `training` marks, of which one must have an object."""
+        used, targets = training[self._owners], self._targets
+        columns, on = used[self._landmark_rows], used & (targets.share > 0)
+        kernel = self._kernel[:, columns]
+        penalty = kernel[self._landmark_rows[columns]].astype(float) + 1e-3 * np.eye(columns.sum())
+
+        def solved(
+            rows: NDArray[Any], values: NDArray[Any], weights: NDArray[Any], ridge: float
+        ) -> NDArray[Any]:
+            roots = np.sqrt(weights[rows], dtype=np.float32)[:, None]
+            design = kernel[rows] * roots
+            return np.linalg.solve(design.T @ design + ridge * penalty, design.T @ (values[rows] * roots))
+
+        weights = np.sqrt(targets.share) / np.sqrt(targets.share[targets.share > 0]).mean()
+        usual = np.average(targets.reaches[on], axis=0, weights=weights[on]) if on.any() else np.zeros(4)
+        # A fold's ridge follows its share of the objects, so that its peaks are as high as the final ones.
+        ridge = _HEAT_RIDGE * max(targets.share[used].sum() / targets.share.sum(), 0.1)
+        heat = solved(used, targets.heat, self._weights, ridge)
+        if (
+            unknown := targets.weight < 1
+        ).any():  # Unmarked patches that look like objects are not background.
+            predicted = (kernel @ heat).max(axis=1)
+            likely = unknown & (predicted > _LIKELY * predicted[on].mean())
+            heat = solved(used & ~likely, targets.heat, self._weights, ridge)
+        reaches = solved(on, targets.reaches - usual, weights, _REACH_RIDGE)
+        return replace(
+            self._unfitted,
+            landmarks=self._unfitted.landmarks[columns],
+            coefficients=np.column_stack([heat, reaches]).astype(np.float32),
+            intercepts=np.append(np.zeros(4), usual).astype(np.float32),
+        )
+
+
+def _kernel(inputs: Floats, landmarks: Floats) -> Floats:
+    return np.exp(np.float32(_GAMMA) * (inputs @ landmarks.T - 1))
+
+
+def _inputs(grid: Grid, mean: Floats, components: Floats) -> Iterator[Floats]:
+    """Those of the patches in each of the grid's bands."""
+    columns = grid.shape[1]
+    for band in grid.bands():
+        above, below, rows = (
+            int(band.start > 0),
+            int(band.stop < grid.size),
+            (band.stop - band.start) // columns,
+        )
+        tokens = grid.tokens(slice(band.start - above * columns, band.stop + below * columns))
+        tokens = at_norm_one(tokens - mean).reshape(-1, columns, len(mean))
+        reduced = np.pad(tokens @ components, [(1 - above, 1 - below), (1, 1), (0, 0)])
+        around = [reduced[y : y + rows, x : x + columns] for y, x in np.ndindex(3, 3) if (y, x) != (1, 1)]
+        yield at_norm_one(np.dstack([tokens[above : above + rows], *around]).reshape(rows * columns, -1))
+
+
+def _targets(grid: Grid, name: str, unmarked: float) -> _Targets:
+    """Of every patch in a photo. `unmarked` is the weight of one that a partial annotation leaves open."""
+    photo, boxes, places = grid.photo, grid.boxes_of(name), grid.centres()
+    numbers, (heat, reaches) = (
+        np.arange(grid.size).reshape(grid.shape),
+        np.zeros((2, grid.size, 4), np.float32),
+    )
+    nearest, owners = np.full(grid.size, np.inf), np.zeros(grid.size, int)
+    for number, (near, far) in enumerate(boxes.reshape(-1, 2, 2)):
+        (x0, y0), (x1, y1) = np.maximum(near - 1, 0).astype(int), (far + 2).astype(int)
+        window, sides = numbers[y0:y1, x0:x1].ravel(), far - near
+        offsets = places[window] - (near + far) / 2
+        bump = bell((offsets[:, None] + PLACES - 0.5) / np.maximum(_BUMP * sides, _LEAST_BUMP))
+        heat[window] = np.maximum(heat[window], bump)
+        # Below 1 within the box, whose corners are rounded, since few objects fill them.
+        distances = np.linalg.norm(offsets / np.maximum(sides / 2, 0.75), 4, axis=1)
+        own = window[distances < nearest[window]]
+        nearest[window], owners[own] = np.minimum(nearest[window], distances), number
+        reaches[own] = np.log1p(((boxes[number] - np.tile(places[own], 2)) * OUTWARDS).clip(-0.5))
+
+    on, marked = nearest < 1, nearest < 1.3
+    others = [np.add(each.box[:2], each.box[2:]) / 2 for each in photo.objects if each.label != name]
+    for x, y in (np.reshape([*photo.empty_places, *others], (-1, 2)) / grid.pixels_per_patch[:2]).astype(int):
+        marked[numbers[min(y, grid.shape[0] - 1), min(x, grid.shape[1] - 1)]] = True
+    weight = np.where(marked, 1, unmarked if photo.partial else float(len(boxes) > 0 or not grid.holds(name)))
+    for each in (*photo.crowds, *(each for each in photo.objects if each.difficult)):
+        if each.label == name:
+            weight[each.covers(places * grid.pixels_per_patch[:2]) & ~on] = 0
+    return _Targets(heat, reaches, on / np.maximum(np.bincount(owners, on)[owners], 1), weight, marked)

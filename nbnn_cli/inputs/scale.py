@@ -1,0 +1,91 @@
+"""The zoom at which the network sees photos, so that their objects are a few patches wide."""
+
+import contextlib
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nbnn_cli.core.photos import Album, Photo, area_of
+from nbnn_cli.core.settings import NETWORK, ExtractSettings, require
+from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.features.tiles import require_few_tiles, tiles_of, zoomed_grid
+from nbnn_cli.inputs.image_files import UnreadablePhoto
+from nbnn_cli.inputs.pictures import photo_size
+from nbnn_cli.model.object_classes import usual_sizes
+from nbnn_cli.model.trained import TrainedModel
+from nbnn_cli.runtime.progress import log
+
+_OBJECT_PATCHES = 2.5
+"""In tiles, the usual object of the smallest class is this many patches wide."""
+_LEAST_OBJECT_PATCHES = 1.8
+"""One pass will do for objects that are this many patches wide in it."""
+_LEAST_PATCH_WIDTH = 3.5
+"""In pixels. That enlarges a photo four times, and more would show nothing new."""
+_TILE_COST = 0.8
+"""The time of a patch in a tile, against one in a pass of 900."""
+_PHOTOS_MEASURED = 48
+
+
+def at_scale(settings: ExtractSettings, album: Album, object_size: float | None) -> ExtractSettings:
+    """The settings, with tiles if the objects are too small for one pass. A line says which it is."""
+    sizes = usual_sizes(album.photos)
+    if NETWORK not in settings.descriptors or not (object_size or sizes) or not (photos := _sized(album)):
+        return settings
+    patches = settings.network_patches or 1
+    size, name = (object_size, "the objects") if object_size else min((sizes[each], each) for each in sizes)
+    said = f"Scale: about {size:.0f} pixels for {name}"
+    if _width_in_patches(photos, patches, object_size) >= _LEAST_OBJECT_PATCHES:
+        log.info(f"{said}, so each photo is described in one pass.")
+        return settings
+    patch_width = max(round(size / _OBJECT_PATCHES, 1), _LEAST_PATCH_WIDTH)
+    largest = max(photos, key=lambda photo: photo.width * photo.height)
+    require_few_tiles(largest.width, largest.height, patch_width, largest.path)
+    tiles = tiles_of(*zoomed_grid(largest.width, largest.height, patch_width))
+    seen = sum(math.prod(span.seen.stop - span.seen.start for span in tile) for tile in tiles)
+    log.info(
+        f"{said}, too small for one pass. A photo of {largest.width}x{largest.height} is described in "
+        f"{len(tiles):,} tiles, which takes about {_TILE_COST * seen / patches:.0f} times as long."
+    )
+    return replace(settings, patch_width=patch_width, deep_texture=True)
+
+
+def rescaled(extractor: Extractor, model: TrainedModel, object_size: float) -> Extractor:
+    """The model's extractor, zoomed so that objects of this size look as large as they did in training."""
+    axes, patches = model.axes, _OBJECT_PATCHES
+    recipe = {} if axes.token_channel is None else axes.kind_of(axes.channels[axes.token_channel]).recipe
+    if "patch_width" not in recipe:
+        known = model.origin.get("object_size")
+        require(
+            recipe.get("deep_pool") == 1 and bool(known or usual_sizes(model.index.photos)),
+            f"{model.index.name} does not know how large its objects are, so leave out --object-size. It is "
+            "for detectors of the preset deep that were trained with annotations, or with that option.",
+        )
+        patches = _width_in_patches(model.index.photos, recipe["deep_patches"], known)
+    return extractor.with_patch_width(max(round(object_size / patches, 1), _LEAST_PATCH_WIDTH))
+
+
+def _width_in_patches(photos: Sequence[Photo], patches: int, object_size: float | None) -> float:
+    """The median width of the smallest class's objects, in one pass of that many patches."""
+    shares = defaultdict(list)
+    for photo in photos:
+        areas = (
+            [("", object_size**2)]
+            if object_size
+            else [(one.label, area_of(one.box)) for one in photo.objects]
+        )
+        for name, area in areas:
+            shares[name].append(area / (photo.width * photo.height))
+    return math.sqrt(patches * min(map(np.median, shares.values())))
+
+
+def _sized(album: Album) -> list[Photo]:
+    """The annotated photos, whose sizes are known, and an even sample of the others, with theirs."""
+    photos, others = ([each for each in album.photos if bool(each.width) == known] for known in (True, False))
+    for photo in others[:: len(others) // _PHOTOS_MEASURED + 1]:
+        with contextlib.suppress(UnreadablePhoto):
+            width, height = photo_size(photo.location(album.folder))
+            photos.append(replace(photo, width=width, height=height))
+    return photos
