@@ -17,7 +17,7 @@ import numpy as np
 from nbnn_cli.core.photos import OK, Album, Photo
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.presets import Preset
-from nbnn_cli.core.segmentation import MASK_SIDE, instance_mask
+from nbnn_cli.core.segmentation import instance_mask, picture_side
 from nbnn_cli.core.settings import DetectSettings, LearnSettings, PhotoSettings
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.annotations.collection import annotate
@@ -85,7 +85,7 @@ class Study:
         photo, found = prediction.photo, prediction.listed(all_objects=True)
         if not any(each.mask for each in photo.objects):
             return {}
-        picture = read_picture(photo.location(self.data), MASK_SIDE)
+        picture = read_picture(photo.location(self.data), picture_side(found))
         return mask_overlaps(photo, found, instance_mask(found, photo, picture))
 
     def from_labels(self, name: str, size: int, seed: int) -> dict[str, Any]:
@@ -160,11 +160,14 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of the data sets")
     parser.add_argument("--part", choices=PARTS, default="report")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--only-boxes", action="store_true", help="only the table from annotations")
     options = parser.parse_args()
     log.setLevel(logging.ERROR)
     study = Study(options.data.resolve(), options.part)
     with single_threaded_blas():
         print_from_boxes(study, range(options.seeds))
+        if options.only_boxes:
+            return
         for title, seconds in study.seconds().items():
             row(title, f"{seconds:.3f} s")
         print_from_labels(study, range(options.seeds))

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.photos import Box, Photo, Picture
+from nbnn_cli.core.photos import Box, Photo, Picture, area_of
 from nbnn_cli.core.predictions import UNKNOWN, FoundObject, Prediction
 
 MASK_SIDE = 512
@@ -44,9 +44,13 @@ def instance_mask(
     """(height, width) of the full-size photo: 0 for the background, and 1, 2, … for the objects in order.
 
     Each object lies within its box. Without the picture, outlines are smooth but cannot follow its edges.
+    A pixel goes to the likelier object of one class, and to the smaller of two classes: a spot lies on
+    its leaf.
     """
     mask = np.zeros((photo.height, photo.width), np.uint16)
     best = np.full(mask.shape, 127, np.uint8)
+    classes = np.unique(["", *(each.label for each in objects)], return_inverse=True)[1]
+    areas = np.array([0, *(area_of(each.box) for each in objects)])
     for number, found in enumerate(objects, 1):
         x0, y0, x1, y1 = map(int, found.box)
         box = np.s_[y0:y1, x0:x1]
@@ -62,8 +66,12 @@ def instance_mask(
                 colours = cv2.resize(part, size, interpolation=cv2.INTER_AREA)
             chances = cv2.resize(_traced(found.coverage, colours, size), (width, height))
             chances = chances[y0 - rows.start : y1 - rows.start, x0 - columns.start : x1 - columns.start]
-        mask[box][chances > best[box]] = number
-        np.maximum(best[box], chances, out=best[box])
+        owners = mask[box]
+        is_other = (classes != classes[number]) & (areas > 0)
+        wins = np.where(
+            is_other[owners], (chances > 127) & (areas > areas[number])[owners], chances > best[box]
+        )
+        mask[box][wins], best[box][wins] = number, chances[wins]
     return mask
 
 

@@ -15,7 +15,7 @@ from nbnn_cli.reports.sorted_folder import check_sorting, sort_photos
 from nbnn_cli.runtime.file_kinds import CSV
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.runtime.progress import log, progress
-from nbnn_cli.runtime.threads import slices
+from nbnn_cli.runtime.threads import single_threaded_blas, slices
 from nbnn_cli.storage.axes import put_axes, read_axes
 from nbnn_cli.storage.container import Header, Reader, settings_of, stored_kind, writing
 from nbnn_cli.storage.distances import DistancesFile
@@ -110,7 +110,11 @@ def decide_all(
             seen = bool(source.indexed[row]) or source.photos[row].digest in learned
             return answer(head, source.query(row), settings or DetectSettings(), answers, seen)
 
-        with writing(output, header) as writer, progress("Deciding", len(source.photos)) as bar:
+        with (
+            single_threaded_blas(),
+            writing(output, header) as writer,
+            progress("Deciding", len(source.photos)) as bar,
+        ):
             put_axes(writer, axes)
             put_head(writer, head)
             append_predictions(writer, axes, [])

@@ -21,6 +21,7 @@ SECTIONS = {
     "reuse": "reuse:second_runs",
     "update": "reuse:small_update",
     "find": "finding:measure",
+    "counting": "counting:measure",
     "exact": "exact:measure",
     "approximate": "approximate:measure",
     "crossovers": "crossovers:measure",
@@ -40,6 +41,7 @@ _OTHER_DATA = {
     "corners": "graz02",
     "scaling": "scenes",
     "find": "graz02",
+    "counting": "cars",
     "update": "scenes",
 }
 

@@ -9,10 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from nbnn_cli.core.photos import AnnotatedObject, Photo, Picture
 from nbnn_cli.core.predictions import FoundObject
 from nbnn_cli.core.segmentation import _FLAT, _guided_filter, instance_mask
-from nbnn_cli.heads.objects.detector import found_objects, scan
+from nbnn_cli.heads.objects import grids
 from nbnn_cli.heads.objects.discovery import otsu_threshold
 from nbnn_cli.heads.objects.fit import fit_detector
-from nbnn_cli.heads.objects.grids import Grid, pairwise_overlaps
+from nbnn_cli.heads.objects.grids import Grid, pairwise_overlaps, unrivalled
 from nbnn_cli.learning.logistic import fit_logistic
 from nbnn_cli.scoring.box_metrics import best_overlap, overlaps
 
@@ -92,9 +92,8 @@ def row_of_objects(seed, count):
 
 def counted_in(grid, teaching):
     rows = np.arange(len(teaching))
-    detector, _ = fit_detector(teaching, "thing", rows, rows % 3, 0)
-    seen = scan(grid, grid.tokens(), detector.foreground, detector.voter)
-    return [each.box for each in found_objects("thing", grid, seen, detector, 1.0) if each.counted]
+    detector = fit_detector(teaching, "thing", rows, rows % 3, 0, "rows").detector
+    return [each.box for each in detector.objects("thing", grid, detector.scan(grid), 1.0) if each.counted]
 
 
 def test_annotations_tell_neighbours_apart_which_labels_merge():
@@ -114,3 +113,30 @@ def test_a_crowd_does_not_teach_that_objects_are_background():
     new = row_of_objects(99, 1)
     [found] = counted_in(new, teaching)
     assert best_overlap(found, new.photo.boxes) > 0.7
+
+
+def test_suppression_is_the_plain_greedy_one():
+    random = np.random.default_rng(0)
+    corners = random.uniform(0, 30, (300, 2))
+    boxes, kept = np.column_stack([corners, corners + random.uniform(3, 12, (300, 2))]), []
+    for number, box in enumerate(boxes):
+        if best_overlap(box, boxes[kept]) < 0.4:
+            kept.append(number)
+    assert np.flatnonzero(unrivalled(boxes, 0.4)).tolist() == kept and len(kept) < 200
+
+
+def test_bands_change_nothing(monkeypatch):
+    teaching, new = [row_of_objects(seed, seed % 4) for seed in range(8)], row_of_objects(99, 3)
+    whole = counted_in(new, teaching)
+    monkeypatch.setattr(grids, "_PATCHES_PER_BAND", 50)
+    assert len(new.bands()) == 4 and counted_in(new, teaching) == whole
+
+
+def test_a_few_marks_teach_where_the_other_objects_are_unknown():
+    teaching, new = [row_of_objects(seed, 3) for seed in range(6)], row_of_objects(99, 3)
+    for row, grid in enumerate(teaching):
+        teaching[row] = grid._replace(
+            photo=replace(grid.photo, objects=(grid.photo.objects[row % 3],), partial=True)
+        )
+    found = counted_in(new, teaching)
+    assert len(found) == 3 and all(best_overlap(box, found) > 0.5 for box in new.photo.boxes)

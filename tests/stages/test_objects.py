@@ -169,7 +169,12 @@ def test_a_few_annotations_say_which_of_two_things_is_meant(run, rows, here):
 @pytest.mark.parametrize("options", ["--object red", "--annotations ../boxes.csv"])
 def test_one_class_needs_no_background(run, rows, here, options):
     said = run(f"train ../photos/red {NETWORK} {options} -o model.h5")
-    assert "Every photo shows red" in said.stderr and "only how often the object is noticed" in said.stdout
+    assert (
+        ("Every photo shows red" in said.stderr)
+        == ("Nothing is known" in said.stdout)
+        == ("object" in options)
+    )
+    assert "100%" not in said.stdout.split("\n")[0] and "Accuracy" not in said.stdout
     run("predict model.h5 ../new/both.png ../new/none.png --csv found.csv")
     assert [row["label"] for row in rows(here / "found.csv")] == ["red", "background"]
 
@@ -227,7 +232,7 @@ def test_a_box_that_missed_is_not_called_right(run, here):
     write_boxes(here / "wrong.csv", [("one.png", "blue", 0, 0, 12, 12)])
     run("predict ../boxes.h5 ../new/one.png --annotations wrong.csv --report report.html")
     page = (here / "report.html").read_text()
-    assert "box missed" in page and "✓ right" not in page
+    assert "✗ 1 missed, 1 false" in page and "✓ right" not in page
 
 
 def test_python_gets_the_objects_and_their_evidence(here):

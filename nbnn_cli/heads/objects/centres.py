@@ -30,7 +30,7 @@ _SAMPLES, _LANDMARKS = 6000, 900
 """Patches to learn from. Half of each are marked ones, if there are that many."""
 _BUMP, _LEAST_BUMP = 0.2, 0.35
 """The deviation of a bump: as a share of its object's sides, and at least, in patches."""
-_UNMARKED_PATCHES = 400
+_UNMARKED_PATCHES = 1200
 """In partly annotated photos, all the unmarked patches weigh as much as this many known ones."""
 _LIKELY = 0.25
 """Such a patch is left out of a second fit if the first gives it this share of the objects' mean heat."""

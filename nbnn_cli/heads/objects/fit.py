@@ -29,10 +29,8 @@ _FEWEST_MARKS = 6
 """With fewer, and photos of the class that have none, more is learned from what those have in common."""
 _HEAD_START = 0.15
 """Masks teach regions, whose areas are better, unless centres have a held-out AP50 that is higher by this."""
-_HELD_OUT_SHARE = 0.6
-"""The default threshold, as a share of the median strength of the marked objects while they were held out."""
-_FEW_MARKS = 5
-"""Where they had to be trained on, it is at most half, and a quarter for this many, whose like is rarer."""
+_WIDENING = 0.2
+"""Added to the log-odds of regions, since tracing their outlines takes a little from their area."""
 _DEFAULT_WEIGHT = 3
 """Against the threshold that makes the held-out count right, the default weighs as much as so many
 objects."""
@@ -124,8 +122,12 @@ def _from_marks(
     def foreground_of(training: tuple[bool, ...]) -> NDArray[np.float64]:
         return patches.fit(np.array(training))
 
-    def by_regions(training: NDArray[np.bool_]) -> Callable[[Grid], Candidates]:
+    def widened(training: NDArray[np.bool_]) -> NDArray[np.float64]:
         foreground = foreground_of(tuple(training))
+        return np.append(foreground[:-1], foreground[-1] + _WIDENING)
+
+    def by_regions(training: NDArray[np.bool_]) -> Callable[[Grid], Candidates]:
+        foreground = widened(training)
         return lambda grid: regions(foreground_odds(foreground, grid).reshape(grid.shape))
 
     def by_centres(training: NDArray[np.bool_]) -> Callable[[Grid], Candidates]:
@@ -149,11 +151,13 @@ def _from_marks(
 
     found, checked = scanned(by_centres)
     has_centres = True
-    if patches.outlined:
+    if all(each.mask for grid in grids for each in grid.photo.objects_of(name)):
         rival = scanned(by_regions)
         if precision(rival[1]) + _HEAD_START > precision(checked):
             (found, checked), has_centres = rival, False
-    foreground, centres = foreground_of(tuple(every)), samples.fit(every) if has_centres else None
+    foreground, centres = (
+        (foreground_of(tuple(every)), samples.fit(every)) if has_centres else (widened(every), None)
+    )
 
     def calibrated(rows: NDArray[np.bool_]) -> Detector:
         return Detector(
@@ -173,14 +177,26 @@ def _usual_strength(checked: Sequence[_Checked]) -> float:
     return float(np.median(strengths)) if strengths else 0
 
 
+def _default_share(marks: int, is_fair: bool, has_counts: bool) -> float:
+    """The default threshold, as a share of the marked objects' median strength. It fits the tuning photos.
+
+    Objects that were trained on are stronger than new ones, and those held out from a few partial marks are
+    weaker. Both gaps close as the marks grow in number.
+    """
+    if not is_fair:
+        return 0.5 * marks / (marks + 5)
+    return 0.6 if has_counts else min(0.65 + 4 / max(marks, 1), 1.1)
+
+
 def _calibration(checked: Sequence[_Checked], is_fair: bool) -> tuple[NDArray[np.float64], float]:
     """`Detector.scoring` and `min_score`, at which as many objects are counted as there are."""
     marks = sum(len(each.boxes.true) for each in checked)
-    threshold = _usual_strength(checked) * (_HELD_OUT_SHARE if is_fair else marks / (marks + _FEW_MARKS) / 2)
     complete = [each for each in checked if each.complete and is_fair]
+    true = sum(len(each.boxes.true) for each in complete)
+    threshold = _usual_strength(checked) * _default_share(marks, is_fair, true > 0)
     strengths = np.concatenate([[], *(each.strengths for each in complete)])
     hits = np.concatenate([[], *(each.hits for each in complete)])
-    if true := sum(len(each.boxes.true) for each in complete):
+    if true:
         balanced = np.pad(np.sort(strengths)[::-1], (0, true + 1))[true - 1 : true + 1].mean()
         threshold = (true * balanced + _DEFAULT_WEIGHT * threshold) / (true + _DEFAULT_WEIGHT)
     threshold = max(threshold, _LEAST_THRESHOLD)

@@ -70,9 +70,6 @@ class ForegroundSamples:
         parts = [_sampled(grid, row, name, quotas[row], random) for row, grid in enumerate(grids)]
         self._sample = _Sample(*map(np.concatenate, zip(*parts, strict=True)))
         self._cues: Cues | None = None
-        marks = [each for grid in grids for each in grid.photo.objects_of(name)]
-        self.outlined = bool(marks) and all(each.mask for each in marks)
-        """Whether every annotated object has a mask."""
 
     def fit(self, training: NDArray[np.bool_]) -> NDArray[np.float64]:
         """The logistic regression on the photos that `training` marks."""
@@ -102,12 +99,6 @@ class ForegroundSamples:
         between = shares[on].sum() * shares[~on].sum() * np.sum((means[0] - means[1]) ** 2)
         weights = fit_logistic(centred, on, shares, _RIDGE * between + _TINY)
         weights[-1] -= weights[:-1] @ mean
-        known = ~np.array([grid.photo.partial for grid in self._grids])[owners] & (annotated | ~in_class)
-        if self.outlined and marked[known].any():  # Move the boundary to where the area comes out right.
-            odds, areas = log_odds(weights, tokens[known]), self._sample.shares[usable][known]
-            order = np.argsort(-odds)
-            last = np.searchsorted(np.cumsum(areas[order]), areas[marked[known]].sum() - _TINY)
-            weights[-1] -= odds[order][last : last + 2].mean()
         return weights
 
     def _first_guess(self, training: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
