@@ -20,6 +20,7 @@ from nbnn_cli.inputs.annotations.collection import annotated_album
 from nbnn_cli.model.object_classes import usual_sizes
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.scoring.localisation import localisations
+from nbnn_cli.stages.info import info
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.predictions import read_predictions
@@ -47,7 +48,7 @@ class Run:
             )
             scoring = PhotoSettings(labels="none", mask_classes=settings.get("mask_classes", ()))
             nbnn_cli.predict(model, tested, found, scoring, annotations=truth, counts=counts, cache=cache)
-            self.estimate = nbnn_cli.info(model)["training"]["estimate"]
+            self.estimate = info(model)["training"]["estimate"]
             self.counts = list(csv.DictReader(counts.read_text().splitlines()))
             with Reader(found) as reader:
                 self.axes, self.predictions = read_axes(reader), list(read_predictions(reader))

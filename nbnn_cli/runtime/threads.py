@@ -38,7 +38,7 @@ def threaded_map(
 ) -> Generator[Result, None, None]:
     """`map` on threads, in order. It runs only a little ahead, so memory does not grow with the input."""
     threads = thread_count(jobs)
-    pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "pool", pool))
+    pool: ThreadPoolExecutor = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "pool", pool))
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:

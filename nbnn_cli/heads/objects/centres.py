@@ -133,7 +133,7 @@ class CentreSamples:
 
         # Weighted sampling without replacement, in which the patches of small objects are likelier.
         odds = np.sqrt(np.where(targets.share, targets.share, targets.share.max() / 16)) * targets.marked
-        odds = np.where(targets.marked, 2 * odds / odds.sum(), 1 / max(np.sum(~targets.marked), 1))
+        odds = np.where(targets.marked, 2 * odds / odds.sum(), 1 / max(int(np.sum(~targets.marked)), 1))
         self._landmark_rows = np.argsort(random.exponential(size=len(odds)) / odds)[:_LANDMARKS]
         landmarks = inputs[self._landmark_rows].astype(np.float16)
         self._kernel = _kernel(inputs, landmarks.astype(np.float32))
