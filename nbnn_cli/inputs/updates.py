@@ -45,7 +45,7 @@ def find_added(
         group_by=settings.group_by or model.origin["group_by"],
         mask_object=model.origin["mask_object"],
         annotation_frame=model.origin.get("annotation_frame", settings.annotation_frame),
-        mask_classes=settings.mask_classes or _mask_classes(model, names),
+        mask_classes=settings.mask_classes or (_mask_classes(model, names) if annotations else ()),
     )
     album, files, inputs = annotated_album(
         sources, annotations, settings, starts, examples=model.index.photos

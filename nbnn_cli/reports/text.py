@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nbnn_cli.core.errors import counted, listed
+from nbnn_cli.core.photos import BACKGROUND
 from nbnn_cli.heads.record import count_sentences
 from nbnn_cli.model.learned import Learned
 from nbnn_cli.scoring.metrics import wilson_interval
@@ -100,9 +101,9 @@ def _printable(value: object) -> str:
 
 
 def _about_labels(scores: Mapping[str, Any], parts: Sequence[str]) -> list[str]:
-    """A detector's scores for whole photos. They are left out where every photo has the same label."""
+    """A detector's scores for whole photos. They are left out where no photo could fail and none did."""
     title = "The photos' labels, which say nothing of the counts and boxes:"
-    return [title, *parts] if len(scores["per_class"]) > 1 or scores["accuracy"] < 1 else []
+    return [title, *parts] if BACKGROUND in scores["per_class"] or scores["accuracy"] < 1 else []
 
 
 def _interval(correct: int, total: int) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.photos import BACKGROUND, Album, AnnotatedObject, Photo
-from nbnn_cli.core.settings import PhotoSettings
+from nbnn_cli.core.settings import PhotoSettings, require
 from nbnn_cli.inputs.albums import find_photos
 from nbnn_cli.inputs.annotations.catalogue import Catalogue, Entry, Format
 from nbnn_cli.inputs.annotations.checks import (
@@ -66,6 +66,9 @@ def annotate(
 ) -> AnnotatedAlbum:
     """`sources` are what `--annotations` names, and may be none. `examples` are a model's photos, if any."""
     if not sources:
+        require(
+            not (settings.partial or settings.mask_classes), "--partial and --mask-class need --annotations."
+        )
         return AnnotatedAlbum(album, [], {})
     catalogue, matches, readers = _open(album, sources, settings)
 
