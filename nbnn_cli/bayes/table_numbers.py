@@ -12,6 +12,9 @@ _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", 
 _UNIT = re.compile(r"^(-?)[$€£¥]\s?|\s?[%€]$")
 """What a spreadsheet's formats for money and percentages add to a number."""
 
+_DEBIT = re.compile(r"^(?:\((.*[.,]\d+)\)|(.*[.,]\d+)-)$")
+"""A negative amount as accountants write it: (1.50) or 1.50-."""
+
 _SPELLINGS = {
     name: (
         re.compile(
@@ -29,7 +32,7 @@ def number(cell: str, decimal: str) -> float:
     """The value of a cell whose decimal mark is a "point" or a "comma". NaN unless it is a finite number."""
     pattern, to_python = _SPELLINGS[decimal]
     cell = cell.strip().replace("\N{MINUS SIGN}", "-")
-    digits = _UNIT.sub(r"\1", cell)
+    digits = _UNIT.sub(r"\1", _DEBIT.sub(r"-\1\2", cell))
     value = float(digits.translate(to_python)) if pattern.fullmatch(digits) else math.nan
     value /= 100 if cell.endswith("%") else 1
     return value if math.isfinite(value) else math.nan

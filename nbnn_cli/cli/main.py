@@ -46,6 +46,9 @@ class _Program(click.Group):
             raise click.UsageError(str(error)) from error
         except NbnnError as error:
             raise click.ClickException(str(error)) from error
+        except UnicodeEncodeError as error:
+            problem = f"The locale's encoding, {error.encoding}, cannot spell {error.object[-200:]!r}."
+            raise click.ClickException(f"{problem} Set PYTHONUTF8=1 in the environment.") from error
         except MemoryError as error:
             command = self.commands[ctx.invoked_subcommand or ""]
             flags = {flag for option in command.params for flag in option.opts}

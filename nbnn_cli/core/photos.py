@@ -169,5 +169,14 @@ def clean_name(name: str) -> str:
     """A name as valid text in NFC. A byte that is not UTF-8 is spelt as in a URL."""
     if name.isascii():
         return name
-    text = re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) - 0xDC00:02X}", name)
-    return unicodedata.normalize("NFC", text)
+    return unicodedata.normalize("NFC", valid_text(name))
+
+
+def valid_text(name: str) -> str:
+    """Bytes that the locale left undecoded are read as UTF-8, or else spelt as in a URL."""
+    name = re.sub(
+        "[\udc80-\udcff]+",
+        lambda run: run[0].encode(errors="surrogateescape").decode(errors="surrogateescape"),
+        name,
+    )
+    return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) - 0xDC00:02X}", name)

@@ -133,7 +133,7 @@ def rows_with_own_distance(measured: Measured, name: object) -> list[int]:
     for names, cause in ((lacking & present, alone), (lacking - present, f"{name} has no photo of it")):
         if names:
             log.warning(
-                f"Nothing can be learned about {listed(sorted(names))}: {cause}. It will be predicted poorly."
+                f"Nothing can be learned about {listed(sorted(names))}: {cause}. It may be predicted poorly."
             )
     return rows
 

@@ -37,7 +37,10 @@ def labelled_rows(path: Path) -> list[tuple[Row, str]]:
     rows = rows_below(sheet, header, columns | {"path": photos})
     others = [at for at in range(len(header.cells)) if at != photos and at not in columns.values()]
     if "label" in columns or not rows:
-        return [(row, row["label"]) for row in rows]
+        # A column such as `label2` gives some photos a second label. If it gives all one, it is ignored.
+        more = [at for at in others if re.fullmatch(r"label\d", plain_name(header.cells[at]))]
+        more = [at for at in more if not all(row.at(at).strip() for row in rows)]
+        return [(row, ";".join(filter(str.strip, [row["label"], *map(row.at, more)]))) for row in rows]
     return list(zip(rows, _labels(path, rows, others), strict=True))
 
 

@@ -32,7 +32,8 @@ class ScientificTiff(ImageFile.ImageFile):
     format = "TIFF"
 
     def _open(self) -> None:
-        first, *others = TiffFile(self.fp).series  # type: ignore[arg-type]
+        series = TiffFile(self.fp).series  # type: ignore[arg-type]
+        first, *others = sorted(series, key=lambda each: each.keyframe.is_reduced)  # Previews go last.
         self._series = [first, *(each for each in others if each.shape == first.shape)]
         self._page, self._axes = first.keyframe, first.axes
         if self._axes == "QYX" and first.shape[2] <= _MOST_BANDS_LAST < first.shape[0]:
@@ -46,7 +47,9 @@ class ScientificTiff(ImageFile.ImageFile):
         self._count = first.size * len(self._series)
         planes = self._count // (size[0] * size[1])
         self.has_more_planes = planes != (1 if is_grey else 3)
-        self.is_plain = not (is_grey or self._is_rgb) or not (is_deep or self.has_more_planes)
+        self.is_plain = not (is_grey or self._is_rgb) or not (
+            is_deep or self.has_more_planes or first is not series[0]
+        )
         """Whether it is an ordinary picture, for Pillow to read."""
         self.is_deep_planar = is_deep and self._page.axes.startswith("S")
         """Pillow scrambles these."""

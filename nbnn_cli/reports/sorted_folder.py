@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nbnn_cli.core.errors import counted, listed
-from nbnn_cli.core.photos import UNREADABLE, Album, Photo
+from nbnn_cli.core.photos import UNREADABLE, Album, Photo, valid_text
 from nbnn_cli.core.predictions import UNLABELLED_FOLDERS
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.runtime.atomic import locked, move_into_place, scratch, short_name
@@ -71,7 +71,7 @@ def copy_sorted(photos: Iterable[Photo], classes: Iterable[str], home: Path, tar
         # A row whose name is taken again is about a copy that was deleted.
         reused = {Path(copy).name for copy in copies}
         rows = {copy: file for copy, file in originals.items() if Path(copy).name not in reused}
-        rows |= {copy: str(file) for copy, file in copies.items()}
+        rows |= {valid_text(copy): valid_text(str(file)) for copy, file in copies.items()}
         write_csv(target / _ORIGINALS, ["copy", "original"], sorted(rows.items()))
         with progress("Sorting", len(copies)) as bar:
             for copy, file in copies.items():
@@ -145,11 +145,14 @@ def _use_earlier_copies(
         held[digest].remove(copy)
         if copy.parent.name == name:
             continue
-        row, destination = f"{copy.parent.name}/{copy.name}", copy.parent.parent / name / copy.name
+        row, destination = (
+            valid_text(f"{copy.parent.name}/{copy.name}"),
+            copy.parent.parent / name / copy.name,
+        )
         if row in originals and not os.path.lexists(destination):
             destination.parent.mkdir(exist_ok=True)
             copy.rename(destination)
-            originals[f"{name}/{copy.name}"] = originals.pop(row)
+            originals[valid_text(f"{name}/{copy.name}")] = originals.pop(row)
             moved += 1
         else:
             stayed.append(row)

@@ -125,7 +125,10 @@ def _scan(source: Path, settings: ImportSettings) -> Source:
         raise NbnnError(
             f"{source} holds no descriptor file ({settings.format or listed(IMPORT_FORMATS, 9)})."
             + f" It has {listed(ignored, 3)}." * bool(ignored)
-            + (advice or " Check the folder. For photos, use `nbnn extract`.")
+            + (
+                advice
+                or " Give each photo a file, as `numpy.save` writes it. For photos, use `nbnn extract`."
+            )
         )
     if ignored:
         log.info(f"Ignored {counted(len(ignored), 'other file')} in {source}: {listed(ignored, 3)}.{advice}")

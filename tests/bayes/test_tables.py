@@ -39,6 +39,7 @@ def content(path, **settings):
         "Id,a,b,kind\n" + "".join(f"{number},{row}\n" for number, row in enumerate(ROWS.split(), 1)),
         'a,b,kind\n150%,-$2,rosé\n325%,"$1,200.00",007\n400 %,$0,007\n500%,$1,rosé\n',
         "C#a,b,cD#kind,mC#note\n" + ROWS.replace("\n", ",1\n"),
+        CLEAN.replace("-2", "(2.00)"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         f"```csv\n{CLEAN}```\n",
         CLEAN.replace("\n", "\r"),

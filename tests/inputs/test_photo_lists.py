@@ -229,6 +229,14 @@ def test_a_photo_is_never_guessed(saved, text, files, cause):
         listed_photos(saved, text, files)
 
 
+def test_a_second_label_in_its_own_column_is_an_error(saved):
+    saved("1.jpg"), saved("2.jpg")
+    with pytest.raises(NbnnError, match="line 3: 'sea;sunset' is several labels"):
+        find_photos(
+            [saved("list.csv", "path,label,label_2\n1.jpg,sea,\n2.jpg,sea,sunset\n")], PhotoSettings()
+        )
+
+
 def test_a_no_break_space_is_a_space(saved):
     saved("1.jpg"), saved("2.jpg")
     listing = saved("list.csv", "path,label\n1.jpg,red\xa0fox\n2.jpg,red fox\u200b\n")

@@ -87,3 +87,10 @@ def test_a_truncated_stack_is_unreadable(tmp_path, saved, share):
     content = (tmp_path / "a.tif").read_bytes()
     with pytest.raises(UnreadablePhoto):
         read_picture(saved("cut.tif", content[: int(len(content) * share)]), 320)
+
+
+def test_a_preview_before_the_picture_is_passed_over(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
+        tiff.write(RGB[::4, ::4], subfiletype=1)
+        tiff.write(RGB)
+    assert np.array_equal(read_picture(tmp_path / "a.tif", 320).pixels, RGB)

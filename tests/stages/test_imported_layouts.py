@@ -59,3 +59,9 @@ def test_pandas_numbering_is_no_descriptor(imported, index):
     header = "," * index + ",".join(map(str, range(20)))
     found = imported(lambda stem: np.savetxt(f"{stem}.csv", table, delimiter=",", header=header, comments=""))
     assert found == imported(lambda stem: np.save(stem, rows))
+
+
+def test_a_table_with_a_row_per_photo_is_refused(run):
+    values = ",".join(map(str, range(20)))
+    Path("all.csv").write_text(f",{values}\ncat/1.jpg,{values}\n")
+    assert "Save a file per photo" in run("import all.csv -o f.h5", code=1).stderr

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.inputs.descriptor_files.imported import LARGEST, SIFT_WIDTH, Imported, checked
+from nbnn_cli.inputs.descriptor_files.named_arrays import matrix_error
+from nbnn_cli.inputs.folders import is_photo
 from nbnn_cli.inputs.text import line_error, read_text
 
 _Line = tuple[int, str]
@@ -57,6 +59,8 @@ def read_rows(path: Path) -> Imported:
     Up to five numbers before a SIFT descriptor are its keypoint, which starts with x and y, as in VLFeat.
     """
     lines = [line for line in _lines(path) if not line[1].startswith("#")]
+    if any(map(is_photo, lines[-1][1].translate(_SEPARATORS).split())):
+        raise matrix_error(path)
     rows = [(number, _numbers(path, number, line.translate(_SEPARATORS))) for number, line in lines]
     width = len(rows[0][1])
     if rows[1:] and np.array_equal(rows[0][1], np.arange(width)):

@@ -104,8 +104,8 @@ def placed(imported: Imported, size: tuple[int, int] | None) -> Imported:
                 depth,
             )
         width = np.mean(np.divide(size, (columns, rows)))
-        grid = rows, columns
-        return replace(imported, xy=_centres(grid, size), scale=np.full(rows * columns, width), grid=grid)
+        shape = rows, columns
+        return replace(imported, xy=_centres(shape, size), scale=np.full(rows * columns, width), grid=shape)
     if imported.xy is None:
         return imported
     # The tool may have seen a resized copy. But a height and a width in the wrong order resize nothing.
