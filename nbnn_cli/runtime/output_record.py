@@ -50,6 +50,15 @@ class Record:
         """Record that `file` is about to get the bytes of `content`."""
         self._append(self._name(file), digest_of([layout, file_digest(content)]))
 
+    def sources(self, table: Path) -> list[Path]:
+        """The folders at which the paths in a table of photos start."""
+        *_, routes = "[]", *self._digests[self._name(table / "sources")]
+        return [(self._folder / route).resolve() for route in json.loads(routes)]
+
+    def set_sources(self, table: Path, routes: list[str]) -> None:
+        """`routes` lead from the table's folder to those folders."""
+        self._append(self._name(table / "sources"), json.dumps(routes))
+
     def stamp(self, file: Path) -> None:
         """Record a large file's size and time, which show that it is unedited without reading it."""
         if stamp := _stamp_of(file):

@@ -11,6 +11,7 @@ from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import WHOLE, AnswerSettings, DetectSettings, PhotoSettings, Shard, require
 from nbnn_cli.inputs.cache import facts_of
 from nbnn_cli.inputs.descriptions import listing_digest
+from nbnn_cli.inputs.table_names import remember_folders, unlisted
 from nbnn_cli.model.explanations import Explanation
 from nbnn_cli.model.predictor import Explainer, Predictor
 from nbnn_cli.model.searches import Searches
@@ -146,9 +147,12 @@ def predict(
             predictor = Predictor(trained, Searches(trained.index, index_memory, jobs), settings, answers)
             stored = settings_of(photo_settings, settings) | stored_answers(predictor.answers)
             inputs = source.inputs | {"model": reader.digest}
-            if only_new:
+            table = next(
+                (Path(each).resolve() for each in (csv, counts) if each and not is_stream(Path(each))), None
+            )
+            if only_new and table:
                 done = outputs.done(trained.head, predictor.answers)
-                new = [photo for photo in source.album.photos if photo.path not in done]
+                new = sorted(unlisted(table, source.album, done), key=lambda photo: photo.path)
                 log.info(
                     f"New to {csv or counts}: {len(new):,} of {counted(len(source.album.photos), 'photo')}."
                 )
@@ -165,6 +169,8 @@ def predict(
                 earlier=reader.header.history,
             )
             _run(predictor, source, header, outputs, then, jobs)
+            if table:
+                remember_folders(table, source.album, keep_earlier=only_new and bool(done))
     return next(iter(outputs.files), None)
 
 

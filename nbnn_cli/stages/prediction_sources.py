@@ -79,10 +79,12 @@ def from_features(model: TrainedModel, path: Path) -> Iterator[PredictionSource]
         source = FeaturesFile(reader)
         source.require_fit(model.index, source.photos)
         photos = for_objects(source.photos, model.axes.objects) if model.axes.objects else source.photos
-        rows = {photo.path: row for row, photo in enumerate(photos)}
+        rows = {photo.file or photo.path: row for row, photo in enumerate(photos)}
 
         def describe(some: Sequence[Photo]) -> list[tuple[Photo, Described]]:
-            return [(photo, source.of_photo(rows[photo.path], model.axes.kinds)) for photo in some]
+            return [
+                (photo, source.of_photo(rows[photo.file or photo.path], model.axes.kinds)) for photo in some
+            ]
 
         album = Album(Path(reader.header.folder), photos)
         yield PredictionSource(album, [], {"features": reader.digest}, describe)

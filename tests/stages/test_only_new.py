@@ -75,3 +75,18 @@ def test_a_kill_leaves_the_table_whole_and_a_correction_made_meanwhile_is_kept(t
     table.write_text(before.replace("00.png,dots", "00.png,corrected"))
     running.release().ends()
     assert [row["label"] for row in rows(table)] == ["corrected", *["dots"] * 9, "across", "upright"]
+
+
+def test_a_photo_of_another_folder_is_new_although_its_name_is_listed(run, staged):
+    def rows(folders):
+        run(f"predict @/model.h5 {folders} --csv labels.csv --only-new")
+        return [line.split(",")[:2] for line in Path("labels.csv").read_text().splitlines()[1:]]
+
+    for folder, label in (("pile", "dots"), ("days/2", "across"), ("copy", "dots")):
+        Path(folder).mkdir(parents=True)
+        shutil.copy(staged / f"photos/{label}/00.png", folder)
+    run(PREDICT)
+    for folders in ("days/2", "days/2", "pile days/2", "days", "copy", "pile"):
+        assert rows(folders) == [["00.png", "dots"], ["2/00.png", "across"]]
+    Path("pile").rename("moved")
+    assert len(rows("moved")) == 2
