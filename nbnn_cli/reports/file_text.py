@@ -61,7 +61,8 @@ def info_text(info: Mapping[str, Any], training: str) -> str:
     if info["kind"] == "cache":
         entries = f"{info['entries']:,}, of {counted(info['recipes'], 'recipe')}"
         size = f"{info['bytes'] / MEGABYTE:,.1f} MB"
-        return table([("Kind", "cache, safe to delete"), ("Entries", entries), ("Size", size)], left=2)
+        kind = "cache, in the subfolders nbnn-*, which are safe to delete"
+        return table([("Kind", kind), ("Entries", entries), ("Size", size)], left=2)
     identity = [
         ("Kind", info["kind"] + ("" if info["shard"] == "0/1" else f", shard {info['shard']}")),
         ("Made by", f"{info['software']}, format version {info['format_version']}"),

@@ -116,7 +116,8 @@ def test_info_gives_the_size(run):
     size = sum(entry.stat().st_size for entry in entries())
     expected = {"kind": "cache", "recipes": 2, "entries": 40, "bytes": size}
     assert json.loads(run("info cache --json").stdout) == expected
-    assert "40, of 2 recipes" in run("info cache").stdout
+    printed = run("info cache").stdout  # The folder itself may hold the user's photos too.
+    assert "40, of 2 recipes" in printed and "subfolders nbnn-*, which are safe to delete" in printed
 
 
 def test_a_cache_that_cannot_be_written_warns_once(run, staged):
