@@ -131,7 +131,10 @@ def accuracy_sentence(record: Record) -> str:
     if (estimate := record.estimate) is None:
         if record.after:
             return "--method paper gives no estimate. Score the model on photos kept aside."
-        return "Too few photos to hold any out, so there is no estimate and no probabilities."
+        return (
+            "Too few independent photos to hold any out, so there is no estimate and no probabilities. "
+            "A group, such as of copies, counts as one."
+        )
     low, high = estimate["accuracy_interval"]
     sentence = (
         f"Expect about {estimate['accuracy']:.0%} of new photos like these to get the right label "

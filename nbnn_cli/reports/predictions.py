@@ -64,7 +64,7 @@ def write_predictions_page(
         true_pen=TRUTH,
         heat=heat,
         counted=counted,
-        interval=wilson_interval,
+        interval=evaluation.scores.interval if evaluation else wilson_interval,
     )
 
 
@@ -76,7 +76,7 @@ def _true_boxes(prediction: Prediction) -> list[Outline]:
 def mean_class_interval(scores: Scores) -> tuple[float, float]:
     """The 95% interval of the mean rate: the classes' Wilson margins, added as independent errors are."""
     rates = np.array(list(scores.per_class.values()))
-    margins = np.array([wilson_interval(*each) for each in scores.counts.values()]) - rates[:, None]
+    margins = np.array([scores.interval(*each) for each in scores.counts.values()]) - rates[:, None]
     below, above = np.linalg.norm(margins, axis=0) / len(rates)
     return max(0.0, rates.mean() - below), min(1.0, rates.mean() + above)
 

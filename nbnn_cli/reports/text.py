@@ -47,7 +47,7 @@ def training_text(learned: Learned, with_losses: bool = True) -> str:
         boxes = _boxes(estimate) if estimate.get("per_object") else ""
         parts += [boxes, *_about_labels(estimate, labels)] if "corloc" in estimate else labels
     if record.before and record.after and (with_losses or not record.estimate):
-        losses = ("Before (plain NBNN)", record.before), (f"After ({learned.settings.method})", record.after)
+        losses = ("Before (plain NBNN)", record.before), ("After learning", record.after)
         rows = [[title, f"{loss['hinge_loss']:.4f}", f"{loss['accuracy']:.1%}"] for title, loss in losses]
         parts.append(
             table([[f"Learned from {record.photos:,} photos", "Hinge loss", "Training accuracy"], *rows])
@@ -106,14 +106,14 @@ def _about_labels(scores: Mapping[str, Any], parts: Sequence[str]) -> list[str]:
     return [title, *parts] if BACKGROUND in scores["per_class"] or scores["accuracy"] < 1 else []
 
 
-def _interval(correct: int, total: int) -> str:
-    low, high = wilson_interval(correct, total)
-    return f"{low:.0%}-{high:.0%}"
+def _interval(scores: Mapping[str, Any], correct: int, total: int) -> str:
+    effect = scores.get("design_effect", 1)
+    return "{:.0%}-{:.0%}".format(*wilson_interval(correct / effect, total / effect))
 
 
 def _rates(scores: Mapping[str, Any]) -> str:
     correct, total = int(np.trace(scores["confusion"])), sum(scores["support"])
-    interval = _interval(correct, total)
+    interval = _interval(scores, correct, total)
     worst = min(scores["per_class"], key=scores["per_class"].get)
     title = "Training score" if scores.get("training_score") else "Accuracy"
     return "\n".join(
@@ -141,7 +141,7 @@ def _novelty(scores: Mapping[str, Any]) -> str:
 def _per_class(scores: Mapping[str, Any]) -> str:
     counts = zip(scores["classes"], np.diagonal(scores["confusion"]).tolist(), scores["support"], strict=True)
     rows = [
-        [name, total, f"{correct / total:.1%}", _interval(correct, total)]
+        [name, total, f"{correct / total:.1%}", _interval(scores, correct, total)]
         for name, correct, total in counts
         if total
     ]

@@ -46,7 +46,7 @@ def _write_page(path: Path, model: TrainedModel, estimate: Mapping[str, Any] | N
     record, photos = model.learned.record, model.index.photos
     rows = {photo.path: row for row, photo in enumerate(photos)}
     suspects = [*record.suspects, *(record.other_mistakes or ())]
-    scores = _scores(estimate) if estimate else None
+    scores = Scores.from_json(estimate) if estimate else None
     doubtful = {each["path"] for each in suspects}
     examples: dict[str, list[str]] = {name: [] for name in model.axes.classes}
     for photo in photos:
@@ -78,7 +78,7 @@ def _write_page(path: Path, model: TrainedModel, estimate: Mapping[str, Any] | N
         most_shown=_MOST_SHOWN,
         cell_numbers={},
         counted=counted,
-        interval=wilson_interval,
+        interval=scores.interval if scores else wilson_interval,
     )
 
 
@@ -106,10 +106,6 @@ def _objects_seen(model: TrainedModel) -> dict[str, list[tuple[str, str]]]:
             if model.thumbnails[row]
         ]
     return seen
-
-
-def _scores(estimate: Mapping[str, Any]) -> Scores:
-    return Scores(estimate["classes"], np.array(estimate["confusion"]), np.array(estimate["support"]))
 
 
 def _confusions(scores: Scores) -> list[tuple[str, str, int]]:

@@ -1,16 +1,17 @@
 """Predictions against the truth: everything that `evaluate` reports."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.errors import counted
+from nbnn_cli.core.photos import group_numbers
 from nbnn_cli.core.predictions import UNKNOWN, Prediction
 from nbnn_cli.scoring.localisation import Localisation, MaskOverlaps, localisations, object_rates, true_class
-from nbnn_cli.scoring.metrics import Scores, calibration_error
+from nbnn_cli.scoring.metrics import Scores, calibration_error, design_effect
 from nbnn_cli.scoring.novelty_metrics import novelty_scores
 
 
@@ -59,8 +60,9 @@ class Evaluation:
             label if each.status == UNKNOWN and label not in axes.classes else each.label
             for each, label in zip(scored, truth, strict=True)
         ]
+        effect = design_effect(group_numbers([each.photo for each in scored]))
         return cls(
-            Scores.from_labels(truth, answers, axes.classes),
+            replace(Scores.from_labels(truth, answers, axes.classes), design_effect=effect),
             len(predictions) - len(labelled),
             sorted(set(truth) - set(axes.classes)),
             sum(each.seen_in_training for each in labelled),

@@ -1,8 +1,8 @@
 """Classification rates, their confidence intervals, and calibration error."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +22,8 @@ class Scores:
     """(true class, predicted class)."""
     support: NDArray[np.int64]
     """Items per true class, including those with no prediction, which count as errors."""
+    design_effect: float = field(default=1.0, kw_only=True)
+    """How many items tell as much as one independent item: see `design_effect`."""
 
     @classmethod
     def from_numbers(cls, classes: Sequence[str], truth: NDArray[Any], predicted: NDArray[Any]) -> Self:
@@ -31,6 +33,11 @@ class Scores:
         cells = truth[answered].astype(np.int64) * size + predicted[answered]
         confusion = np.bincount(cells, minlength=size * size).reshape(size, size)
         return cls(list(classes), confusion, np.bincount(truth, minlength=size))
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> Self:
+        counts = np.array(values["confusion"]), np.array(values["support"])
+        return cls(values["classes"], *counts, design_effect=values.get("design_effect", 1.0))
 
     @classmethod
     def from_labels(cls, truth: Sequence[str], predicted: Sequence[str], known: Sequence[str] = ()) -> Self:
@@ -70,10 +77,14 @@ class Scores:
     def min_class_accuracy(self) -> float:
         return min(self.per_class.values())
 
+    def interval(self, correct: int, total: int) -> tuple[float, float]:
+        """The 95% interval of a rate among these items."""
+        return wilson_interval(correct / self.design_effect, total / self.design_effect)
+
     def as_json(self) -> dict[str, Any]:
         return {
             "accuracy": self.accuracy,
-            "accuracy_interval": wilson_interval(self.correct, self.total),
+            "accuracy_interval": self.interval(self.correct, self.total),
             "mean_class_accuracy": self.mean_class_accuracy,
             "min_class_accuracy": self.min_class_accuracy,
             "per_class": self.per_class,
@@ -81,10 +92,15 @@ class Scores:
             "confusion": self.confusion.tolist(),
             "support": self.support.tolist(),
             "no_prediction": self.total - int(self.confusion.sum()),
-        }
+        } | ({"design_effect": self.design_effect} if self.design_effect > 1 else {})
 
 
-def wilson_interval(correct: int, total: int) -> tuple[float, float]:
+def design_effect(groups: NDArray[Any]) -> float:
+    """Kish's design effect, if the items of a group are right or wrong together, as those of a burst are."""
+    return float(np.square(np.bincount(groups)).sum() / len(groups))
+
+
+def wilson_interval(correct: float, total: float) -> tuple[float, float]:
     """The 95% Wilson score interval of a rate, which stays sensible for few items and at 0 or 1."""
     spread = _Z_95**2
     centre = (correct + spread / 2) / (total + spread)

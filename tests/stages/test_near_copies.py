@@ -11,6 +11,7 @@ import pytest
 from PIL import ExifTags, Image
 from scipy.ndimage import gaussian_filter, rotate
 
+from nbnn_cli.scoring.metrics import wilson_interval
 from nbnn_cli.storage.training_photos import TrainingPhotos
 from tests.network.checkpoints import write_checkpoint
 from tests.photos import clouds, save
@@ -46,6 +47,15 @@ def test_augmented_copies_do_not_flatter_the_estimate(run, augmented):
     assert [len(each["paths"]) for each in record["duplicates"]] == [3] * 16
     run(f"train {augmented}/all --preset fast --no-group-copies -o model.h5")
     assert training(run)["estimate"]["accuracy"] > 0.9
+
+
+def test_the_interval_counts_a_set_of_copies_as_one_photo(run, augmented):
+    printed = run(f"train {augmented}/all --preset fast -o model.h5 --report page.html").stdout
+    estimate = training(run)["estimate"]
+    low, high = wilson_interval(estimate["accuracy"] * 16, 16)
+    assert estimate["accuracy_interval"] == pytest.approx([low, high])
+    assert f"between {low:.0%} and {high:.0%}" in printed and f"interval {low:.0%}-{high:.0%})" in printed
+    assert f"{low * 100:.0f}–{high:.0%}" in Path("page.html").read_text()
 
 
 def test_update_and_the_stages_give_train_s_numbers(run, augmented):

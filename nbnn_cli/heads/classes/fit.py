@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from nbnn_cli.learning.mix import COST
 from nbnn_cli.learning.paper import paper_weights, program_text
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.scoring.evaluation import Evaluation
-from nbnn_cli.scoring.metrics import Scores, calibration_error
+from nbnn_cli.scoring.metrics import Scores, calibration_error, design_effect
 from nbnn_cli.scoring.novelty_metrics import NOVELTY_KEYS
 
 Findings = dict[str, Any]
@@ -81,7 +82,8 @@ def held_out_findings(fit: Fit, examples: Examples, photos: Sequence[Photo]) -> 
     classes, truth, winners = examples.axes.classes, examples.truth[fit.rows], fit.held_out.argmin(axis=1)
     chances = probabilities(fit.held_out, fit.temperature)
     error = calibration_error(chances.max(axis=1), winners == truth)
-    evaluation = Evaluation(Scores.from_numbers(classes, truth, winners), calibration_error=error)
+    scores, effect = Scores.from_numbers(classes, truth, winners), design_effect(examples.groups[fit.rows])
+    evaluation = Evaluation(replace(scores, design_effect=effect), calibration_error=error)
     return {
         # Training photos are all of known classes, so they say nothing of strangers.
         "estimate": evaluation.as_json() | dict.fromkeys(NOVELTY_KEYS),
