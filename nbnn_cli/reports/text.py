@@ -63,7 +63,7 @@ def training_text(learned: Learned, with_losses: bool = True) -> str:
     parts.append(_findings("Possibly mislabelled", suspects))
     if record.other_mistakes:
         count = counted(len(record.other_mistakes), "other photo" if suspects else "photo")
-        parts.append(f"Held out, {count} got another class. The page of --report ranks all such labels.")
+        parts.append(f"Held out, {count} got another class. `nbnn train --report` ranks all such labels.")
     parts.append(_findings("Duplicates", copies))
     if record.copies_grouped:
         parts.append("Each set of duplicates was held out together, so none flatters the figures above.")

@@ -21,7 +21,7 @@ def test_every_held_out_mistake_is_listed(nbnn, visit, tmp_path):
     mistakes = sum(map(sum, confusion)) - sum(row[number] for number, row in enumerate(confusion))
     shown = visit(report).eval_on_selector_all(".suspect > figure", "all => all.map(each => each.title)")
     assert len(set(shown)) == mistakes > len(record["suspects"]) and shown[0] == "across/stray.png"
-    assert "The page of --report ranks" in printed
+    assert "`nbnn train --report` ranks" in printed
 
 
 def test_suspects_and_duplicates_are_pictures(nbnn, visit, tmp_path):
