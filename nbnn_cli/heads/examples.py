@@ -151,6 +151,10 @@ def require_windows(photos: Sequence[Photo], objects: Collection[str], source: o
             "windows need. Give --annotations, and if its masks count as empty, set --mask-object. To find "
             f"objects from their labels alone, {way_out}."
         )
+    if any(photo.partial for photo in photos):
+        raise NbnnError(
+            f"The paper's windows take all that is unmarked for background. For --partial, {way_out}."
+        )
     if objects and len(class_names(photos)) < 2:
         raise NbnnError(
             f"{source} has only photos of {listed(objects)}, and the paper's windows need some without it. "

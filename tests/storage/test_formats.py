@@ -27,6 +27,11 @@ NOT_IN_THE_SAMPLES = {
     "weights/probe",
     "points/N/vectors",
     *(f"weights/detectors/N/{name}" for name in ("cover", "presence", "quality", "least_quality")),
+    *(f"weights/detectors/N/{name}" for name in ("scoring", "min_score", "centres/size", "centres/mean")),
+    *(
+        f"weights/detectors/N/centres/{name}"
+        for name in ("components", "landmarks", "coefficients", "intercepts")
+    ),
     *(f"weights/detectors/N/voter/{name}" for name in ("centre", "examples", "coefficients", "mean")),
 }
 """The samples are made without a network or --peaks, and none has a single class."""
