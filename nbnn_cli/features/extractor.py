@@ -76,8 +76,10 @@ class Extractor:
             name = kind.name.removesuffix("-global")
             if name not in DESCRIBERS or kind.recipe.get("sampling") == "imported":
                 raise NbnnError(
-                    f"The {kind.name} descriptors of {source} were imported, so nbnn cannot make them again. "
-                    "Describe the photos with the same tool, and use `nbnn import`."
+                    f"The descriptors of {source} were imported, so nbnn cannot make them. Use `nbnn "
+                    f"import` as "
+                    "before. `predict` takes that file. To add photos, `merge` it with the first, and "
+                    "`train`."
                 )
             recipe = {key: value for key, value in kind.recipe.items() if key in names}
             is_recipe_one = name == NETWORK and kind.version == 1
