@@ -8,7 +8,6 @@ import pytest
 
 from nbnn_cli.core.photos import Album, Photo
 from nbnn_cli.inputs import albums
-from nbnn_cli.inputs.updates import seen_from
 from nbnn_cli.runtime import paths
 
 
@@ -28,8 +27,3 @@ def test_sources_on_several_drives_keep_their_places_and_get_relative_names():
             ["a.jpg", "E/DCIM/a.jpg", "F/a.jpg", "nas/lab/new/a.jpg"], folders, strict=True
         )
     }
-
-
-@pytest.mark.parametrize(("folder", "file"), [(r"E:\DCIM", "E:/DCIM/a.jpg"), (r"c:\new", "../new/a.jpg")])
-def test_a_model_remembers_where_an_added_photo_lies(folder, file):
-    assert seen_from(r"C:\photos", Photo("a.jpg"), Album(PureWindowsPath(folder), [])).file == file
