@@ -15,7 +15,7 @@ from nbnn_cli.inputs.labels import is_no_label, several_labels, warn_of_placehol
 from nbnn_cli.inputs.list_columns import labelled_rows
 from nbnn_cli.inputs.list_paths import PathFinder
 from nbnn_cli.inputs.part_folders import PART_COLUMNS
-from nbnn_cli.inputs.stamps import Stamp, content_of, stamp_position
+from nbnn_cli.inputs.stamps import Stamp, checksum, replaced_names, stamp_position
 from nbnn_cli.inputs.text import line_error
 from nbnn_cli.runtime.paths import common_folder, path_from
 from nbnn_cli.runtime.progress import log
@@ -109,7 +109,7 @@ def read_photo_list(path: Path, starts: Sequence[Path], settings: PhotoSettings)
 
 def _sifted(path: Path, entries: Sequence[Entry], use_guesses: bool) -> list[Entry]:
     """A guess gives way to another row about the same photo. Alone, it is a label only if wanted."""
-    others = [entry for entry in entries if entry.row["source"].casefold() != MODEL]
+    others = _without_guesses(path, entries)
     taken = {entry.place for entry in others}
     guesses = [entry for entry in entries if entry.place not in taken]
     if guesses and not use_guesses:
@@ -117,24 +117,33 @@ def _sifted(path: Path, entries: Sequence[Entry], use_guesses: bool) -> list[Ent
             f"{path} has {counted(len(guesses), 'guess', 'guesses')}, whose source is {MODEL}. "
             "A guess is no label, unless train or update is given --use-guesses."
         )
-        if edited := _edited_guesses(guesses):
-            log.warning(
-                f"{path} has {counted(len(edited), 'edited guess', 'edited guesses')}: {listed(edited, 3)}. "
-                f"To use them as labels, set their source to {USER}, or open the file with `nbnn label`."
-            )
     return others + [entry if use_guesses else entry._replace(label="") for entry in guesses]
 
 
-def _edited_guesses(guesses: Sequence[Entry]) -> list[str]:
-    """The paths of those whose label is not the guess that `nbnn label` wrote."""
-    if (position := stamp_position(guesses[0].row.header)) is None:
-        return []
-    stamped = ((entry, Stamp.parse(entry.row.at(position), entry.row.exact("path"))) for entry in guesses)
-    return [
-        entry.row["path"]
-        for entry, stamp in stamped
-        if stamp and stamp.content[0] == MODEL[0] and stamp.content != content_of(entry.label, MODEL)
-    ]
+def _without_guesses(path: Path, entries: Sequence[Entry]) -> list[Entry]:
+    """By the rule of `nbnn label`: a corrected guess is a label, but not one whose class was only renamed."""
+    if not entries or (at := stamp_position(entries[0].row.header)) is None:
+        return [entry for entry in entries if entry.row["source"].casefold() != MODEL]
+    stamps = [Stamp.parse(entry.row.at(at).strip(), entry.row.exact("path")) for entry in entries]
+    stamped = [(stamp.content, entry.label) for entry, stamp in zip(entries, stamps, strict=True) if stamp]
+    renamed = replaced_names(stamped, {label for was, label in stamped if was[1:] == checksum(label)})
+    if renamed:
+        log.warning(
+            f"In {path}, a class's name was replaced throughout by {listed(map(repr, renamed.values()))}. "
+            "If a spreadsheet did that by itself, open the file with `nbnn label`, which puts the name right."
+        )
+    has_sources = any(entry.row["source"] for entry in entries)
+    others, corrected = [], []
+    for entry, stamp in zip(entries, stamps, strict=True):
+        guess = stamp.content[1:] if stamp and stamp.content[0] == MODEL[0] else None
+        if entry.row["source"].casefold() != MODEL and (has_sources or not guess):
+            others.append(entry)
+        elif guess and entry.label and guess != checksum(entry.label) and renamed.get(guess) != entry.label:
+            corrected.append(entry)
+    if names := [entry.row["path"] for entry in corrected]:
+        count = counted(len(names), "edited guess", "edited guesses")
+        log.warning(f"{path} has {count}: {listed(names, 3)}. An edited guess counts as your label.")
+    return others + corrected
 
 
 def _single_labels(path: Path, entries: Sequence[Entry], settings: PhotoSettings) -> list[Entry]:

@@ -7,7 +7,8 @@ spreadsheet's conversions nor Find and Replace change it.
 
 import re
 import zlib
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Self
 
 from nbnn_cli.inputs.columns import plain_name, position_of
@@ -37,6 +38,25 @@ class Stamp(NamedTuple):
 
 def stamp_position(header: Sequence[str]) -> int | None:
     return position_of(header, [plain_name(STAMP_COLUMN)])
+
+
+def replaced_names(rows: Iterable[tuple[str, str]], classes: Collection[str]) -> dict[str, str]:
+    """The new name of each class that no row has kept and most have changed alike, by the old one's checksum.
+
+    Each of `rows` is a row's earlier content and its present label. One row that moves to one of `classes` is
+    a correction, even if it was the only row of its class.
+    """
+    names: dict[str, Counter[str]] = defaultdict(Counter)
+    for earlier, label in rows:
+        if label and earlier[1:] != checksum(""):
+            names[earlier[1:]][label] += 1
+    replaced = {}
+    for old, counts in names.items():
+        [(new, count)] = counts.most_common(1)
+        is_gone = old not in map(checksum, counts)
+        if is_gone and 2 * count > counts.total() and (count > 1 or new not in classes):
+            replaced[old] = new
+    return replaced
 
 
 def content_of(label: str, source: str) -> str:

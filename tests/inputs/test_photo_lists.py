@@ -5,6 +5,7 @@ import pytest
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.albums import find_photos
+from nbnn_cli.inputs.stamps import Stamp, content_of
 from nbnn_cli.runtime.csv_files import write_csv
 
 
@@ -241,3 +242,23 @@ def test_a_no_break_space_is_a_space(saved):
     saved("1.jpg"), saved("2.jpg")
     listing = saved("list.csv", "path,label\n1.jpg,red\xa0fox\n2.jpg,red fox\u200b\n")
     assert [photo.label for photo in find_photos([listing], PhotoSettings()).photos] == ["red fox"] * 2
+
+
+@pytest.mark.parametrize("source_column", ["kept", "emptied", "deleted"])
+def test_a_corrected_guess_is_a_label_but_no_other_guess_is(saved, caplog, source_column):
+    rows = [  # The source, what `nbnn label` wrote, and what the spreadsheet saved.
+        ("user", "007", "7"),
+        ("model", "007", "7"),
+        ("model", "007", "cat"),
+        ("user", "cat", "cat"),
+        ("model", "cat", "cat"),
+        ("model", "cat", "dog"),
+    ]
+    lines = ["path,label,nbnn_stamp" + ("" if source_column == "deleted" else ",source")]
+    for number, (source, written, label) in enumerate(rows):
+        name = saved(f"{number}.jpg").name
+        cell = {"kept": f",{source}", "emptied": ",", "deleted": ""}[source_column]
+        lines.append(f"{name},{label},{Stamp(1, content_of(written, source)).text(name)}{cell}")
+    album = find_photos([saved("labels.csv", "\n".join(lines))], PhotoSettings())
+    assert [photo.label for photo in album.photos] == ["7", "", "cat", "cat", "", "dog"]
+    assert "replaced throughout by '7'" in caplog.text
