@@ -50,7 +50,7 @@ class Recorder:
         self.rows: list[NDArray[np.float32]] = []
 
     def tokens(self, pixels: NDArray[np.uint8], middle: bool = False) -> list[NDArray[np.float32]]:
-        layers = self._runner.tokens(pixels, middle)
+        layers = self._runner.tokens(pixels, [1 / 2] * middle)
         patches = pixels.shape[0] * pixels.shape[1] // self.patch_size**2
         self.rows.append(np.concatenate([layers[0][0], layers[0][-patches:].mean(axis=0)]))
         return layers

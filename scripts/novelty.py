@@ -20,8 +20,7 @@ from nbnn_cli.core.photos import Photo, group_numbers
 from nbnn_cli.core.predictions import UNKNOWN, Prediction
 from nbnn_cli.core.settings import AnswerSettings
 from nbnn_cli.features.extractor import Extractor
-from nbnn_cli.inputs.albums import find_photos
-from nbnn_cli.inputs.annotations.detectors import for_scoring
+from nbnn_cli.inputs.cache import open_cache
 from nbnn_cli.inputs.descriptions import describe
 from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.model.copies import group_copies
@@ -52,7 +51,8 @@ class Trials:
 
     def described(self, photos: Sequence[Photo], folder: Path) -> list[TrainingPhoto]:
         def work(some: Sequence[Photo]) -> list[TrainingPhoto]:
-            return describe(some, [each.location(folder) for each in some], self.extractor, strict=True)
+            files, cache = [each.location(folder) for each in some], open_cache(None, self.extractor)
+            return describe(some, files, self.extractor, strict=True, cache=cache)
 
         return [each for batch in threaded_map(work, slices(photos, 8), None) for each in batch]
 
@@ -144,19 +144,6 @@ class Trials:
         }
         return {name: roc_auc_score(strange, -each.max(axis=1)) for name, each in likeness.items()}
 
-    def tiles(self, data: Path, part: str, every: int = 1) -> tuple[list[TrainingPhoto], list[TrainingPhoto]]:
-        """The good tiles to train on, and one in `every` of the test tiles, with their masks."""
-        root, settings = data / "tiles" / part, api.PhotoSettings()
-        good, test = (find_photos([root / name], settings) for name in ("train", "test"))
-        test = for_scoring(test, [root / "ground_truth"], settings, [], None)[0]
-        return self.described(good.photos, good.folder), self.described(test.photos[::every], test.folder)
-
-    def flaws(self, good: Photos, test: Photos) -> dict[str, float]:
-        model, found = self.decided(good, test)
-        scores = Evaluation.of(found, model.axes, rejecting=True).as_json()
-        keys = "novelty_auroc", "pixel_auroc", "false_reject_rate", "false_accept_rate"
-        return {key: scores[key] for key in keys}
-
 
 def means_of(results: Sequence[dict[str, float]]) -> dict[str, float]:
     return {key: float(np.mean([each[key] for each in results])) for key in results[0]}
@@ -174,15 +161,6 @@ def stranger_rows(
                 f"{name}, {size}",
                 means_of([trials.withheld(photos, foreign, seed, size) for seed in range(seeds)]),
             )
-
-
-def flaw_rows(data: Path, part: str, preset: str, seeds: int) -> Iterator[tuple[str, dict[str, float]]]:
-    trials = Trials(api.Preset.named(preset, one_class=True))
-    good, test = trials.tiles(data, part)
-    for count in (4, 16):
-        draws = (np.random.default_rng(seed).permutation(len(good))[:count] for seed in range(seeds))
-        yield str(count), means_of([trials.flaws([good[row] for row in rows], test) for rows in draws])
-    yield str(len(good)), trials.flaws(good, test)
 
 
 def growth_rows(data: Path, preset: str) -> Iterator[tuple[str, dict[str, float]]]:
@@ -206,10 +184,10 @@ def growth_rows(data: Path, preset: str) -> Iterator[tuple[str, dict[str, float]
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, path_type=Path, resolve_path=True))
-@click.argument("tables", nargs=-1, type=click.Choice(["strangers", "flaws", "growth"]))
+@click.argument("tables", nargs=-1, type=click.Choice(["strangers", "growth"]))
 @click.option("--part", type=click.Choice(PARTS), default="report")
 @click.option("--preset", default="deep")
-@click.option("--seeds", default=10, help="Trials per row. Those with few good tiles take a third as many.")
+@click.option("--seeds", default=10, help="Trials per row.")
 @click.option(
     "--size",
     "sizes",
@@ -224,7 +202,6 @@ def main(
     logging.getLogger("nbnn").setLevel(logging.ERROR)
     makers = {
         "strangers": stranger_rows(data, part, preset, seeds, sizes),
-        "flaws": flaw_rows(data, part, preset, max(1, seeds // 3)),
         "growth": growth_rows(data, preset),
     }
     for title in tables or makers:

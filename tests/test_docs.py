@@ -29,6 +29,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
         "docs/cache.md",
         "docs/python.md",
         "docs/novelty.md",
+        "docs/defects.md",
     ],
 )
 def test_the_examples_run(page, nbnn, tmp_path, monkeypatch, capsys):

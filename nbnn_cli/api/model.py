@@ -23,6 +23,7 @@ from nbnn_cli.inputs.pictures import PhotoSource, read_picture
 from nbnn_cli.inputs.private_paths import are_far_apart, for_model
 from nbnn_cli.inputs.python_photos import name_of, photo_list, source_of
 from nbnn_cli.inputs.updates import changes_of, find_added
+from nbnn_cli.model.bad_examples import less_bad
 from nbnn_cli.model.explanations import Explanation
 from nbnn_cli.model.predictor import Predictor
 from nbnn_cli.model.searches import Searches
@@ -178,8 +179,8 @@ class Model:
         Returns:
             The new model. This one stays as it is.
         """
-        trained, every = self._trained, photo_list(images)
-        changes = changes_of(remove, remove_classes, rename)
+        trained, changes = less_bad(self._trained, changes_of(remove, remove_classes, rename))
+        every = photo_list(images)
         held, near = trained.held_digests(changes), [self._read.path.parent] if self._read else []
         if labels is None:
             require(
@@ -191,9 +192,9 @@ class Model:
         else:
             require(annotations is None, "`annotations` go with folders or lists, and not with `labels`.")
             photos = labelled_photos(every, labels)
-        added = described(
-            photos, every, self._extractor, self._jobs, bool(trained.thumbnails), held, self._cache
-        )
+        extractor = self._extractor.for_training(trained.axes.kinds)
+        cache = open_cache(self._cache_folder, extractor)
+        added = described(photos, every, extractor, self._jobs, bool(trained.thumbnails), held, cache)
         if labels is None:
             file = self._read.path if self._read else Path("model.h5")
             added = for_model(added, album.folder, are_far_apart(sources, album.folder), file)

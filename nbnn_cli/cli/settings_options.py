@@ -190,6 +190,9 @@ def extract_options(defaults: ExtractSettings | None) -> Decorator:
             "--deep-texture/--no-deep-texture",
             "Describe patches by the network's middle layer too, which shows surface defects.",
         ),
+        setting(
+            defaults, "turns", "--turns", "For a model of one class: parts may lie in any pose.", is_flag=True
+        ),
     )
 
 
@@ -321,6 +324,14 @@ answer_options = together(
     click.option("--sort", type=PATH, metavar="DIR", help="Copy each photo to DIR/LABEL/."),
 )
 ANSWER_OPTIONS = ("reject", "max_novelty", "min_probability", "top", "sort")
+
+bad_option = click.option(
+    "--bad",
+    type=PATH,
+    multiple=True,
+    metavar="PHOTOS",
+    help="For a model of one class: examples of defects, which set its threshold. Repeatable.",
+)
 
 seed_option = click.option("--seed", type=int, metavar="S", help="Of every random choice.  [default: 0]")
 

@@ -17,6 +17,7 @@ from nbnn_cli.cli.options import (
     settings_from,
 )
 from nbnn_cli.cli.settings_options import (
+    bad_option,
     extract_options,
     index_options,
     learn_options,
@@ -52,6 +53,7 @@ from nbnn_cli.core.settings import (
     is_flag=True,
     help="Keep the network out of the model, which then needs its checkpoint wherever it is used.",
 )
+@bad_option
 @json_option
 @report_option
 @photo_options(PhotoSettings())
@@ -85,7 +87,7 @@ def train(
     overrides = given(ExtractSettings, options) | given(IndexSettings, options)
     chosen = Preset.named(preset, for_detection=bool(options["annotations"]), **overrides)
     settings = settings_from(PhotoSettings, options), settings_from(LearnSettings, options)
-    names = "annotations", "photo_folders", "json", "report", "cache", "jobs"
+    names = "bad", "annotations", "photo_folders", "json", "report", "cache", "jobs"
     passed = {name: options[name] for name in names}
     passed |= {"thumbnails": thumbnails, "network_weights": not no_network_weights}
     show_training(train(photos, output, chosen, *settings, **passed), "model")

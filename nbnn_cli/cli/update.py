@@ -9,6 +9,7 @@ from nbnn_cli.cli.files import training_of
 from nbnn_cli.cli.options import PATH, cache_option, jobs_option, json_option, output_option, report_option
 from nbnn_cli.cli.settings_options import (
     annotations_option,
+    bad_option,
     deep_model_option,
     mask_class_option,
     partial_option,
@@ -37,6 +38,7 @@ def _renames(context: click.Context, option: click.Parameter, pairs: tuple[str, 
     "--remove-class", "remove_classes", multiple=True, metavar="NAME", help="With its photos. Repeatable."
 )
 @click.option("--rename", multiple=True, metavar="OLD=NEW", callback=_renames, help="A class. Repeatable.")
+@bad_option
 @photo_folders_option
 @use_guesses_option
 @annotations_option

@@ -81,6 +81,11 @@ class Axes:
         return len(self.sets) == 1
 
     @property
+    def map_side(self) -> int:
+        """The cells along each side of a map of novelty. Photos that are described in tiles need more."""
+        return 256 if any("patch_width" in kind.recipe for kind in self.kinds) else 64
+
+    @property
     def keeps_points(self) -> bool:
         """Whether deciding takes each patch's distances, and not only their sums."""
         return bool(self.objects) or self.one_class

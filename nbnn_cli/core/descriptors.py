@@ -19,6 +19,9 @@ so distances do not depend on the order in which BLAS adds."""
 
 _UNITS = {"uint8": BYTE_UNIT, "int8": SIGNED_BYTE_UNIT, "float16": FLOAT_STEPS}
 
+AREAS = "-areas"
+"""Ends the name of a kind that describes wide areas of a photo, and not single patches."""
+
 NETWORK_ORIGIN = ("deep_model", "revision", "weights", "weights_reordered")
 """The keys of a recipe that say which network made it. They may differ where the network is the same."""
 
@@ -68,6 +71,16 @@ class DescriptorKind:
         return self.recipe.get("searched_as", self.dtype)
 
     @property
+    def describer(self) -> str:
+        """The name that `--descriptor` takes for it."""
+        return self.name.removesuffix("-global").removesuffix(AREAS)
+
+    @property
+    def has_turns(self) -> bool:
+        """Whether each photo's patches are joined by those of its turned views."""
+        return bool(self.recipe.get("turns"))
+
+    @property
     def is_tokens(self) -> bool:
         """Whether it comes from a neural network: ours, or one whose output was imported."""
         return "deep_model" in self.recipe or bool(self.recipe.get("tokens"))
@@ -80,7 +93,7 @@ class DescriptorKind:
     @property
     def is_placed(self) -> bool:
         """Whether --position applies to it."""
-        return not (self.whole_image or self.recipe.get("anywhere"))
+        return not (self.whole_image or self.has_turns or self.recipe.get("anywhere"))
 
     @property
     def unit(self) -> int:
@@ -104,7 +117,8 @@ class DescriptorKind:
         )
         ignored = NETWORK_ORIGIN if _same_network(ours, theirs) else set(NETWORK_ORIGIN) - {"weights"}
         # How imported descriptors are searched and learned from is the index's choice. But a grid needs one.
-        ignored = {*ignored, "searched_as", "tokens", *(() if "grid" in ours else ("grid",))}
+        # Only training photos are described in turned views.
+        ignored = {*ignored, "turns", "searched_as", "tokens", *(() if "grid" in ours else ("grid",))}
         for key in ours | theirs:
             if key not in ignored and ours.get(key) != theirs.get(key):
                 name = key.replace("_", " ")

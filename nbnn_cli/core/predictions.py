@@ -19,7 +19,6 @@ UNLABELLED_FOLDERS = {UNKNOWN: "_unknown", UNSURE: "_unsure", UNREADABLE: "_unre
 FLAW = "flaw"
 """What a model of one class counts."""
 
-MAP_SIDE = 64
 
 WHOLE_PHOTO = (0.0, 0.0, 1.0, 1.0)
 
@@ -85,7 +84,7 @@ class Prediction:
     """Higher is stranger: in standard deviations above the held-out training photos. None if the photo has no
     descriptors, or the model has not learned what is usual."""
     novelty_map: NDArray[np.float16] | None = None
-    """For a model of one class, (MAP_SIDE, MAP_SIDE), stretched over the photo: the novelty of each place."""
+    """For a model of one class, a square of cells, stretched over the photo: the novelty of each place."""
     max_novelty: float = math.inf
     """The threshold in force. A photo whose novelty is above it has the status "unknown"."""
     counted_classes: tuple[str, ...] = ()

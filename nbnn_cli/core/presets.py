@@ -78,7 +78,7 @@ PRESETS = {
 # A flaw is small, and often one of texture.
 _FOR_ONE_CLASS = {
     "deep": Preset(
-        ExtractSettings(("dinov2",), max_side=392, deep_patches=784, deep_texture=True),
+        ExtractSettings(("dinov2",), max_side=392, deep_patches=729, deep_texture=True, deep_flaws=True),
         IndexSettings(backend="exact"),
     )
 }

@@ -116,6 +116,11 @@ class ExtractSettings:
     """The side of the squares of patches whose tokens are averaged into one descriptor."""
     deep_texture: bool = False
     """Add the middle layer's token to each patch's, for what is seen as well as what it means."""
+    deep_flaws: bool = False
+    """Describe for finding flaws. The texture is then that of two earlier layers, a photo that takes one pass
+    also gets descriptors of wide areas, and an index of one class is whitened."""
+    turns: bool = False
+    """Add the patches of turned views to each photo's own, for a model of one class."""
     patch_width: float | None = None
     """In the full-size photo's pixels. With it, the network sees every photo at that zoom, in tiles, and not
     in one pass of `deep_patches`. Training sets it from the objects' size."""

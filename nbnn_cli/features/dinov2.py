@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from nbnn_cli.core.descriptors import Described, DescriptorKind, stored_vectors, unit_rows
+from nbnn_cli.core.descriptors import AREAS, Described, DescriptorKind, Patches, stored_vectors, unit_rows
 from nbnn_cli.core.settings import ExtractSettings
 from nbnn_cli.features.canvas import Canvas
 from nbnn_cli.features.tiles import Span, grid_of, tiles_of, zoomed_grid
@@ -23,6 +23,11 @@ from nbnn_cli.network.loading import Network
 from nbnn_cli.runtime.threads import shared_map
 
 _POOL_SHARPNESS = 30.0
+
+# For flaws, as chosen on the tuning tiles and solar cells. The later of the two depths shows a grain best.
+_FLAW_DEPTHS = 1 / 3, 2 / 3
+_AREA_PATCHES = 3
+"""The spacing of areas, and the standard deviation of the Gaussian that averages their tokens."""
 
 
 def _pooled(squares: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -36,11 +41,28 @@ def _pooled(squares: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.einsum("rpcq,rpcqd->rcd", weights, tokens)
 
 
+def _areas(tokens: NDArray[np.float32], canvas: Canvas) -> Patches:
+    """Local means of a grid of tokens. A wide flaw of another grain shows in them, and in no single patch."""
+
+    def weights(patches: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        count = max(1, round(patches / _AREA_PATCHES))
+        centres = (np.arange(count) + 0.5) / count
+        return np.exp(
+            -0.5 * ((centres[:, None] * patches - np.arange(patches) - 0.5) / _AREA_PATCHES) ** 2
+        ), centres
+
+    (down, y), (across, x) = map(weights, tokens.shape[:2])
+    means = unit_rows(across @ np.tensordot(down, tokens, 1)).reshape(len(x) * len(y), -1)
+    xy = np.stack(np.meshgrid(x * canvas.width, y * canvas.height), -1).reshape(-1, 2)
+    return canvas.patches(stored_vectors(means, "float16"), xy, np.full(len(xy), canvas.width / len(x)))
+
+
 class Dinov2:
     def __init__(self, name: str, settings: ExtractSettings, network: Network) -> None:
         self._runner = network.runner
         self._pool = settings.deep_pool or 1
         self._texture = settings.deep_texture
+        self._depths = _FLAW_DEPTHS if settings.deep_flaws else (1 / 2,) * self._texture
         self._patches, self._patch_width = settings.network_patches, settings.patch_width
         recipe: dict[str, Any] = {"max_side": settings.max_side}
         if self._patches:
@@ -54,41 +76,50 @@ class Dinov2:
                 "deep_precision": network.precision,
                 "deep_texture": self._texture,
             }
-        recipe |= network.origin
+        recipe |= network.origin | ({"deep_flaws": True} if settings.deep_flaws else {})
         width, version = self._runner.width, 2 if self._patches else 1
         dtype = "int8" if network.precision == "int8" else "float16"
         self.kinds = [
             DescriptorKind(name, width, dtype, version, recipe=recipe),
             DescriptorKind(f"{name}-global", width, "float16", version, whole_image=True, recipe=recipe),
         ]
+        if settings.deep_flaws and not self._patch_width:
+            self.kinds.append(DescriptorKind(name + AREAS, width, "float16", version, recipe=recipe))
 
     def describe(self, canvases: list[Canvas]) -> list[Described]:
         return [self._described(canvas) for canvas in canvases]
 
     def _described(self, canvas: Canvas) -> Described:
+        areas: Described = {}
         if self._patch_width:
             grid, class_token = self._tiled(canvas, self._patch_width)
         else:
-            grid, class_token = self._tokens(self._resized(canvas))
+            grid, class_token, earlier = self._tokens(self._resized(canvas))
+            areas = {kind.name: _areas(earlier[-1], canvas) for kind in self.kinds[2:]}
         rows, columns, _ = grid.shape
         patch = np.array([canvas.width / columns, canvas.height / rows])
         xy = (np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1).reshape(-1, 2) + 0.5) * patch
-        local, whole = self.kinds
+        local, whole, *_ = self.kinds
         return {
             local.name: canvas.patches(grid.reshape(len(xy), -1), xy, np.full(len(xy), patch.mean())),
             whole.name: canvas.whole_patch(stored_vectors(unit_rows(class_token), whole.dtype)),
+            **areas,
         }
 
-    def _tokens(self, pixels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """One pass: the stored descriptors, of shape (rows, columns, width), and the class token."""
-        last, *middle = self._runner.tokens(pixels, self._texture)
-        tokens = unit_rows(last) + unit_rows(middle[0]) if middle else last
-        pool = self._pool
-        rows, columns = (side // (self._runner.patch_size * pool) for side in pixels.shape[:2])
+    def _tokens(self, pixels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], list[NDArray[Any]]]:
+        """One pass: the stored descriptors, the class token, and the earlier layers' tokens at norm 1.
+
+        Descriptors and tokens have the shape (rows, columns, width).
+        """
+        rows, columns = (side // self._runner.patch_size for side in pixels.shape[:2])
+        layers, pool = self._runner.tokens(pixels, self._depths), self._pool
         # The patch tokens come last: some models have register tokens after the class token.
-        squares = tokens[-rows * columns * pool**2 :].reshape(rows, pool, columns, pool, -1)
-        vectors = unit_rows((_pooled(squares) if pool > 1 else squares).reshape(rows, columns, -1))
-        return stored_vectors(vectors, self.kinds[0].dtype), last[0].copy()
+        last, *earlier = (each[-rows * columns :].reshape(rows, columns, -1) for each in layers)
+        earlier = list(map(unit_rows, earlier))
+        tokens = sum(earlier, unit_rows(last)) if self._texture else last
+        if pool > 1:
+            tokens = _pooled(tokens.reshape(rows // pool, pool, columns // pool, pool, -1))
+        return stored_vectors(unit_rows(tokens), self.kinds[0].dtype), layers[0][0].copy(), earlier
 
     def _tiled(self, canvas: Canvas, patch_width: float) -> tuple[NDArray[Any], NDArray[Any]]:
         """As `_tokens`, with the mean of the tiles' class tokens. Only one tile at a time is zoomed."""
@@ -106,7 +137,7 @@ class Dinov2:
             zoomed = part.resize(
                 size, Image.Resampling.BICUBIC, (*(near - (left, top)), *(far - (left, top)))
             )
-            tokens, class_token = self._tokens(np.asarray(zoomed))
+            tokens, class_token, _ = self._tokens(np.asarray(zoomed))
             grid[down.kept, across.kept] = tokens[down.kept_in_tile, across.kept_in_tile]
             return class_token
 

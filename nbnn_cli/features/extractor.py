@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Self
 
-from nbnn_cli.core.descriptors import NETWORK_ORIGIN, Decoder, Described, DescriptorKind
+from nbnn_cli.core.descriptors import NETWORK_ORIGIN, Decoder, Described, DescriptorKind, Patches
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.limits import MAX_NETWORK_PATCHES, MAX_NUMBER, MAX_PATCHES, MAX_WORKING_PIXELS
 from nbnn_cli.core.network_weights import NetworkWeights
@@ -51,6 +51,8 @@ class Extractor:
         self.kinds = [
             replace(kind, decoder=decoder) for _, describer in self._describers for kind in describer.kinds
         ]
+        if any(each.turns for each in settings):
+            self.kinds = _with_turns(self.kinds)
         self.max_side = max(
             *(MAX_NUMBER if each.patch_width else each.max_side for each in settings),
             *(side or 0 for side, _ in self._describers),
@@ -69,11 +71,12 @@ class Extractor:
         """The extractor that makes `kinds` again. `source` is where they are from, for messages.
 
         The network is `deep_model` if that is given, or else `held`, or else the one that the recipe names.
+        It makes no turned views: see `for_training`.
         """
-        names = {field.name for field in fields(ExtractSettings)}
+        names = {field.name for field in fields(ExtractSettings)} - {"turns"}
         settings, network = {}, None
         for kind in kinds:
-            name = kind.name.removesuffix("-global")
+            name = kind.describer
             if name not in DESCRIBERS or kind.recipe.get("sampling") == "imported":
                 raise NbnnError(
                     f"The descriptors of {source} were imported, so nbnn cannot make them. Use `nbnn "
@@ -93,6 +96,12 @@ class Extractor:
         """The same descriptors at another zoom."""
         settings = (replace(each, patch_width=patch_width) for each in self._settings)
         return type(self)(*settings, network=self._network, decoder=self.decoder)
+
+    def for_training(self, kinds: Sequence[DescriptorKind]) -> Self:
+        """For more training photos of a model with these kinds: with turned views, if its own had them."""
+        other = copy.copy(self)
+        other.kinds = _with_turns(self.kinds) if kinds[0].has_turns else self.kinds
+        return other
 
     def with_decoder(self, decoder: Decoder) -> Self:
         other = copy.copy(self)
@@ -126,6 +135,17 @@ class Extractor:
                     )
 
     def describe(self, pictures: Sequence[Picture]) -> list[Described]:
+        results = self._describe(pictures)
+        if self.kinds[0].has_turns:
+            from nbnn_cli.features.views import turned_views  # OpenCV is slow to import.
+
+            for result, picture in zip(results, pictures, strict=True):
+                for view in turned_views(picture):
+                    for name, patches in self._describe([view.picture])[0].items():
+                        result[name] = Patches.joined([result[name], view.in_photo(patches)])
+        return results
+
+    def _describe(self, pictures: Sequence[Picture]) -> list[Described]:
         sides = {side for side, _ in self._describers}
         canvases = {side: [Canvas(picture, side) for picture in pictures] for side in sides}
         results: list[Described] = [{} for _ in pictures]
@@ -133,6 +153,10 @@ class Extractor:
             for result, described in zip(results, describer.describe(canvases[side]), strict=True):
                 result |= described
         return results
+
+
+def _with_turns(kinds: Sequence[DescriptorKind]) -> list[DescriptorKind]:
+    return [replace(kind, recipe=kind.recipe | {"turns": True}) for kind in kinds]
 
 
 def _loaded(settings: ExtractSettings, model: str | None = None, revision: str | None = None) -> "Network":

@@ -22,6 +22,8 @@ _OBJECT_PATCHES = 2.5
 """In tiles, the usual object of the smallest class is this many patches wide."""
 _LEAST_OBJECT_PATCHES = 1.8
 """One pass will do for objects that are this many patches wide in it."""
+_FLAW_SHARE = 0.6
+"""A flaw need only stand out, and needs no box. So this share of an object's zoom will do for it."""
 _LEAST_PATCH_WIDTH = 3.5
 """In pixels. That enlarges a photo four times, and more would show nothing new."""
 _TILE_COST = 0.8
@@ -35,12 +37,17 @@ def at_scale(settings: ExtractSettings, album: Album, object_size: float | None)
     if NETWORK not in settings.descriptors or not (object_size or sizes) or not (photos := _sized(album)):
         return settings
     patches = settings.network_patches or 1
-    size, name = (object_size, "the objects") if object_size else min((sizes[each], each) for each in sizes)
+    size, name = (
+        (object_size, "the flaws" if settings.deep_flaws else "the objects")
+        if object_size
+        else min((sizes[each], each) for each in sizes)
+    )
+    share = _FLAW_SHARE if settings.deep_flaws else 1
     said = f"Scale: about {size:.0f} pixels for {name}"
-    if _width_in_patches(photos, patches, object_size) >= _LEAST_OBJECT_PATCHES:
+    if _width_in_patches(photos, patches, object_size) >= share * _LEAST_OBJECT_PATCHES:
         log.info(f"{said}, so each photo is described in one pass.")
         return settings
-    patch_width = max(round(size / _OBJECT_PATCHES, 1), _LEAST_PATCH_WIDTH)
+    patch_width = max(round(size / _OBJECT_PATCHES / share, 1), _LEAST_PATCH_WIDTH)
     largest = max(photos, key=lambda photo: photo.width * photo.height)
     require_few_tiles(largest.width, largest.height, patch_width, largest.path)
     tiles = tiles_of(*zoomed_grid(largest.width, largest.height, patch_width))
@@ -56,6 +63,14 @@ def rescaled(extractor: Extractor, model: TrainedModel, object_size: float) -> E
     """The model's extractor, zoomed so that objects of this size look as large as they did in training."""
     axes, patches = model.axes, _OBJECT_PATCHES
     recipe = {} if axes.token_channel is None else axes.kind_of(axes.channels[axes.token_channel]).recipe
+    if axes.one_class:
+        recipe, patches = axes.kinds[0].recipe, patches * _FLAW_SHARE
+        require(
+            "patch_width" in recipe,
+            f"{model.index.name} sees each photo in one pass, at any size, so leave out --object-size. To "
+            f"find "
+            "smaller flaws, give it to `nbnn train`.",
+        )
     if "patch_width" not in recipe:
         known = model.origin.get("object_size")
         require(

@@ -40,12 +40,20 @@ class TrainingTask(NamedTuple):
         if objects := {known_class("--object", each, classes, name) for each in self.objects}:
             classes = sorted({each if each in objects else BACKGROUND for each in classes})
             classes = classes if len(classes) > 1 else sorted([*classes, BACKGROUND])
+        require(
+            self.is_one_class or not self.preset.extract.turns,
+            f"--turns is for models of one class, and {name} has {listed(classes)}. Train without it.",
+        )
         require_priors(settings.priors, classes)
 
     def scaled(self, preset: Preset) -> Preset:
         """A preset at the zoom that suits the objects, unless an option has asked for one pass."""
         asked = preset.asked.keys() & {"deep_patches", "deep_pool", "max_side", "patch_width"}
-        if not self.objects or asked or (not preset.name and preset.extract.deep_patches):
+        if (
+            not (self.objects or self.is_one_class)
+            or asked
+            or (not preset.name and preset.extract.deep_patches)
+        ):
             return preset
         extract = at_scale(preset.extract, self.album, self.object_size)
         texture = preset.asked.get("deep_texture", extract.deep_texture)
@@ -77,8 +85,9 @@ def training_task(
     has_loose = not all(photo.label for photo in album.photos) and any(source.is_dir() for source in sources)
     is_one_class = len(class_names(album.photos)) == 1 and not named and not has_loose
     require(
-        bool(named) or not settings.object_size,
-        "--object-size is for finding objects. Give --annotations or --object CLASS too, or leave it out.",
+        bool(named) or is_one_class or not settings.object_size,
+        "--object-size is for finding objects, or flaws with one class. Give --annotations or --object "
+        "CLASS too, or leave it out.",
     )
     preset = preset.for_one_class() if is_one_class else preset
     return TrainingTask(album, preset, named, is_one_class, {}, settings.object_size)

@@ -141,6 +141,10 @@ def plan_index(
         require_classes(classes, source)
     require_few_channels(sum(not kind.whole_image for kind in kinds), settings)
     axes = _axes(list(usable.values()), tuple(kinds), settings, source)
+    require(
+        axes.one_class or not kinds[0].has_turns,
+        f"--turns is for models of one class, and {source} has {listed(axes.classes)}. Train without it.",
+    )
     taken = usable if axes.token_channel is not None else _annotated(usable, axes, source)
     rows, photos = list(taken), [replace(each, label=axes.class_of(each.label)) for each in taken.values()]
     require_sizes(photos, axes, source)

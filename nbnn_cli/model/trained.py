@@ -18,6 +18,7 @@ from nbnn_cli.core.photos import BACKGROUND, Photo, class_names
 from nbnn_cli.core.settings import IndexSettings, LearnSettings
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.heads.base import Head, TrainingSet
+from nbnn_cli.model.bad_examples import with_bad
 from nbnn_cli.model.changes import Changes, Entry, TrainingPhoto, kept_priors, merged, with_all_patches
 from nbnn_cli.model.classes import require_priors
 from nbnn_cli.model.copies import Sketcher, duplicates
@@ -70,6 +71,8 @@ class TrainedModel:
     """A small JPEG file per photo of the index, or none at all."""
     network: NetworkWeights | None = None
     """Without it, a network is read from its checkpoint."""
+    bad: Sequence[TrainingPhoto] = ()
+    """The examples of defects that set the threshold of a model of one class."""
 
     @classmethod
     def joined(
@@ -130,7 +133,7 @@ class TrainedModel:
             model = replace(
                 model, learned=replace(model.learned, record=replace(model.learned.record, thinned=True))
             )
-        return replace(model, network=self.network)
+        return with_bad(replace(model, network=self.network), self.bad, work.jobs)
 
     @classmethod
     def _fitted(

@@ -8,6 +8,7 @@ their step, and no step depends on another photo.
 """
 
 import itertools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,13 +36,13 @@ class Model(NamedTuple):
     """The matrices that the graph names. ONNX Runtime takes them directly, which saves two copies."""
 
 
-def layers_model(weights: NetworkWeights) -> Model:
-    """From `patches` and `places` to the tokens after the last layer, and after the middle one."""
+def layers_model(weights: NetworkWeights, outputs: Sequence[int]) -> Model:
+    """From `patches` and `places` to the tokens after each of these numbers of layers."""
     graph, layers = _Graph(weights), weights.architecture.layers
     patches = graph.node("Add", graph.float_product("patches", "patch"), "places")
     start = graph.node("Unsqueeze", graph.node("Concat", weights.arrays["prefix"], patches, axis=0), [0])
     states = list(itertools.accumulate(range(layers), graph.layer, initial=start))
-    return graph.model({"patches": 2, "places": 2}, [states[layers], states[layers // 2]])
+    return graph.model({"patches": 2, "places": 2}, [states[each] for each in outputs])
 
 
 def output_model(weights: NetworkWeights) -> Model:

@@ -1,5 +1,6 @@
 """A network ready to run: from its checkpoint, or from the weights that a model file holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -22,8 +23,8 @@ class Runner(Protocol):
     patch_size: int
     width: int
 
-    def tokens(self, pixels: NDArray[np.uint8], middle: bool = False) -> list[NDArray[np.float32]]:
-        """The last layer's tokens and, if asked, the middle layer's, each through the final norm.
+    def tokens(self, pixels: NDArray[np.uint8], depths: Sequence[float] = ()) -> list[NDArray[np.float32]]:
+        """The last layer's tokens and those at some of `runner.DEPTHS`, each through the final norm.
 
         The rows are the class token, any registers, and the patches in reading order. The sides of `pixels`
         must be whole patches. Several threads may call this at once.

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Sequence
 
 import numpy as np
 import onnxruntime
@@ -16,6 +17,9 @@ _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 _GRIDS_KEPT = 16
+
+DEPTHS = 1 / 3, 1 / 2, 2 / 3
+"""Where tokens can be taken before the last layer, as shares of the layers."""
 
 # The package sets this variable on import. ONNX Runtime's older Windows back end ignores it, and so does
 # a runtime that the host program loaded first.
@@ -38,20 +42,27 @@ class OnnxRunner:
     def __init__(self, weights: NetworkWeights) -> None:
         architecture = weights.architecture
         self.patch_size, self.width = architecture.patch_size, architecture.width
-        self._layers, self._output = _session(layers_model(weights)), _session(output_model(weights))
+        self._layer_at = {depth: int(depth * architecture.layers) for depth in (*DEPTHS, 1)}
+        self._taken = sorted(set(self._layer_at.values()))
+        self._layers, self._output = (
+            _session(layers_model(weights, self._taken)),
+            _session(output_model(weights)),
+        )
         self._places = functools.lru_cache(_GRIDS_KEPT)(
             functools.partial(
                 resized_positions, weights.arrays["positions"], antialias=architecture.antialias
             )
         )
 
-    def tokens(self, pixels: NDArray[np.uint8], middle: bool = False) -> list[NDArray[np.float32]]:
+    def tokens(self, pixels: NDArray[np.uint8], depths: Sequence[float] = ()) -> list[NDArray[np.float32]]:
         size = self.patch_size
         rows, columns = pixels.shape[0] // size, pixels.shape[1] // size
         patches = standardised(pixels).reshape(rows, size, columns, -1).swapaxes(1, 2)
         inputs = {"patches": patches.reshape(rows * columns, -1), "places": self._places(rows, columns)}
-        states = self._layers.run(None, inputs)
-        return [self._output.run(None, {"tokens": state})[0][0] for state in states[: 1 + middle]]
+        states = dict(zip(self._taken, self._layers.run(None, inputs), strict=True))
+        return [
+            self._output.run(None, {"tokens": states[self._layer_at[each]]})[0][0] for each in (1, *depths)
+        ]
 
 
 def _session(model: Model) -> onnxruntime.InferenceSession:

@@ -1,6 +1,7 @@
 """The network on transformers and PyTorch: for a GPU, and for networks that the graph does not cover."""
 
 import threading
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -37,11 +38,10 @@ class TorchRunner:
         self._device = device
         self._turn = threading.Lock()
 
-    def tokens(self, pixels: NDArray[np.uint8], middle: bool = False) -> list[NDArray[np.float32]]:
+    def tokens(self, pixels: NDArray[np.uint8], depths: Sequence[float] = ()) -> list[NDArray[np.float32]]:
         values = torch.from_numpy(standardised(pixels)).permute(2, 0, 1)[None]
         with self._turn, torch.inference_mode():
-            output = self._network(pixel_values=values.to(self._device), output_hidden_states=middle)
-            found = [output.last_hidden_state]
-            if middle:
-                found.append(self._norm(output.hidden_states[self._network.config.num_hidden_layers // 2]))
+            output = self._network(pixel_values=values.to(self._device), output_hidden_states=bool(depths))
+            layers = (int(depth * self._network.config.num_hidden_layers) for depth in depths)
+            found = [output.last_hidden_state, *(self._norm(output.hidden_states[each]) for each in layers)]
             return [tokens[0].cpu().numpy() for tokens in found]

@@ -13,6 +13,7 @@ import numpy as np
 from nbnn_cli.core.errors import counted
 from nbnn_cli.core.predictions import UNKNOWN, Prediction
 from nbnn_cli.core.segmentation import flaw_regions
+from nbnn_cli.heads.defects.head import DefectDetector
 from nbnn_cli.model.explanations import Explanation
 from nbnn_cli.reports import heat
 from nbnn_cli.reports.exhibits import Exhibit
@@ -62,6 +63,7 @@ class Inspection:
         """The rows of the plot, by their title and their colour's name."""
         head, rows, good = self.galleries.head, defaultdict(list), set(self.good)
         rows["Good, in training", "good"] = list(map(Dot, head.novelty.held_out if head.novelty else ()))
+        rows["Bad, in training", "bad"] = list(map(Dot, head.bad if isinstance(head, DefectDetector) else ()))
         for row in sorted(self.novelty, key=lambda row: (row not in good, self.galleries.truth[row])):
             truth = self.galleries.truth[row]
             key = ("Good", "good") if row in good else (truth, "bad") if truth else ("Inspected", "unknown")

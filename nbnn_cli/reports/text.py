@@ -88,7 +88,8 @@ def update_text(before: Learned, after: Learned) -> str:
         ["Estimate before", *figure(before.record.estimate)],
         ["Estimate after", *figure(after.record.estimate)],
     ]
-    return f"{table(rows, left=3)}\n\n{training_text(after, with_losses=False)}"
+    text = training_text(after, with_losses=False)
+    return f"{table(rows, left=3)}\n\n{text}" if before.record.estimate or after.record.estimate else text
 
 
 def headline(learned: Learned) -> str:

@@ -13,6 +13,8 @@ from nbnn_cli.search.vectors import NOT_FOUND, Vectors
 
 _WHOLE_PHOTOS = 6
 """Up to so many photos keep all their patches. Then the subset grows as the fourth root of their number."""
+_MOST_PER_PHOTO = 2048
+"""A photo in tiles or in turned views counts as having this many patches, since it repeats itself."""
 _LEAST = 2048
 """Fewer patches than this are not worth thinning."""
 _SPARE = 4
@@ -28,7 +30,8 @@ def covering_rows(patches: Vectors, owners: NDArray[np.int32], held: int = 0) ->
     subset before an update, which does not shrink: its photos would else be thinned again each time.
     """
     counts = np.unique(owners, return_counts=True)[1]
-    budget = max(_LEAST, held, round(counts.max(initial=0) * _WHOLE_PHOTOS**0.75 * len(counts) ** 0.25))
+    per_photo = min(counts.max(initial=0), _MOST_PER_PHOTO)
+    budget = max(_LEAST, held, round(per_photo * _WHOLE_PHOTOS**0.75 * len(counts) ** 0.25))
     if len(patches) <= budget:
         return np.arange(len(patches))
     odd = min(ODD_PATCHES + _SPARE, budget // 2 // len(counts))

@@ -54,7 +54,9 @@ def from_photos(
         album, annotations, settings, model.axes.objects, jobs, model.index.photos
     )
     extractor = model.extractor(deep_model)
-    if settings.object_size and (model.axes.token_channel is not None or not annotations):
+    if settings.object_size and (
+        model.axes.token_channel is not None or model.axes.one_class or not annotations
+    ):
         extractor = rescaled(extractor, model, settings.object_size)
     kept = open_cache(cache, extractor)
 

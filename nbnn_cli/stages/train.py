@@ -5,10 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from nbnn_cli.core.errors import listed
+from nbnn_cli.core.photos import class_names
 from nbnn_cli.core.presets import AUTO_PRESET, Preset
 from nbnn_cli.core.settings import LearnSettings, PhotoSettings, require
+from nbnn_cli.inputs.bad_examples import BadPhotos
 from nbnn_cli.inputs.private_paths import for_model
 from nbnn_cli.inputs.splits import warn_of_test_photos
+from nbnn_cli.model.bad_examples import require_one_class, with_bad
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.reports.training import write_findings
 from nbnn_cli.runtime.file_kinds import HTML, JSON
@@ -28,6 +31,7 @@ def train(
     photo_settings: PhotoSettings = PhotoSettings(),
     learn_settings: LearnSettings = LearnSettings(),
     *,
+    bad: AnyPath | Sequence[AnyPath] = (),
     annotations: AnyPath | Sequence[AnyPath] | None = None,
     photo_folders: AnyPath | Sequence[AnyPath] = (),
     thumbnails: bool = False,
@@ -47,6 +51,7 @@ def train(
         preset: A preset's name, or `Preset.named(name, **settings)` to change some of its settings.
         photo_settings: Which photos to take, and how they are grouped.
         learn_settings: The method, the priors and the folds.
+        bad: For a model of one class, folders, photos or CSV lists of defects. They set its threshold.
         annotations: Folders or files that say where the objects are. Unless the preset names `objects`,
             each annotated class is one.
         photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
@@ -75,7 +80,13 @@ def train(
         opened = from_photos(sources, marks, starts, chosen, photo_settings, learn_settings, jobs)
     with opened as source:
         source.task.check(learn_settings, sources)
-        check_outputs([(output, stored_kind("model")), (json, JSON), (report, HTML)], source.files)
+        if bad:
+            require(not source.task.objects, "--bad is for a model of one class, which finds no objects.")
+            require_one_class(class_names(source.task.album.photos), listed(sources))
+        defects = BadPhotos(as_paths(bad), starts)
+        check_outputs(
+            [(output, stored_kind("model")), (json, JSON), (report, HTML)], [*source.files, *defects.files]
+        )
         warn_of_test_photos(source.task.album.photos, listed(sources))
         checkpoints = Checkpoints(Path(output), source.inputs, jobs, cache)
         described, kinds, index_settings, origin, network = source.describe(checkpoints, thumbnails)
@@ -83,6 +94,9 @@ def train(
     described = for_model(described, source.task.album.folder, source.far_apart, Path(output))
     work = Work(listed(sources), jobs, checkpoints.search)
     model = TrainedModel.fit(described, kinds, index_settings, learn_settings, origin, work)
+    if bad:
+        extractor = replace(model, network=network).extractor()
+        model = with_bad(model, defects.described(extractor, photo_settings.strict, jobs), jobs)
     if thumbnails and not model.thumbnails:  # A features file has none.
         model = TrainingPhotos(model, [sources[0].parent]).with_all_thumbnails()
     write_model(

@@ -118,9 +118,7 @@ def from_features(path: Path, preset: Preset, settings: PhotoSettings) -> Iterat
 
 def network_at_hand(kinds: Sequence[DescriptorKind], source: Path) -> NetworkWeights | None:
     """The network that made the descriptors, for a model to hold. A model can be made without it."""
-    own = [
-        kind for kind in kinds if kind.name.removesuffix("-global") == NETWORK and "deep_model" in kind.recipe
-    ]
+    own = [kind for kind in kinds if kind.describer == NETWORK and "deep_model" in kind.recipe]
     try:
         extractor = Extractor.like(own, source) if own else None
     except NbnnError as error:

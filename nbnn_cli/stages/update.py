@@ -2,13 +2,16 @@
 
 import functools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from nbnn_cli.core.errors import counted, listed, none_readable
 from nbnn_cli.core.photos import UNREADABLE, Photo, class_names
 from nbnn_cli.core.settings import PhotoSettings, require
+from nbnn_cli.inputs.bad_examples import BadPhotos
 from nbnn_cli.inputs.private_paths import are_far_apart, for_model
 from nbnn_cli.inputs.updates import changes_of, find_added
+from nbnn_cli.model.bad_examples import less_bad, require_one_class
 from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.reports.training import write_findings
@@ -28,6 +31,7 @@ def update(
     photos: AnyPath | Sequence[AnyPath],
     output: AnyPath,
     *,
+    bad: AnyPath | Sequence[AnyPath] = (),
     remove: str | Sequence[str] = (),
     remove_classes: str | Sequence[str] = (),
     rename: Mapping[str, str] | None = None,
@@ -51,6 +55,7 @@ def update(
         model: A file from `train` or `update`.
         photos: Folders or CSV lists of labelled photos, or `[]`. One that is held takes its new label.
         output: The model file to write. It may be `model`, which is then replaced atomically.
+        bad: For a model of one class, folders, photos or CSV lists of defects. They set its threshold.
         remove: Photos to take out, by the names that they have in the model.
         remove_classes: Classes to take out, with their photos.
         rename: New names of classes, by their old ones.
@@ -78,7 +83,10 @@ def update(
     require(bool(sources) or not marks, "--annotations needs the photos that they belong to.")
     with Reader(Path(model), "model") as reader:
         before, header, version = loaded_model(reader), reader.header, ModelVersion.of(reader)
-    changes = changes_of(remove, remove_classes, rename)
+    before, changes = less_bad(before, changes_of(remove, remove_classes, rename))
+    if bad:
+        require_one_class(list(changes.class_names(before.index).values()), model)
+    defects = BadPhotos(as_paths(bad), as_paths(photo_folders))
     kept = changes.kept_photos(before.index).values()
     settings = PhotoSettings(
         use_guesses=use_guesses,
@@ -90,7 +98,12 @@ def update(
     album, annotation_files, inputs = find_added(
         before, changes, sources, settings, marks, as_paths(photo_folders)
     )
-    read = [*sources, *(photo.location(album.folder) for photo in album.photos), *annotation_files]
+    read = [
+        *sources,
+        *(photo.location(album.folder) for photo in album.photos),
+        *annotation_files,
+        *defects.files,
+    ]
     check_outputs([(json, JSON), (report, HTML)], [model])
     check_outputs([(output, stored_kind("model")), (json, JSON), (report, HTML)], read)
 
@@ -98,9 +111,13 @@ def update(
     checkpoints = Checkpoints(
         Path(output), inputs | {UPDATED_FROM: version.digest, "kept": digest_of(sorted(held))}, jobs, cache
     )
+    if bad:
+        before = replace(
+            before, bad=[*before.bad, *defects.described(before.extractor(deep_model), strict, jobs)]
+        )
     added: list[TrainingPhoto] = []
     if album.photos:
-        extractor = before.extractor(deep_model)
+        extractor = before.extractor(deep_model).for_training(before.axes.kinds)
         added = checkpoints.describe(album, extractor, strict, bool(before.thumbnails), held)
         if all(each.photo.status == UNREADABLE for each in added):
             raise none_readable(sources)

@@ -9,6 +9,7 @@ from nbnn_cli.runtime.atomic import scratch
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.threads import slices
 from nbnn_cli.storage.axes import put_axes
+from nbnn_cli.storage.bad_examples import put_bad, read_bad
 from nbnn_cli.storage.container import Header, Reader, filling, settings_of
 from nbnn_cli.storage.distances import DistancesFile, append_distances, begin_distances
 from nbnn_cli.storage.head import put_learned, read_learned
@@ -53,6 +54,8 @@ def _fill_model(path: Path, model: TrainedModel, inputs: Mapping[str, str], home
         put_learned(writer, model.learned)
         for images in slices(model.thumbnails, _PHOTOS_AT_ONCE):
             append_thumbnails(writer, images)
+        if model.bad:
+            put_bad(writer, axes.kinds, model.bad)
         if model.network:
             put_network(writer, model.network)
 
@@ -75,4 +78,5 @@ def loaded_model(reader: Reader) -> TrainedModel:
         index=replace(model.index, sets=dict(model.index.sets), photos=photos),
         measured=DistancesFile(reader).measured() if reader.has("distances") else None,
         thumbnails=list(model.thumbnails),
+        bad=read_bad(reader, model.axes.kinds),
     )

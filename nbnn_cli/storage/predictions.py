@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
-from nbnn_cli.core.predictions import MAP_SIDE, Detection, Prediction, window_objects
+from nbnn_cli.core.predictions import Detection, Prediction, window_objects
 from nbnn_cli.core.settings import AnswerSettings
 from nbnn_cli.learning.calibration import probabilities
 from nbnn_cli.model.answers import threshold_of
@@ -43,9 +43,9 @@ def append_predictions(writer: Writer, axes: Axes, batch: Sequence[Prediction]) 
         "novelty": np.array([each.novelty for each in batch], float),
     }
     if axes.one_class:
-        blank = np.zeros((MAP_SIDE, MAP_SIDE), np.float16)
+        blank = np.zeros((axes.map_side, axes.map_side), np.float16)
         maps = [blank if each.novelty_map is None else each.novelty_map for each in batch]
-        columns["novelty_map"] = np.array(maps, np.float16).reshape(-1, MAP_SIDE, MAP_SIDE)
+        columns["novelty_map"] = np.array(maps, np.float16).reshape(-1, *blank.shape)
     if axes.objects:
         columns["windows"] = np.array([each.windows for each in batch]).reshape(
             -1, len(axes.objects), _FIELDS

@@ -22,6 +22,7 @@ SECTIONS = {
     "update": "reuse:small_update",
     "find": "finding:measure",
     "counting": "counting:measure",
+    "defects": "defects:measure",
     "exact": "exact:measure",
     "approximate": "approximate:measure",
     "crossovers": "crossovers:measure",
@@ -41,6 +42,7 @@ _OTHER_DATA = {
     "corners": "graz02",
     "scaling": "scenes",
     "find": "graz02",
+    "defects": "solar",
     "counting": "cars",
     "update": "scenes",
 }

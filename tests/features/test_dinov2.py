@@ -68,7 +68,7 @@ def test_descriptors_are_the_network_s_tokens(model, settings, least):
 
 def test_texture_adds_the_middle_layer_to_the_patches_alone(model):
     photo = picture(255 * texture(84, 56))
-    last, middle = load_network(model, precision="float32").runner.tokens(photo.pixels, middle=True)
+    last, middle = load_network(model, precision="float32").runner.tokens(photo.pixels, [1 / 2])
     found = described(model, photo, deep_patches=24, deep_precision="float32", deep_texture=True)
     assert cosines(found["dinov2"].vectors, (unit_rows(last) + unit_rows(middle))[5:]).min() > 0.9999
     assert cosines(found["dinov2-global"].vectors, last[:1]).min() > 0.9999

@@ -3,6 +3,8 @@
 import numpy as np
 
 import nbnn_cli as api
+from nbnn_cli.scoring.novelty_metrics import novelty_scores
+from scripts.defects import described_set
 from scripts.novelty import Trials, means_of
 
 
@@ -29,6 +31,6 @@ def test_the_rate_holds_with_sift(data):
 
 def test_flaws_in_tiles(data):
     trials = Trials(api.Preset.named("deep", one_class=True))
-    good, test = trials.tiles(data, "tune", every=4)
-    found = trials.flaws(good, test)
-    assert found["novelty_auroc"] > 0.88 and found["pixel_auroc"] > 0.6 and found["false_reject_rate"] < 0.15
+    model, predictions = trials.decided(*described_set(trials, data / "tiles/tune", every=4))
+    found = novelty_scores(predictions, model.axes, rejecting=True)
+    assert found["novelty_auroc"] > 0.88 and found["pixel_auroc"] > 0.8 and found["false_reject_rate"] < 0.15

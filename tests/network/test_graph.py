@@ -40,7 +40,7 @@ def their_tokens(transformers, model, photo):
 @pytest.mark.parametrize("grid", [(1, 1), (5, 3), (7, 7), (2, 12)])
 def test_float32_gives_the_tokens_of_transformers(transformers, tmp_path, registers, grid):
     model = write_checkpoint(tmp_path, tiny_tensors(registers=registers))
-    ours = load_network(model, precision="float32").runner.tokens(pixels(*grid), middle=True)
+    ours = load_network(model, precision="float32").runner.tokens(pixels(*grid), [1 / 2])
     np.testing.assert_allclose(ours, their_tokens(transformers, model, pixels(*grid)), atol=2e-4)
 
 
@@ -50,13 +50,13 @@ def test_a_published_network_agrees_with_transformers(transformers, model):
     photo = pixels(15, 10)
     expected = their_tokens(transformers, model, photo)
     for precision, least in (("float32", 0.99999), ("int8", 0.994)):
-        found = load_network(model, precision=precision).runner.tokens(photo, middle=True)
+        found = load_network(model, precision=precision).runner.tokens(photo, [1 / 2])
         assert min(map(agreement, found, expected)) > least
 
 
 @pytest.mark.parametrize("precision", ["int8", "float32"])
 def test_onnx_s_own_parser_reads_the_graph_back_whole(tiny, precision):
-    graph, matrices = layers_model(load_network(tiny, precision=precision).weights)
+    graph, matrices = layers_model(load_network(tiny, precision=precision).weights, [1, 2])
     model = onnx.load_from_string(graph)
     model.DiscardUnknownFields()
     assert model.SerializeToString() == graph
@@ -133,7 +133,7 @@ def test_another_architecture_runs_on_torch(transformers, tmp_path):
     network, photo = load_network(str(tmp_path)), pixels(5, 3)
     assert (network.precision, network.weights) == ("float32", None)
     expected = their_tokens(transformers, tmp_path, photo)
-    np.testing.assert_allclose(network.runner.tokens(photo, middle=True), expected, atol=1e-4)
+    np.testing.assert_allclose(network.runner.tokens(photo, [1 / 2]), expected, atol=1e-4)
 
 
 def test_a_device_runs_float32_on_torch_and_leaves_its_threads_alone(transformers, tiny, monkeypatch):

@@ -5,13 +5,15 @@ of the photo's few largest patch distances, as in PatchCore (Roth et al., 2022).
 signal, once each is standardised on the held-out training photos.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
+from nbnn_cli.core.descriptors import AREAS
 from nbnn_cli.core.distances import Measurement
 from nbnn_cli.core.errors import counted
 from nbnn_cli.core.novelty import (
@@ -24,9 +26,10 @@ from nbnn_cli.core.novelty import (
     shortfall,
 )
 from nbnn_cli.core.photos import Photo, group_numbers
-from nbnn_cli.core.predictions import FLAW, MAP_SIDE, UNKNOWN, Prediction
+from nbnn_cli.core.predictions import FLAW, UNKNOWN, Prediction
 from nbnn_cli.core.settings import AnswerSettings, DetectSettings, LearnSettings
 from nbnn_cli.heads.base import Head, Query, TrainingSet
+from nbnn_cli.heads.defects.threshold import best_threshold, trade_offs
 from nbnn_cli.heads.evidence import Evidence, PatchScores
 from nbnn_cli.heads.examples import labelled_rows
 from nbnn_cli.heads.record import Record
@@ -35,10 +38,11 @@ from nbnn_cli.heads.stored import ANY, Stored, arrays_of
 LEARNER = "nearest good patch"
 
 # These three were chosen on the tuning photos, which scripts/novelty.py scores.
-_WHOLE_PHOTO_HANDICAP = 1.0
-"""In standard deviations. A descriptor of the whole photo recognises another kind of thing best, but is blind
-to small flaws, so it decides only if it exceeds the patches by this much."""
-_LEAST_PATCH_SPREAD, _LEAST_WHOLE_PHOTO_SPREAD = 0.05, 0.3
+_COARSE_HANDICAP = 1.0
+"""In standard deviations. Descriptors of the whole photo and of wide areas see another kind of thing or
+another
+grain best, but are blind to small flaws. So they decide only if they exceed the patches by this much."""
+_LEAST_PATCH_SPREAD, _LEAST_COARSE_SPREAD = 0.05, 0.3
 """Floors under a signal's standard deviation, as shares of its mean. A few photos may agree by chance."""
 
 _MAP_BLUR = 0.7
@@ -51,6 +55,10 @@ class DefectDetector(Head):
     """(channels,): the usual signal."""
     gains: NDArray[np.float64]
     """(channels,): the novelty per unit above that."""
+    bad: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    """The novelty of each example of a defect."""
+    threshold: float | None = None
+    """What those examples have set."""
 
     name = "defects"
 
@@ -63,12 +71,14 @@ class DefectDetector(Head):
         axes, measured = training.axes, training.search()
         rows = np.array(labelled_rows(measured, training.name))
         held_out = rows[measured.left_out[rows] < 1]
-        whole = np.array([axes.kind_of(channel).whole_image for channel in axes.channels])
-        signals = np.array([_signals(measured.measurements[row]) for row in held_out]).reshape(-1, len(whole))
+        coarse = np.array([_is_coarse(axes, each) for each in range(len(axes.channels))])
+        signals = np.array([_signals(measured.measurements[row]) for row in held_out]).reshape(
+            -1, len(coarse)
+        )
         centres, deviations = moments(signals)
-        floors = np.where(whole, _LEAST_WHOLE_PHOTO_SPREAD, _LEAST_PATCH_SPREAD) * centres
+        floors = np.where(coarse, _LEAST_COARSE_SPREAD, _LEAST_PATCH_SPREAD) * centres
         deviations = np.maximum(deviations, np.maximum(floors, LEAST_SPREAD))
-        centres = centres + _WHOLE_PHOTO_HANDICAP * (whole & ~whole.all()) * deviations
+        centres = centres + _COARSE_HANDICAP * (coarse & ~coarse.all()) * deviations
         scale = NoveltyScale(
             np.sort(((signals - centres) / deviations).max(axis=1)),
             independent_photos(group_numbers(measured.photos)[held_out]),
@@ -77,22 +87,53 @@ class DefectDetector(Head):
         record = Record.of(LEARNER, [measured.photos[row] for row in rows], details=details)
         return cls(axes, centres, 1 / deviations, novelty=scale), record
 
+    def with_bad(self, examples: Sequence[Query]) -> Self:
+        """The head with the threshold that examples of defects suggest, if it has held-out good photos."""
+        assert self.novelty is not None
+        bad = np.array([self._novelty(each.search()).max() for each in examples])
+        if self.novelty.threshold(USUAL_RATE) == np.inf:
+            return replace(self, bad=bad)
+        return replace(
+            self, bad=bad, threshold=best_threshold(self.novelty, bad, -self.centres[0] * self.gains[0])
+        )
+
     def predict(self, query: Query, settings: DetectSettings) -> Prediction:
         found = query.search()
         return self.lowest_energy(
             query.photo,
             found.sums.sum(axis=1),
-            novelty=float(np.max((_signals(found) - self.centres) * self.gains)),
-            novelty_map=_novelty_map(self._patch_novelty(found), query.photo),
+            novelty=float(self._novelty(found).max()),
+            novelty_map=self._novelty_map(found, query.photo),
         )
 
     def explain(self, query: Query, prediction: Prediction) -> Evidence:
-        scores, channels = self._patch_novelty(query.search()), self.axes.patch_channels
+        channels = self._fine_channels or self.axes.patch_channels
+        scores = self._patch_novelty(query.search(), channels)
         least = scores.values.min(initial=0) - 1  # The oddest patches are shown, also where none is odd.
         return Evidence(UNKNOWN, self.axes.classes[0], scores, channels, [0], [], least_shown=least)
 
-    def _patch_novelty(self, found: Measurement) -> PatchScores:
-        channels = self.axes.patch_channels
+    @property
+    def _fine_channels(self) -> list[int]:
+        return [each for each in self.axes.patch_channels if not _is_coarse(self.axes, each)]
+
+    def _novelty(self, found: Measurement) -> NDArray[np.float64]:
+        """(channels,)."""
+        return (_signals(found) - self.centres) * self.gains
+
+    def _novelty_map(self, found: Measurement, photo: Photo) -> NDArray[np.float16]:
+        """The novelty of each place: that of its patches, or of the area around it if that is higher.
+
+        A sharp flaw makes the whole area around it odd, which would blur its outline. So the areas stay below
+        0, unless they are what is oddest about the photo.
+        """
+        fine, side, novelty = self._fine_channels, self.axes.map_side, self._novelty(found)
+        cells = _smoothed(self._patch_novelty(found, fine), photo, side)
+        for each in set(self.axes.patch_channels) - set(fine):
+            areas = _smoothed(self._patch_novelty(found, [each]), photo, side)
+            cells = np.maximum(cells, areas if novelty.argmax() == each else np.minimum(areas, 0))
+        return cells
+
+    def _patch_novelty(self, found: Measurement, channels: Sequence[int]) -> PatchScores:
         values = (
             (found.points[each].distances[:, 0] - self.centres[each]) * self.gains[each] for each in channels
         )
@@ -101,7 +142,7 @@ class DefectDetector(Head):
     def arrays(self) -> dict[str, Any]:
         assert self.novelty is not None
         scale = {"novelty/held_out": self.novelty.held_out, "novelty@independent": self.novelty.independent}
-        return arrays_of(self, "novelty") | scale
+        return arrays_of(self, "novelty") | scale | {"novelty@threshold": self.threshold}
 
     @classmethod
     def from_arrays(cls, axes: Axes, stored: Stored) -> Self:
@@ -109,25 +150,49 @@ class DefectDetector(Head):
             stored.array(f"novelty/{name}", len(axes.channels)) for name in ("centres", "gains")
         )
         scale = NoveltyScale(stored.array("novelty/held_out", ANY), stored.value("novelty@independent"))
-        return cls(axes, centres, gains, novelty=scale)
+        if "novelty/bad" not in stored:
+            return cls(axes, centres, gains, novelty=scale)
+        return cls(
+            axes,
+            centres,
+            gains,
+            stored.array("novelty/bad", ANY),
+            stored.value("novelty@threshold"),
+            novelty=scale,
+        )
 
     def usual_answers(self, answers: AnswerSettings) -> AnswerSettings:
-        return replace(answers, reject=USUAL_RATE)
+        if self.threshold is None:
+            return replace(answers, reject=USUAL_RATE)
+        return replace(answers, max_novelty=self.threshold)
 
     def headline(self, record: Record) -> list[str]:
-        return [
+        assert self.novelty is not None
+        first = (
             f"This is a model of one class, '{self.axes.classes[0]}', from "
             f"{counted(record.photos, 'photo')}. "
-            "It finds what is unlike them, such as defects.",
+            "It finds what is unlike them, such as defects."
+        )
+        if self.threshold is not None:
+            return [first, *trade_offs(self.novelty, self.bad, self.threshold)]
+        return [
+            first,
             "If you meant several classes, put each in its own subfolder, and train on the folder above "
             "them.",
             shortfall(record.details["independent_photos"], USUAL_RATE)
-            or f"Expect about {USUAL_RATE:.0%} of new photos like these to be rejected: --reject sets that.",
+            or f"Expect about {USUAL_RATE:.0%} of new photos like these to be flagged, at a threshold "
+            f"of novelty of {self.novelty.threshold(USUAL_RATE):.2f}. --bad sets it from a few examples of "
+            f"defects.",
         ]
 
     @property
     def counted_classes(self) -> tuple[str, ...]:
         return (FLAW,)
+
+
+def _is_coarse(axes: Axes, channel: int) -> bool:
+    kind = axes.kind_of(axes.channels[channel])
+    return kind.whole_image or kind.name.endswith(AREAS)
 
 
 def _signals(measurement: Measurement) -> NDArray[np.float64]:
@@ -136,15 +201,16 @@ def _signals(measurement: Measurement) -> NDArray[np.float64]:
     return np.array([each.sum(dtype=np.float64) / max(len(each), 1) for each in largest])
 
 
-def _novelty_map(patches: PatchScores, photo: Photo) -> NDArray[np.float16]:
-    """(MAP_SIDE, MAP_SIDE), stretched over the photo: the mean novelty of the patches around each cell."""
+def _smoothed(patches: PatchScores, photo: Photo, cells: int) -> NDArray[np.float16]:
+    """(cells, cells), stretched over the photo: the mean value of the patches around each cell."""
     if not len(patches.values) or not photo.width:  # Imported descriptors may lack their photo's size.
-        return np.zeros((MAP_SIDE, MAP_SIDE), np.float16)
+        return np.zeros((cells, cells), np.float16)
     spacing = np.sqrt(photo.width * photo.height / len(np.unique(patches.xy, axis=0)))
 
     def gaussians(axis: int, side: int) -> NDArray[np.float64]:
-        centres = (np.arange(MAP_SIDE) + 0.5) * side / MAP_SIDE
-        return np.exp(-0.5 * ((centres - patches.xy[:, axis, None]) / (_MAP_BLUR * spacing)) ** 2)
+        places, numbers = np.unique(patches.xy[:, axis], return_inverse=True)  # A grid has few.
+        centres, blur = (np.arange(cells) + 0.5) * side / cells, max(_MAP_BLUR * spacing, side / cells / 2)
+        return np.exp(-0.5 * ((centres - places[:, None]) / blur) ** 2)[numbers]
 
     down, across = gaussians(1, photo.height), gaussians(0, photo.width)
     total, weight = down.T @ (patches.values[:, None] * across), down.T @ across

@@ -1,0 +1,48 @@
+"""Further views of a training photo, so that a model also knows it in other poses."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from nbnn_cli.core.descriptors import Patches
+from nbnn_cli.core.photos import Picture
+
+_TURNS = 8
+
+
+class View(NamedTuple):
+    picture: Picture
+    to_photo: NDArray[Any]
+    """(2, 3): the affine map from its points to the photo's, in full-size pixels."""
+
+    def in_photo(self, patches: Patches) -> Patches:
+        """The view's patches at their places in the photo, without those that lie beyond its edges."""
+        xy = (patches.xy @ self.to_photo[:, :2].T + self.to_photo[:, 2]).astype(np.float32)
+        inside = np.all((xy >= 0) & (xy < (self.picture.width, self.picture.height)), axis=1)
+        return replace(patches, xy=xy)[inside]
+
+
+def turned_view(picture: Picture, degrees: float) -> View:
+    """The photo turned about its centre, in the same frame. Its mirror image fills the corners."""
+    rows, columns = picture.pixels.shape[:2]
+    turn = cv2.getRotationMatrix2D(((columns - 1) / 2, (rows - 1) / 2), degrees, 1)
+    pixels: Any = cv2.warpAffine(
+        picture.pixels, turn, (columns, rows), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
+    )
+    back = cv2.getRotationMatrix2D((picture.width / 2, picture.height / 2), -degrees, 1)
+    return View(replace(picture, pixels=pixels), back)
+
+
+def turned_views(picture: Picture) -> Iterator[View]:
+    """Views at even steps around the circle.
+
+    Each photo starts at an angle of its own. Together the photos then cover far more poses, and one that is
+    held out meets poses that differ from its own, as a new photo will.
+    """
+    start = zlib.crc32(picture.digest.encode()) / 2**32
+    return (turned_view(picture, (start + step) * 360 / _TURNS) for step in range(_TURNS))
