@@ -1,7 +1,6 @@
 """A trained model for use from Python."""
 
 import contextlib
-import copy
 import functools
 import math
 import os
@@ -33,6 +32,7 @@ from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.storage.container import Header, Reader, stored_kind
 from nbnn_cli.storage.model import loaded_model, write_model
 from nbnn_cli.storage.model_versions import UPDATED_FROM, ModelVersion
+from nbnn_cli.storage.places import short_file
 from nbnn_cli.storage.training_photos import TrainingPhotos
 
 
@@ -199,9 +199,9 @@ class Model:
             file = self._read.path if self._read else Path("model.h5")
             added = for_model(added, album.folder, are_far_apart(sources, album.folder), file)
         sketched = functools.partial(TrainingPhotos(trained, near).sketched, jobs=self._jobs)
-        updated = copy.copy(self)
+        updated = self._of(trained, self._extractor, self._jobs, self._cache_folder)
+        updated._settings, updated._deep_model, updated._read = self._settings, self._deep_model, self._read
         updated._trained = trained.update(added, changes, Work("The model", self._jobs), priors, sketched)
-        updated._extractor = self._extractor
         origin = {UPDATED_FROM: self._read.digest if self._read else ""}
         updated._header = replace(self._header, inputs=self._header.inputs | origin)
         return updated
@@ -226,9 +226,17 @@ class Model:
         return f"<nbnn Model of {len(self._trained.index.photos)} photos in {len(self.classes)} classes>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """The searches and the network's session are native objects, and are made again when needed."""
-        made_again = "_searches", "_extractor", "_cache"
-        return {key: value for key, value in vars(self).items() if key not in made_again}
+        """Like a model file, a pickle holds no pixels and no folders. Native objects are made again later."""
+        left_out = "_searches", "_extractor", "_cache", "_read"
+        trained = self._trained.with_photos(
+            lambda photo: replace(
+                photo, file=short_file(photo), sketch=photo.sketch * bool(self._trained.thumbnails)
+            )
+        )
+        return {key: value for key, value in vars(self).items() if key not in left_out} | {
+            "_trained": replace(trained, index=replace(trained.index, name="The model")),
+            "_header": Header("model", inputs=self._header.inputs),
+        }
 
     @functools.cached_property
     def _extractor(self) -> Extractor:

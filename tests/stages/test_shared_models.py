@@ -1,13 +1,16 @@
 """A model that is shared gives away neither its training photos nor its owner's folders."""
 
+import pickle
 import shutil
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
+from PIL import Image
 
 import nbnn_cli
+from nbnn_cli.search.sketches import sketch_of
 from tests.network.checkpoints import write_checkpoint
 from tests.photos import write_classes
 
@@ -90,6 +93,17 @@ def test_a_model_that_python_has_updated_gives_away_no_more(run, owner, tmp_path
     model.update(more, ["upright"] * len(more))
     model.save("shared/model.h5")
     assert SECRET.encode() not in everything("shared/model.h5") and not holds_pixels("shared/model.h5")
+
+
+def test_a_pickle_gives_away_no_more_than_a_file(run, owner):
+    photos = sorted(owner.glob("pictures/photos/*/*"))
+    run(f"train {owner}/pictures/photos --preset fast -o {owner}/model.h5")
+    estimator = nbnn_cli.NBNNClassifier(preset="fast").fit(photos, [each.parent.name for each in photos])
+    sketch = sketch_of(np.asarray(Image.open(photos[0])))
+    for model in (estimator, nbnn_cli.Model(owner / "model.h5")):
+        pickled = pickle.dumps(model)
+        assert SECRET.encode() not in pickled and sketch not in pickled
+        assert len(pickle.loads(pickled).predict(photos)) == len(photos)
 
 
 def shows_training_patches(run, model):
