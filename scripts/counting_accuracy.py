@@ -5,6 +5,7 @@ python -m scripts.counting_accuracy DATA [--part tune] [--only cars cells lesion
 
 import argparse
 import csv
+import functools
 import logging
 import tempfile
 from collections.abc import Callable, Sequence
@@ -14,19 +15,19 @@ from typing import Any
 import numpy as np
 
 import nbnn_cli
-from nbnn_cli.core.predictions import Prediction
+from nbnn_cli.core.predictions import Detection
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.annotations.collection import annotated_album
 from nbnn_cli.model.object_classes import usual_sizes
 from nbnn_cli.runtime.progress import log
-from nbnn_cli.scoring.localisation import localisations
+from nbnn_cli.scoring.box_metrics import matches, mean_precision
+from nbnn_cli.scoring.localisation import photo_boxes
 from nbnn_cli.stages.info import info
-from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.predictions import read_predictions
 from scripts.parts import PARTS
 
-DRAWS, RESAMPLINGS = 3, 200
+DRAWS, RESAMPLINGS = 3, 1000
 
 
 class Run:
@@ -51,18 +52,28 @@ class Run:
             self.estimate = info(model)["training"]["estimate"]
             self.counts = list(csv.DictReader(counts.read_text().splitlines()))
             with Reader(found) as reader:
-                self.axes, self.predictions = read_axes(reader), list(read_predictions(reader))
+                self.predictions = list(read_predictions(reader))
+        self._matched = functools.cache(self._match)
+
+    def _match(self, name: str, row: int) -> np.ndarray:
+        """A row per candidate in a photo: its score, and whether it is right by overlap and by centre."""
+        prediction = self.predictions[row]
+        found = [Detection(each.score, *each.box) for each in prediction.objects if each.label == name]
+        boxes = photo_boxes(
+            prediction.photo, name, found[: max(100, 2 * len(prediction.photo.objects_of(name)))]
+        )
+        hits = (matches(boxes, by_centre) >= 0 for by_centre in (False, True))
+        return np.column_stack([[each.score for each in boxes.found], *hits])
 
     def rates(self, name: str, rows: Sequence[int]) -> list[float]:
-        """AP50, AP by centre and the relative count error, on some of the tested photos."""
-        chosen: list[Prediction] = [self.predictions[row] for row in rows]
-        if (scores := localisations(chosen, self.axes, {}).get(name)) is None:
-            return [np.nan] * 3
-        counts = [scores.counts[each.path] for each in chosen]
+        """`ap50`, `ap_centre` and `relative_count_error` of some photos, which are matched only once."""
+        chosen = [self.predictions[row] for row in rows]
+        found, true = np.array([(each.counts[name], len(each.photo.objects_of(name))) for each in chosen]).T
+        table = np.concatenate([self._matched(name, row) for row in rows])
+        ranked = table[np.argsort(-table[:, 0], kind="stable"), 1:] > 0
         return [
-            scores.ap50,
-            scores.ap_centre,
-            sum(each.error for each in counts) / sum(each.true for each in counts),
+            *(mean_precision(right, true.sum()) for right in ranked.T),
+            abs(found - true).sum() / true.sum(),
         ]
 
 

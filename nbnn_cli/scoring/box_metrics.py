@@ -61,7 +61,12 @@ def ap50(photos: Sequence[PhotoBoxes], missed: int = 0, by_centre: bool = False)
         for each in photos
     ]
     right = _ranked_hits(capped, by_centre, second_choice=True)
-    recall = np.cumsum(right) / (missed + sum(len(each.true) for each in photos))
+    return mean_precision(right, missed + sum(len(each.true) for each in photos))
+
+
+def mean_precision(right: NDArray[np.bool_], objects: int) -> float:
+    """At COCO's 101 recalls. `right` says of each found box, by falling score, whether it is."""
+    recall = np.cumsum(right) / objects
     return float(np.append(_best_precision(right), 0)[np.searchsorted(recall, _RECALL_STEPS)].mean())
 
 

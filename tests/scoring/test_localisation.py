@@ -102,6 +102,19 @@ def test_ap50_ranks_boxes_whatever_the_label_and_average_precision_keeps_its_mea
     assert result["mask_iou"] is None
 
 
+def test_by_centre_a_loose_box_is_right_once_and_false_counts_add_to_the_error():
+    loose = [FoundObject("cat", score, (4, 4, 6, 6), True) for score in (3, 2)]
+    true = [AnnotatedObject("cat", LEFT), AnnotatedObject("cat", RIGHT)]
+    stray = predicted("cat", [FoundObject("cat", 1, LEFT, True)], path="b")
+    result = scores(predicted("cat", loose, true, path="a"), stray)
+    assert (result["ap50"], result["ap_centre"]) == (0, pytest.approx(51 / 101))
+    assert (result["count_error"], result["relative_count_error"]) == (0, 1 / 2)
+
+    points = [AnnotatedObject("cat", LEFT, point=True)]
+    result = scores(predicted("cat", loose[:1], points))
+    assert (result["ap50"], result["corloc"], result["ap_centre"]) == (None, None, 1)
+
+
 def test_a_difficult_object_is_neither_hit_nor_missed_nor_counted():
     true = [AnnotatedObject("cat", LEFT), AnnotatedObject("cat", RIGHT, difficult=True)]
     both = [FoundObject("cat", 2, RIGHT, True), FoundObject("cat", 1, LEFT, True)]
