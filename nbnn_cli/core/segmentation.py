@@ -21,6 +21,10 @@ MASK_SIDE = 512
 _PATCH_SIDE = 40
 """Nor is it traced with more pixels than this to a patch."""
 
+_GLARING, _GLARE = 20, 0.25
+"""A flaw of this novelty also lifts its surroundings above the threshold. It ends at this share of its
+peak."""
+
 _RADIUS = 0.7
 """Of the filter, in patches."""
 _FLAT = 2e-4
@@ -101,6 +105,7 @@ def flaw_regions(prediction: Prediction) -> NDArray[np.uint16]:
     count, found = cv2.connectedComponents((field >= level).astype(np.uint8))
     regions, peaks = np.asarray(found, np.int32), np.full(count, -np.inf, np.float32)
     np.maximum.at(peaks, regions, field)
+    regions[(field < _GLARE * peaks[regions]) & (peaks[regions] > _GLARING)] = 0
     numbers = np.zeros(count, np.uint16)
     numbers[1 + np.argsort(-peaks[1:], kind="stable")] = np.arange(1, count)
     return numbers[regions]

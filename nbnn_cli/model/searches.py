@@ -21,7 +21,7 @@ from nbnn_cli.search.backends import backend_class
 from nbnn_cli.search.embedding import photo_sizes
 from nbnn_cli.search.image_to_class import TunedSearch, by_channel, measure, nearest_per_set
 from nbnn_cli.search.vectors import NO_GROUP, Neighbours, Vectors
-from nbnn_cli.search.whitening import WHITENING, whitened
+from nbnn_cli.search.whitening import WHITENING, WhitenedSearch, folds_of
 
 _QUERIES_PER_BATCH = 16_000
 """Enough for the queries of each inverted list to fill the kernel's tiles."""
@@ -121,17 +121,21 @@ class Searches:
 
     def _load(self, slot: Slot) -> OpenSet:
         axes, built = self.index.axes, self.index.sets[slot]
-        channel, references, matrix = axes.channels[slot[1]], built.references, built.state.get(WHITENING)
+        channel, references, backend = axes.channels[slot[1]], built.references, backend_class(built.backend)
         try:
-            vectors = whitened(references.embedded(axes, channel, self.sizes, self.groups), matrix)
-            searcher = backend_class(built.backend)(vectors, built.state)
+            vectors = references.embedded(axes, channel, self.sizes, self.groups)
+            searcher = (
+                WhitenedSearch(backend, vectors, built.state, folds_of(self.index.photos, self.groups))
+                if WHITENING in built.state
+                else backend(vectors, built.state)
+            )
         except (ValueError, KeyError, IndexError) as error:
             raise damaged(self.index.name) from error
         sets = None
         if axes.is_merged(channel):
             set_of_photo = np.array([axes.set_number(photo.label) for photo in self.index.photos], np.int32)
             sets = set_of_photo[references.photo]
-        search = TunedSearch(searcher, built.quality.effort, sets, matrix)
+        search = TunedSearch(searcher, built.quality.effort, sets)
         return OpenSet(search, references.photo, references.xy, references.scale)
 
 

@@ -15,20 +15,18 @@ from nbnn_cli.search.embedding import embedded_photos, in_region
 from nbnn_cli.search.peaks import peak_shares
 from nbnn_cli.search.vectors import Neighbours, Searcher, Vectors
 from nbnn_cli.search.views import pooled_views
-from nbnn_cli.search.whitening import Matrix, whitened
+from nbnn_cli.search.whitening import WhitenedSearch
 
 
 @dataclass(frozen=True)
 class TunedSearch:
-    searcher: Searcher
+    searcher: Searcher | WhitenedSearch
     effort: int
     sets: NDArray[np.int32] | None = None
     """For Local NBNN, the set to which each reference belongs."""
-    whitening: Matrix | None = None
-    """What the references were multiplied by, if they were."""
 
     def nearest(self, queries: Vectors, k: int = 1) -> Neighbours:
-        return self.searcher.nearest(whitened(queries, self.whitening), k, self.effort)
+        return self.searcher.nearest(queries, k, self.effort)
 
 
 SearchOf = Callable[[int, int], TunedSearch]

@@ -15,7 +15,7 @@ from nbnn_cli.search.covering import covering_rows
 from nbnn_cli.search.embedding import embedded_photos, photo_sizes
 from nbnn_cli.search.reference_sets import BuiltSet, References, built_set
 from nbnn_cli.search.vectors import Vectors
-from nbnn_cli.search.whitening import WHITENING, Matrix, whitened, whitening_of
+from nbnn_cli.search.whitening import WHITENING, Matrices, folds_of, whitened, whitening_of
 
 # The queries on which approximate searches are tuned: enough to know a recall to about a point.
 _SAMPLE_QUERIES = 1000
@@ -44,18 +44,27 @@ class IndexBuilder:
             return BuiltSet(references, MEAN, {})
         settings, dtype = self._settings, self._axes.kind_of(channel).searched_as
         vectors = references.embedded(self._axes, channel, self._sizes, self._groups)
-        matrix = None
+        matrices, sample = None, self._samples[number]
         if self._axes.one_class and not (kind := self._axes.kind_of(channel)).whole_image:
             if kind.recipe.get("deep_flaws"):
-                matrix = _whitening(vectors, references, earlier)
-                vectors = whitened(vectors, matrix)
+                matrices = self._whitening(vectors, references, earlier)
+                vectors, sample = whitened(vectors, matrices[0]), whitened(sample, matrices[0])
             kept = covering_rows(vectors, references.photo, len(earlier.references.photo) if earlier else 0)
             references, vectors = references[kept], vectors[kept]
         backend = chosen_backend(settings.backend, len(vectors), dtype, settings.recall)
-        sample = whitened(self._samples[number], matrix)
         built = built_set(references, vectors, backend, sample, settings, jobs, earlier)
         state = {name: array for name, array in built.state.items() if name != WHITENING}
-        return replace(built, state=state if matrix is None else state | {WHITENING: matrix})
+        return replace(built, state=state if matrices is None else state | {WHITENING: matrices})
+
+    def _whitening(self, vectors: Vectors, references: References, earlier: BuiltSet | None) -> Matrices:
+        counts, folds = (
+            np.unique(references.photo, return_counts=True)[1],
+            folds_of(self._photos, self._groups),
+        )
+        if earlier is None or len(vectors) >= 0.9 * counts.max() * len(counts):  # No photo has been thinned.
+            return whitening_of(vectors, folds)
+        share_old = len(np.unique(earlier.references.photo)) / len(counts)
+        return whitening_of(vectors, folds, earlier.state.get(WHITENING), max(0, 1 - share_old))
 
     def _references(self, members: ReferenceSet, number: int) -> References:
         channel = self._axes.channels[number]
@@ -78,11 +87,3 @@ class IndexBuilder:
         parts = [patches[random.permutation(len(patches))[:each]] for patches in whole]
         photos = [self._photos[row] for row in rows]
         return embedded_photos(self._axes, self._axes.channels[number], parts, photos, self._groups[rows])
-
-
-def _whitening(vectors: Vectors, references: References, earlier: BuiltSet | None) -> Matrix:
-    counts = np.unique(references.photo, return_counts=True)[1]
-    if earlier is None or len(vectors) >= 0.9 * counts.max() * len(counts):  # No photo has been thinned.
-        return whitening_of(vectors)
-    share_old = len(np.unique(earlier.references.photo)) / len(counts)
-    return whitening_of(vectors, earlier.state.get(WHITENING), max(0, 1 - share_old))
