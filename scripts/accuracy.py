@@ -5,6 +5,7 @@ python -m scripts.accuracy DATA [--json FILE] [--part tune] [--set graz02] [--pa
 
 import argparse
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -49,8 +50,8 @@ class Recorder:
         self._runner, self.patch_size, self.width = runner, runner.patch_size, runner.width
         self.rows: list[NDArray[np.float32]] = []
 
-    def tokens(self, pixels: NDArray[np.uint8], middle: bool = False) -> list[NDArray[np.float32]]:
-        layers = self._runner.tokens(pixels, [1 / 2] * middle)
+    def tokens(self, pixels: NDArray[np.uint8], depths: Sequence[float] = ()) -> list[NDArray[np.float32]]:
+        layers = self._runner.tokens(pixels, depths)
         patches = pixels.shape[0] * pixels.shape[1] // self.patch_size**2
         self.rows.append(np.concatenate([layers[0][0], layers[0][-patches:].mean(axis=0)]))
         return layers

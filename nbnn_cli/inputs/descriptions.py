@@ -219,7 +219,9 @@ def report_annotations(photos: Iterable[tuple[Photo, Patches]], kind: Descriptor
         )
     if small:
         finer = "Raise --max-side, or lower --step."
-        if kind.is_tokens:
+        if "max_side" not in kind.recipe and "deep_model" not in kind.recipe:
+            finer = "Compute the imported descriptors on a finer grid."
+        elif kind.is_tokens:
             finer = "If they matter, give their width as --object-size" + (
                 "." if "patch_width" in kind.recipe else ", without --deep-patches or --max-side."
             )

@@ -207,7 +207,7 @@ def _write(
             bar.update()
     for remark, paths in photos_by_remark.items():
         log.warning(f"{counted(len(paths), 'photo')} ({listed(paths, 3)}): {remark}")
-    report_annotations(annotated, "Compute the descriptors on a finer grid.")
+    report_annotations(annotated, kinds[0])
     if unused:
         log.info(f"The files also hold what nbnn does not use: {listed(sorted(unused), 12)}.")
 

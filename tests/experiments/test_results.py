@@ -17,6 +17,15 @@ from scripts.results.tables import Tables
 RUNS = Runs(ROOT / "results")
 
 
+def flattened(settings, table=""):
+    """All but the grouping of copies, which docs/results.md says that the stored runs did without."""
+    found = {}
+    for key, value in settings.items():
+        if key != "group_copies":
+            found |= flattened(value, f"{table}{key}.") if isinstance(value, dict) else {table + key: value}
+    return found
+
+
 def test_the_pages_show_the_stored_runs():
     for path, text in pages().items():
         assert path.read_text("utf-8") == text, (
@@ -27,9 +36,10 @@ def test_the_pages_show_the_stored_runs():
 @pytest.mark.parametrize("name", [name for name, each in RUNS.files.items() if "cases" in each])
 def test_the_stored_runs_are_those_of_the_configs(name):
     cases = read_config(ROOT / "configs" / f"{name}.toml").cases
-    assert json.loads(json.dumps(list(map(_settings, cases)))) == [
-        each["settings"] for each in RUNS.cases(name)
-    ]
+    for case, run in zip(cases, RUNS.cases(name), strict=True):
+        asked, stored = flattened(json.loads(json.dumps(_settings(case)))), flattened(run["settings"])
+        assert {key: asked[key] for key in stored} == stored
+        assert not any(asked[key] for key in asked.keys() - stored.keys()), "A newer setting is in use."
     assert all(len(each["runs"]) > 1 for each in RUNS.cases(name))
 
 

@@ -16,10 +16,11 @@ def contents(path):
     if path.suffix != ".h5":
         return path.read_bytes()
     with h5py.File(path) as file:
-        found = {"digest": file.attrs["digest"]}
+        # A model's paths depend on where the model lies.
+        found, is_model = {"digest": file.attrs["digest"]}, file.attrs["kind"] == b"model"
 
         def note(name, item):
-            if isinstance(item, h5py.Dataset):
+            if isinstance(item, h5py.Dataset) and not (is_model and name == "photos/file"):
                 found[name] = item.dtype.str, item.shape, item[()].tobytes()
 
         file.visititems(note)

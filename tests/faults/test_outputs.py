@@ -48,7 +48,8 @@ def error_of(stderr):
     ],
 )
 def test_a_full_disk_leaves_the_old_output(here, nbnn, command, limit):
-    nbnn(*command.format("out/result").split())
+    # `extract` would leave a file alone that is up to date.
+    nbnn(*command.format("out/result").split(), *["--step", "20"] * command.startswith("extract"))
     old = Path("out/result").read_bytes()
     run = Run(here, *command.format("out/result").split(), file_limit=limit).ends(1)
     assert error_of(run.stderr).startswith("Error: Cannot write out/result: File too large. Make room")
