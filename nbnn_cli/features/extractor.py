@@ -4,7 +4,7 @@ import copy
 import pkgutil
 from collections.abc import Sequence
 from dataclasses import fields, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from nbnn_cli.core.descriptors import NETWORK_ORIGIN, Decoder, Described, DescriptorKind, Patches
 from nbnn_cli.core.errors import NbnnError
@@ -92,9 +92,9 @@ class Extractor:
         decoder = min((kind.decoder for kind in kinds), key=lambda each: each.version)
         return cls(*settings.values(), network=network, decoder=decoder)
 
-    def with_patch_width(self, patch_width: float) -> Self:
-        """The same descriptors at another zoom."""
-        settings = (replace(each, patch_width=patch_width) for each in self._settings)
+    def with_settings(self, **changes: Any) -> Self:
+        """With some fields of `ExtractSettings` changed, and the same network."""
+        settings = (replace(each, **changes) for each in self._settings)
         return type(self)(*settings, network=self._network, decoder=self.decoder)
 
     def for_training(self, kinds: Sequence[DescriptorKind]) -> Self:

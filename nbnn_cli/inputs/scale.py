@@ -19,7 +19,9 @@ from nbnn_cli.model.trained import TrainedModel
 from nbnn_cli.runtime.progress import log
 
 _OBJECT_PATCHES = 2.5
-"""In tiles, the usual object of the smallest class is this many patches wide."""
+"""In tiles, the usual object of the smallest class is about this many patches wide."""
+_ZOOM_STEP = math.sqrt(2)
+"""From boxes, a patch's width is a power of this. So a new box seldom changes it, and the cache serves."""
 _LEAST_OBJECT_PATCHES = 1.8
 """One pass will do for objects that are this many patches wide in it."""
 _FLAW_SHARE = 0.6
@@ -31,32 +33,44 @@ _TILE_COST = 0.8
 _PHOTOS_MEASURED = 48
 
 
-def at_scale(settings: ExtractSettings, album: Album, object_size: float | None) -> ExtractSettings:
-    """The settings, with tiles if the objects are too small for one pass. A line says which it is."""
-    sizes = usual_sizes(album.photos)
-    if NETWORK not in settings.descriptors or not (object_size or sizes) or not (photos := _sized(album)):
+def zoomed(settings: ExtractSettings, album: Album, object_size: float | None) -> ExtractSettings:
+    """The settings, with tiles if the objects are too small for one pass."""
+    size = object_size or min(usual_sizes(album.photos).values(), default=0)
+    if NETWORK not in settings.descriptors or not size or not (photos := _sized(album)):
         return settings
-    patches = settings.network_patches or 1
+    share = _FLAW_SHARE if settings.deep_flaws else 1
+    if _width_in_patches(photos, settings.network_patches or 1, object_size) >= share * _LEAST_OBJECT_PATCHES:
+        return settings
+    width = size / _OBJECT_PATCHES / share
+    width = width if object_size else _ZOOM_STEP ** round(math.log(width, _ZOOM_STEP))
+    patch_width = max(round(width, 1), _LEAST_PATCH_WIDTH)
+    largest = max(photos, key=lambda photo: photo.width * photo.height)
+    require_few_tiles(largest.width, largest.height, patch_width, largest.path)
+    return replace(settings, patch_width=patch_width, deep_texture=True)
+
+
+def at_scale(settings: ExtractSettings, album: Album, object_size: float | None) -> ExtractSettings:
+    """As `zoomed`, with a line that says what was chosen."""
+    sizes, chosen = usual_sizes(album.photos), zoomed(settings, album, object_size)
+    if NETWORK not in settings.descriptors or not (object_size or sizes):
+        return chosen
     size, name = (
         (object_size, "the flaws" if settings.deep_flaws else "the objects")
         if object_size
         else min((sizes[each], each) for each in sizes)
     )
-    share = _FLAW_SHARE if settings.deep_flaws else 1
-    said = f"Scale: about {size:.0f} pixels for {name}"
-    if _width_in_patches(photos, patches, object_size) >= share * _LEAST_OBJECT_PATCHES:
+    said, patches = f"Scale: about {size:.0f} pixels for {name}", settings.network_patches or 1
+    if not (patch_width := chosen.patch_width):
         log.info(f"{said}, so each photo is described in one pass.")
-        return settings
-    patch_width = max(round(size / _OBJECT_PATCHES / share, 1), _LEAST_PATCH_WIDTH)
-    largest = max(photos, key=lambda photo: photo.width * photo.height)
-    require_few_tiles(largest.width, largest.height, patch_width, largest.path)
+        return chosen
+    largest = max(_sized(album), key=lambda photo: photo.width * photo.height)
     tiles = tiles_of(*zoomed_grid(largest.width, largest.height, patch_width))
     seen = sum(math.prod(span.seen.stop - span.seen.start for span in tile) for tile in tiles)
     log.info(
         f"{said}, too small for one pass. A photo of {largest.width}x{largest.height} is described in "
         f"{len(tiles):,} tiles, which takes about {_TILE_COST * seen / patches:.0f} times as long."
     )
-    return replace(settings, patch_width=patch_width, deep_texture=True)
+    return chosen
 
 
 def rescaled(extractor: Extractor, model: TrainedModel, object_size: float) -> Extractor:
@@ -68,18 +82,20 @@ def rescaled(extractor: Extractor, model: TrainedModel, object_size: float) -> E
         require(
             "patch_width" in recipe,
             f"{model.index.name} sees each photo in one pass, at any size, so leave out --object-size. To "
-            f"find "
-            "smaller flaws, give it to `nbnn train`.",
+            "find smaller flaws, give it to `nbnn train`.",
         )
-    if "patch_width" not in recipe:
-        known = model.origin.get("object_size")
+    known = model.origin.get("object_size")
+    if "patch_width" in recipe:
+        if size := known or min(usual_sizes(model.index.photos).values(), default=0):
+            patches = size / recipe["patch_width"]
+    else:
         require(
             recipe.get("deep_pool") == 1 and bool(known or usual_sizes(model.index.photos)),
             f"{model.index.name} does not know how large its objects are, so leave out --object-size. It is "
             "for detectors of the preset deep that were trained with annotations, or with that option.",
         )
         patches = _width_in_patches(model.index.photos, recipe["deep_patches"], known)
-    return extractor.with_patch_width(max(round(object_size / patches, 1), _LEAST_PATCH_WIDTH))
+    return extractor.with_settings(patch_width=max(round(object_size / patches, 1), _LEAST_PATCH_WIDTH))
 
 
 def _width_in_patches(photos: Sequence[Photo], patches: int, object_size: float | None) -> float:

@@ -10,7 +10,7 @@ peaks.py turns those into boxes. The regression is expanded on a sample of the p
 (Nyström's method), so its cost per patch does not grow with the training photos.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -22,20 +22,36 @@ from nbnn_cli.heads.objects.peaks import PLACES, large_objects, small_objects
 from nbnn_cli.heads.stored import ANY, Stored
 
 # These constants were chosen on the tuning photos of cars, cells, raccoons and kangaroos.
-_COMPONENTS, _NEIGHBOURS_WEIGHT = 16, 0.8
-"""How many of each neighbour, and the length of all eight against that of the patch's own token."""
-_GAMMA = 2.0
+_COMPONENTS = 16
+"""Of each neighbour."""
+_FEW, _MANY = 25, 90
+"""Of a small class's objects. From few, only a nearly linear regression generalises, and its heat is
+noisy. So
+each of the next three constants has a value for so few or fewer, and one for so many or more."""
+_GAMMAS = 0.3, 2.0
+_NEIGHBOURS_WEIGHTS = 0.5, 0.8
+"""The length of all eight, against that of the patch's own token."""
+_BLURS = 0.2, 0.0
+"""The deviation by which the heat is smoothed, as a share of the objects' width."""
 _HEAT_RIDGE, _REACH_RIDGE = 0.3, 0.3
-_SAMPLES, _LANDMARKS = 6000, 900
-"""Patches to learn from. Half of each are marked ones, if there are that many."""
+_BACKGROUND, _MARKED, _UNKNOWN, _UNUSED = range(4)
+"""The kinds of patch. A marked one is on or beside an object, or at a mark of something else. An unknown
+one is
+any other in a partly annotated photo."""
+_QUOTAS = np.array([3000, 3000, 1000, 0])
+"""The most patches of each kind to learn from."""
+_LANDMARKS, _FEWEST_LANDMARKS = 900, 300
+"""Partial marks get the fewest, and one more for four marked patches, so that a click is learned quickly."""
 _BUMP, _LEAST_BUMP = 0.2, 0.35
 """The deviation of a bump: as a share of its object's sides, and at least, in patches."""
-_UNMARKED_PATCHES = 1200
+_UNKNOWN_PATCHES = 1200
 """In partly annotated photos, all the unmarked patches weigh as much as this many known ones."""
 _LIKELY = 0.25
 """Such a patch is left out of a second fit if the first gives it this share of the objects' mean heat."""
-_LARGE = 7
+LARGE = 7
 """In patches. The centre of an object this wide looks like the rest of it, so its outline has to help."""
+
+_AROUND = np.delete(np.array(list(np.ndindex(3, 3))) - 1, 4, axis=0)
 
 
 @dataclass(frozen=True)
@@ -44,6 +60,8 @@ class Centres:
 
     size: Floats
     """(1,): the median width of its objects, in patches."""
+    smoothness: Floats
+    """(2,): the kernel's γ, and the deviation in patches by which the heat of small objects is smoothed."""
     mean: Floats
     """(dimensions,): subtracted from each token."""
     components: Floats
@@ -61,6 +79,7 @@ class Centres:
         landmarks = stored.array(f"{group}/landmarks", ANY, dimensions + 8 * components.shape[1])
         shapes = {
             "size": (1,),
+            "smoothness": (2,),
             "mean": (dimensions,),
             "coefficients": (len(landmarks), 8),
             "intercepts": (8,),
@@ -71,17 +90,21 @@ class Centres:
     @property
     def is_large(self) -> bool:
         """Whether `candidates` can use a foreground."""
-        return self.size.item() >= _LARGE
+        return self.size.item() >= LARGE
 
-    def candidates(self, grid: Grid, odds: Floats | None = None) -> Candidates:
-        """At least one. `odds` are those of the foreground, for each patch."""
-        landmarks, bands = self.landmarks.astype(np.float32), _inputs(grid, self.mean, self.components)
-        outputs = (
-            np.concatenate([_kernel(band, landmarks) @ self.coefficients for band in bands]) + self.intercepts
-        )
+    def candidates(
+        self, grid: Grid, odds: Floats | None = None, only: NDArray[np.bool_] | None = None
+    ) -> Candidates:
+        """At least one. `odds` are each patch's of the foreground, and `only` marks the patches to scan."""
+        landmarks, (gamma, blur) = self.landmarks.astype(np.float32), self.smoothness.tolist()
+        outputs = np.tile(self.intercepts, (grid.size, 1))
+        for band in grid.bands():
+            patches = np.arange(band.start, band.stop)[slice(None) if only is None else only[band]]
+            inputs = _inputs(grid, patches, self.mean, self.components)
+            outputs[patches] += _kernel(inputs, landmarks, gamma) @ self.coefficients
         heat, reaches = outputs[:, :4], np.expm1(outputs[:, 4:].clip(max=10)).clip(0.1)
         if odds is None or not self.is_large:
-            return small_objects(grid, heat, reaches)
+            return small_objects(grid, heat, reaches, blur)
         return large_objects(grid, heat, reaches, odds, self.size.item())
 
 
@@ -92,10 +115,7 @@ class _Targets(NamedTuple):
     reaches: NDArray[Any]
     share: NDArray[Any]
     """One over the number of patches on its object, or 0 if it is on none."""
-    weight: NDArray[Any]
-    """In learning the heat."""
-    marked: NDArray[np.bool_]
-    """Whether it is on or beside an object, or at a mark of something else."""
+    kind: NDArray[Any]
 
 
 class CentreSamples:
@@ -103,43 +123,52 @@ class CentreSamples:
 
     def __init__(self, grids: Sequence[Grid], name: str, seed: int) -> None:
         """Some photo must have a box or a point of the class."""
-        random = np.random.default_rng(seed)
-        unmarked = min(
-            0.5, _UNMARKED_PATCHES / max(1, sum(grid.size for grid in grids if grid.photo.partial))
-        )
-        by_photo = [_targets(grid, name, unmarked) for grid in grids]
-        sides = sum(np.bincount(each.marked[each.weight > 0], minlength=2) for each in by_photo)
-        rates = np.minimum(1, _SAMPLES / 2 / np.maximum(sides, 1))  # Of the unmarked, and of the marked.
-        drawn = [
-            random.random(len(each.marked)) < rates[1 * each.marked] * (each.weight > 0) for each in by_photo
-        ]
+        random, by_photo = np.random.default_rng(seed), [_targets(grid, name) for grid in grids]
+        counts = np.sum([np.bincount(each.kind, minlength=4) for each in by_photo], axis=0)
+        rates = np.minimum(1, _QUOTAS / np.maximum(counts, 1))
+        drawn = [random.random(len(each.kind)) < rates[each.kind] for each in by_photo]
         parts = ([column[own] for column in each] for each, own in zip(by_photo, drawn, strict=True))
         self._targets = targets = _Targets(*map(np.concatenate, zip(*parts, strict=True)))
-        self._weights = targets.weight * rates.max() / rates[1 * targets.marked]
+        weights = np.array([1, 1, min(0.5, _UNKNOWN_PATCHES / max(counts[_UNKNOWN], 1))])
+        self._weights = (weights * rates[:3][counts[:3] > 0].max() / rates[:3])[targets.kind]
         self._owners = np.repeat(np.arange(len(grids)), [own.sum() for own in drawn])
+
+        boxes = np.concatenate([grid.boxes_of(name) for grid in grids])
+        size = np.sqrt(np.median((boxes[:, 2:] - boxes[:, :2]).prod(axis=1), keepdims=True))
+        objects = np.inf if size >= LARGE else len(boxes)
+        gamma, neighbours, blur = (
+            np.interp(objects, (_FEW, _MANY), ends) for ends in (_GAMMAS, _NEIGHBOURS_WEIGHTS, _BLURS)
+        )
 
         tokens = np.concatenate([grid.tokens(own) for grid, own in zip(grids, drawn, strict=True)])
         centred = at_norm_one(tokens - (mean := tokens.mean(axis=0)))
         variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
-        length = _NEIGHBOURS_WEIGHT / np.sqrt(8 * variances[-_COMPONENTS:].sum() + 1e-6)
+        length = neighbours / np.sqrt(8 * variances[-_COMPONENTS:].sum() + 1e-6)
         components = (directions[:, -_COMPONENTS:] * length).astype(np.float32)
         inputs = np.concatenate(
             [
-                band[own[rows]]
+                _inputs(grid, np.flatnonzero(own), mean, components)
                 for grid, own in zip(grids, drawn, strict=True)
-                for rows, band in zip(grid.bands(), _inputs(grid, mean, components), strict=True)
             ]
         )
 
         # Weighted sampling without replacement, in which the patches of small objects are likelier.
-        odds = np.sqrt(np.where(targets.share, targets.share, targets.share.max() / 16)) * targets.marked
-        odds = np.where(targets.marked, 2 * odds / odds.sum(), 1 / max(int(np.sum(~targets.marked)), 1))
-        self._landmark_rows = np.argsort(random.exponential(size=len(odds)) / odds)[:_LANDMARKS]
+        marked = targets.kind == _MARKED
+        odds = np.sqrt(np.where(targets.share, targets.share, targets.share.max() / 16)) * marked
+        odds = np.where(marked, 2 * odds / odds.sum(), 1 / max(int(np.sum(~marked)), 1))
+        count = _LANDMARKS if counts[_BACKGROUND] else min(_LANDMARKS, _FEWEST_LANDMARKS + marked.sum() // 4)
+        self._landmark_rows = np.argsort(random.exponential(size=len(odds)) / odds)[:count]
         landmarks = inputs[self._landmark_rows].astype(np.float16)
-        self._kernel = _kernel(inputs, landmarks.astype(np.float32))
-        boxes = np.concatenate([grid.boxes_of(name) for grid in grids])
-        size = np.sqrt(np.median((boxes[:, 2:] - boxes[:, :2]).prod(axis=1), keepdims=True))
-        self._unfitted = Centres(size, mean, components, landmarks, mean[:0], mean[:0])
+        self._kernel = _kernel(inputs, landmarks.astype(np.float32), gamma)
+        self._unfitted = Centres(
+            size,
+            np.array([gamma, blur * size.item()], np.float32),
+            mean,
+            components,
+            landmarks,
+            mean[:0],
+            mean[:0],
+        )
 
     def fit(self, training: NDArray[np.bool_]) -> Centres:
         """The regression on the photos that `training` marks, of which one must have an object."""
@@ -151,7 +180,7 @@ class CentreSamples:
         def solved(
             rows: NDArray[Any], values: NDArray[Any], weights: NDArray[Any], ridge: float
         ) -> NDArray[Any]:
-            roots = np.sqrt(weights[rows], dtype=np.float32)[:, None]
+            roots = np.sqrt(weights[rows], dtype=float)[:, None]  # In float32, a small γ makes this singular.
             design = kernel[rows] * roots
             return np.linalg.solve(design.T @ design + ridge * penalty, design.T @ (values[rows] * roots))
 
@@ -160,9 +189,8 @@ class CentreSamples:
         # A fold's ridge follows its share of the objects, so that its peaks are as high as the final ones.
         ridge = _HEAT_RIDGE * max(targets.share[used].sum() / targets.share.sum(), 0.1)
         heat = solved(used, targets.heat, self._weights, ridge)
-        if (
-            unknown := targets.weight < 1
-        ).any():  # Unmarked patches that look like objects are not background.
+        # Unmarked patches that look like objects are not background.
+        if (unknown := targets.kind == _UNKNOWN).any():
             predicted = (kernel @ heat).max(axis=1)
             likely = unknown & (predicted > _LIKELY * predicted[on].mean())
             heat = solved(used & ~likely, targets.heat, self._weights, ridge)
@@ -175,28 +203,24 @@ class CentreSamples:
         )
 
 
-def _kernel(inputs: Floats, landmarks: Floats) -> Floats:
-    return np.exp(np.float32(_GAMMA) * (inputs @ landmarks.T - 1))
+def _kernel(inputs: Floats, landmarks: Floats, gamma: float) -> Floats:
+    return np.exp(np.float32(gamma) * (inputs @ landmarks.T - 1))
 
 
-def _inputs(grid: Grid, mean: Floats, components: Floats) -> Iterator[Floats]:
-    """Those of the patches in each of the grid's bands."""
-    columns = grid.shape[1]
-    for band in grid.bands():
-        above, below, rows = (
-            int(band.start > 0),
-            int(band.stop < grid.size),
-            (band.stop - band.start) // columns,
-        )
-        tokens = grid.tokens(slice(band.start - above * columns, band.stop + below * columns))
-        tokens = at_norm_one(tokens - mean).reshape(-1, columns, len(mean))
-        reduced = np.pad(tokens @ components, [(1 - above, 1 - below), (1, 1), (0, 0)])
-        around = [reduced[y : y + rows, x : x + columns] for y, x in np.ndindex(3, 3) if (y, x) != (1, 1)]
-        yield at_norm_one(np.dstack([tokens[above : above + rows], *around]).reshape(rows * columns, -1))
+def _inputs(grid: Grid, patches: NDArray[np.intp], mean: Floats, components: Floats) -> Floats:
+    """Those of some patches. A neighbour beyond the photo's edge is all zeros."""
+    places = np.stack(np.divmod(patches, grid.shape[1]), axis=-1)[:, None] + _AROUND
+    inside = ((places >= 0) & (places < grid.shape)).all(axis=2)
+    numbers = np.where(inside, places @ (grid.shape[1], 1), patches[:, None])
+    needed, positions = np.unique(np.append(patches, numbers), return_inverse=True)
+    tokens = at_norm_one(grid.tokens(needed) - mean)
+    around = (tokens @ components)[positions[len(patches) :]] * inside.reshape(-1, 1)
+    around = around.reshape(len(patches), 8 * components.shape[1])
+    return at_norm_one(np.hstack([tokens[positions[: len(patches)]], around]))
 
 
-def _targets(grid: Grid, name: str, unmarked: float) -> _Targets:
-    """Of every patch in a photo. `unmarked` is the weight of one that a partial annotation leaves open."""
+def _targets(grid: Grid, name: str) -> _Targets:
+    """Of every patch in a photo."""
     photo, boxes, places = grid.photo, grid.boxes_of(name), grid.centres()
     numbers, (heat, reaches) = (
         np.arange(grid.size).reshape(grid.shape),
@@ -219,8 +243,9 @@ def _targets(grid: Grid, name: str, unmarked: float) -> _Targets:
     others = [np.add(each.box[:2], each.box[2:]) / 2 for each in photo.objects if each.label != name]
     for x, y in (np.reshape([*photo.empty_places, *others], (-1, 2)) / grid.pixels_per_patch[:2]).astype(int):
         marked[numbers[min(y, grid.shape[0] - 1), min(x, grid.shape[1] - 1)]] = True
-    weight = np.where(marked, 1, unmarked if photo.partial else float(len(boxes) > 0 or not grid.holds(name)))
+    rest = _UNKNOWN if photo.partial else _BACKGROUND if len(boxes) or not grid.holds(name) else _UNUSED
+    kind = np.where(marked, _MARKED, rest)
     for each in (*photo.crowds, *(each for each in photo.objects if each.difficult)):
         if each.label == name:
-            weight[each.covers(places * grid.pixels_per_patch[:2]) & ~on] = 0
-    return _Targets(heat, reaches, on / np.maximum(np.bincount(owners, on)[owners], 1), weight, marked)
+            kind[each.covers(places * grid.pixels_per_patch[:2]) & ~on] = _UNUSED
+    return _Targets(heat, reaches, on / np.maximum(np.bincount(owners, on)[owners], 1), kind)

@@ -2,11 +2,13 @@
 
 It is fitted once per fold, so that every photo is scanned by a detector that has not seen it. Those held-out
 scans calibrate the scores and set the threshold. For the estimate, each fold is counted at the threshold that
-the other folds give.
+the other folds give. With fewer than two photos that are marked in full, the marks set it (answers.py).
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +16,10 @@ from numpy.typing import NDArray
 
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.predictions import Detection
+from nbnn_cli.heads.objects.answers import answered_threshold
 from nbnn_cli.heads.objects.centres import CentreSamples
 from nbnn_cli.heads.objects.detector import Detector, Scan, regions
+from nbnn_cli.heads.objects.extents import with_grown_points
 from nbnn_cli.heads.objects.foreground import ForegroundSamples, foreground_odds
 from nbnn_cli.heads.objects.grids import Candidates, Grid
 from nbnn_cli.heads.objects.groups import GroupDetector, GroupScan
@@ -31,10 +35,12 @@ _HEAD_START = 0.15
 """Masks teach regions, whose areas are better, unless centres have a held-out AP50 that is higher by this."""
 _WIDENING = 0.2
 """Added to the log-odds of regions, since tracing their outlines takes a little from their area."""
+_HELD_OUT_SHARE = 0.6
+"""The default threshold, as a share of the median strength of the objects while they were held out."""
 _DEFAULT_WEIGHT = 3
 """Against the threshold that makes the held-out count right, the default weighs as much as so many
 objects."""
-_LEAST_THRESHOLD = 0.05
+_LEAST_THRESHOLD = 0.03
 _SCORING, _SCORING_RIDGE = np.array([4.0, 0.0]), 1.0
 """The prior of the scores: the slope on strength / threshold − 1, and the intercept."""
 _LOOKALIKE = 0.7
@@ -55,7 +61,9 @@ AnyDetector = Detector | GroupDetector
 class Fitted(NamedTuple):
     detector: AnyDetector
     held_out: list[tuple[AnyDetector, Any]]
-    """For each photo: how to score a scan, and its scan by a detector that has not seen it."""
+    """For each photo: how to score a scan, and its scan by a detector that has not seen it. A partly
+    annotated
+    photo may have none."""
     is_fair: bool
     """False if the class has too few photos to hold any out."""
 
@@ -87,7 +95,8 @@ def fit_detector(
 ) -> Fitted:
     """`groups` and `folds` have a number per photo. `source` is where the photos are from, for messages."""
     holders, marks = np.array([(grid.holds(name), len(grid.boxes_of(name))) for grid in grids]).T
-    holders, patches = holders > 0, ForegroundSamples(grids, name, groups, seed)
+    holders, grown = holders > 0, with_grown_points(grids, name)
+    patches = ForegroundSamples(grown, name, groups, seed)
     from_marks = marks.any() and (marks.sum() >= _FEWEST_MARKS or marks[holders].all())
     is_fair = len(set(groups[marks > 0 if from_marks else holders])) > 1
     if not holders.any():
@@ -97,14 +106,53 @@ def fit_detector(
             f"{source} has only one photo of {name}, or copies of one. An object is found as what its photos "
             "have in common, so give at least two, and better ten, or annotate it."
         )
-    if not is_fair:
+    if not is_fair and not all(grid.photo.partial for grid in grids):
         log.warning(
             f"There is only one photo of {name} to learn from, or copies of one. The threshold is a default, "
             "and the estimate leaves the class out. Annotate more photos."
         )
+    outlined = all(each.mask for grid in grids for each in grid.photo.objects_of(name))
+    is_counted = (marks > 0) & np.array([not grid.photo.partial for grid in grids])
+    if from_marks and (outlined or len(set(folds[is_counted])) > 1):
+        return _from_marks(grown, name, patches, folds, seed, is_fair)
     if from_marks:
-        return _from_marks(grids, name, patches, folds, seed, is_fair)
+        return _from_few_marks(grids, name, patches, folds, seed, is_fair)
     return _from_labels(grids, name, patches, folds, holders, is_fair)
+
+
+def fit_marks(grids: Sequence[Grid], name: str, seed: int) -> Detector:
+    """What `fit_detector` gives for partly marked photos, but quickly: small objects get no masks."""
+    grids, every = with_grown_points(grids, name), np.ones(len(grids), bool)
+    centres, foreground = CentreSamples(grids, name, seed).fit(every), np.zeros(grids[0].stored.shape[2] + 1)
+    if centres.is_large:
+        foreground = ForegroundSamples(grids, name, np.arange(len(grids)), seed).fit(every)
+    threshold = max(answered_threshold(foreground, centres, grids, name), _LEAST_THRESHOLD)
+    return Detector(foreground, centres, np.array([_SCORING[0] / threshold, -_SCORING[0]]), 0.5)
+
+
+def _from_few_marks(
+    grids: Sequence[Grid],
+    name: str,
+    patches: ForegroundSamples,
+    folds: NDArray[Any],
+    seed: int,
+    is_fair: bool,
+) -> Fitted:
+    """Without its one complete photo, the detector would be too weak to give the final one a threshold."""
+    final = fit_marks(grids, name, seed)
+    if not (final.centres and final.centres.is_large):
+        final = replace(final, foreground=patches.fit(np.ones(len(grids), bool)))
+
+    @functools.cache
+    def without(fold: int) -> Detector:
+        others = list(itertools.compress(grids, folds != fold))
+        return fit_marks(others, name, seed) if any(len(grid.boxes_of(name)) for grid in others) else final
+
+    held_out: list[tuple[AnyDetector, Any]] = [
+        (final, None) if grid.photo.partial else (without(fold), without(fold).scan(grid)._replace(odds=None))
+        for grid, fold in zip(grids, folds, strict=True)
+    ]
+    return Fitted(final, held_out, is_fair)
 
 
 def _from_marks(
@@ -161,7 +209,7 @@ def _from_marks(
 
     def calibrated(rows: NDArray[np.bool_]) -> Detector:
         return Detector(
-            foreground, centres, *_calibration([checked[row] for row in np.flatnonzero(rows)], is_fair)
+            foreground, centres, *_calibration(list(itertools.compress(checked, rows)) or checked)
         )
 
     by_fold = {fold: calibrated(folds != fold) for fold in np.unique(folds)}
@@ -177,26 +225,15 @@ def _usual_strength(checked: Sequence[_Checked]) -> float:
     return float(np.median(strengths)) if strengths else 0
 
 
-def _default_share(marks: int, is_fair: bool, has_counts: bool) -> float:
-    """The default threshold, as a share of the marked objects' median strength. It fits the tuning photos.
-
-    Objects that were trained on are stronger than new ones, and those held out from a few partial marks are
-    weaker. Both gaps close as the marks grow in number.
-    """
-    if not is_fair:
-        return 0.5 * marks / (marks + 5)
-    return 0.6 if has_counts else min(0.65 + 4 / max(marks, 1), 1.1)
-
-
-def _calibration(checked: Sequence[_Checked], is_fair: bool) -> tuple[NDArray[np.float64], float]:
+def _calibration(checked: Sequence[_Checked]) -> tuple[NDArray[np.float64], float]:
     """`Detector.scoring` and `min_score`, at which as many objects are counted as there are."""
-    marks = sum(len(each.boxes.true) for each in checked)
-    complete = [each for each in checked if each.complete and is_fair]
-    true = sum(len(each.boxes.true) for each in complete)
-    threshold = _usual_strength(checked) * _default_share(marks, is_fair, true > 0)
+    complete, threshold = (
+        [each for each in checked if each.complete],
+        _usual_strength(checked) * _HELD_OUT_SHARE,
+    )
     strengths = np.concatenate([[], *(each.strengths for each in complete)])
     hits = np.concatenate([[], *(each.hits for each in complete)])
-    if true:
+    if true := sum(len(each.boxes.true) for each in complete):
         balanced = np.pad(np.sort(strengths)[::-1], (0, true + 1))[true - 1 : true + 1].mean()
         threshold = (true * balanced + _DEFAULT_WEIGHT * threshold) / (true + _DEFAULT_WEIGHT)
     threshold = max(threshold, _LEAST_THRESHOLD)

@@ -21,6 +21,8 @@ from nbnn_cli.learning.logistic import fit_logistic, log_odds
 # The constants of this package were chosen on the tuning photos, with scripts/object_accuracy.py.
 _PATCHES_WITH, _PATCHES_WITHOUT = 12_000, 5_000
 """How many are drawn from the photos with the object, and from the others. So the time hardly grows."""
+_SHARE_IF_PARTIAL = 0.2
+"""A few marks need fewer, and a click is then learned quickly."""
 _ROUNDS = 2
 _CUT = 0.55
 """How far from the mean score of the background to that of the object the new guess begins."""
@@ -31,7 +33,7 @@ _FISHER_RIDGE = 0.003
 _RIDGE = 0.04
 """As a share of the variance between the two sides. So the odds are as sure for a faint or a small object."""
 _UNMARKED_WEIGHT = 0.1
-"""Of an unmarked patch in a partly annotated photo. Most are background, but some are objects."""
+"""Of an unmarked patch that looks like the object, in a partly annotated photo."""
 _TINY = 1e-6
 _BALANCE = 0.5
 """An object's patches weigh this power of how much rarer they are. At 0, small objects would be lost."""
@@ -67,6 +69,8 @@ class ForegroundSamples:
         quotas = np.where(
             self._holders, _PATCHES_WITH / max(holders, 1), _PATCHES_WITHOUT / max(len(grids) - holders, 1)
         )
+        if all(grid.photo.partial for grid in grids):
+            quotas *= _SHARE_IF_PARTIAL
         parts = [_sampled(grid, row, name, quotas[row], random) for row, grid in enumerate(grids)]
         self._sample = _Sample(*map(np.concatenate, zip(*parts, strict=True)))
         self._cues: Cues | None = None
@@ -93,6 +97,8 @@ class ForegroundSamples:
             guess = certain | (scores > middle) & np.where(annotated, marked, in_class)
             on = guess if guess.any() and not guess.all() else on
 
+        is_partial = np.array([grid.photo.partial for grid in self._grids])[owners]
+        shares = shares * np.where(is_partial & ~marked & (scores > middle), _UNMARKED_WEIGHT, 1)
         shares = shares * np.where(on, (shares[~on].sum() / shares[on].sum()) ** _BALANCE, 1)
         shares /= shares.sum()
         means = [np.average(centred[side], axis=0, weights=shares[side]) for side in (on, ~on)]
@@ -152,6 +158,4 @@ def _sampled(grid: Grid, row: int, name: str, quota: float, random: np.random.Ge
         rates[side] = min(1, quota / len(sides) / side.sum())
     drawn = np.flatnonzero(random.random(grid.size) < rates)
     shares = min(quota / grid.size, 1) / rates[drawn]
-    if grid.photo.partial:
-        shares *= np.where(marked[drawn], 1, _UNMARKED_WEIGHT)
     return _Sample(grid.tokens(drawn), np.full(len(drawn), row), shares, marked[drawn], certain[drawn])

@@ -3,7 +3,7 @@
 It works on the grid of patch tokens itself, and searches only the other channels, for the photo's novelty.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -20,7 +20,7 @@ from nbnn_cli.core.settings import DetectSettings, LearnSettings
 from nbnn_cli.heads.base import Head, Query, TrainingSet, Wording
 from nbnn_cli.heads.evidence import Evidence, PatchScores, shown_object
 from nbnn_cli.heads.objects.detector import Detector
-from nbnn_cli.heads.objects.fit import AnyDetector, fit_detector
+from nbnn_cli.heads.objects.fit import AnyDetector, Fitted, fit_detector
 from nbnn_cli.heads.objects.foreground import foreground_odds
 from nbnn_cli.heads.objects.grids import Grid, unrivalled
 from nbnn_cli.heads.objects.groups import GroupDetector, GroupScan
@@ -73,14 +73,10 @@ class ObjectDetector(Head):
             if photo.status == OK and axes.class_of(photo.label) in axes.classes
         ]
         photos = [grid.photo for grid in grids]
-        groups, truth = (
-            group_numbers(photos),
-            np.searchsorted(axes.classes, [photo.label for photo in photos]),
-        )
-        folds, fitted = stratified_folds(truth, groups, settings.folds, settings.seed), {}
+        truth, fitted = np.searchsorted(axes.classes, [photo.label for photo in photos]), {}
         with progress("Learning", len(axes.objects), "object") as bar:
-            for name in axes.objects:
-                fitted[name] = fit_detector(grids, name, groups, folds, settings.seed, training.name)
+            for name, each in fit_classes(grids, axes.objects, settings, training.name):
+                fitted[name] = each
                 bar.update()
 
         head = cls(axes, tuple(each.detector for each in fitted.values()), np.zeros(len(axes.classes)))
@@ -130,7 +126,7 @@ class ObjectDetector(Head):
                 )  # With no background class, it is there anyway.
             found[name] = detector.objects(name, grid, scanned, present)
             if (least := settings.min_scores.get(name, settings.min_scores.get(""))) is not None:
-                found[name] = [replace(each, counted=each.score >= least) for each in found[name]]
+                found[name] = with_min_score(found[name], least)
                 energy[number] = self.bias[number] + odds_of(least) - odds_of(found[name][0].score)
         most = settings.max_objects if settings.all_objects and settings.max_objects > 1 else _MOST_COUNTED
         boxes = [
@@ -143,7 +139,7 @@ class ObjectDetector(Head):
             energy,
             boxes=tuple(Detection(each.score, *each.box) for each in boxes[: settings.max_objects]),
             windows=tuple(Detection(best.score, *best.box) for best, *_ in found.values()),
-            objects=_counted_once([each for some in found.values() for each in some], most),
+            objects=counted_once([each for some in found.values() for each in some], most),
         )
 
     def explain(self, query: Query, prediction: Prediction) -> Evidence:
@@ -192,6 +188,21 @@ class ObjectDetector(Head):
         return lines
 
 
+def fit_classes(
+    grids: Sequence[Grid], names: Sequence[str], settings: LearnSettings, source: str
+) -> Iterator[tuple[str, Fitted]]:
+    """Each class's detector. All hold out the same folds."""
+    groups = group_numbers([grid.photo for grid in grids])
+    _, labels = np.unique([grid.photo.label for grid in grids], return_inverse=True)
+    folds = stratified_folds(labels, groups, settings.folds, settings.seed)
+    return ((name, fit_detector(grids, name, groups, folds, settings.seed, source)) for name in names)
+
+
+def with_min_score(found: list[FoundObject], least: float | None) -> list[FoundObject]:
+    """With another threshold than their detector's, if one is given."""
+    return found if least is None else [replace(each, counted=each.score >= least) for each in found]
+
+
 def _grid_channel(axes: Axes) -> int:
     assert axes.token_channel is not None
     return axes.token_channel
@@ -224,10 +235,10 @@ def _tokens(axes: Axes, searched: Distances, patches: Sequence[Mapping[int, Patc
     )
 
 
-def _counted_once(found: Sequence[FoundObject], most: float) -> tuple[FoundObject, ...]:
+def counted_once(found: Sequence[FoundObject], most: float = _MOST_COUNTED) -> tuple[FoundObject, ...]:
     """Best first, with no more than `most` counted."""
     ranked = sorted(found, key=lambda each: -each.score)
-    counted = np.array([each.counted for each in ranked])
+    counted = np.array([each.counted for each in ranked], bool)
     if len({each.label for each in ranked if each.counted}) > 1:
         counted[counted] = unrivalled(np.array([each.box for each in ranked])[counted], _SAME_THING)
     counted &= np.cumsum(counted) <= most

@@ -17,7 +17,11 @@ PLACES = np.array([(0.25, 0.25), (0.75, 0.25), (0.25, 0.75), (0.75, 0.75)])
 """Where in a patch the heat is given, as x and y."""
 
 # These constants were chosen on the tuning photos of cars, cells, raccoons and kangaroos.
-_LEAST_HEAT = 0.03
+_LEAST_HEAT = 0.02
+_USUAL_TOP = 0.45
+"""A photo whose three highest peaks are higher is scaled down to this. All peaks rise and fall together
+with how
+like the training photos it is, and the count should not."""
 _BESIDE = 0.6
 """In patches: the deviation of the weights by which a peak's box is averaged."""
 _TRUST_IN_PEAK = 0.3
@@ -34,14 +38,17 @@ _TRUST_IN_PATCHES = 0.55
 """A large box lies this far from the mean of its patches' boxes to the box around those patches."""
 
 
-def small_objects(grid: Grid, heat: Floats, reaches: Floats) -> Candidates:
-    """`heat` and `reaches` have the shape (patches, 4). The strengths are the heights of the peaks."""
-    rows, columns = grid.shape
+def small_objects(grid: Grid, heat: Floats, reaches: Floats, blur: float) -> Candidates:
+    """`heat` and `reaches` are (patches, 4), and `blur` is in patches. A strength is a peak's height."""
+    import cv2  # Slow to import.
+
+    surface = heat.reshape(*grid.shape, 2, 2).swapaxes(1, 2).reshape(2 * grid.shape[0], -1)
     boxes, strengths = _peaks(
-        grid, heat.reshape(rows, columns, 2, 2).swapaxes(1, 2).reshape(2 * rows, -1), heat, reaches
+        grid, cv2.GaussianBlur(surface, (0, 0), 2 * blur) if blur else surface, heat, reaches
     )
     kept = unrivalled(boxes, _SAME_SMALL)
-    return Candidates(boxes[kept], strengths[kept])
+    strengths = strengths[kept]
+    return Candidates(boxes[kept], strengths * _USUAL_TOP / max(strengths[:3].mean(), _USUAL_TOP))
 
 
 def large_objects(grid: Grid, heat: Floats, reaches: Floats, odds: Floats, size: float) -> Candidates:

@@ -89,7 +89,7 @@ def place(drawing: Drawing, size: tuple[int, int], orientation: int, frame: str)
     shapes = [
         shape
         for shape in drawing.shapes
-        if (shape.group not in outlined if shape.point else not _is_background(shape))
+        if (shape.group not in outlined if shape.point else not is_background(shape.name))
     ]
     if not shapes:
         return placed
@@ -97,7 +97,7 @@ def place(drawing: Drawing, size: tuple[int, int], orientation: int, frame: str)
     parts: dict[object, list[AnnotatedObject]] = defaultdict(list)
     for shape in shapes:
         if found := (_placed_point if shape.point else _placed)(shape, lies, placed):
-            if _is_background(shape):
+            if is_background(shape.name):
                 placed.empty_places.append(found.box[:2])
             elif shape.point:
                 parts[shape].append(found)
@@ -145,8 +145,9 @@ def _alike(one: float, other: float) -> bool:
     return abs(one - other) <= _SLIP * other
 
 
-def _is_background(shape: Shape) -> bool:
-    return shape.name.strip().casefold() in _NO_OBJECTS
+def is_background(name: str) -> bool:
+    """Whether a class's name says that there is no object."""
+    return name.strip().casefold() in _NO_OBJECTS
 
 
 def _name_of(shape: Shape) -> str:
