@@ -43,7 +43,7 @@ objects."""
 _LEAST_THRESHOLD = 0.03
 _SCORING, _SCORING_RIDGE = np.array([4.0, 0.0]), 1.0
 """The prior of the scores: the slope on strength / threshold − 1, and the intercept."""
-_LOOKALIKE = 0.7
+_LOOKALIKE = 0.5
 """A background photo seems to hold the object if a candidate has this share of the objects' median
 strength."""
 
