@@ -192,7 +192,7 @@ class Model:
         else:
             require(annotations is None, "`annotations` go with folders or lists, and not with `labels`.")
             photos = labelled_photos(every, labels)
-        extractor = self._extractor.for_training(trained.axes.kinds)
+        extractor = self._extractor.for_training()
         cache = open_cache(self._cache_folder, extractor)
         added = described(photos, every, extractor, self._jobs, bool(trained.thumbnails), held, cache)
         if labels is None:

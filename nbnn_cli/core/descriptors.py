@@ -77,7 +77,7 @@ class DescriptorKind:
 
     @property
     def has_turns(self) -> bool:
-        """Whether each photo's patches are joined by those of its turned views."""
+        """Whether it was made for parts that lie in any pose."""
         return bool(self.recipe.get("turns"))
 
     @property
@@ -118,7 +118,7 @@ class DescriptorKind:
         ignored = NETWORK_ORIGIN if _same_network(ours, theirs) else set(NETWORK_ORIGIN) - {"weights"}
         # How imported descriptors are searched and learned from is the index's choice. But a grid needs one.
         # Only training photos are described in turned views.
-        ignored = {*ignored, "turns", "searched_as", "tokens", *(() if "grid" in ours else ("grid",))}
+        ignored = {*ignored, "turned_views", "searched_as", "tokens", *(() if "grid" in ours else ("grid",))}
         for key in ours | theirs:
             if key not in ignored and ours.get(key) != theirs.get(key):
                 name = key.replace("_", " ")

@@ -120,7 +120,7 @@ class ExtractSettings:
     """Describe for finding flaws. The texture is then that of two earlier layers, a photo that takes one pass
     also gets descriptors of wide areas, and an index of one class is whitened."""
     turns: bool = False
-    """Add the patches of turned views to each photo's own, for a model of one class."""
+    """For a model of one class: describe photos so that their pose does not matter. See features/views.py."""
     patch_width: float | None = None
     """In the full-size photo's pixels. With it, the network sees every photo at that zoom, in tiles, and not
     in one pass of `deep_patches`. Training sets it from the objects' size."""

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from nbnn_cli.network.loading import Network
 
 _TOKEN_PIXELS = 14 * 14
+_VIEWS = "turned_views"
+"""In a recipe with `turns`: whether the photos are described in several poses, as training photos are."""
 
 
 class _RecipeOne(ExtractSettings):
@@ -52,7 +54,9 @@ class Extractor:
             replace(kind, decoder=decoder) for _, describer in self._describers for kind in describer.kinds
         ]
         if any(each.turns for each in settings):
-            self.kinds = _with_turns(self.kinds)
+            self.kinds = [
+                replace(kind, recipe=kind.recipe | {"turns": True, _VIEWS: True}) for kind in self.kinds
+            ]
         self.max_side = max(
             *(MAX_NUMBER if each.patch_width else each.max_side for each in settings),
             *(side or 0 for side, _ in self._describers),
@@ -71,9 +75,9 @@ class Extractor:
         """The extractor that makes `kinds` again. `source` is where they are from, for messages.
 
         The network is `deep_model` if that is given, or else `held`, or else the one that the recipe names.
-        It makes no turned views: see `for_training`.
+        It is for new photos: see `for_training`.
         """
-        names = {field.name for field in fields(ExtractSettings)} - {"turns"}
+        names = {field.name for field in fields(ExtractSettings)}
         settings, network = {}, None
         for kind in kinds:
             name = kind.describer
@@ -90,17 +94,18 @@ class Extractor:
             if name == NETWORK and network is None:
                 network = _network_like(kind, settings[name], deep_model, held)
         decoder = min((kind.decoder for kind in kinds), key=lambda each: each.version)
-        return cls(*settings.values(), network=network, decoder=decoder)
+        return cls(*settings.values(), network=network, decoder=decoder).for_training(False)
 
     def with_settings(self, **changes: Any) -> Self:
         """With some fields of `ExtractSettings` changed, and the same network."""
         settings = (replace(each, **changes) for each in self._settings)
-        return type(self)(*settings, network=self._network, decoder=self.decoder)
+        return type(self)(*settings, network=self._network, decoder=self.decoder).for_training(False)
 
-    def for_training(self, kinds: Sequence[DescriptorKind]) -> Self:
-        """For more training photos of a model with these kinds: with turned views, if its own had them."""
+    def for_training(self, training: bool = True) -> Self:
+        """With `turns`, training photos are described in more poses than new ones."""
         other = copy.copy(self)
-        other.kinds = _with_turns(self.kinds) if kinds[0].has_turns else self.kinds
+        if self.kinds[0].has_turns:
+            other.kinds = [replace(kind, recipe=kind.recipe | {_VIEWS: training}) for kind in self.kinds]
         return other
 
     def with_decoder(self, decoder: Decoder) -> Self:
@@ -135,15 +140,23 @@ class Extractor:
                     )
 
     def describe(self, pictures: Sequence[Picture]) -> list[Described]:
-        results = self._describe(pictures)
         if self.kinds[0].has_turns:
-            from nbnn_cli.features.views import turned_views  # OpenCV is slow to import.
+            return list(map(self._in_poses, pictures))
+        return self._describe(pictures)
 
-            for result, picture in zip(results, pictures, strict=True):
-                for view in turned_views(picture):
-                    for name, patches in self._describe([view.picture])[0].items():
-                        result[name] = Patches.joined([result[name], view.in_photo(patches)])
-        return results
+    def _in_poses(self, picture: Picture) -> Described:
+        """Patches come from the photo and from any turned views, and whole-photo kinds from aligned ones."""
+        from nbnn_cli.features.views import aligned_views, turned_views  # OpenCV is slow to import.
+
+        training, whole = self.kinds[0].recipe[_VIEWS], {kind.name for kind in self.kinds if kind.whole_image}
+        parts = {name: [] if name in whole else [each] for name, each in self._describe([picture])[0].items()}
+        for view in turned_views(picture) if training else ():
+            for name, patches in self._describe([view.picture])[0].items():
+                parts[name] += [] if name in whole else [view.in_photo(patches)]
+        for described in self._describe(list(aligned_views(picture, 4 if training else 1))) if whole else ():
+            for name in whole:
+                parts[name].append(described[name])
+        return {name: Patches.joined(each) for name, each in parts.items()}
 
     def _describe(self, pictures: Sequence[Picture]) -> list[Described]:
         sides = {side for side, _ in self._describers}
@@ -153,10 +166,6 @@ class Extractor:
             for result, described in zip(results, describer.describe(canvases[side]), strict=True):
                 result |= described
         return results
-
-
-def _with_turns(kinds: Sequence[DescriptorKind]) -> list[DescriptorKind]:
-    return [replace(kind, recipe=kind.recipe | {"turns": True}) for kind in kinds]
 
 
 def _loaded(settings: ExtractSettings, model: str | None = None, revision: str | None = None) -> "Network":

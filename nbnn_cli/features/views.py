@@ -1,4 +1,4 @@
-"""Further views of a training photo, so that a model also knows it in other poses."""
+"""Further views of a photo, so that a model knows it in any pose."""
 
 import zlib
 from collections.abc import Iterator
@@ -13,6 +13,8 @@ from nbnn_cli.core.descriptors import Patches
 from nbnn_cli.core.photos import Picture
 
 _TURNS = 8
+_EDGE_BLUR = 1 / 200
+"""Of the disc's width. It keeps noise and the pixel grid from deciding which way the edges run."""
 
 
 class View(NamedTuple):
@@ -46,3 +48,24 @@ def turned_views(picture: Picture) -> Iterator[View]:
     """
     start = zlib.crc32(picture.digest.encode()) / 2**32
     return (turned_view(picture, (start + step) * 360 / _TURNS) for step in range(_TURNS))
+
+
+def aligned_views(picture: Picture, count: int) -> Iterator[Picture]:
+    """The photo's central disc, turned until its edges run along the axes, in `count` of the four such poses.
+
+    A missing component changes a descriptor of the whole photo less than a turn of a few degrees does. In
+    these views, only the component is left to change it.
+    """
+    rows, columns = picture.pixels.shape[:2]
+    side = min(rows, columns)
+    square = picture.pixels[(rows - side) // 2 :, (columns - side) // 2 :][:side, :side]
+    radii = np.hypot(*(np.indices((side, side)) - (side - 1) / 2)) / (side / 2)
+    smooth = cv2.GaussianBlur(square.astype(np.float32), (0, 0), side * _EDGE_BLUR)
+    slopes = (cv2.Scharr(smooth, -1, 1, 0) + 1j * cv2.Scharr(smooth, -1, 0, 1))[radii <= 1]
+    # Four times the angle is the same for edges at right angles. Each edge counts by its squared strength.
+    degrees = np.degrees(np.angle(np.sum(slopes**4 / (np.abs(slopes) ** 2 + 1e-6)))) / 4
+    aligned = turned_view(
+        replace(picture, pixels=np.ascontiguousarray(square)), float(degrees)
+    ).picture.pixels
+    aligned[radii > 1] = np.median(square[radii >= min(1, radii.max())], axis=0)
+    return (replace(picture, pixels=np.ascontiguousarray(np.rot90(aligned, turn))) for turn in range(count))
