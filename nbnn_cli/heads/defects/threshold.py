@@ -48,5 +48,5 @@ def trade_offs(good: NoveltyScale, bad: NDArray[np.float64], chosen: float) -> l
         )
     return [
         *lines,
-        "So few examples say little about other defects. Check on parts that you have kept aside.",
+        "The one in force leaves room for fainter defects than these. Check it on parts kept aside.",
     ]
