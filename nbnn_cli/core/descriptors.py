@@ -117,8 +117,15 @@ class DescriptorKind:
         )
         ignored = NETWORK_ORIGIN if _same_network(ours, theirs) else set(NETWORK_ORIGIN) - {"weights"}
         # How imported descriptors are searched and learned from is the index's choice. But a grid needs one.
-        # Only training photos are described in turned views.
-        ignored = {*ignored, "turned_views", "searched_as", "tokens", *(() if "grid" in ours else ("grid",))}
+        # Only training photos are described in further views.
+        ignored = {
+            *ignored,
+            "training_views",
+            "zooms",
+            "searched_as",
+            "tokens",
+            *(() if "grid" in ours else ("grid",)),
+        }
         for key in ours | theirs:
             if key not in ignored and ours.get(key) != theirs.get(key):
                 name = key.replace("_", " ")

@@ -121,6 +121,8 @@ class ExtractSettings:
     also gets descriptors of wide areas, and an index of one class is whitened."""
     turns: bool = False
     """For a model of one class: describe photos so that their pose does not matter. See features/views.py."""
+    zooms: bool = False
+    """With tiles: add a nearer and a farther view to each training photo, so that a detector learns sizes."""
     patch_width: float | None = None
     """In the full-size photo's pixels. With it, the network sees every photo at that zoom, in tiles, and not
     in one pass of `deep_patches`. Training sets it from the objects' size."""

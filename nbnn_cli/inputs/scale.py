@@ -30,6 +30,8 @@ _LEAST_PATCH_WIDTH = 3.5
 """In pixels. That enlarges a photo four times, and more would show nothing new."""
 _TILE_COST = 0.8
 """The time of a patch in a tile, against one in a pass of 900."""
+_MOST_PATCHES_WITH_ZOOMS = 50_000
+"""About twelve photos of 1080p. Further views triple the time of training, and the size of the model."""
 _PHOTOS_MEASURED = 48
 
 
@@ -71,6 +73,18 @@ def at_scale(settings: ExtractSettings, album: Album, object_size: float | None)
         f"{len(tiles):,} tiles, which takes about {_TILE_COST * seen / patches:.0f} times as long."
     )
     return chosen
+
+
+def takes_zooms(settings: ExtractSettings, album: Album) -> bool:
+    """Whether the photos are few enough to be described in three views, and are marked in full."""
+    if not settings.patch_width or any(photo.partial for photo in album.photos):
+        return False
+    pixels = len(album.photos) * np.mean([photo.width * photo.height for photo in _sized(album)])
+    if takes := bool(pixels / settings.patch_width**2 <= _MOST_PATCHES_WITH_ZOOMS):
+        log.info(
+            "To learn how sizes vary, each training photo is also described from nearer and from farther."
+        )
+    return takes
 
 
 def rescaled(extractor: Extractor, model: TrainedModel, object_size: float) -> Extractor:

@@ -13,7 +13,7 @@ from nbnn_cli.core.photos import BACKGROUND, Album, class_names
 from nbnn_cli.core.presets import Preset
 from nbnn_cli.core.settings import LearnSettings, PhotoSettings, require
 from nbnn_cli.inputs.annotations.detectors import EVERY_ANNOTATED_CLASS, for_training
-from nbnn_cli.inputs.scale import at_scale
+from nbnn_cli.inputs.scale import at_scale, takes_zooms
 from nbnn_cli.inputs.training_folders import as_one_class, as_sorted
 from nbnn_cli.model.classes import known_class, require_classes, require_priors
 
@@ -57,7 +57,8 @@ class TrainingTask(NamedTuple):
             return preset
         extract = at_scale(preset.extract, self.album, self.object_size)
         texture = preset.asked.get("deep_texture", extract.deep_texture)
-        return replace(preset, extract=replace(extract, deep_texture=texture))
+        zooms = bool(self.objects) and takes_zooms(extract, self.album)
+        return replace(preset, extract=replace(extract, deep_texture=texture, zooms=zooms))
 
     def resolved(self, preset: Preset) -> Preset:
         """A preset, with the task's object classes."""

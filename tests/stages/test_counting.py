@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import h5py
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
@@ -172,3 +173,19 @@ def test_unannotated_photos_that_hold_the_object_are_named(run, home, tmp_path):
     line = f"train ../photos ../new/none.png {NETWORK} --annotations {tmp_path}/some.csv -o m.h5"
     assert "1 photo taken for background may hold seed: 2.png." in run(line).stderr
     assert "Warning" not in run(f"{line} --partial").stderr
+
+
+def test_only_fully_marked_training_photos_are_described_at_three_zooms(home, nbnn, monkeypatch, tmp_path):
+    def zooms(command):
+        nbnn(*command.split(), "-o", tmp_path / "features.h5")
+        with h5py.File(tmp_path / "features.h5") as file:
+            return np.unique(file["descriptors/0/scale"])
+
+    monkeypatch.chdir(home[0] / "photos")
+    marked = f"extract 0.png 1.png --annotations ../boxes.csv --preset deep {NETWORK}"
+    near, usual, far = zooms(marked)
+    assert (usual / near, far / usual) == pytest.approx((1.25, 1.25), abs=0.03)
+    shutil.copy(tmp_path / "features.h5", tmp_path / "taught.h5")
+    assert zooms(f"extract 0.png --like {tmp_path}/taught.h5") == zooms(f"{marked} --partial") == [usual]
+    nbnn("train", tmp_path / "taught.h5", "-o", tmp_path / "model.h5")
+    nbnn("predict", tmp_path / "model.h5", tmp_path / "taught.h5", "--report", tmp_path / "report.html")

@@ -122,7 +122,10 @@ class CentreSamples:
     """The training patches of one class, drawn once so that any subset of the photos can be learned from."""
 
     def __init__(self, grids: Sequence[Grid], name: str, seed: int) -> None:
-        """Some photo must have a box or a point of the class."""
+        """Some photo must have a box or a point of the class. Every view of a photo is learned from."""
+        boxes = np.concatenate([grid.boxes_of(name) for grid in grids])
+        owners = np.array([row for row, grid in enumerate(grids) for _ in grid.views()])
+        grids = [view for grid in grids for view in grid.views()]
         random, by_photo = np.random.default_rng(seed), [_targets(grid, name) for grid in grids]
         counts = np.sum([np.bincount(each.kind, minlength=4) for each in by_photo], axis=0)
         rates = np.minimum(1, _QUOTAS / np.maximum(counts, 1))
@@ -131,9 +134,8 @@ class CentreSamples:
         self._targets = targets = _Targets(*map(np.concatenate, zip(*parts, strict=True)))
         weights = np.array([1, 1, min(0.5, _UNKNOWN_PATCHES / max(counts[_UNKNOWN], 1))])
         self._weights = (weights * rates[:3][counts[:3] > 0].max() / rates[:3])[targets.kind]
-        self._owners = np.repeat(np.arange(len(grids)), [own.sum() for own in drawn])
+        self._owners = np.repeat(owners, [own.sum() for own in drawn])
 
-        boxes = np.concatenate([grid.boxes_of(name) for grid in grids])
         size = np.sqrt(np.median((boxes[:, 2:] - boxes[:, :2]).prod(axis=1), keepdims=True))
         objects = np.inf if size >= LARGE else len(boxes)
         gamma, neighbours, blur = (

@@ -29,11 +29,22 @@ class Grid(NamedTuple):
     photo: Photo
     stored: NDArray[Any]
     """(rows, columns, dimensions): the tokens, in their storage type."""
+    zooms: tuple[NDArray[Any], ...] = ()
+    """The same from a nearer and a farther view, which a training photo may have."""
 
     @classmethod
     def of(cls, photo: Photo, vectors: NDArray[Any], xy: NDArray[Any]) -> "Grid":
-        """From patches that come row by row."""
-        return cls(photo, vectors.reshape(-1, np.count_nonzero(xy[:, 1] == xy[0, 1]), vectors.shape[1]))
+        """From patches that come row by row, and then from the top again for each further view."""
+        starts = np.flatnonzero((np.diff(xy, axis=0) <= 0).all(axis=1)) + 1
+        views = [
+            tokens.reshape(-1, np.count_nonzero(places[:, 1] == places[0, 1]), vectors.shape[1])
+            for tokens, places in zip(np.split(vectors, starts), np.split(xy, starts), strict=True)
+        ]
+        return cls(photo, views.pop(len(views) // 2), tuple(views))
+
+    def views(self) -> list["Grid"]:
+        """All of them, in the order of the patches."""
+        return [Grid(self.photo, each) for each in (*self.zooms[:1], self.stored, *self.zooms[1:])]
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -145,7 +145,8 @@ class ObjectDetector(Head):
     def explain(self, query: Query, prediction: Prediction) -> Evidence:
         """Each patch's evidence for lying on the object, from -1 to 1."""
         axes, number, channel = self.axes, shown_object(prediction, self.axes), _grid_channel(self.axes)
-        odds = foreground_odds(self.detectors[number].foreground, _grid(axes, query.photo, query.patches))
+        views = _grid(axes, query.photo, query.patches).views()
+        odds = np.concatenate([foreground_odds(self.detectors[number].foreground, each) for each in views])
         scores = PatchScores(
             query.patches[channel].xy, query.patches[channel].scale, 2 * chance(odds.astype(float)) - 1
         )
