@@ -64,9 +64,10 @@ class Inspection:
         head, rows, good = self.galleries.head, defaultdict(list), set(self.good)
         rows["Good, in training", "good"] = list(map(Dot, head.novelty.held_out if head.novelty else ()))
         rows["Bad, in training", "bad"] = list(map(Dot, head.bad if isinstance(head, DefectDetector) else ()))
+        unlabelled = "Not scored" if self.good or self.bad else "Inspected"
         for row in sorted(self.novelty, key=lambda row: (row not in good, self.galleries.truth[row])):
             truth = self.galleries.truth[row]
-            key = ("Good", "good") if row in good else (truth, "bad") if truth else ("Inspected", "unknown")
+            key = ("Good", "good") if row in good else (truth, "bad") if truth else (unlabelled, "unknown")
             rows[key].append(Dot(self.novelty[row], row))
         return {key: dots[:: math.ceil(len(dots) / _MOST_DOTS)] for key, dots in rows.items() if dots}
 

@@ -91,7 +91,7 @@ def evaluate_several(files: Sequence[Path], json: Path | None, photos: Path | No
 def _warn(scores: dict[str, Any], answers: AnswerSettings) -> None:
     if scores["no_prediction"]:
         log.warning(f"Counted {counted(scores['no_prediction'], 'photo')} with no prediction as errors.")
-    if scores["unknown_classes"] and answers.reject is None:
+    if scores["unknown_classes"] and answers.reject is None and not answers.lists_novelty:
         log.warning(
             f"The model lacks {listed(scores['unknown_classes'])}: those photos count as errors, unless they "
             "got the status unknown. --reject sets how readily they do."

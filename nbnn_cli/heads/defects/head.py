@@ -124,13 +124,17 @@ class DefectDetector(Head):
         """The novelty of each place: that of its patches, or of the area around it if that is higher.
 
         A sharp flaw makes the whole area around it odd, which would blur its outline. So the areas stay below
-        0, unless they are what is oddest about the photo.
+        0, unless the patches alone would let the photo pass.
         """
         fine, side, novelty = self._fine_channels, self.axes.map_side, self._novelty(found)
         cells = _smoothed(self._patch_novelty(found, fine), photo, side)
+        assert self.novelty is not None
+        is_sharp = novelty[fine].max(initial=-np.inf) > self.novelty.threshold(USUAL_RATE)
         for each in set(self.axes.patch_channels) - set(fine):
             areas = _smoothed(self._patch_novelty(found, [each]), photo, side)
-            cells = np.maximum(cells, areas if novelty.argmax() == each else np.minimum(areas, 0))
+            cells = np.maximum(
+                cells, areas if novelty.argmax() == each and not is_sharp else np.minimum(areas, 0)
+            )
         return cells
 
     def _patch_novelty(self, found: Measurement, channels: Sequence[int]) -> PatchScores:
