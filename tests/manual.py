@@ -29,5 +29,7 @@ def write_examples(folder):
     save(folder / "pile/loose.png", texture("dots", np.random.default_rng(6)))
     write_objects(folder / "street")
     (folder / "street/across").rename(folder / "street/bike")
+    bike = min((folder / "street/bike").iterdir()).relative_to(folder)
+    (folder / "marks.csv").write_text(f"path,label,x0,y0,x1,y1\n{bike},bike,10,10,40,40\n")
     for number, name in enumerate(("dots", "upright"), 1):
         save(folder / f"new/{number:04}.jpg", texture(name, np.random.default_rng(7)))

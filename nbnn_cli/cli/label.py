@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from nbnn_cli.cli.options import PATH, cache_option, jobs_option, output_option
+from nbnn_cli.cli.settings_options import annotations_option, object_size_option
 from nbnn_cli.core.presets import AUTO_PRESET, PRESETS
 from nbnn_cli.core.settings import LABEL_SOURCES
 
@@ -17,8 +18,11 @@ from nbnn_cli.core.settings import LABEL_SOURCES
     required=True,
     type=PATH,
     metavar="FILE",
-    help="The labels and guesses. It is continued if it exists.",
+    help="The labels and guesses, or the marks. It is continued if it exists.",
 )
+@click.option("--objects", is_flag=True, help="Mark objects in the photos, to find and count them.")
+@object_size_option
+@annotations_option
 @click.option("--model", type=PATH, metavar="FILE", help="Start with this model's classes and photos.")
 @output_option("model", required=False)
 @click.option(
@@ -30,7 +34,10 @@ from nbnn_cli.core.settings import LABEL_SOURCES
 )
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
 @click.option(
-    "--suggest", type=click.IntRange(min=1), metavar="N", help="Print the next N photos to label, and exit."
+    "--suggest",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Print the next N photos or places to label, and exit.",
 )
 @click.option(
     "--json", type=PATH, metavar="FILE", help="At the end, write the estimate and the doubtful labels."
@@ -58,12 +65,13 @@ def label(photos: tuple[Path, ...], port: int, no_browser: bool, suggest: int | 
     """Label a pile of photos in the browser, while a model guesses the rest.
 
     PHOTOS are folders, photos or CSV lists. Every decision is saved at once. Finishing, on the page or with
-    Ctrl-C, writes the model.
+    Ctrl-C, writes the model. With --objects, you click on a few objects, and it finds and counts the others.
 
     \b
     Examples:
       nbnn label pile/ --csv labels.csv -o model.h5
       nbnn label pile/ --csv labels.csv --suggest 20
+      nbnn label photos/ --objects --csv marks.csv -o model.h5
     """
     from nbnn_cli.labelling import command, opening
 

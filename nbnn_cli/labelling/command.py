@@ -6,7 +6,7 @@ import webbrowser
 from collections.abc import Callable
 
 from nbnn_cli.core.errors import none_readable
-from nbnn_cli.labelling.finish import standing_sentences
+from nbnn_cli.labelling.finish import Finish, standing_sentences
 from nbnn_cli.labelling.opening import Request, opened
 from nbnn_cli.runtime.progress import log, progress
 
@@ -15,8 +15,10 @@ _PATIENCE_SECONDS = 10.0
 
 
 def suggest(request: Request, count: int) -> list[str]:
-    """The paths of the photos to label next, from the CSV's folder. The CSV is only read."""
+    """The photos or places to label next. Paths start at the CSV's folder, and the CSV is only read."""
     with opened(request) as finish:
+        if not isinstance(finish, Finish):
+            return finish.suggest(count)
         session = finish.session
         with progress("Describing", session.to_describe) as bar:
             session.advise_once(bar.update)
@@ -30,11 +32,18 @@ def suggest(request: Request, count: int) -> list[str]:
 
 def label(request: Request, port: int, browser: bool, announce: Callable[[str], object]) -> list[str]:
     """Serve the page until the user finishes, there or with Ctrl-C. Returns what to tell them then."""
+    from nbnn_cli.labelling.objects.routes import object_routes  # Flask is slow to import.
+    from nbnn_cli.labelling.routes import class_routes
     from nbnn_cli.labelling.server import serve
 
     with opened(request) as finish:
         ended = threading.Event()
-        address = serve(finish, port, ended.set)
+        routes = (
+            class_routes(finish, ended.set)
+            if isinstance(finish, Finish)
+            else object_routes(finish, ended.set)
+        )
+        address = serve(routes, port)
         finish.session.save()
         finish.session.start()
         try:

@@ -1,9 +1,7 @@
 """The CSV of labels and guesses. It is always replaced whole."""
 
-import contextlib
 import os
 import posixpath
-import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,15 +13,13 @@ from nbnn_cli.inputs.columns import Row
 from nbnn_cli.inputs.photo_lists import MODEL, USER, Entry, list_entries
 from nbnn_cli.inputs.stamps import STAMP_COLUMN, Stamp, content_of, stamp_position
 from nbnn_cli.inputs.text import line_error
-from nbnn_cli.runtime.atomic import overwriting
-from nbnn_cli.runtime.csv_files import write_csv
+from nbnn_cli.labelling.shared_csv import SharedCsv
 from nbnn_cli.runtime.paths import path_from
 
 SKIPPED = ""
 """The label of a photo that the user has set aside."""
 
 _COLUMNS = ("path", "label", "source")
-_QUIET_SECONDS, _QUIET_TRIES = 0.2, 10
 
 
 class LabelRow(NamedTuple):
@@ -48,36 +44,19 @@ def names_in(csv: Path, album: Album, sources: Sequence[Path]) -> list[str]:
     return [_as_text(name_of(photo.location(album.folder))) for photo in album.photos]
 
 
-class LabelFile:
+class LabelFile(SharedCsv):
     """Rows are known by their path. Other columns, and rows about other photos, are kept as they are."""
 
     def __init__(self, path: Path, album: Album, names: Sequence[str]) -> None:
-        self.path = path
+        super().__init__(path)
         self.others: dict[str, dict[str, str]] = {}
         """The other cells of each row that the file had, by column."""
         self._album, self._names = album, names
         self._other_columns: list[str] = []
-        self._seen = _signature(self.path)
-
-    def exists(self) -> bool:
-        """An empty file is as good as none."""
-        return self.path.is_file() and self.path.stat().st_size > 0
-
-    def was_changed(self) -> bool:
-        """By another program, since it was last read or written."""
-        return _signature(self.path) != self._seen
-
-    def wait_for_other_writer(self) -> None:
-        """A program that saves the file may first empty or delete it. This waits until it is done."""
-        for _ in range(_QUIET_TRIES):
-            before = _signature(self.path)
-            time.sleep(_QUIET_SECONDS)
-            if _signature(self.path) == before:
-                return
 
     def read(self) -> dict[str, LabelRow]:
         """Each photo's row. Of several, a person's outranks a guess."""
-        seen = _signature(self.path)
+        seen = self.signature()
         entries = list_entries(self.path, [self.path.parent, self._album.folder]) if self.exists() else []
         columns = _other_columns(self.path, entries[0].row) if entries else {}
         stamp_column = stamp_position(entries[0].row.header) if entries else None
@@ -110,13 +89,7 @@ class LabelFile:
             return [name, label, source, *others, stamp.text(name)]
 
         names = sorted({*labels, *guesses, *self.others, *(name for name in self._names if name in versions)})
-        with overwriting(self.path) as temporary:
-            write_csv(temporary, [*_COLUMNS, *self._other_columns, STAMP_COLUMN], map(cells_of, names))
-            written = _signature(temporary)
-            if self.was_changed():  # Asked last, to leave another program the least time to slip in.
-                raise NbnnError(f"Another program is writing {self.path}. Try again.")
-        _sync(self.path.resolve().parent)
-        self._seen = written
+        self.replace([*_COLUMNS, *self._other_columns, STAMP_COLUMN], map(cells_of, names))
 
     def _names_of(self, entries: Sequence[Entry], stamps: Sequence[str]) -> list[str]:
         """However a row spells the path of one of the pile's photos, it gets that photo's name."""
@@ -142,23 +115,6 @@ class LabelFile:
 def without_unicode(text: str) -> bytes:
     """The same for a name and for what is left of it in a file that was saved in an older encoding."""
     return text.encode("ascii", "replace")
-
-
-def _signature(path: Path) -> tuple[int, int, int] | None:
-    with contextlib.suppress(OSError):
-        status = path.stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns
-    return None
-
-
-def _sync(folder: Path) -> None:
-    """Make a rename outlast a power cut. Windows and some network disks cannot."""
-    with contextlib.suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _label_row(path: Path, entry: Entry, stamp: Stamp | None) -> LabelRow:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from nbnn_cli.core.presets import AUTO_PRESET, Preset
 from nbnn_cli.core.settings import PhotoSettings, require
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.albums import find_photos, folder_label
+from nbnn_cli.inputs.annotations.collection import annotate
 from nbnn_cli.inputs.cache import cache_folder
 from nbnn_cli.inputs.descriptions import with_levels
 from nbnn_cli.inputs.folders import suffix_of
@@ -23,6 +24,10 @@ from nbnn_cli.inputs.training_folders import as_sorted
 from nbnn_cli.labelling.finish import Finish
 from nbnn_cli.labelling.label_file import LabelFile, names_in
 from nbnn_cli.labelling.ledger import Ledger
+from nbnn_cli.labelling.objects.finish import ObjectsFinish, exports_beside
+from nbnn_cli.labelling.objects.ledger import MarkLedger
+from nbnn_cli.labelling.objects.marks import MarkFile, marks_of
+from nbnn_cli.labelling.objects.session import ObjectsSession
 from nbnn_cli.labelling.pile import Pile
 from nbnn_cli.labelling.session import Session
 from nbnn_cli.model.preset_choice import resolved_preset
@@ -52,16 +57,32 @@ class Request:
     deep_model: str | None = None
     cache: Path | None = None
     jobs: int | None = None
+    objects: bool = False
+    object_size: float | None = None
+    annotations: Sequence[Path] = ()
 
 
 @contextlib.contextmanager
-def opened(request: Request) -> Iterator[Finish]:
+def opened(request: Request) -> Iterator[Finish | ObjectsFinish]:
     """A session that has the CSV to itself, with the way to finish it."""
     csv, side = request.csv, request.csv.resolve().with_name(f"{request.csv.resolve().name}.nbnn")
     require(
         suffix_of(csv.name) in LIST_SUFFIXES, f"--csv must end in .csv, or `nbnn train` would not take {csv}."
     )
     require(not (request.model and request.preset), "--preset cannot go with --model, which has its own.")
+    if request.objects:
+        require(not request.sort, "--sort is for classes of whole photos, and cannot go with --objects.")
+        require(
+            request.preset in (None, AUTO_PRESET, "deep"), "--objects needs the network. Leave out --preset."
+        )
+        require(
+            not (request.model and request.object_size), "--model has its own scale. Leave out --object-size."
+        )
+    else:
+        require(
+            not (request.object_size or request.annotations),
+            "--object-size and --annotations need --objects.",
+        )
     if request.sort and any(
         source.resolve().is_relative_to(request.sort.resolve()) for source in request.photos
     ):
@@ -69,19 +90,33 @@ def opened(request: Request) -> Iterator[Finish]:
             f"{request.sort} holds the pile, and its copies would join it. Give --sort another folder."
         )
     sorted_folder = request.sort or csv.with_name(f"{csv.stem}-sorted")
-    album = find_photos(request.photos, PhotoSettings(labels=request.labels), [sorted_folder])
+    settings = PhotoSettings(
+        labels="none" if request.objects else request.labels, object_size=request.object_size
+    )
+    album = find_photos(
+        request.photos, settings, [sorted_folder, exports_beside(csv)["yolo"], *request.annotations]
+    )
     model, figures = (request.output, stored_kind("model")), (request.json, JSON)
     check_outputs([(csv, CSV), figures], [request.model])
     check_outputs([(csv, CSV), model, figures], [photo.location(album.folder) for photo in album.photos])
     check_outputs([model, figures], request.photos)
-    base, header, version = _base(request.model) if request.model else (None, None, None)
+    base, header, version = _base(request.model, request.objects) if request.model else (None, None, None)
     names = names_in(csv, album, request.photos)
     with _locked(csv, side), single_threaded_blas():
-        ledger = _ledger(request, album, names, base, side)
         start, extractor = (
             (header, base.extractor(request.deep_model)) if base and header else _preset(request, album)
         )
         pile = Pile(album, names, extractor, base, cache_folder(request.cache) or side, request.jobs)
+        if request.objects:
+            imported = marks_of(annotate(album, request.annotations, settings, request.jobs).album, names)
+            settings = replace(settings, partial=True)
+            marks = MarkLedger(
+                MarkFile(csv, names), side / "marks.json", imported, base.axes.objects if base else ()
+            )
+            session = ObjectsSession(pile, marks, start if isinstance(start, Preset) else None, settings)
+            yield ObjectsFinish(session, request.output, start, version, request.photos, request.json)
+            return
+        ledger = _ledger(request, album, names, base, side)
         yield Finish(
             Session(pile, ledger), request.output, sorted_folder, start, version, request.photos, request.json
         )
@@ -107,19 +142,23 @@ def _locked(csv: Path, side: Path) -> Iterator[None]:
         lock.release()
 
 
-def _base(model: Path) -> tuple[TrainedModel, Header, ModelVersion]:
+def _base(model: Path, objects: bool) -> tuple[TrainedModel, Header, ModelVersion]:
     with Reader(model, "model") as reader:
         base, header, version = loaded_model(reader), reader.header, ModelVersion.of(reader)
-    if base.axes.objects or base.axes.one_class:
-        kind = "finds objects" if base.axes.objects else "has only one class"
-        raise NbnnError(
-            f"{model} {kind}, and `label` tells classes of whole photos apart. Leave out --model."
-        )
+    if objects and base.axes.token_channel is None:
+        raise NbnnError(f"{model} is no detector of the preset deep, as --objects needs. Leave out --model.")
+    if base.axes.objects and not objects:
+        raise NbnnError(f"{model} finds objects. Give --objects, or leave out --model.")
+    if base.axes.one_class:
+        raise NbnnError(f"{model} has only one class, and `label` tells classes apart. Leave out --model.")
     return base, header, version
 
 
 def _preset(request: Request, album: Album) -> tuple[Preset, Extractor]:
     asked: dict[str, Any] = {"deep_model": request.deep_model} if request.deep_model else {}
+    if request.objects:
+        preset = Preset.named("deep", for_detection=True, **asked)
+        return preset, with_levels(Extractor(preset.extract), album)
     preset, extractor = resolved_preset(Preset.named(request.preset or AUTO_PRESET, **asked))
     return preset, with_levels(extractor, album)
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from nbnn_cli.core.descriptors import Patches
 from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.core.photos import NO_DESCRIPTORS, UNREADABLE, Album
+from nbnn_cli.core.photos import NO_DESCRIPTORS, UNREADABLE, Album, Box
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.cache import DescriptorCache
 from nbnn_cli.inputs.descriptions import describe
@@ -18,7 +18,7 @@ from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.model.trained import TrainedModel
 from nbnn_cli.runtime.threads import slices, threaded_map
 
-_SMALL_SIDE, _LARGE_SIDE = 320, 1400
+_SIDES = {"small": 320, "large": 1400, "whole": 10_000}
 _PHOTOS_PER_TASK = 4
 
 
@@ -43,7 +43,7 @@ class Pile:
         self.digests: dict[int, str] = {}
         self.problems: dict[int, str] = {}
         """Why a photo cannot be guessed."""
-        self._cache = DescriptorCache(cache, extractor)
+        self.cache_folder, self._cache = cache, DescriptorCache(cache, extractor)
         self._unsaved: dict[int, TrainingPhoto] = {}
         """Once the cache cannot be written, descriptors stay in memory: every retraining reads them."""
 
@@ -71,12 +71,23 @@ class Pile:
                 self.problems[row] = self._why_unreadable(row)
         return [found[row] if row in found else self._inherited(row) for row in rows]
 
-    def jpeg(self, row: int, large: bool) -> bytes:
-        """The photo upright, in a form that any browser shows."""
-        if not large and (kept := self._cache.get(self._cache.key(self._file(row)))) and kept.thumbnail:
+    def jpeg(self, row: int, size: str, box: Box | None = None) -> bytes:
+        """The photo upright, or a part of it, in a form that any browser shows."""
+        if (
+            size == "small"
+            and not box
+            and (kept := self._cache.get(self._cache.key(self._file(row))))
+            and kept.thumbnail
+        ):
             return kept.thumbnail
-        side, stream = _LARGE_SIDE if large else _SMALL_SIDE, io.BytesIO()
-        image = Image.fromarray(read_picture(self._file(row), side, self.extractor.decoder).pixels)
+        side, stream = _SIDES[size], io.BytesIO()
+        picture = read_picture(self._file(row), _SIDES["whole"] if box else side, self.extractor.decoder)
+        image = Image.fromarray(picture.pixels)
+        if box:
+            x0, y0, x1, y1 = (each * image.width / picture.width for each in box)
+            image = image.transform(
+                (side, side), Image.Transform.EXTENT, (x0, y0, x1, y1), Image.Resampling.BICUBIC
+            )
         image.thumbnail((side, side))
         image.save(stream, "JPEG", quality=88)
         return stream.getvalue()
@@ -92,7 +103,7 @@ class Pile:
 
     def _why_unreadable(self, row: int) -> str:
         try:
-            read_picture(self._file(row), _SMALL_SIDE)
+            read_picture(self._file(row), _SIDES["small"])
         except NbnnError as error:
             return str(error)
         return "It could not be read. It will be tried again at the next start."

@@ -22,6 +22,7 @@ SECTIONS = {
     "update": "reuse:small_update",
     "find": "finding:measure",
     "counting": "counting:measure",
+    "clicks": "clicks:measure",
     "defects": "defects:measure",
     "exact": "exact:measure",
     "approximate": "approximate:measure",
@@ -44,6 +45,7 @@ _OTHER_DATA = {
     "find": "graz02",
     "defects": "solar",
     "counting": "cars",
+    "clicks": "cars",
     "update": "scenes",
 }
 

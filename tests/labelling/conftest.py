@@ -31,3 +31,24 @@ def start(here):
     yield labelling
     for each in started:
         each.run.send(signal.SIGKILL)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open the page in a new tab. It must raise no error, and ask only its own server for anything."""
+    tabs, problems = [], []
+
+    def opened(page, **options):
+        tabs.append(tab := browser.new_page(**options))
+        tab.on("pageerror", lambda error: problems.append(error))
+        tab.on(
+            "request", lambda sent: sent.url.startswith((page.address, "data:")) or problems.append(sent.url)
+        )
+        tab.goto(page.address)
+        tab.locator(".card, #picture[href]").first.wait_for()
+        return tab
+
+    yield opened
+    for tab in tabs:
+        tab.close()
+    assert problems == []

@@ -15,27 +15,6 @@ expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not in
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture
-def visit(browser):
-    """Open the page in a new tab. It must raise no error, and ask only its own server for anything."""
-    tabs, problems = [], []
-
-    def opened(page, **options):
-        tabs.append(tab := browser.new_page(**options))
-        tab.on("pageerror", lambda error: problems.append(error))
-        tab.on(
-            "request", lambda sent: sent.url.startswith((page.address, "data:")) or problems.append(sent.url)
-        )
-        tab.goto(page.address)
-        expect(tab.locator(".card").first).to_be_visible()
-        return tab
-
-    yield opened
-    for tab in tabs:
-        tab.close()
-    assert problems == []
-
-
 def shown(tab, cards=".card"):
     return [int(card.get_attribute("data-id")) for card in tab.locator(cards).all()]
 

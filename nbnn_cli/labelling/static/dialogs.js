@@ -3,13 +3,13 @@
 import { byId, counted, element } from "./dom.js";
 import { adopt, inTurn, post, state, stopPolling } from "./server.js";
 
-function show(dialog) {
+export function show(dialog) {
   dialog.querySelector(".error").replaceChildren();
   dialog.showModal();
 }
 
 /** Send a dialog's request. It stays open, with the reason, if that fails. */
-async function submit(dialog, address, body) {
+export async function submit(dialog, address, body) {
   const buttons = dialog.querySelectorAll("button");
   buttons.forEach((button) => (button.disabled = true));
   try {
@@ -46,7 +46,7 @@ export function editClass(old, then) {
   byId("class-title").textContent = own ? `Rename “${old}”` : "Add a class";
   byId("class-hint").textContent = own
     ? "To merge it into another class, give that class's name."
-    : "It is guessed once a photo has it.";
+    : byId("class-hint").dataset.adding;
   byId("remove-class").hidden = !own || own.labelled + own.inherited > 0;
   byId("remove-class").onclick = () => change(null);
   byId("class-form").onsubmit = (event) => {
@@ -81,11 +81,12 @@ export function finish() {
   show(dialog);
 }
 
-export function showEnd(summary) {
+export function showEnd(summary, ...more) {
   if (byId("end")) return;
   stopPolling();
   document.querySelector("dialog[open]")?.close();
   const lines = [...summary, "You can close this tab."].map((line) => element("p", {}, line));
+  lines.splice(-1, 0, ...more);
   // The rest is only hidden, since a timer or an answer may still draw in it.
   document.body.className = "finished";
   document.body.append(element("section", { id: "end" }, element("h1", {}, "Finished"), ...lines));

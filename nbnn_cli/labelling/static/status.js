@@ -1,17 +1,17 @@
 // The counts, the estimate and the notices above the photos, and the bar of classes below them.
 
 import { byId, counted, element, fill, name, number, percent } from "./dom.js";
+import { drawNotices } from "./notices.js";
 import { state } from "./server.js";
-
-const TWO_TABS =
-  "This page is open in another tab too. Both save their labels, and neither overwrites the other's.";
-const dismissed = new Set();
+import { drawUndo } from "./undo.js";
 
 export function drawStatus() {
   const { photos, labelled, guessed, skipped, estimate, described, toDescribe } = state;
-  byId("undo").disabled = !state.lastStep;
-  byId("undo").title = state.lastStep ? `Undo ${state.lastStep.title} (Ctrl+Z)` : "";
-  drawNotices();
+  drawUndo();
+  drawNotices([
+    state.notice,
+    state.offered && `${counted(state.offered, "earlier label")} can be restored under “Changed in the CSV”.`,
+  ]);
   if (!photos) return;
   document.title = `${state.csv} · nbnn label`;
   byId("counts").replaceChildren(
@@ -42,22 +42,6 @@ function estimateText() {
   return isEarly
     ? ["Perhaps ", range, rest, element("span", { className: "muted" }, ", fewer if more classes turn up")]
     : ["Likely ", range, rest];
-}
-
-function drawNotices() {
-  const dismiss = (text) =>
-    element("button", { className: "quiet", onclick: () => dismissed.add(text) && drawNotices() }, "Dismiss");
-  const notices = [
-    state.notice,
-    state.offered && `${counted(state.offered, "earlier label")} can be restored under “Changed in the CSV”.`,
-    state.tabs > 1 && TWO_TABS,
-  ].filter(Boolean);
-  // A notice that has gone is shown again when it comes back.
-  for (const text of dismissed) if (!notices.includes(text)) dismissed.delete(text);
-  fill(byId("notices"), [
-    ...(state.trouble ? [element("p", { className: "error" }, state.trouble)] : []),
-    ...notices.filter((text) => !dismissed.has(text)).map((text) => element("p", {}, text, dismiss(text))),
-  ]);
 }
 
 /** `confirmable` are those of the chosen photos that Enter would confirm. */

@@ -1,9 +1,14 @@
 // Undo. The server keeps each tab's steps. The page keeps, for each step, the way back to its screen.
 
-import { toast } from "./dom.js";
+import { byId, toast } from "./dom.js";
 import { adopt, inTurn, post, state } from "./server.js";
 
 const screens = new Map();
+
+export function drawUndo() {
+  byId("undo").disabled = !state.lastStep;
+  byId("undo").title = state.lastStep ? `Undo ${state.lastStep.title} (Ctrl+Z)` : "";
+}
 
 /** Call this after a change has been saved. `showAgain` is called if that change is undone. */
 export function rememberScreen(showAgain) {
