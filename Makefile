@@ -13,7 +13,7 @@ OUT ?= out
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
-.PHONY: help setup setup-deep demo test test-install lint format check kills scale bench docs clean
+.PHONY: help setup setup-deep demo test test-quick test-install lint format check kills scale bench docs clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9 -]+:.*## /{printf "  %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -39,6 +39,13 @@ demo: setup ## Train and score on sample photos, or on yours with DATA=folder
 
 test: setup $(VENV)/.installed-test ## Run the tests. Those on public data sets need NBNN_DATA=folder
 	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 8
+
+# All but the tests that run many commands, a browser or the real network. One contract still covers every kind of model.
+QUICK_TESTS := $(addprefix tests/,api features heads inputs learning model runtime scoring storage \
+	bayes/test_classifier.py bayes/test_tables.py search/test_approximate.py stages/test_pipeline.py)
+
+test-quick: setup $(VENV)/.installed-test ## Run the quick tests, in about two minutes
+	NBNN_DATA= $(PYTHON) -m pytest --numprocesses auto --maxprocesses 8 $(QUICK_TESTS)
 
 test-install: setup $(VENV)/.installed-test ## Install the last commit from a wheel, an sdist, a git URL and with conda, also at the lowest versions, and run it
 	$(PYTHON) -m pytest tests/clean_install.py

@@ -18,6 +18,8 @@ READING, ENERGIES, DIGEST = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 NOT_IN_THE_SAMPLES = {
     "axes/yolo@numbers",
     "distances/peaks",
+    "index/N/N/state/whitening",
+    "novelty/bad",
     "weights/peaks",
     "predictions/novelty_map",
     "novelty/tokens/class_tokens",
