@@ -156,8 +156,8 @@ def standing_sentences(session: Session) -> list[str]:
         )
     if offered := session.ledger.decisions.offered.keys() & session.rows.keys():
         sentences.append(
-            f"The page still offers back {counted(len(offered), 'label')} that were changed in the CSV: "
-            f" {listed(sorted(offered), 3)}."
+            f"The page still offers back {counted(len(offered), 'label')}, under “Changed in the CSV”: "
+            f"{listed(sorted(offered), 3)}."
         )
     if left := session.to_describe - session.described:
         sentences.append(

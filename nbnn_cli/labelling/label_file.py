@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,10 @@ SKIPPED = ""
 """The label of a photo that the user has set aside."""
 
 _COLUMNS = ("path", "label", "source")
+_ADD_SOURCES = (
+    f"its guesses would pass for your labels. Add a column `source`, with {USER} in the rows that you have "
+    f"checked and {MODEL} in the others."
+)
 
 
 class LabelRow(NamedTuple):
@@ -54,17 +58,18 @@ class LabelFile(SharedCsv):
         self._album, self._names = album, names
         self._other_columns: list[str] = []
 
-    def read(self) -> dict[str, LabelRow]:
-        """Each photo's row. Of several, a person's outranks a guess."""
+    def read(self, guessed: Collection[str]) -> dict[str, LabelRow]:
+        """Each photo's row. Of several, a person's outranks a guess. `guessed` had guesses in the file."""
         seen = self.signature()
         entries = list_entries(self.path, [self.path.parent, self._album.folder]) if self.exists() else []
         columns = _other_columns(self.path, entries[0].row) if entries else {}
         stamp_column = stamp_position(entries[0].row.header) if entries else None
         stamps = ["" if stamp_column is None else entry.row.at(stamp_column).strip() for entry in entries]
+        has_sources = any(entry.row["source"] for entry in entries)
         rows: dict[str, LabelRow] = {}
         others: dict[str, dict[str, str]] = {}
         for entry, name, stamp in zip(entries, self._names_of(entries, stamps), stamps, strict=True):
-            row = _label_row(self.path, entry, Stamp.parse(stamp, name))
+            row = _label_row(self.path, entry, Stamp.parse(stamp, name), has_sources)
             first = rows.get(name, row)
             if first.source == row.source == USER and SKIPPED != first.label != row.label != SKIPPED:
                 raise line_error(
@@ -73,6 +78,9 @@ class LabelFile(SharedCsv):
             rows[name] = max(first, row, key=lambda each: (each.source == USER, bool(each.label)))
             cells = {column: entry.row.at(at) for column, at in columns.items()}
             others[name] = others.get(name, {}) | {column: cell for column, cell in cells.items() if cell}
+        unstamped = {name for name, row in rows.items() if row.label and not row.stamp}
+        if guessed and not has_sources and unstamped.issuperset(guessed):
+            raise NbnnError(f"{self.path} has lost its sources and stamps, so {_ADD_SOURCES}")
         self.others, self._other_columns, self._seen = others, list(columns), seen
         return rows
 
@@ -117,18 +125,15 @@ def without_unicode(text: str) -> bytes:
     return text.encode("ascii", "replace")
 
 
-def _label_row(path: Path, entry: Entry, stamp: Stamp | None) -> LabelRow:
-    """A label with no source is a person's, unless the whole column is gone and the stamp says otherwise."""
+def _label_row(path: Path, entry: Entry, stamp: Stamp | None, has_sources: bool) -> LabelRow:
+    """A label with no source is a person's, unless no row has one and the stamp says otherwise."""
     row, label = entry.row, entry.label
     if "source" not in row.columns and {"probability", "status"} <= set(row.header):
-        raise NbnnError(
-            f"{path} is a table from `nbnn predict`, whose guesses would pass for your labels. Add a column "
-            f"`source`, with {USER} in the rows that you have checked and {MODEL} in the others."
-        )
+        raise NbnnError(f"{path} is a table from `nbnn predict`, and {_ADD_SOURCES}")
     if (source := row["source"].casefold()) not in (USER, MODEL, ""):
         problem = f"the source is {row['source']!r}, and must be {USER} or {MODEL}."
         raise line_error(path, row.line, f"{problem} If the column means something else, rename it.")
-    if stamp and "source" not in row.columns:
+    if stamp and not has_sources:
         source = next((each for each in (USER, MODEL) if stamp.content[0] == each[0]), "")
     return LabelRow(label, (source or USER) if label else USER if source == USER else "", stamp)
 

@@ -31,12 +31,13 @@ class Ledger:
         """
         self.file, self._side_file = file, side_file
         self._model = digest_of([(photo.digest, photo.label) for photo in inherited])
-        rows, (stored, versions, labelled_before) = file.read(), self._stored()
+        stored, versions, labelled_before, guesses = self._stored()
+        rows = file.read(guesses)
         if not file.exists():  # A fresh start. The earlier labels are only offered back.
             stored = Decisions(stored.labels, offered=stored.offered)
         names = {name: stored.inherited.get(name, name) for name in class_names(inherited)}
         ours = replace(stored, inherited=names).with_classes(names.values())
-        merged, versions, sentences = merge_edits(ours, versions, rows, was_open=False)
+        merged, versions, sentences = merge_edits(ours, versions, rows, guesses, was_open=False)
         # Where the CSV has a guess, the user has taken the folder's label back, or once gave --labels none.
         passed_over = {
             *merged.labels,
@@ -113,46 +114,54 @@ class Ledger:
 
     def _write(self, decisions: Decisions, versions: Versions) -> None:
         """The CSV comes first. If a crash leaves the side file behind, the CSV's later versions win."""
-        guesses = {name: guess for name, guess in self._guesses.items() if guess in decisions.keys}
+        guesses = self._guesses_beside(decisions)
         try:
             self.file.write(decisions.labels, guesses, versions.decided, versions.latest)
         except NbnnError as error:
             self.trouble = f"{error} The earlier labels are safe."
             raise NbnnError(f"Not saved. {self.trouble}") from error
         self.trouble = ""
-        if (decisions, versions) != self._in_side_file:
+        if (decisions, versions, guesses) != self._in_side_file:
             stored = {"decisions": vars(decisions), "versions": vars(versions), "model": self._model}
+            stored |= {"labelled": sorted(self.labelled_before), "guesses": guesses}
             try:
-                overwrite_text(
-                    self._side_file, json.dumps(stored | {"labelled": sorted(self.labelled_before)})
-                )
-                self._in_side_file = decisions, versions
+                overwrite_text(self._side_file, json.dumps(stored))
+                self._in_side_file = decisions, versions, guesses
             except NbnnError as error:
                 self.trouble = f"The labels are saved in the CSV, but their spare copy is not. {error}"
 
-    def _stored(self) -> tuple[Decisions, Versions, list[str]]:
+    def _guesses_beside(self, decisions: Decisions) -> dict[str, str]:
+        undecided = self._guesses.keys() - decisions.labels.keys()
+        return {name: self._guesses[name] for name in undecided if self._guesses[name] in decisions.keys}
+
+    def _stored(self) -> tuple[Decisions, Versions, list[str], dict[str, str]]:
         """If the side file is missing or damaged, the CSV is taken as it stands."""
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             stored = json.loads(self._side_file.read_bytes())
             decisions = Decisions(**{name: dict(table) for name, table in dict(stored["decisions"]).items()})
             if stored["model"] != self._model:  # A model that was written since has the new names already.
                 decisions = replace(decisions, inherited={})
-            return decisions, Versions(**stored["versions"]), list(stored["labelled"])
-        return Decisions(), Versions(), []
+            return (
+                decisions,
+                Versions(**stored["versions"]),
+                list(stored["labelled"]),
+                dict(stored["guesses"]),
+            )
+        return Decisions(), Versions(), [], {}
 
     def _take_in_edits(self) -> None:
         if not self.file.was_changed():
             return
         self.file.wait_for_other_writer()
+        before, guesses = self.decisions, self._guesses_beside(self.decisions)
         try:
-            rows = self.file.read()
+            rows = self.file.read(guesses)
         except NbnnError as error:
             self.trouble = (
                 f"Another program changed the CSV, and nothing is saved until it is mended. {error}"
             )
             raise NbnnError(self.trouble) from error
-        before = self.decisions
-        merged, versions, sentences = merge_edits(before, self._versions, rows, was_open=True)
+        merged, versions, sentences = merge_edits(before, self._versions, rows, guesses, was_open=True)
         self._adopt(None, merged, versions)
         self._tell(sentences, before)
         self._write(merged, versions)

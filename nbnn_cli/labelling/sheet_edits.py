@@ -10,14 +10,13 @@ Every label that is changed or lost in this way is offered back, in `Decisions.o
 """
 
 import math
-from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.inputs.photo_lists import MODEL, USER
-from nbnn_cli.inputs.stamps import checksum, content_of
+from nbnn_cli.inputs.stamps import checksum, content_of, replaced_names
 from nbnn_cli.labelling.decisions import Decisions
 from nbnn_cli.labelling.label_file import LabelRow, without_unicode
 
@@ -44,11 +43,15 @@ class Versions:
 
 
 def merge_edits(
-    ours: Decisions, versions: Versions, rows: Mapping[str, LabelRow], was_open: bool
+    ours: Decisions,
+    versions: Versions,
+    rows: Mapping[str, LabelRow],
+    guesses: Mapping[str, str],
+    was_open: bool,
 ) -> tuple[Decisions, Versions, list[str]]:
     """The decisions and versions after reading `rows`, and sentences that say what became of the rows.
 
-    `was_open` is whether the file changed while the page was open.
+    `guesses` were written last. `was_open` is whether the file changed while the page was open.
     """
     read = {name: _repaired(row, versions) for name, row in rows.items()}
     earlier = {
@@ -56,7 +59,9 @@ def merge_edits(
         for name, row in read.items()
     }
     edited = {name: now for name, row in read.items() if (now := content_of(*row[:2])) != earlier[name]}
-    renamed = _replaced_names(read, earlier, ours.keys)
+    renamed = replaced_names(
+        ((earlier[name], row.label) for name, row in read.items() if row.stamp), ours.keys
+    )
     # A file with no stamps is a list that replaces the labels, unless it is the list that they began with.
     is_old_list = was_open or len(edited) < len(read)
     stamps = [row.stamp.version for row in read.values() if row.stamp]
@@ -86,6 +91,8 @@ def merge_edits(
                 kept.add(name)
 
     merged = ours.labelled_elsewhere(taken)
+    if unclear := _changed_without_stamp(read, guesses, merged):
+        merged = replace(merged, offered={**unclear, **merged.offered})
     in_use = {*merged.labels.values(), *merged.inherited.values()}
     keys = {name: key for name, key in merged.keys.items() if name in in_use or checksum(name) not in renamed}
     edits = {**versions.edits, **{_row_key(name, read[name]): now for name, now in edited.items()}}
@@ -95,6 +102,11 @@ def merge_edits(
     sentences = []
     if taken and (was_open or versions.decided):
         sentences.append(f"Changed in the CSV: {listed(taken)}.")
+    if unclear:
+        sentences.append(
+            "A corrected guess whose row has lost its stamp cannot be told from an old guess. To make these "
+            f"your labels, set their source to {USER}, or restore them on the page: {listed(unclear)}."
+        )
     if kept:
         sentences.append(
             f"The CSV was saved from an older copy. Your newer decisions on {counted(len(kept), 'photo')} "
@@ -132,24 +144,14 @@ def _same_number(one: str, other: str) -> bool:
         return False
 
 
-def _replaced_names(
-    rows: Mapping[str, LabelRow], earlier: Mapping[str, str], classes: Collection[str]
+def _changed_without_stamp(
+    rows: Mapping[str, LabelRow], guesses: Mapping[str, str], ours: Decisions
 ) -> dict[str, str]:
-    """The new name of each class that no row has kept and most have changed alike, by the old one's checksum.
-
-    One row that moves to an existing class is a correction, even if it was the only row of its class.
-    """
-    names: dict[str, Counter[str]] = defaultdict(Counter)
-    for name, row in rows.items():
-        if row.stamp and row.label and earlier[name][1:] != checksum(""):
-            names[earlier[name][1:]][row.label] += 1
-    replaced = {}
-    for old, counts in names.items():
-        [(new, count)] = counts.most_common(1)
-        if (
-            old not in map(checksum, counts)
-            and 2 * count > counts.total()
-            and (count > 1 or new not in classes)
-        ):
-            replaced[old] = new
-    return replaced
+    """The guesses that have no stamp, and are neither the last that was written nor its class's new name."""
+    pairs = {
+        name: (content_of(guesses[name], MODEL), row.label)
+        for name, row in rows.items()
+        if not row.stamp and row.source == MODEL and name in guesses and name not in ours.labels
+    }
+    renamed = replaced_names(pairs.values(), ours.keys)
+    return {name: now for name, (was, now) in pairs.items() if now != renamed.get(was[1:], guesses[name])}

@@ -213,7 +213,7 @@ def test_the_model_holds_the_network(start, here):
     assert page.call("photos/9/evidence")["heat"].startswith("data:image/png")
     page.interrupt()
     shutil.rmtree(network)
-    assert [each.label for each in Model("model.h5").predict(list(ALL)[:3], reject=0)] == list(CLASSES)
+    assert [each.label for each in Model("model.h5").predict(list(ALL)[:3])] == list(CLASSES)
 
 
 def test_without_the_network_it_stops_and_names_the_preset_that_needs_none(here, nbnn, monkeypatch):

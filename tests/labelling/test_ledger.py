@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album, Photo
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.photo_lists import read_photo_list
@@ -65,7 +66,7 @@ class Desk:
 
 @pytest.fixture
 def desk(tmp_path, monkeypatch):
-    monkeypatch.setattr(label_file, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr("nbnn_cli.labelling.shared_csv._QUIET_SECONDS", 0)
     return Desk(tmp_path)
 
 
@@ -138,6 +139,37 @@ def test_without_the_column_source_guesses_stay_guesses(desk):
         row["NBNN Stamp"] = row.pop("nbnn_stamp")
     desk.save_sheet(sheet, is_running=False)
     assert desk.labels == LABELS
+
+
+@running_or_stopped
+def test_emptying_the_column_source_leaves_guesses_guesses(desk, is_running):
+    desk.save_sheet({name: row | {"source": ""} for name, row in desk.open_sheet().items()}, is_running)
+    assert desk.labels == LABELS
+
+
+@running_or_stopped
+def test_without_stamps_a_changed_guess_is_offered_and_not_taken(desk, is_running):
+    sheet = desk.open_sheet()
+    sheet["4.jpg"]["label"] = "紙"
+    for row in sheet.values():
+        del row["nbnn_stamp"]
+        if row["source"] == "model" and row["label"] == "cat":
+            row["label"] = "feline"
+    desk.save_sheet(sheet, is_running)
+    assert desk.labels == LABELS and desk.offered == {"4.jpg": "紙"}
+
+
+@running_or_stopped
+def test_guesses_that_have_lost_both_source_and_stamp_are_refused(desk, is_running):
+    sheet = {name: {"path": name, "label": row["label"]} for name, row in desk.open_sheet().items()}
+    with pytest.raises(NbnnError, match="would pass for your labels"):
+        desk.save_sheet(sheet, is_running)
+        desk.give({"4.jpg": "cat"})
+    assert desk.open_sheet() == sheet
+    for name, row in sheet.items():
+        row["source"] = "user" if name in LABELS else "model"
+    desk.save_sheet(sheet, is_running)
+    assert desk.labels == LABELS and not desk.offered
 
 
 def test_the_csv_alone_tells_a_corrected_guess_and_a_stamp_holds_for_one_row(desk):

@@ -81,7 +81,7 @@ def test_from_nothing_to_a_model_with_the_keyboard_alone(start, visit):
     page.run.ends()
     every = labels_in(page.csv) | labels_in(page.csv, "model")
     assert every == {f"pile/{row:05}.png": "" if row == second[0] else truth(row) for row in range(36)}
-    assert [each.label for each in Model("model.h5").predict(sorted(every), reject=0)] == [
+    assert [each.label for each in Model("model.h5").predict(sorted(every))] == [
         truth(row) for row in range(36)
     ]
 
@@ -209,6 +209,17 @@ def test_slips_of_the_hand_decide_nothing(start, visit):
     expect(tab.locator(".card.cursor")).to_be_focused()
     keys.type("\n\n")
     expect_labelled(tab, 8)
+
+
+def test_keys_typed_as_a_name_are_refused_although_a_class_is_a_number(start, visit):
+    page = start()
+    page.teach()
+    tab = visit(page)
+    tab.keyboard.type("/007\n")
+    expect_labelled(tab, 7)
+    tab.fill("#name", "312")
+    tab.keyboard.press("Enter")
+    expect(tab.locator("#toast")).to_contain_text("looks like class keys")
 
 
 def test_unskipping_and_restoring_give_a_label_back(start, visit):

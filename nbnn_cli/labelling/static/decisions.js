@@ -19,15 +19,16 @@ export class Decisions {
   /** It is a new class, unless it is an old one or the key of one. Returns false if it is refused. */
   giveTyped(typed) {
     const keyed = state.classes.find((each) => each.key === typed[0]);
-    const isKeys = keyed && /^\d+$/.test(typed) && !state.classes.some((each) => /^\d/.test(each.name));
-    if (isKeys && typed.length > 1) {
+    const numbered = state.classes.filter((each) => /^\d/.test(each.name));
+    const isKeys = keyed && /^\d+$/.test(typed) && !numbered.some((each) => each.name === typed);
+    if (isKeys && typed.length > 1 && 2 * numbered.length < state.classes.length) {
       toast(
         `Not saved: “${typed}” looks like class keys. Press Esc to use the keys, or + Add to make it a class.`,
         true,
       );
       return false;
     }
-    if (isKeys) this.give(keyed.name);
+    if (isKeys && !numbered.length) this.give(keyed.name);
     else this.#decide(this.grid.chosen, () => typed, typed);
     return true;
   }
