@@ -15,14 +15,14 @@ from nbnn_cli.heads.objects.foreground import foreground_odds
 from nbnn_cli.heads.objects.grids import Grid
 
 # These constants were chosen on the tuning photos, with the simulated user of scripts/labelling/clicks.py.
-_SHARE, _FEW_MARKS = 0.68, 2.5
+_SHARE, _FEW_MARKS = 0.67, 2.5
 """The first guess is this share of the marks' upper quartile of strength. For so many marks it is half that,
 since a regression follows each of a few marks closely, and other objects are weaker."""
-_DOUBT = 0.35
-"""The deviation of that guess's logarithm."""
+_DOUBT = 0.2
+"""The deviation of that guess's logarithm. With more, it drifts where the answers are mixed."""
 _SLOPE = 4
 """Of the log-odds that a find is right, against its strength over the threshold."""
-_LEAN = 1.17
+_LEAN = 1.08
 """The answers' strengths are multiplied by this, since new photos hold lookalikes that nobody has
 rejected."""
 _MOST_PHOTOS = 30

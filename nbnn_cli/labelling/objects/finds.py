@@ -8,6 +8,7 @@ import numpy as np
 
 from nbnn_cli.core.photos import BACKGROUND
 from nbnn_cli.core.predictions import FoundObject
+from nbnn_cli.heads.objects.detector import Scan
 from nbnn_cli.heads.objects.fit import AnyDetector
 from nbnn_cli.heads.objects.grids import Grid
 from nbnn_cli.heads.objects.head import counted_once, with_min_score
@@ -33,6 +34,8 @@ class Finder(NamedTuple):
         found = []
         for name, detector in self.detectors.items():
             seen: Any = detector.scan(grid)
+            if isinstance(seen, Scan):  # The page shows no masks.
+                seen = seen._replace(odds=None)
             found += with_min_score(
                 detector.objects(name, grid, seen, detector.present(seen)), self.min_scores.get(name)
             )

@@ -191,7 +191,8 @@ export class Photo {
   /** What is saved is what is on the screen, so it must be up to date. */
   toggleChecked() {
     if (this.shown.isChecked) return this.#save("the unchecking", [], this.shown.marks.filter((mark) => !mark.place.length));
-    if (!this.isCurrent || !this.shown.size) return toast("Wait for the finds, and look at them first.");
+    if (this.shown.problem) return toast(this.shown.problem, true);
+    if (!this.isCurrent) return toast("Wait for the finds, and look at them first.");
     const clicked = this.shown.marks.filter((mark) => mark.place.length === 2 && boxOf(mark));
     const boxes = [...clicked, ...this.finds].map((each) => ({ label: each.label, place: each.box }));
     this.shown.finds = [];
@@ -232,7 +233,7 @@ export class Photo {
   }
 
   #press(event) {
-    if (!this.shown.size) return;
+    if (!this.shown.size || this.shown.problem) return;
     event.preventDefault();
     this.#svg.focus();
     this.#svg.setPointerCapture(event.pointerId);
