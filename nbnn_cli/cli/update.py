@@ -35,7 +35,11 @@ def _renames(context: click.Context, option: click.Parameter, pairs: tuple[str, 
     "--remove", multiple=True, metavar="PATH", help="A photo, by its name in the model. Repeatable."
 )
 @click.option(
-    "--remove-class", "remove_classes", multiple=True, metavar="NAME", help="With its photos. Repeatable."
+    "--remove-class",
+    "remove_classes",
+    multiple=True,
+    metavar="NAME",
+    help="With the photos that show no other. Repeatable.",
 )
 @click.option("--rename", multiple=True, metavar="OLD=NEW", callback=_renames, help="A class. Repeatable.")
 @bad_option

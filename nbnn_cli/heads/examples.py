@@ -146,6 +146,10 @@ def require_windows(photos: Sequence[Photo], objects: Collection[str], source: o
     """Refuse what only a detector on a network's tokens can learn from, and the paper's windows cannot."""
     way_out = "use --preset deep, or extract with --descriptor dinov2, and the default --method"
     if lacking := sorted(set(objects) - {photo.label for photo in photos if photo.objects}):
+        if any(photo.objects_of(lacking[0]) for photo in photos):
+            raise NbnnError(
+                f"The paper's windows need a photo for each class. Add more to {source}, or {way_out}."
+            )
         raise NbnnError(
             f"No training photo of {listed(lacking)} in {source} has an annotated object, which the paper's "
             "windows need. Give --annotations, and if its masks count as empty, set --mask-object. To find "

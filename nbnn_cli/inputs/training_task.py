@@ -16,6 +16,7 @@ from nbnn_cli.inputs.annotations.detectors import EVERY_ANNOTATED_CLASS, for_tra
 from nbnn_cli.inputs.scale import at_scale, takes_zooms
 from nbnn_cli.inputs.training_folders import as_one_class, as_sorted
 from nbnn_cli.model.classes import known_class, require_classes, require_priors
+from nbnn_cli.model.object_classes import annotated_classes
 
 
 class TrainingTask(NamedTuple):
@@ -37,8 +38,9 @@ class TrainingTask(NamedTuple):
             len(classes) != 1 or not self.objects
         ):  # A detector needs no background.
             require_classes(classes, name, "" if self.notes else _how_to_label(sources))
-        if objects := {known_class("--object", each, classes, name) for each in self.objects}:
-            classes = sorted({each if each in objects else BACKGROUND for each in classes})
+        shown = sorted({*classes, *annotated_classes(self.album.photos)})
+        if objects := {known_class("--object", each, shown, name) for each in self.objects}:
+            classes = sorted(objects.union(BACKGROUND for each in classes if each not in objects))
             classes = classes if len(classes) > 1 else sorted([*classes, BACKGROUND])
         require(
             self.is_one_class or not self.preset.extract.turns,

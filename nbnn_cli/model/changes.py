@@ -14,6 +14,7 @@ from nbnn_cli.core.errors import NbnnError, counted, listed, suggestion
 from nbnn_cli.core.photos import BACKGROUND, OK, Photo, class_names, clean_name
 from nbnn_cli.learning.priors import class_priors
 from nbnn_cli.model.index import Index
+from nbnn_cli.model.object_classes import main_class, relabelled
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.progress import log
 
@@ -65,11 +66,13 @@ class Changes:
         names, paths = self.class_names(index), {photo.path for photo in index.photos}
         by_file = {photo.file: photo.path for photo in index.photos if os.path.isabs(photo.file)}  # noqa: PTH117
         removed = {by_file.get(path) or _held_path(index, paths, path) for path in self.remove}
-        return {
-            row: _relabelled(photo, names[photo.label], names)
-            for row, photo in enumerate(index.photos)
-            if photo.label in names and photo.path not in removed
-        }
+        kept = {}
+        for row, photo in enumerate(index.photos):
+            # A photo of a removed class stays if it holds objects of another.
+            label = names.get(photo.label) or main_class(relabelled(photo, lambda name: names.get(name, "")))
+            if label and photo.path not in removed:
+                kept[row] = _relabelled(photo, label, names)
+        return kept
 
 
 def merged(kept: Mapping[int, Photo], added: Sequence[TrainingPhoto]) -> list[Entry]:

@@ -15,6 +15,7 @@ from nbnn_cli.core.settings import IndexSettings, require, require_choice
 from nbnn_cli.heads.examples import require_windows
 from nbnn_cli.model.classes import known_class, require_classes
 from nbnn_cli.model.copies import Sketcher, group_copies
+from nbnn_cli.model.object_classes import annotated_classes
 from nbnn_cli.runtime.progress import log, progress
 from nbnn_cli.runtime.threads import thread_count, threaded_map
 from nbnn_cli.search.backends import AUTO, BACKENDS
@@ -204,7 +205,10 @@ def _axes(
     photos: Sequence[Photo], kinds: tuple[DescriptorKind, ...], settings: IndexSettings, source: object
 ) -> Axes:
     classes = class_names(photos)
-    objects = {known_class("--object", name, classes, source) for name in settings.objects}
+    shown = sorted(
+        {*classes, *annotated_classes(photos)}
+    )  # A few photos may show more classes than they number.
+    objects = {known_class("--object", name, shown, source) for name in settings.objects}
     sets = [ReferenceSet(name) for name in classes]
     if objects:
         require(not all(kind.whole_image for kind in kinds), "--object needs a descriptor of patches.")

@@ -1,5 +1,6 @@
 """Which annotated objects count, and as which class, once the classes to find are chosen."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
@@ -78,10 +79,11 @@ def shared_out(photos: Sequence[Photo], classes: Iterable[str]) -> list[Photo]:
     A helmet is never the largest object in its photo. It takes every other photo from the class that is.
     """
     result, sizes = list(photos), Counter(photo.label for photo in photos)
-    for name in sorted(classes):
-        if sizes[name] < _FEWEST_PHOTOS:
+    # The second round is for so few photos that a class has got none.
+    for fewest, name in itertools.product((_FEWEST_PHOTOS, 1), sorted(classes)):
+        if sizes[name] < fewest:
             for row in [row for row, photo in enumerate(result) if photo.objects_of(name)][::2]:
-                if sizes[result[row].label] > _FEWEST_PHOTOS:
+                if sizes[result[row].label] > fewest:
                     sizes.update({result[row].label: -1, name: 1})
                     result[row] = replace(result[row], label=name)
     return result

@@ -26,7 +26,7 @@ from nbnn_cli.model.corrections import Corrections, Earlier
 from nbnn_cli.model.index import Index, IndexPlan, plan_index
 from nbnn_cli.model.learned import Learned, learn_head
 from nbnn_cli.model.measuring import Measurer
-from nbnn_cli.model.object_classes import annotated_classes
+from nbnn_cli.model.object_classes import annotated_classes, marked
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.runtime.progress import progress
 from nbnn_cli.runtime.threads import single_threaded_blas
@@ -113,7 +113,8 @@ class TrainedModel:
         """The model that `fit` would give on the photos that are kept and those that are added."""
         names, entries = changes.class_names(self.index), merged(changes.kept_photos(self.index), added)
         labels, record = class_names(entry.photo for entry in entries), self.learned.record
-        objects = tuple(names[name] for name in self.axes.objects if names.get(name) in labels)
+        shown = {*labels, *annotated_classes(entry.photo for entry in entries)}
+        objects = tuple(names[name] for name in self.axes.objects if names.get(name) in shown)
         objects += tuple(
             name for name in annotated_classes(each.photo for each in added) if name not in objects
         )
@@ -122,7 +123,7 @@ class TrainedModel:
         if record.thinned and len(labels) > 1:
             entries = with_all_patches(entries, added, self.index.name)
         priors = priors or kept_priors(
-            self.learned.settings.priors, self.axes.classes, names, [*labels, BACKGROUND]
+            self.learned.settings.priors, self.axes.classes, names, [*labels, *objects, BACKGROUND]
         )
         settings = (
             replace(self.index.settings, objects=objects),
@@ -156,7 +157,8 @@ class TrainedModel:
             if given:
                 return in_region(given.described[channel.descriptor], photo, channel)
             assert before is not None and held_row is not None
-            return before.index.patches(held_row, before.axes.channels.index(channel))
+            own = before.index.patches(held_row, before.axes.channels.index(channel))
+            return own if before.index.photos[held_row].label in (names or {}) else marked(photo, own)
 
         with single_threaded_blas():
             held = {row for row, entry in enumerate(entries) if not entry.given}

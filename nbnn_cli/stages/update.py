@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from nbnn_cli.core.errors import counted, listed, none_readable
-from nbnn_cli.core.photos import UNREADABLE, Photo, class_names
+from nbnn_cli.core.photos import BACKGROUND, UNREADABLE, Photo, class_names
 from nbnn_cli.core.settings import PhotoSettings, require
 from nbnn_cli.inputs.bad_examples import BadPhotos
 from nbnn_cli.inputs.private_paths import are_far_apart, for_model
 from nbnn_cli.inputs.updates import changes_of, find_added
 from nbnn_cli.model.bad_examples import less_bad, require_one_class
 from nbnn_cli.model.changes import TrainingPhoto
+from nbnn_cli.model.object_classes import annotated_classes
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.reports.training import write_findings
 from nbnn_cli.runtime.digests import digest_of
@@ -142,9 +143,11 @@ def _report_changes(kept: Sequence[Photo], before: TrainedModel, after: TrainedM
     log.info(
         f"Added {counted(len(after.index.photos) - len(stayed), 'photo')}, relabelled {relabelled:,} and "
         f"removed {len(before.index.photos) - len(stayed):,}. The model has "
-        f"{len(after.index.photos):,} photos in {counted(len(after.axes.classes), 'class', 'classes')}."
+        f"{counted(len(after.index.photos), 'photo')} in "
+        f"{counted(len(after.axes.classes), 'class', 'classes')}."
     )
-    if new := [name for name in after.axes.classes if name not in labels.values()]:
+    known = {*labels.values(), *annotated_classes(kept), *({BACKGROUND} & set(before.axes.classes))}
+    if new := [name for name in after.axes.classes if name not in known]:
         log.info(f"New classes: {listed(new, 12)}.")
     if gone := [name for name in class_names(kept) if name not in after.axes.classes]:
         log.info(f"No photo is left of {listed(gone, 12)}.")

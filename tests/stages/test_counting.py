@@ -115,6 +115,18 @@ def test_counts_areas_scores_and_the_report_agree(run, rows, home, tmp_path):
     assert "✗ 1 false" in page and "130 / 130" in page and "3 / 2" in page and "0 / 1" in page
 
 
+def test_one_photo_teaches_several_classes(run, rows, home, tmp_path):
+    marks = [row for row in home[1] if row.startswith("1.png")]
+    marks[:3] = [row.replace("seed", "husk") for row in marks[:3]]
+    write_boxes(tmp_path / "two.csv", marks)
+    run(f"train ../photos/1.png {NETWORK} --annotations {tmp_path}/two.csv --deep-patches 400 -o two.h5")
+    assert "New classes" not in run("update two.h5 -o two.h5").stderr
+    for removed, kept in ("seed", "husk"), ("husk", "seed"):  # The photo stays for the other's sake.
+        assert api.Model("two.h5").update(remove_classes=removed).classes == ["background", kept]
+    run(f"predict two.h5 ../new/few.png --counts {tmp_path}/two.csv")
+    assert list(rows(tmp_path / "two.csv")[0])[4:] == ["count_husk", "count_seed", "area_husk", "area_seed"]
+
+
 def test_threads_features_and_updates_change_no_count(run, counts):
     run(f"extract ../photos --preset deep {NETWORK} --annotations ../boxes.csv -o photos.h5 --jobs 3")
     run("train photos.h5 -o model.h5")
