@@ -154,6 +154,11 @@ def _read(photo: Photo, folder: Path, readers: Sequence[_Reader], frame: str) ->
         return replace(lost, faults=[(fault, "It is skipped.")])
 
     where = str(entry.file) if entry.format not in _FOR_MANY else f"{entry.file}, for {photo.path}"
+    for x, y in placed.stray_points:
+        raise NbnnError(
+            f"{where}: the point ({x:g}, {y:g}) lies outside the photo, which is {size[0]}x{size[1]}. "
+            "Correct it or take it out. x and y are in pixels, from the photo's top left corner."
+        )
     faults = [(f"{where}: {cause}.", "It is skipped.") for cause in placed.skipped]
     faults += [(f"{where}: {cause}.", remedy) for cause, remedy in placed.mended]
     objects, numbered = placed.objects, drawing.numbered

@@ -42,6 +42,8 @@ class Placed:
     mended: list[tuple[str, str]] = field(default_factory=list)
     """What was wrong, and what was done about it."""
     skipped: list[str] = field(default_factory=list)
+    stray_points: list[tuple[float, float]] = field(default_factory=list)
+    """Those outside the photo. They suggest another scale or order of axes, and so that all are wrong."""
     turned: bool = False
     """Whether the drawing was of the stored pixels, and has been turned upright."""
     frame_assumed: bool = False
@@ -158,10 +160,7 @@ def _placed_point(shape: Shape, frame: _Frame, placed: Placed) -> AnnotatedObjec
     [(x, y)] = frame.points(np.array([shape.box[:2]])).astype(np.float32).tolist()
     if 0 <= x <= frame.width and 0 <= y <= frame.height:
         return AnnotatedObject(_name_of(shape), (x, y, x, y), None, shape.difficult, point=True)
-    placed.skipped.append(
-        f"the point ({shape.box[0]:g}, {shape.box[1]:g}) lies outside the photo, which is "
-        f"{frame.width}x{frame.height}"
-    )
+    placed.stray_points.append((shape.box[0], shape.box[1]))
     return None
 
 

@@ -57,10 +57,14 @@ def test_points_get_a_size_or_are_refused(read, name):
         read()
 
 
-def test_a_point_is_as_wide_as_the_boxes_of_its_class(read, caplog):
-    rows = "a.png,seed,,,0,0,4,9\nb.png,seed,10,20,,,,\nb.png,seed,61,20,,,,\nb.png,nose,1,1,,,,\n"
+def test_a_point_is_as_wide_as_the_boxes_of_its_class(read):
+    rows = "a.png,seed,,,0,0,4,9\nb.png,seed,10,20,,,,\nb.png,nose,1,1,,,,\n"
     assert read({"a.csv": "path,label,x,y,x0,y0,x1,y1\n" + rows}, ["seed"])[1].boxes == ((7, 17, 13, 23),)
-    assert "the point (61, 20) lies outside the photo" in caplog.text
+
+
+def test_a_point_outside_its_photo_is_refused(read):
+    with pytest.raises(NbnnError, match=r"a.csv, for b.png: the point \(61, 20\) lies outside the photo"):
+        read({"a.csv": "path,label,x,y\na.png,seed,10,20\nb.png,seed,61,20\n"}, object_size=8)
 
 
 def test_partial_marks_leave_the_rest_unknown_also_in_a_file(read, tmp_path):
