@@ -18,10 +18,9 @@ from nbnn_cli.core.photos import SKETCH_SIDE
 
 _COPY = 0.82
 """The least correlation of fine detail. Most copies have over 0.9, and most similar photos under 0.5."""
-_SAME_GRAIN = 0.6
-"""The least correlation in the faintest quarter of the detail. On the tuning photos, exposures of one
-tile have
-over 0.63, and 95% of the pairs of solar cells that pass as near copies have under 0.45."""
+_SAME_GRAIN = 0.7
+"""The least correlation in the faintest quarter of the detail. It is the highest that splits no group of the
+tuning tiles' exposures. Of 440 pairs of distinct solar cells that pass as near copies, four reach it."""
 _FLAT = 1e-3
 """Detail with less energy than this, in squared grey levels, is a blank area and has no grain."""
 _CANDIDATE = 0.6
