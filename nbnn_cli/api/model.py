@@ -15,6 +15,7 @@ from nbnn_cli.core.photos import OK, Photo, Picture
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import AnswerSettings, DetectSettings, PhotoSettings, require
 from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.inputs.bad_examples import BadPhotos
 from nbnn_cli.inputs.cache import DescriptorCache, open_cache
 from nbnn_cli.inputs.descriptions import describe
 from nbnn_cli.inputs.image_files import UnreadablePhoto
@@ -22,7 +23,7 @@ from nbnn_cli.inputs.pictures import PhotoSource, read_picture
 from nbnn_cli.inputs.private_paths import are_far_apart, for_model
 from nbnn_cli.inputs.python_photos import name_of, photo_list, source_of
 from nbnn_cli.inputs.updates import changes_of, find_added
-from nbnn_cli.model.bad_examples import less_bad
+from nbnn_cli.model.bad_examples import less_bad, require_one_class
 from nbnn_cli.model.explanations import Explanation
 from nbnn_cli.model.predictor import Predictor
 from nbnn_cli.model.searches import Searches
@@ -157,6 +158,7 @@ class Model:
         images: Any = (),
         labels: Any = None,
         *,
+        bad: AnyPath | Sequence[AnyPath] = (),
         remove: str | Sequence[str] = (),
         remove_classes: str | Sequence[str] = (),
         rename: Mapping[str, str] | None = None,
@@ -169,6 +171,7 @@ class Model:
             images: Photos to add. One that the model holds takes its new label. Without `labels`, these are
                 folders with a subfolder per class, or CSV lists.
             labels: A label for each photo, or a single one for all.
+            bad: For a model of one class, folders, photos or CSV lists of defects. They set its threshold.
             remove: Photos to take out, by the names that they have in the model. A photo that was added by
                 its path has that name, and one from memory has its prediction's `photo.digest`.
             remove_classes: Classes to take out, with their photos.
@@ -180,6 +183,10 @@ class Model:
             The new model. This one stays as it is.
         """
         trained, changes = less_bad(self._trained, changes_of(remove, remove_classes, rename))
+        if bad:
+            require_one_class(list(changes.class_names(trained.index).values()), "the model")
+            defects = BadPhotos(as_paths(bad)).described(self._extractor, False, self._jobs)
+            trained = replace(trained, bad=[*trained.bad, *defects])
         every = photo_list(images)
         held, near = trained.held_digests(changes), [self._read.path.parent] if self._read else []
         if labels is None:

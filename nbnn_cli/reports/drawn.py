@@ -96,6 +96,8 @@ def _title(picture: Picture | None, prediction: Prediction) -> str:
 
 def _verdict(prediction: Prediction, axes: Axes) -> list[str]:
     parts = [f"Predicted: {prediction.label or f'nothing ({prediction.status})'}"]
+    if axes.one_class and prediction.novelty is not None:
+        parts = ["Passed" if prediction.label else "Flagged"]
     if prediction.probability is not None:
         parts.append(f"probability {prediction.probability:.0%}")
     if prediction.photo.label:

@@ -6,12 +6,13 @@ from typing import Any
 
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import UNREADABLE
+from nbnn_cli.core.predictions import UNKNOWN
 from nbnn_cli.core.settings import AnswerSettings
 from nbnn_cli.reports.mask_scores import score_masks
 from nbnn_cli.runtime.file_kinds import HTML, JSON
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs, write_json
 from nbnn_cli.runtime.progress import log
-from nbnn_cli.scoring.evaluation import Evaluation
+from nbnn_cli.scoring.evaluation import Evaluation, scored_rows
 from nbnn_cli.storage.axes import read_axes
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.predictions import KINDS, answer_settings, read_predictions
@@ -56,7 +57,10 @@ def evaluate(
     scores = evaluation.as_json()
     if evaluation.training_note:
         log.warning(evaluation.training_note)
-    _warn(scores, answers)
+    # For a model of one class, to flag a good part is an answer, which `false_reject_rate` counts.
+    scored = [predicted[row] for row in scored_rows(predicted)]
+    lost = sum(each.status == UNKNOWN and axes.class_of(each.photo.label) in axes.classes for each in scored)
+    _warn(scores, answers, scores["no_prediction"] - lost * axes.one_class)
     objects = (
         each.photo for each in predicted if each.photo.label in axes.objects and each.status != UNREADABLE
     )
@@ -88,9 +92,9 @@ def evaluate_several(files: Sequence[Path], json: Path | None, photos: Path | No
     return results
 
 
-def _warn(scores: dict[str, Any], answers: AnswerSettings) -> None:
-    if scores["no_prediction"]:
-        log.warning(f"Counted {counted(scores['no_prediction'], 'photo')} with no prediction as errors.")
+def _warn(scores: dict[str, Any], answers: AnswerSettings, unanswered: int) -> None:
+    if unanswered:
+        log.warning(f"Counted {counted(unanswered, 'photo')} with no prediction as errors.")
     if scores["unknown_classes"] and answers.reject is None and not answers.lists_novelty:
         log.warning(
             f"The model lacks {listed(scores['unknown_classes'])}: those photos count as errors, unless they "

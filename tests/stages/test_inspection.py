@@ -72,6 +72,22 @@ def test_bad_examples_set_the_threshold_and_leave_the_scores(run, printed, rows)
     assert api.Model("shown.h5").predict("bad/across00.png")[0].seen_in_training
 
 
+def test_python_takes_bad_examples_too(run, printed):
+    api.Model("model.h5").update(bad="bad").save("python.h5")
+    assert training(run, "python.h5")["threshold"] == training(run, "shown.h5")["threshold"]
+    assert (
+        training(run, "python.h5")["threshold"]
+        != api.Model("model.h5").predict("bad/across00.png")[0].max_novelty
+    )
+
+
+def test_a_flagged_good_part_is_lost_and_not_unanswered(run, printed):
+    Path("test/good/broken.png").write_text("no picture")
+    said = run("predict model.h5 test --labels folders --max-novelty -100 --json scores.json").stderr
+    assert json.loads(Path("scores.json").read_text())["false_reject_rate"] == 1
+    assert "Counted 1 photo with no prediction" in said
+
+
 def test_an_update_adds_keeps_and_removes_bad_examples(run, printed):
     assert printed in run("update model.h5 --bad bad --bad bad/across00.png -o model.h5").stdout
     before = training(run, "model.h5")["bad_examples"]

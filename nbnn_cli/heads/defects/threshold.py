@@ -46,7 +46,4 @@ def trade_offs(good: NoveltyScale, bad: NDArray[np.float64], chosen: float) -> l
             f"lost, "
             f"and {np.sum(bad > each):,} of {len(bad):,} bad ones caught{' (in force)' * (each == chosen)}."
         )
-    return [
-        *lines,
-        "The one in force leaves room for fainter defects than these. Check it on parts kept aside.",
-    ]
+    return [*lines, "These photos also chose the threshold, so check it on parts kept aside."]
