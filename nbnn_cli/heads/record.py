@@ -7,7 +7,7 @@ from typing import Any, Self, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.errors import counted, listed
+from nbnn_cli.core.errors import listed
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.settings import LearnSettings
 from nbnn_cli.scoring.metrics import wilson_interval
@@ -153,8 +153,7 @@ def object_sentences(record: Record) -> list[str]:
         photos = estimate["annotated_photos"]
         low, high = wilson_interval(round(corloc * photos), photos)
         lines.append(
-            f"Expect the best box to fit an object in {round(corloc * photos):,} of "
-            f"{counted(photos, 'photo')} "
+            f"Expect the best box of a class to fit an object in {corloc:.0%} of the photos that hold one "
             f"(likely between {low:.0%} and {high:.0%})."
         )
     return lines or [

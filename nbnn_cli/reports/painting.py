@@ -63,7 +63,7 @@ def painted_objects(
 def draw_box(draw: ImageDraw.ImageDraw, box: Box, zoom: float, colour: str, thin: bool = False) -> None:
     x0, y0, x1, y1 = _zoomed(box, zoom)
     x1, y1 = max(x1 - 1, x0 + 2), max(y1 - 1, y0 + 2)
-    width = 1 if thin or min(x1 - x0, y1 - y0) < _SMALL_BOX else 3
+    width = 1 if min(x1 - x0, y1 - y0) < _SMALL_BOX else 2 if thin else 3
     # The black edge shows on any photo.
     draw.rectangle((x0 - 1, y0 - 1, x1 + 1, y1 + 1), outline="black", width=2 * width - 1)
     draw.rectangle((x0, y0, x1, y1), outline=colour, width=width)

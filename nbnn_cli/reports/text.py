@@ -188,7 +188,7 @@ def _boxes(scores: Mapping[str, Any]) -> str:
     rows = [
         [
             name,
-            each["annotated_photos"],
+            "" if each is scores else each["annotated_photos"],  # A photo may hold several classes.
             *("" if each[key] is None else format(each[key], styles.get(key, ".3f")) for key in keys),
         ]
         for name, each in objects
