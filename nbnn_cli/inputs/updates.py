@@ -45,7 +45,7 @@ def find_added(
         group_by=settings.group_by or model.origin["group_by"],
         mask_object=model.origin["mask_object"],
         annotation_frame=model.origin.get("annotation_frame", settings.annotation_frame),
-        mask_classes=settings.mask_classes or (_mask_classes(model, names) if annotations else ()),
+        mask_classes=settings.mask_classes or (model.mask_classes(names) if annotations else ()),
     )
     album, files, inputs = annotated_album(
         sources, annotations, settings, starts, examples=model.index.photos
@@ -66,9 +66,3 @@ def find_added(
     if not held.issuperset(labels):
         warn_of_lookalikes(sorted(held.union(labels)))
     return AnnotatedAlbum(labelled(album), files, inputs)
-
-
-def _mask_classes(model: TrainedModel, names: Mapping[str, str]) -> tuple[str, ...]:
-    """Those that the model was trained with, under the names that its classes have now."""
-    pairs = (each.rpartition("=") for each in model.origin.get("mask_classes", ()))
-    return tuple(f"{names.get(name, name)}={colour}" for name, _, colour in pairs)

@@ -129,7 +129,12 @@ class TrainedModel:
             replace(self.index.settings, objects=objects),
             replace(self.learned.settings, priors=priors),
         )
-        model = self._fitted(entries, self.axes.kinds, *settings, self.origin, work, self, names, sketched)
+        origin = (
+            {**self.origin, "mask_classes": list(self.mask_classes(names))}
+            if self.mask_classes()
+            else self.origin
+        )
+        model = self._fitted(entries, self.axes.kinds, *settings, origin, work, self, names, sketched)
         if record.thinned and len(labels) == 1:
             model = replace(
                 model, learned=replace(model.learned, record=replace(model.learned.record, thinned=True))
@@ -192,6 +197,11 @@ class TrainedModel:
             {row: entry.held_row for row, entry in enumerate(entries) if entry.held_row is not None},
             {old._replace(label=names[old.label]): old for old in self.axes.sets if old.label in names},
         )
+
+    def mask_classes(self, names: Mapping[str, str] | None = None) -> tuple[str, ...]:
+        """The values of --mask-class that it was trained with, under the classes' new `names`, if any."""
+        pairs = (each.rpartition("=") for each in self.origin.get("mask_classes", ()))
+        return tuple(f"{(names or {}).get(name, name)}={colour}" for name, _, colour in pairs)
 
     def held_digests(self, changes: Changes) -> set[str]:
         """Of the photos that an update need not describe again, since the model has all their patches."""

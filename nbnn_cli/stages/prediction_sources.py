@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,6 +47,8 @@ def from_photos(
     cache: AnyPath | None,
     jobs: int | None,
 ) -> Iterator[PredictionSource]:
+    if annotations and not settings.mask_classes:
+        settings = replace(settings, mask_classes=model.mask_classes())
     album = find_photos(sources, settings, annotations, starts)
     if sort is not None:
         album = without_sorted_copies(album, sort, model.axes.classes)

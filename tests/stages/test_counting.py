@@ -127,6 +127,20 @@ def test_one_photo_teaches_several_classes(run, rows, home, tmp_path):
     assert list(rows(tmp_path / "two.csv")[0])[4:] == ["count_husk", "count_seed", "area_husk", "area_seed"]
 
 
+def test_masks_are_scored_by_the_colours_of_training_also_after_a_rename(run, home, tmp_path):
+    for row in home[1]:
+        name, _, *box = row.split(",")
+        mask = Image.open(file) if (file := tmp_path / name).exists() else Image.new("RGB", (WIDTH, HEIGHT))
+        ImageDraw.Draw(mask).ellipse(list(map(int, box)), "red" if int(box[0]) < 240 else "blue")
+        mask.save(file)
+    masks = f"../photos --annotations {tmp_path}"
+    run(f"train {masks} {NETWORK} --deep-patches 200 --mask-class a=#ff0000 --mask-class b=#0000ff -o m.h5")
+    run("update m.h5 --rename a=left -o m.h5")
+    run(f"predict m.h5 {masks} --json {tmp_path}/scores.json")
+    scores = json.loads((tmp_path / "scores.json").read_text())["per_object"]
+    assert scores["left"]["true_count"] == sum(int(row.split(",")[2]) < 240 for row in home[1])
+
+
 def test_threads_features_and_updates_change_no_count(run, counts):
     run(f"extract ../photos --preset deep {NETWORK} --annotations ../boxes.csv -o photos.h5 --jobs 3")
     run("train photos.h5 -o model.h5")
