@@ -6,6 +6,7 @@ from pathlib import Path
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.segmentation import instance_mask, picture_side
 from nbnn_cli.reports.photo_finder import PhotoFinder
+from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
 from nbnn_cli.scoring.localisation import MaskOverlaps, mask_overlaps
 from nbnn_cli.storage.container import Reader
@@ -18,6 +19,8 @@ def score_masks(predictions: Sequence[Prediction], reader: Reader, photos: Path 
     if not masked or reader.header.kind != "detections":
         return {}
     finder, all_objects = PhotoFinder(reader.header, photos), lists_all_objects(reader)
+    if any(len(each.listed(all_objects)) < sum(each.counts.values()) for each in masked):
+        log.warning("Mask IoU leaves out objects that were counted. To score them too, give --all-objects.")
 
     def overlaps(prediction: Prediction) -> dict[str, float]:
         photo, found = prediction.photo, prediction.listed(all_objects)

@@ -136,7 +136,8 @@ def test_masks_are_scored_by_the_colours_of_training_also_after_a_rename(run, ho
     masks = f"../photos --annotations {tmp_path}"
     run(f"train {masks} {NETWORK} --deep-patches 200 --mask-class a=#ff0000 --mask-class b=#0000ff -o m.h5")
     run("update m.h5 --rename a=left -o m.h5")
-    run(f"predict m.h5 {masks} --json {tmp_path}/scores.json")
+    assert "Mask IoU leaves out" in run(f"predict m.h5 {masks}").stderr
+    assert "Mask IoU" not in run(f"predict m.h5 {masks} --all-objects --json {tmp_path}/scores.json").stderr
     scores = json.loads((tmp_path / "scores.json").read_text())["per_object"]
     assert scores["left"]["true_count"] == sum(int(row.split(",")[2]) < 240 for row in home[1])
 
