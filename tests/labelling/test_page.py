@@ -326,6 +326,7 @@ def test_two_tabs_and_a_dead_server_are_told_and_nothing_unsaved_looks_saved(sta
     other.keyboard.press("Control+z")
     one.keyboard.press("Control+z")
     expect_labelled(other, 6)
+    expect(one.locator("#toast")).to_contain_text("Undid")
     one.keyboard.press(key_of(one, CLASSES[0]))
     expect_labelled(one, 7)
     page.give("dots", second := shown(one)[1], tab="a third")
