@@ -114,7 +114,7 @@ class HistogramBayes:
             if max(highest, -lowest) >= MAX_BIN:
                 raise NbnnError(
                     f"Column {name!r} has values too large for bins of width {width:g}. "
-                    f"Give a larger --bin-width, or leave it out of --features."
+                    "Give a larger --bin-width, or leave it out of --features."
                 )
             if settings.blur * (highest - lowest) > MAX_BLURRED_BINS:
                 raise NbnnError(

@@ -110,7 +110,7 @@ def _planes(path: Path, model: HistogramBayes) -> list[int]:
     if others := [name for name in model.features if name.casefold() not in _PLANES]:
         raise NbnnError(
             f"{path} cannot take photos: its features {listed(others)} are not colours. "
-            f"If they are, fit it again with --columns that call them R, G and B."
+            "If they are, fit it again with --columns that call them R, G and B."
         )
     skewed = model.grid.warps[1] > 0  # The lowest bin of such a feature may begin a little below its values.
     lowest, highest = model.grid.values_at(model.bin_range + np.outer([1, 0], skewed))

@@ -38,7 +38,7 @@ def training_columns(path: Path, layout: Layout, settings: TableSettings) -> Col
     if label in chosen or not chosen:
         raise NbnnError(
             f"{path}: the label, {label!r}, cannot also be a feature, and one of each is needed. "
-            f"Check --label, --features and --delimiter."
+            "Check --label, --features and --delimiter."
         )
     if unnamed := [at for at, name in enumerate(names, 1) if not name and not settings.features]:
         log.info(f"{path}: left out column {listed(unnamed)}, with no name or declared to be no feature.")
@@ -54,7 +54,7 @@ def columns_like(path: Path, layout: Layout, settings: TableSettings, trained: C
     if missing := [name for name, spelt in zip(trained.features, features, strict=True) if not spelt]:
         raise NbnnError(
             f"{path} has the columns {listed(names)}, and lacks the model's {listed(missing)}. "
-            f"Rename them with --columns."
+            "Rename them with --columns."
         )
     taken = {"", *features}
     others = [name for name in names if name not in taken]
@@ -96,7 +96,7 @@ def _stated_names(path: Path, layout: Layout, settings: TableSettings) -> list[s
     if settings.columns and len(settings.columns) != layout.width:
         raise NbnnError(
             f"{path} has {counted(layout.width, 'column')}, and --columns names {len(settings.columns)}. "
-            f"Name them all, and choose among them with --features."
+            "Name them all, and choose among them with --features."
         )
     names = settings.columns or layout.header
     return [unicodedata.normalize("NFC", name) for name in names] if names else None

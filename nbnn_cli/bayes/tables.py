@@ -250,7 +250,7 @@ def _numbers(
             )
         raise NbnnError(
             f"{place(code)}: {text[:40]!r} is not a number. Correct it, empty the cell, or if the column "
-            f"is no feature, choose the columns with --features and --label."
+            "is no feature, choose the columns with --features and --label."
         )
     if len(readings) > 1 and not any(np.isnan(other[known]).any() for other in readings.values()):
         for code in np.flatnonzero((readings["point"] != readings["comma"]) & known).tolist():
@@ -271,5 +271,5 @@ def _refuse_numeric_header(path: Path, layout: Layout, table: Table) -> None:
     if only_of_its_class or counts_up:
         raise NbnnError(
             f"{path}, row {row} ({', '.join(cells)[:60]}) could be a header or data. "
-            f"Give --header or --no-header."
+            "Give --header or --no-header."
         )

@@ -85,7 +85,7 @@ class Extractor:
             if name not in DESCRIBERS or kind.recipe.get("sampling") == "imported":
                 raise NbnnError(
                     f"The descriptors of {source} were imported, so nbnn cannot make them. Use `nbnn "
-                    f"import` as "
+                    "import` as "
                     "before. `predict` takes that file. To add photos, `merge` it with the first, and "
                     "`train`."
                 )

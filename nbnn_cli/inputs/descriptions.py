@@ -226,7 +226,7 @@ def report_annotations(photos: Iterable[tuple[Photo, Patches]], kind: Descriptor
                 "." if "patch_width" in kind.recipe else ", without --deep-patches or --max-side."
             )
         log.warning(
-            f"Objects are smaller than a patch, or lie between the points, in "
+            "Objects are smaller than a patch, or lie between the points, in "
             f"{counted(len(small), 'photo')}: {listed(small, 3)}. {finer}"
         )
 

@@ -88,7 +88,7 @@ def picture_from_array(array: NDArray[Any], decoder: Decoder = Decoder()) -> Pic
         array = array[:, :, 0]
     if array.dtype != np.uint8 or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)) or not array.size:
         raise NbnnError(
-            f"An image array must be uint8, of shape (rows, columns) or (rows, columns, 3 or 4), not "
+            "An image array must be uint8, of shape (rows, columns) or (rows, columns, 3 or 4), not "
             f"{array.dtype} of shape {array.shape}. Scale it to 0-255, with the colours last."
         )
     return _picture(Image.fromarray(array), 1, (array.shape[1], array.shape[0]), decoder)

@@ -76,8 +76,8 @@ def at_scale(settings: ExtractSettings, album: Album, object_size: float | None)
 
 
 def takes_zooms(settings: ExtractSettings, album: Album) -> bool:
-    """Whether the photos are few enough to be described in three views, and are marked in full."""
-    if not settings.patch_width or any(photo.partial for photo in album.photos):
+    """Whether the photos are few enough to be described in three views."""
+    if not settings.patch_width:
         return False
     pixels = len(album.photos) * np.mean([photo.width * photo.height for photo in _sized(album)])
     if takes := bool(pixels / settings.patch_width**2 <= _MOST_PATCHES_WITH_ZOOMS):

@@ -30,6 +30,8 @@ class TrainingTask(NamedTuple):
     notes: dict[str, Any]
     """What a model keeps among its settings, so that `update` reads new photos alike."""
     object_size: float | None
+    partial: bool = False
+    """Whether what is not marked is unknown."""
 
     def check(self, settings: LearnSettings, sources: Sequence[Path]) -> None:
         """Refuse, before the long work, classes that cannot be learned."""
@@ -59,7 +61,8 @@ class TrainingTask(NamedTuple):
             return preset
         extract = at_scale(preset.extract, self.album, self.object_size)
         texture = preset.asked.get("deep_texture", extract.deep_texture)
-        zooms = bool(self.objects) and takes_zooms(extract, self.album)
+        # Partial marks get no further views, so that `label --objects` shows what `train` will find.
+        zooms = bool(self.objects) and not self.partial and takes_zooms(extract, self.album)
         return replace(preset, extract=replace(extract, deep_texture=texture, zooms=zooms))
 
     def resolved(self, preset: Preset) -> Preset:
@@ -79,7 +82,13 @@ def training_task(
     if annotations:
         album, objects = for_training(album, named, annotations)
         return TrainingTask(
-            album, preset, objects, False, {EVERY_ANNOTATED_CLASS: not named}, settings.object_size
+            album,
+            preset,
+            objects,
+            False,
+            {EVERY_ANNOTATED_CLASS: not named},
+            settings.object_size,
+            settings.partial,
         )
     album = as_sorted(album, settings.classes)
     if settings.labels != "none":

@@ -45,7 +45,7 @@ def _shares_by_name(text: str) -> dict[str, float]:
     usable = len(shares) == len(pairs) > 0 and all(0 < share < math.inf for share in shares.values())
     if not usable or re.sub(pair, "", text):
         raise SettingsError(
-            f"--priors must be equal, empirical, or one positive share per class such as cat=0.8,dog=0.2, "
+            "--priors must be equal, empirical, or one positive share per class such as cat=0.8,dog=0.2, "
             f"not {text!r}."
         )
     return shares

@@ -156,9 +156,14 @@ def _given_again(entry: Entry, given: TrainingPhoto) -> Entry:
     held, photo = entry.photo, given.photo
     held = _relabelled(held, photo.label, {held.label: photo.label})
     held = replace(held, group=photo.group or held.group, file=photo.file or held.file)
-    if not photo.objects or (photo.objects, photo.crowds) == (held.objects, held.crowds):
-        return entry._replace(photo=held)
-    return Entry(replace(held, objects=photo.objects, crowds=photo.crowds), None, given)
+    marked = replace(
+        held,
+        objects=photo.objects,
+        crowds=photo.crowds,
+        partial=photo.partial,
+        empty_places=photo.empty_places,
+    )
+    return Entry(marked, None, given) if photo.objects and marked != held else entry._replace(photo=held)
 
 
 def _relabelled(photo: Photo, label: str, names: Mapping[str, str]) -> Photo:

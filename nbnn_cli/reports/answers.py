@@ -48,7 +48,7 @@ def report_strangers(predictions: Reader) -> None:
     else:
         advice = (
             f"About {USUAL_RATE:.0%} of known photos look that strange too. --reject {USUAL_RATE} "
-            f"gives them no label."
+            "gives them no label."
         )
     verdict = "were flagged" if head.axes.one_class else "resemble no class"
     log.info(

@@ -130,5 +130,5 @@ def _earlier(path: Path, columns: Sequence[str], head: Head) -> EarlierTable:
 def nothing_for(option: str, model: Path) -> str:
     return (
         f"{model} has no objects, so there is nothing for {option}. Train with --object CLASS or "
-        f"--annotations."
+        "--annotations."
     )

@@ -54,7 +54,7 @@ def is_features(sources: Sequence[Path]) -> bool:
     if stored and len(sources) > 1:
         raise NbnnError(
             f"{stored[0]} cannot be given beside other inputs. Give photos, or one features file: `nbnn "
-            f"merge` joins several."
+            "merge` joins several."
         )
     return bool(stored)
 

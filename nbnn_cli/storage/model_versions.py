@@ -74,6 +74,6 @@ def _updates_lost(old: Path, new: Path) -> str | None:
 def _overtaken(temporary: Path, target: Path) -> NbnnError:
     return NbnnError(
         f"Another command changed {target} after this one had read it, so it was not replaced. Run this "
-        f"command again to make its change to the newer model. Its result so far is in "
+        "command again to make its change to the newer model. Its result so far is in "
         f"{keep_copy(temporary, target, 'new')}."
     )

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -10,6 +11,8 @@ from PIL import Image, ImageDraw
 
 import nbnn_cli as api
 from nbnn_cli.features.tiles import tiles_of
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.photos import read_photos
 from tests.network.checkpoints import write_checkpoint
 from tests.photos import clouds
 
@@ -216,3 +219,14 @@ def test_only_fully_marked_training_photos_are_described_at_three_zooms(home, nb
     assert zooms(f"extract 0.png --like {tmp_path}/taught.h5") == zooms(f"{marked} --partial") == [usual]
     nbnn("train", tmp_path / "taught.h5", "-o", tmp_path / "model.h5")
     nbnn("predict", tmp_path / "model.h5", tmp_path / "taught.h5", "--report", tmp_path / "report.html")
+
+
+def test_an_update_takes_over_whether_a_photo_is_marked_in_full(run):
+    def partial():
+        with Reader(Path("model.h5")) as reader:
+            return {photo.partial for photo in read_photos(reader)}
+
+    run(f"train ../photos {NETWORK} --annotations ../boxes.csv --partial -o model.h5")
+    assert partial() == {True}
+    run("update model.h5 ../photos --annotations ../boxes.csv -o model.h5")
+    assert partial() == {False}

@@ -40,8 +40,8 @@ LEARNER = "nearest good patch"
 # These three were chosen on the tuning photos, which scripts/novelty.py scores.
 _COARSE_HANDICAP = 1.0
 """In standard deviations. Descriptors of the whole photo and of wide areas see another kind of thing or
-another
-grain best, but are blind to small flaws. So they decide only if they exceed the patches by this much."""
+another grain best, but are blind to small flaws. So they decide only if they exceed the patches by this
+much."""
 _LEAST_PATCH_SPREAD, _LEAST_COARSE_SPREAD = 0.05, 0.3
 """Floors under a signal's standard deviation, as shares of its mean. A few photos may agree by chance."""
 
@@ -186,7 +186,7 @@ class DefectDetector(Head):
             shortfall(record.details["independent_photos"], USUAL_RATE)
             or f"Expect about {USUAL_RATE:.0%} of new photos like these to be flagged, at a threshold "
             f"of novelty of {self.novelty.threshold(USUAL_RATE):.2f}. --bad sets it from a few examples of "
-            f"defects.",
+            "defects.",
         ]
 
     @property

@@ -13,8 +13,8 @@ _RATES = 0.3, 0.005
 that look good, and the second against glaring ones, which would let subtler kinds of defect pass."""
 _PRIOR_EXAMPLES, _PRIOR_SPREAD = 2, 2.0
 """The bad parts' spread is noisy, so it is shrunk towards so many times the good parts', with the weight
-of so
-many examples. On the tuning photos, that beat the threshold that separates the examples themselves best."""
+of so many examples. On the tuning photos, that beat the threshold that separates the examples themselves
+best."""
 _RATES_SHOWN = 0.2, 0.05, 0.01
 
 
@@ -43,7 +43,7 @@ def trade_offs(good: NoveltyScale, bad: NDArray[np.float64], chosen: float) -> l
     for each in sorted({chosen, *(round(good.threshold(rate), 2) for rate in _RATES_SHOWN)}):
         lines.append(
             f"  At {each:5.2f}, {np.sum(good.held_out > each):,} of {len(good.held_out):,} good parts are "
-            f"lost, "
+            "lost, "
             f"and {np.sum(bad > each):,} of {len(bad):,} bad ones caught{' (in force)' * (each == chosen)}."
         )
     return [*lines, "These photos also chose the threshold, so check it on parts kept aside."]

@@ -26,8 +26,8 @@ _COMPONENTS = 16
 """Of each neighbour."""
 _FEW, _MANY = 25, 90
 """Of a small class's objects. From few, only a nearly linear regression generalises, and its heat is
-noisy. So
-each of the next three constants has a value for so few or fewer, and one for so many or more."""
+noisy. So each of the next three constants has a value for so few or fewer, and one for so many or
+more."""
 _GAMMAS = 0.3, 2.0
 _NEIGHBOURS_WEIGHTS = 0.5, 0.8
 """The length of all eight, against that of the patch's own token."""
@@ -36,8 +36,7 @@ _BLURS = 0.2, 0.0
 _HEAT_RIDGE, _REACH_RIDGE = 0.3, 0.3
 _BACKGROUND, _MARKED, _UNKNOWN, _UNUSED = range(4)
 """The kinds of patch. A marked one is on or beside an object, or at a mark of something else. An unknown
-one is
-any other in a partly annotated photo."""
+one is any other in a partly annotated photo."""
 _QUOTAS = np.array([3000, 3000, 1000, 0])
 """The most patches of each kind to learn from."""
 _LANDMARKS, _FEWEST_LANDMARKS = 900, 300

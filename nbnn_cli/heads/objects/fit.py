@@ -62,8 +62,7 @@ class Fitted(NamedTuple):
     detector: AnyDetector
     held_out: list[tuple[AnyDetector, Any]]
     """For each photo: how to score a scan, and its scan by a detector that has not seen it. A partly
-    annotated
-    photo may have none."""
+    annotated photo may have none."""
     is_fair: bool
     """False if the class has too few photos to hold any out."""
 
@@ -256,8 +255,7 @@ def _warn_of_lookalikes(name: str, grids: Sequence[Grid], checked: Sequence[_Che
     ]:
         log.warning(
             f"{counted(len(paths), 'photo')} taken for background may hold {name}: {listed(paths, 10)}. If "
-            f"so, "
-            "annotate them, or give --partial, which leaves out the photos that have no mark."
+            "so, annotate them, or give --partial, which leaves out the photos that have no mark."
         )
 
 

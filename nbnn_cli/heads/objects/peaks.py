@@ -20,8 +20,7 @@ PLACES = np.array([(0.25, 0.25), (0.75, 0.25), (0.25, 0.75), (0.75, 0.75)])
 _LEAST_HEAT = 0.02
 _USUAL_TOP = 0.45
 """A photo whose three highest peaks are higher is scaled down to this. All peaks rise and fall together
-with how
-like the training photos it is, and the count should not."""
+with how like the training photos it is, and the count should not."""
 _BESIDE = 0.6
 """In patches: the deviation of the weights by which a peak's box is averaged."""
 _TRUST_IN_PEAK = 0.3

@@ -124,7 +124,7 @@ class ObjectsFinish:
                 self._export(model, file, paths)
                 sentences.append(
                     f"Wrote {listed(paths.values())}, for {counted(len(session.names), 'photo')}, with "
-                    f"your corrections."
+                    "your corrections."
                 )
         return sentences
 

@@ -68,13 +68,12 @@ def notices(session: ObjectsSession) -> list[str]:
     if gone := sorted({mark.path for mark in session.ledger.marking.marks.values()} - session.rows.keys()):
         said.append(
             f"{session.ledger.file.path} has marks on {counted(len(gone), 'photo')} that the pile lacks: "
-            f"{listed(gone, 3)}. "
-            "They are kept, but teach nothing. Paths start at the CSV's folder."
+            f"{listed(gone, 3)}. They are kept, but teach nothing. Paths start at the CSV's folder."
         )
     if zoom.is_full and len(zoom.grids) + len(zoom.pile.problems) < len(session.names):
         said.append(
             f"This pile of {len(session.names):,} photos is too large to hold whole, so the questions come "
-            f"from a random sample. Any photo can be opened, and the table of counts covers all."
+            "from a random sample. Any photo can be opened, and the table of counts covers all."
         )
     return [*said, *filter(None, [zoom.pile.trouble])]
 
