@@ -41,6 +41,15 @@ RECORDED_WITH_A_NETWORK = {
     "one-class-model.csv": "predict one-class-model.h5 photos --csv {}",
     "deep-weights.csv": "classify deep-distances.h5 --weights deep-model.h5 -o again.h5 --csv {}",
 }
+# Format version 3 and later: a detector of centres in tiles, and a model of one class with bad examples.
+WITH_TILES_OR_BAD_EXAMPLES = {
+    "tiled-model": "scenes/across --annotations scenes/masks --object across --object-size 6",
+    "inspection-model": "photos/dots --deep-patches 36 --bad photos/across",
+}
+RECORDED_SINCE_3 = {
+    "tiled-model.csv": "predict tiled-model.h5 tiled-model-features.h5 --csv {}",
+    "inspection-model.csv": "predict inspection-model.h5 inspection-model-features.h5 --csv {}",
+}
 INDEXES = ("index", "hnsw", "ivf")
 
 
@@ -70,12 +79,17 @@ def main() -> None:
         write_checkpoint(Path("network"))
         for name, photos in WITH_A_NETWORK.items():
             nbnn(*f"train {photos} --deep-model network --deep-patches 36 -o {name}.h5".split())
+        for name, photos in WITH_TILES_OR_BAD_EXAMPLES.items():
+            nbnn(*f"train {photos} --deep-model network -o {name}.h5".split())
         shutil.rmtree("network")
+        for name in WITH_TILES_OR_BAD_EXAMPLES:
+            nbnn(*f"extract photos --like {name}.h5 -o {name}-features.h5".split())
         nbnn(*["extract", "photos", "--like", "deep-model.h5", "-o", "deep-features.h5"])
         nbnn(*["distances", "deep-features.h5", "--index", "deep-model.h5", "-o", "deep-distances.h5"])
-        for table, command in (RECORDED | RECORDED_WITH_A_NETWORK).items():
+        for table, command in (RECORDED | RECORDED_WITH_A_NETWORK | RECORDED_SINCE_3).items():
             nbnn(*command.format(table).split())
-        Path("again.h5").unlink()
+        for path in (Path("again.h5"), *Path().rglob(".nbnn-*"), *Path().glob("*.bak")):
+            path.unlink()
         for path in list(Path().glob("*.h5")):
             forget_folder(path)
         with tarfile.open(archive, "w:xz") as packed:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nbnn_cli.core.errors import counted
 from nbnn_cli.core.photos import Album, Photo, area_of
 from nbnn_cli.core.settings import NETWORK, ExtractSettings, require
 from nbnn_cli.features.extractor import Extractor
@@ -70,7 +71,7 @@ def at_scale(settings: ExtractSettings, album: Album, object_size: float | None)
     seen = sum(math.prod(span.seen.stop - span.seen.start for span in tile) for tile in tiles)
     log.info(
         f"{said}, too small for one pass. A photo of {largest.width}x{largest.height} is described in "
-        f"{len(tiles):,} tiles, which takes about {_TILE_COST * seen / patches:.0f} times as long."
+        f"{counted(len(tiles), 'tile')}, which takes about {_TILE_COST * seen / patches:.1f} times as long."
     )
     return chosen
 

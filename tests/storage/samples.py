@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scripts.format_samples import ARCHIVES
 
-RELEASED = (1, 2)
+RELEASED = (1, 2, 3)
 
 
 def unpack_samples(version, folder):

@@ -8,7 +8,7 @@ import pytest
 
 from nbnn_cli.stages.info import info
 from nbnn_cli.storage.container import FORMAT_VERSION
-from scripts.format_samples import INDEXES, RECORDED, RECORDED_WITH_A_NETWORK
+from scripts.format_samples import INDEXES, RECORDED, RECORDED_SINCE_3, RECORDED_WITH_A_NETWORK
 from tests.storage.samples import RELEASED, cells, unpack_samples
 
 KINDS = {"features", "index", "distances", "weights", "predictions", "detections", "model", "bayes"}
@@ -41,6 +41,13 @@ def test_models_that_hold_their_network_give_the_recorded_predictions(nbnn, tabl
     nbnn(*RECORDED_WITH_A_NETWORK[table].format("again.csv").split())
     # In 8 bits, kinds of CPU differ about as much as each does from float32.
     assert cells("again.csv") == cells(table, lambda cell: pytest.approx(float(cell), rel=0.2, abs=0.2))
+
+
+@pytest.mark.parametrize("table", RECORDED_SINCE_3)
+@pytest.mark.parametrize("version", RELEASED[2:], indirect=True)
+def test_tiles_and_bad_examples_give_the_recorded_predictions(nbnn, table):
+    nbnn(*RECORDED_SINCE_3[table].format("again.csv").split())
+    assert cells("again.csv") == cells(table, lambda cell: pytest.approx(float(cell), abs=1e-3))
 
 
 @pytest.mark.parametrize("index", INDEXES)
