@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+import statistics
 from collections.abc import Callable
 from pathlib import Path
 
@@ -30,17 +31,16 @@ def pages(root: Path = ROOT) -> dict[Path, str]:
     """What each page should hold, given the runs in results/."""
     runs = Runs(root / "results")
     bench = runs.files["bench"]
+    usual = statistics.mode(each["machine"] for each in bench.values())
     blocks: dict[str, Callable[[], str]] = {
         "default": lambda: headlines.default_preset(runs),
         "paper": lambda: headlines.against_paper(runs),
         "leads": lambda: accuracy.leads(runs.files["accuracy"]),
         "deciders": lambda: accuracy.by_learner(runs.files["accuracy"]),
         "accuracy": lambda: accuracy.by_size(runs.files["accuracy"]),
-        "machine": lambda: " ".join(
-            dict.fromkeys(f"Measured on {each['machine']}." for each in bench.values())
-        ),
+        "machine": lambda: f"Measured on {usual}, unless a table names another machine.",
     }
-    blocks |= {name: functools.partial(_section, each) for name, each in bench.items()}
+    blocks |= {name: functools.partial(_section, each, usual) for name, each in bench.items()}
     texts = {root / name: (root / name).read_text("utf-8") for name in _WITH_BLOCKS}
     return {root / "docs/results.md": results_page(runs)} | {
         path: _BLOCK.sub(lambda found: f"{found[1]}{blocks[found[2]]()}\n{found[3]}", text)
@@ -56,5 +56,6 @@ def publish(files: dict[str, Json], root: Path = ROOT) -> None:
         overwrite_text(path, text)
 
 
-def _section(stored: Json) -> str:
-    return Section(stored["note"], stored["rows"], plot=stored["plot"]).markdown("images/")
+def _section(stored: Json, usual_machine: str) -> str:
+    machine = "" if stored["machine"] == usual_machine else f" Measured on {stored['machine']}."
+    return Section(stored["note"] + machine, stored["rows"], plot=stored["plot"]).markdown("images/")
