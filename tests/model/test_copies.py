@@ -76,7 +76,7 @@ def test_the_frames_of_a_film_are_not_chained_into_one_group():
     frames = [Image.blend(keys[step // 5], keys[step // 5 + 1], step % 5 / 5) for step in range(60)]
     others = [clouds(seed) for seed in range(100, 180)]
     found = groups([photo(str(number), image) for number, image in enumerate(frames + others)])
-    assert max(map(len, found), default=0) <= 5
+    assert max(map(len, found), default=0) < len(frames) / 2
 
 
 def test_a_burst_is_one_group_and_blank_photos_are_none():

@@ -108,7 +108,8 @@ export class Decisions {
       }
       for (const photo of photos) photo.saving--;
       this.grid.draw();
-      setTimeout(() => this.#goOn(shown), PAUSE_MILLISECONDS);
+      // In turn, since an undo may have brought these cards back, and not yet fetched their labels.
+      setTimeout(() => inTurn(() => this.#goOn(shown)), PAUSE_MILLISECONDS);
     });
   }
 
