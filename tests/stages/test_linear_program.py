@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -32,7 +33,8 @@ def glpsol():
     """The optimum of p.lp, and its variables' values."""
     if not shutil.which("glpsol"):
         pytest.skip("glpsol is not installed")
-    report = subprocess.check_output(["glpsol", "--lp", "p.lp", "-o", "/dev/stdout"], text=True)
+    subprocess.run(["glpsol", "--lp", "p.lp", "-o", "solution.txt"], check=True, capture_output=True)
+    report = Path("solution.txt").read_text()
     assert re.search(r"Status: +OPTIMAL", report)
     values = {name: float(value) for name, value in re.findall(r"\d+ (\w+_\d+_\d+) +[BN]\w? +(\S+)", report)}
     return float(re.search(r"loss = (\S+)", report)[1]), values
