@@ -320,6 +320,31 @@ def test_no_stage_is_reused_from_other_code(run, sources, monkeypatch):
     assert run(BASE)[1] == everything
 
 
+@pytest.mark.parametrize(
+    ("name", "before", "reworded", "changed"),
+    [
+        (
+            "learning/mix.py",
+            '"""One."""\nclass A:\n    def f(self):\n        """Two."""\n        return "# 1"  # Three.\n',
+            'class A:\n\n    def f(self):\n        # Four.\n        return (\n"# 1")\n    """Five."""\n',
+            'class A:\n    def f(self):\n        return "# 2"\n',
+        ),
+        (
+            "search/kernel/scan.h",
+            '/* One\n   "two */\nchar *a = "// 1"; // Three.\n',
+            '// Four.\nchar *a =\n    "// 1";\n',
+            'char *a = "// 2";\n',
+        ),
+    ],
+)
+def test_rewording_keeps_the_digest_of_the_code(sources, name, before, reworded, changed):
+    digests = []
+    for text in (before, reworded, changed):
+        (sources / name).write_text(text)
+        digests.append(code.code_digest())
+    assert digests[0] == digests[1] != digests[2]
+
+
 def test_code_that_changes_under_a_run_stops_it(nbnn, sources, tmp_path, monkeypatch):
     write_classes(tmp_path / "photos")
     (tmp_path / "study.toml").write_text(BASE)
