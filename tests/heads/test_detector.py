@@ -12,7 +12,7 @@ from nbnn_cli.core.segmentation import _FLAT, _guided_filter, instance_mask
 from nbnn_cli.heads.objects import grids
 from nbnn_cli.heads.objects.discovery import otsu_threshold
 from nbnn_cli.heads.objects.fit import fit_detector
-from nbnn_cli.heads.objects.grids import Grid, pairwise_overlaps, unrivalled
+from nbnn_cli.heads.objects.grids import Grid, non_maximum_suppression, pairwise_overlaps
 from nbnn_cli.learning.logistic import fit_logistic
 from nbnn_cli.scoring.box_metrics import best_overlap, overlaps
 
@@ -122,7 +122,7 @@ def test_suppression_is_the_plain_greedy_one():
     for number, box in enumerate(boxes):
         if best_overlap(box, boxes[kept]) < 0.4:
             kept.append(number)
-    assert np.flatnonzero(unrivalled(boxes, 0.4)).tolist() == kept and len(kept) < 200
+    assert np.flatnonzero(non_maximum_suppression(boxes, 0.4)).tolist() == kept and len(kept) < 200
 
 
 def test_bands_change_nothing(monkeypatch):

@@ -1,4 +1,4 @@
-"""The threshold of novelty that a few bad examples suggest, and what it and its neighbours would cost."""
+"""Choosing the threshold on novelty from a few examples of defects (--bad), and reporting its trade-off."""
 
 from statistics import NormalDist
 
@@ -9,19 +9,22 @@ from nbnn_cli.core.errors import counted
 from nbnn_cli.core.novelty import LEAST_SPREAD, NoveltyScale
 
 _RATES = 0.3, 0.005
-"""The threshold lies between those that lose these shares of good parts. The first guards against examples
-that look good, and the second against glaring ones, which would let subtler kinds of defect pass."""
+"""The threshold is kept between those that reject these shares of the good parts. The first limit guards
+against bad examples that look good. The second guards against glaring ones, which would let subtler defects
+pass."""
 _PRIOR_EXAMPLES, _PRIOR_SPREAD = 2, 2.0
-"""The bad parts' spread is noisy, so it is shrunk towards so many times the good parts', with the weight
-of so many examples. On the tuning photos, that beat the threshold that separates the examples themselves
-best."""
+"""The variance of a few bad examples is noisy. So it is shrunk, with the weight of _PRIOR_EXAMPLES examples,
+towards a standard deviation of _PRIOR_SPREAD times the good parts'. On the tuning photos, that beat the
+threshold that best separates the examples themselves."""
 _RATES_SHOWN = 0.2, 0.05, 0.01
+"""`trade_offs` also shows the thresholds that reject these shares of the good parts."""
 
 
 def best_threshold(good: NoveltyScale, bad: NDArray[np.float64], least: float) -> float:
-    """The one at which the share of bad parts caught exceeds the share of good ones lost by the most.
+    """The threshold that maximises the share of bad parts caught minus that of good ones lost (Youden's J).
 
-    Each kind's novelty is taken to be log-normal, above the `least` that it can be.
+    `bad` is the novelty of each bad example, and `least` a lower bound on novelty. For good and for bad
+    parts, novelty − least is modelled as log-normal.
     """
     good_logs, bad_logs = (np.log(np.maximum(each - least, LEAST_SPREAD)) for each in (good.held_out, bad))
     spread = max(good_logs.std(ddof=1), LEAST_SPREAD)
@@ -35,7 +38,7 @@ def best_threshold(good: NoveltyScale, bad: NDArray[np.float64], least: float) -
 
 
 def trade_offs(good: NoveltyScale, bad: NDArray[np.float64], chosen: float) -> list[str]:
-    """Sentences on how many held-out parts a few thresholds would flag."""
+    """Lines of text that say how many good and bad parts each of a few thresholds would flag."""
     lines = [
         f"{counted(len(bad), 'bad example')} set the threshold of novelty to {chosen:.2f}. "
         "`predict --max-novelty` sets another. Held out, the training photos give:"
@@ -43,7 +46,7 @@ def trade_offs(good: NoveltyScale, bad: NDArray[np.float64], chosen: float) -> l
     for each in sorted({chosen, *(round(good.threshold(rate), 2) for rate in _RATES_SHOWN)}):
         lines.append(
             f"  At {each:5.2f}, {np.sum(good.held_out > each):,} of {len(good.held_out):,} good parts are "
-            "lost, "
-            f"and {np.sum(bad > each):,} of {len(bad):,} bad ones caught{' (in force)' * (each == chosen)}."
+            f"lost, and {np.sum(bad > each):,} of {len(bad):,} bad ones caught"
+            f"{' (in force)' * (each == chosen)}."
         )
     return [*lines, "These photos also chose the threshold, so check it on parts kept aside."]

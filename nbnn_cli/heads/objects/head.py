@@ -1,6 +1,7 @@
-"""The head of a token detector: what each class's detector finds gives a photo's objects, and its label.
+"""The head that detects and counts objects with one detector per class, and labels a photo by what it finds.
 
-It works on the grid of patch tokens itself, and searches only the other channels, for the photo's novelty.
+The detectors work directly on the grid of patch tokens. The nearest-neighbour search runs only on the other
+channels, and only to compute the photo's novelty.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,8 +23,8 @@ from nbnn_cli.heads.evidence import Evidence, PatchScores, shown_object
 from nbnn_cli.heads.objects.detector import Detector
 from nbnn_cli.heads.objects.fit import AnyDetector, Fitted, fit_detector
 from nbnn_cli.heads.objects.foreground import foreground_odds
-from nbnn_cli.heads.objects.grids import Grid, unrivalled
-from nbnn_cli.heads.objects.groups import GroupDetector, GroupScan
+from nbnn_cli.heads.objects.grids import Grid, non_maximum_suppression
+from nbnn_cli.heads.objects.weak_detector import WeakDetector, WeakScan
 from nbnn_cli.heads.record import Record, doubtful_labels, object_sentences
 from nbnn_cli.heads.stored import Stored
 from nbnn_cli.heads.strangers import Strangers, Tokens, summed_views
@@ -37,14 +38,16 @@ from nbnn_cli.scoring.novelty_metrics import NOVELTY_KEYS
 
 LEARNER = "token detector"
 
-_SAME_THING = 0.7
-"""Boxes of two classes that overlap by this much show one thing, which counts as the surer class only."""
+_NMS_ACROSS_CLASSES = 0.7
+"""Counted boxes with at least this IoU show the same object, which is counted only for the higher score."""
 _MOST_COUNTED = 2**16 - 1
-"""In one photo, so that a mask of 16 bits can number them."""
+"""The most objects counted in one photo, so that a 16-bit mask can number them."""
 
 
 @dataclass(frozen=True, eq=False)
 class ObjectDetector(Head):
+    """Finds, scores and counts the objects of each class in `axes.objects`."""
+
     detectors: tuple[AnyDetector, ...]
     """One per object class."""
     bias: NDArray[np.float64]
@@ -80,39 +83,41 @@ class ObjectDetector(Head):
                 bar.update()
 
         head = cls(axes, tuple(each.detector for each in fitted.values()), np.zeros(len(axes.classes)))
-        fair, predictions = [name for name in fitted if fitted[name].is_fair], []
+        scorable, predictions = [name for name in fitted if fitted[name].can_hold_out], []
         for grid, *held_out in zip(grids, *(each.held_out for each in fitted.values()), strict=True):
-            objects = tuple(each for each in grid.photo.objects if each.label in fair)
-            # A partly annotated photo may hold anything, so it is no test.
-            if not grid.photo.partial and (objects or grid.photo.label in (*fair, BACKGROUND)):
+            objects = tuple(each for each in grid.photo.objects if each.label in scorable)
+            # A partly annotated photo may hold unmarked objects, so it cannot be scored.
+            if not grid.photo.partial and (objects or grid.photo.label in (*scorable, BACKGROUND)):
                 detectors, scans = zip(*held_out, strict=True)
-                label = objects[0].label if objects and grid.photo.label not in fair else grid.photo.label
-                tested = grid._replace(photo=replace(grid.photo, label=label, objects=objects))
-                predictions.append(
-                    replace(head, detectors=detectors)._decide(tested, scans, DetectSettings())
-                )
+                label = objects[0].label if objects and grid.photo.label not in scorable else grid.photo.label
+                tested = grid.with_photo(label=label, objects=objects)
+                fold_head = replace(head, detectors=detectors)
+                predictions.append(fold_head._decide(tested, scans, DetectSettings()))
         details = {"detectors": {name: _photo_counts(grids, name) for name in axes.objects}}
         record = Record.of(LEARNER, photos, details=details, **_held_out_findings(predictions, axes))
 
-        measured = training.search(_searched(axes))
-        tokens = _tokens(axes, measured.distances, list(map(training.patches, range(len(training.photos)))))
-        novelty = Strangers.fit(measured, tokens, training.name)
-        return replace(
-            head, bias=prior_energies(settings.priors, axes.classes, truth), novelty=novelty
-        ), record
+        measured = training.search(_searched_channels(axes))
+        tokens = _novelty_tokens(
+            axes, measured.distances, list(map(training.patches, range(len(training.photos))))
+        )
+        bias = prior_energies(settings.priors, axes.classes, truth)
+        return replace(head, bias=bias, novelty=Strangers.fit(measured, tokens, training.name)), record
 
     def predict(self, query: Query, settings: DetectSettings) -> Prediction:
         grid = _grid(self.axes, query.photo, query.patches)
         prediction = self._decide(grid, [each.scan(grid) for each in self.detectors], settings)
         if self.novelty is None:
             return prediction
-        distances = Distances.of([query.search(_searched(self.axes))])
-        return replace(
-            prediction, novelty=self.novelty.of(distances, _tokens(self.axes, distances, [query.patches]))
-        )
+        distances = Distances.of([query.search(_searched_channels(self.axes))])
+        tokens = _novelty_tokens(self.axes, distances, [query.patches])
+        return replace(prediction, novelty=self.novelty.of(distances, tokens))
 
     def _decide(self, grid: Grid, scans: Sequence[Any], settings: DetectSettings) -> Prediction:
-        """An object's energy is minus the log-odds that it is there, or 0 for the background. Priors add."""
+        """The prediction for a photo, from its scan by each detector.
+
+        An object class's energy is minus the log-odds that it is present, and the background's is 0. The
+        priors' `bias` is added to both.
+        """
         classes, energy = self.axes.classes, self.bias.copy()
         each_class = list(zip(self.axes.objects, self.detectors, scans, strict=True))
         for name, detector, scanned in each_class:
@@ -120,10 +125,9 @@ class ObjectDetector(Head):
         label, found = classes[energy.argmin()], {}
         for name, detector, scanned in each_class:
             present = -energy[number := classes.index(name)]
-            if name == label and present <= 0 and isinstance(scanned, GroupScan):
-                present = max(
-                    present, scanned.strength.item()
-                )  # With no background class, it is there anyway.
+            if name == label and present <= 0 and isinstance(scanned, WeakScan):
+                # Without a background class, the winner is taken to be present even if it looks unlikely.
+                present = max(present, scanned.strength.item())
             found[name] = detector.objects(name, grid, scanned, present)
             if (least := settings.min_scores.get(name, settings.min_scores.get(""))) is not None:
                 found[name] = with_min_score(found[name], least)
@@ -139,7 +143,7 @@ class ObjectDetector(Head):
             energy,
             boxes=tuple(Detection(each.score, *each.box) for each in boxes[: settings.max_objects]),
             windows=tuple(Detection(best.score, *best.box) for best, *_ in found.values()),
-            objects=counted_once([each for some in found.values() for each in some], most),
+            objects=without_double_counts([each for some in found.values() for each in some], most),
         )
 
     def explain(self, query: Query, prediction: Prediction) -> Evidence:
@@ -147,14 +151,12 @@ class ObjectDetector(Head):
         axes, number, channel = self.axes, shown_object(prediction, self.axes), _grid_channel(self.axes)
         views = _grid(axes, query.photo, query.patches).views()
         odds = np.concatenate([foreground_odds(self.detectors[number].foreground, each) for each in views])
-        scores = PatchScores(
-            query.patches[channel].xy, query.patches[channel].scale, 2 * chance(odds.astype(float)) - 1
-        )
-        on = np.array(
-            [each.label == axes.objects[number] and each.part != SURROUNDINGS for each in axes.sets]
-        )
+        patches = query.patches[channel]
+        scores = PatchScores(patches.xy, patches.scale, 2 * chance(odds.astype(float)) - 1)
+        name = axes.objects[number]
+        on = np.array([each.label == name and each.part != SURROUNDINGS for each in axes.sets])
         sets = np.flatnonzero(on).tolist(), np.flatnonzero(~on).tolist()
-        return Evidence(axes.objects[number], BACKGROUND, scores, [channel], *sets)
+        return Evidence(name, BACKGROUND, scores, [channel], *sets)
 
     def arrays(self) -> dict[str, Any]:
         arrays = {"weights/bias": self.bias, "weights@form": {"temperature": self.temperature}}
@@ -165,15 +167,14 @@ class ObjectDetector(Head):
     @classmethod
     def from_arrays(cls, axes: Axes, stored: Stored) -> Self:
         dimensions = axes.kind_of(axes.channels[_grid_channel(axes)]).dimensions
-        groups = (f"weights/detectors/{number}" for number in range(len(axes.objects)))
-        detectors = tuple(
-            (Detector if f"{group}/scoring" in stored else GroupDetector).from_arrays(
-                stored, group, dimensions
-            )
-            for group in groups
+        detectors = []
+        for group in (f"weights/detectors/{number}" for number in range(len(axes.objects))):
+            kind = Detector if f"{group}/scoring" in stored else WeakDetector
+            detectors.append(kind.from_arrays(stored, group, dimensions))
+        novelty = Strangers.from_arrays(
+            axes.in_channels(_searched_channels(axes)), stored, axes.pooled_shape[1]
         )
-        novelty = Strangers.from_arrays(axes.in_channels(_searched(axes)), stored, axes.pooled_shape[1])
-        return cls(axes, detectors, stored.array("weights/bias", len(axes.classes)), novelty=novelty)
+        return cls(axes, tuple(detectors), stored.array("weights/bias", len(axes.classes)), novelty=novelty)
 
     @property
     def min_scores(self) -> dict[str, float | None]:
@@ -192,7 +193,7 @@ class ObjectDetector(Head):
 def fit_classes(
     grids: Sequence[Grid], names: Sequence[str], settings: LearnSettings, source: str
 ) -> Iterator[tuple[str, Fitted]]:
-    """Each class's detector. All hold out the same folds."""
+    """Yield each class's name and trained detector. All classes are cross-validated on the same folds."""
     groups = group_numbers([grid.photo for grid in grids])
     _, labels = np.unique([grid.photo.label for grid in grids], return_inverse=True)
     folds = stratified_folds(labels, groups, settings.folds, settings.seed)
@@ -200,7 +201,10 @@ def fit_classes(
 
 
 def with_min_score(found: list[FoundObject], least: float | None) -> list[FoundObject]:
-    """With another threshold than their detector's, if one is given."""
+    """The candidates, counted from the score `least` instead of their detector's own.
+
+    None changes nothing.
+    """
     return found if least is None else [replace(each, counted=each.score >= least) for each in found]
 
 
@@ -209,7 +213,8 @@ def _grid_channel(axes: Axes) -> int:
     return axes.token_channel
 
 
-def _searched(axes: Axes) -> tuple[int, ...]:
+def _searched_channels(axes: Axes) -> tuple[int, ...]:
+    """The numbers of all channels but the grid of tokens."""
     return tuple(number for number in range(len(axes.channels)) if number != axes.token_channel)
 
 
@@ -221,13 +226,12 @@ def _grid(axes: Axes, photo: Photo, patches: Mapping[int, Patches]) -> Grid:
     return Grid.of(photo, tokens.vectors, tokens.xy)
 
 
-def _tokens(axes: Axes, searched: Distances, patches: Sequence[Mapping[int, Patches]]) -> Tokens:
-    """The tokens for some photos' novelty: what the search has pooled, and the mean of each photo's grid."""
+def _novelty_tokens(axes: Axes, searched: Distances, patches: Sequence[Mapping[int, Patches]]) -> Tokens:
+    """The tokens from which novelty is computed: those that the search pooled, and each grid's mean."""
     channel = _grid_channel(axes)
-    others = axes.in_channels(_searched(axes)).views
-    views = [
-        (MEAN, unit_rows(np.array([each[channel].vectors.sum(axis=0, dtype=float) for each in patches])))
-    ]
+    others = axes.in_channels(_searched_channels(axes)).views
+    sums = np.array([each[channel].vectors.sum(axis=0, dtype=float) for each in patches])
+    views = [(MEAN, unit_rows(sums))]
     if searched.pooled is not None:
         views += zip((view.pooling for view in others), searched.pooled.swapaxes(0, 1), strict=True)
     width = axes.pooled_shape[1]
@@ -236,25 +240,32 @@ def _tokens(axes: Axes, searched: Distances, patches: Sequence[Mapping[int, Patc
     )
 
 
-def counted_once(found: Sequence[FoundObject], most: float = _MOST_COUNTED) -> tuple[FoundObject, ...]:
-    """Best first, with no more than `most` counted."""
+def without_double_counts(
+    found: Sequence[FoundObject], most: float = _MOST_COUNTED
+) -> tuple[FoundObject, ...]:
+    """The candidates of all classes, best first, with each object counted in one class only.
+
+    No more than `most` are counted.
+    """
     ranked = sorted(found, key=lambda each: -each.score)
     counted = np.array([each.counted for each in ranked], bool)
     if len({each.label for each in ranked if each.counted}) > 1:
-        counted[counted] = unrivalled(np.array([each.box for each in ranked])[counted], _SAME_THING)
+        counted[counted] = non_maximum_suppression(
+            np.array([each.box for each in ranked])[counted], _NMS_ACROSS_CLASSES
+        )
     counted &= np.cumsum(counted) <= most
     return tuple(replace(each, counted=own) for each, own in zip(ranked, counted.tolist(), strict=True))
 
 
 def _photo_counts(grids: Sequence[Grid], name: str) -> dict[str, int]:
-    photos, annotated = (
-        sum(grid.holds(name) for grid in grids),
-        sum(len(grid.boxes_of(name)) > 0 for grid in grids),
-    )
+    """How many training photos show a class, how many of those are annotated, and how many lack it."""
+    photos = sum(grid.holds(name) for grid in grids)
+    annotated = sum(len(grid.boxes_of(name)) > 0 for grid in grids)
     return {"photos": photos, "annotated": annotated, "without": len(grids) - photos}
 
 
 def _held_out_findings(held_out: Sequence[Prediction], axes: Axes) -> dict[str, Any]:
+    """The fields of a `Record` that come from held-out predictions: the estimate and the suspect labels."""
     if not held_out:
         return {}
     truth = np.searchsorted(axes.classes, [true_class(each, axes) for each in held_out])

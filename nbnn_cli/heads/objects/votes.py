@@ -1,7 +1,8 @@
-"""How a detector of format version 2 tells neighbours apart: each patch votes for its object's box.
+"""Box voting, with which detectors of format version 2 separate touching objects.
 
-A kernel ridge regression, with the kernel exp(cosine − 1), gives log(1 + the distance in patches) to each
-of the box's four sides. Such detectors are only read. Training and `update` learn those of centres.py.
+Each foreground patch votes for its object's box. A kernel ridge regression, with the kernel exp(cosine − 1),
+predicts log(1 + the distance in patches) to each of the four sides. Such detectors are only read from old
+files: `train` and `update` fit the regression of centres.py instead.
 """
 
 from dataclasses import dataclass
@@ -10,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.heads.objects.grids import Floats, Grid, at_norm_one
+from nbnn_cli.heads.objects.grids import Floats, Grid, l2_normalised
 
-_LEAST_REACH = 0.3
+_MIN_DISTANCE = 0.3
+"""In patches. It keeps a voted box from being empty."""
 
 
 @dataclass(frozen=True)
@@ -22,24 +24,24 @@ class Voter:
     centre: NDArray[np.float32]
     """(dimensions,): subtracted from each token."""
     examples: NDArray[np.float16]
-    """(examples, dimensions)."""
+    """(examples, dimensions): the training inputs with which the kernel compares a patch."""
     coefficients: NDArray[np.float32]
-    """(examples, 4)."""
+    """(examples, 4): the dual coefficients, for x0, y0, x1 and y1."""
     mean: NDArray[np.float32]
-    """(4,)."""
+    """(4,): the intercepts."""
 
 
-def voted_reaches(voter: Voter, grid: Grid, patches: NDArray[Any]) -> Floats:
-    """(patches, 4): how far each patch takes the sides of its box to be."""
-    inputs = at_norm_one(_with_context(grid.tokens(), grid.shape, patches) - voter.centre)
+def voted_sides(voter: Voter, grid: Grid, patches: NDArray[Any]) -> Floats:
+    """Each patch's predicted distances to the four sides of its object's box, of shape (patches, 4)."""
+    inputs = l2_normalised(_with_context(grid.tokens(), grid.shape, patches) - voter.centre)
     kernel = np.exp(inputs @ voter.examples.astype(np.float32).T - 1)
-    return np.maximum(np.expm1(kernel @ voter.coefficients + voter.mean), _LEAST_REACH)
+    return np.maximum(np.expm1(kernel @ voter.coefficients + voter.mean), _MIN_DISTANCE)
 
 
 def _with_context(tokens: Floats, shape: tuple[int, int], patches: NDArray[Any]) -> Floats:
-    """Each token plus a blur of those around it, which steadies the votes."""
+    """The tokens of `patches`, each added to a Gaussian blur of its neighbours to reduce the votes' noise."""
     grid = tokens.reshape(*shape, -1)
     for axis, length in enumerate(shape):
-        bells = np.exp(-0.5 * np.subtract.outer(*[np.arange(length, dtype=np.float32)] * 2) ** 2)
-        grid = np.moveaxis(np.tensordot(bells / bells.sum(axis=1, keepdims=True), grid, (1, axis)), 0, axis)
-    return at_norm_one(tokens[patches] + grid.reshape(tokens.shape)[patches])
+        blur = np.exp(-0.5 * np.subtract.outer(*[np.arange(length, dtype=np.float32)] * 2) ** 2)
+        grid = np.moveaxis(np.tensordot(blur / blur.sum(axis=1, keepdims=True), grid, (1, axis)), 0, axis)
+    return l2_normalised(tokens[patches] + grid.reshape(tokens.shape)[patches])

@@ -1,1 +1,1 @@
-"""Where is the object? The paper's detection by the best window (§3)."""
+"""Object detection as in the paper (§3): the window whose patches give the most evidence for the object."""

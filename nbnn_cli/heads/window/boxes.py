@@ -16,28 +16,32 @@ from nbnn_cli.heads.stored import ANY, Stored
 from nbnn_cli.heads.window.search import Window, best_window
 
 _WEAKEST_FURTHER_BOX = 0.15
-"""A box after the first needs this share of the first one's evidence."""
+"""A box after the first is kept only if it has more than this share of the first one's evidence."""
 
 
 @dataclass(frozen=True)
 class WindowWeights:
-    """A patch's evidence for an object is α·τ + β, and a window's is the sum over its patches.
+    """The weights that score windows.
 
-    Each of several thresholds has its own β, and so its own best window. The first gives the box, and is the
-    only one that the paper has.
+    A patch's evidence for an object is α·τ + β, where τ holds its distances to the reference sets. A window's
+    evidence is the sum over its patches. There may be several thresholds on the evidence, each with its own β
+    and so its own best window. The first threshold gives the box, and is the only one that the paper has.
     """
 
     alpha: NDArray[np.float64]
-    """(objects, sets, channels)."""
+    """(objects, sets, channels): the weights of the distances."""
     beta: NDArray[np.float64]
-    """(objects, thresholds, channels)."""
+    """(objects, thresholds, channels): the offset per patch."""
     gain: NDArray[np.float64]
     """(objects, thresholds): each best window lowers its object's energy by gain × strength."""
     power: NDArray[np.float64]
     """(objects,): a window's strength is its evidence to this power, with the sign kept. The paper has 1."""
 
     def evidence(self, found: Measurement, axes: Axes, number: int, normalised: bool) -> list[PatchScores]:
-        """For the object `number`, at each threshold. With the paper's weights, the terms of -E₁."""
+        """Each patch's evidence for the object class `number`, as a list with an entry per threshold.
+
+        With the paper's weights, these are the terms of -E₁.
+        """
         return [
             linear_scores(found, axes, self.alpha[number], beta, normalised) for beta in self.beta[number]
         ]
@@ -57,12 +61,13 @@ class WindowWeights:
 def best_boxes(
     evidence: Sequence[PatchScores], photo: Photo, settings: DetectSettings
 ) -> list[tuple[NDArray[np.float64], Box]]:
-    """The best window's evidence at each threshold, with the box of the first threshold.
+    """Up to `settings.max_objects` boxes, best first. `evidence` has an entry per threshold.
 
-    Then the same again, among the windows that share no point with the boxes so far.
+    Each result pairs the best window's evidence at every threshold, of shape (thresholds,), with the box of
+    the first threshold's window. Further windows may not contain any point of an earlier box.
     """
     xy, values = evidence[0].xy, np.array([each.values for each in evidence])
-    barred = -np.abs(values).sum()
+    barred = -np.abs(values).sum()  # So low that no best window contains a point with this value.
     boxes: list[tuple[NDArray[np.float64], Box]] = []
     while len(xy) and len(boxes) < settings.max_objects:
         windows = [window for row in values if (window := best_window(xy, row, settings.search))]
@@ -75,7 +80,11 @@ def best_boxes(
 
 
 def _box_around(window: Window, evidence: PatchScores, photo: Photo) -> Box:
-    """A window reaches halfway to the next points, and where there are none, a whole step or half a patch."""
+    """The box of a window, in whole pixels.
+
+    It extends halfway to the nearest points outside the window. Where there are none, it extends by the
+    points' median spacing or by half a patch, whichever is more.
+    """
     edges = []
     for axis, (low, high) in enumerate(((window.x0, window.x1), (window.y0, window.y1))):
         places = np.unique(evidence.xy[:, axis]).astype(float)

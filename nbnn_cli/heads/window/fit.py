@@ -1,12 +1,13 @@
-"""Learning the evidence per point that makes boxes the right size, for the default method.
+"""Learning each patch's evidence for an object, so that the best window has the object's size.
 
-The paper's weights are learned for classifying, so nothing in them says where an object ends. Here a
-logistic model learns, from leave-one-out distances, whether points lie in a true box of the object. It learns
-from the means over small tiles, since a window also adds up many points, and what is noise in one of them
-averages out. Its threshold is then set to where the training photos' best windows fit their boxes best.
+This is the default method. The paper's weights are learned for classification, so they say nothing about
+where an object ends. Here a logistic regression learns from leave-one-out distances whether points lie in an
+annotated box. It is fitted on means over small tiles, because a window also adds up many points, and the
+noise of single points averages out. The threshold on the evidence is then chosen so that the training photos'
+best windows overlap their boxes most.
 
-A threshold that fits boxes is not the best for saying whether the object is there, so windows at a few fixed
-ones are searched as well. The learner decides what each is worth.
+The threshold that gives the best boxes is not the best for deciding whether the object is present. So windows
+are also searched at a few fixed thresholds, and the linear program learns a weight for each.
 """
 
 from collections.abc import Sequence
@@ -25,29 +26,36 @@ from nbnn_cli.learning.mix import Arrays, Direction
 from nbnn_cli.scoring.box_metrics import HIT, best_overlap
 
 Labelled = Sequence[tuple[Photo, Measurement]]
+"""Training photos, each with its leave-one-out distances."""
 
 # The constants of this module were chosen on Graz-02, under other seeds than those of the published tables.
 _TILES_PER_SIDE = 16
+"""The number of tiles along a photo's longer side."""
 _WEIGHT_WITHOUT_OBJECT = 1 / 3
-"""Photos without the object teach whether it is there, but at full weight they blur where it ends."""
-# In standard deviations from the mean of the tiles' evidence.
+"""The sample weight of photos without the object. They help to detect it, but at full weight blur its
+edges."""
 _BOX_THRESHOLDS = -1, 2.5
+"""The range in which the box's threshold is sought, in standard deviations above the tiles' mean evidence."""
 _FURTHER_THRESHOLDS = (0.5, 1.0, 1.5)
+"""The fixed thresholds, in the same unit."""
 _BOX_THRESHOLDS_TRIED = 12
-"""The mean of the folds' choices falls between them, so few are enough."""
-_NEAR_MISS = 0.08
-"""CorLoc jumps at an overlap of one half. Softened over this much, its maximum owes less to luck."""
+"""A coarse search is enough, because the final threshold is the mean of the folds' choices."""
+_CORLOC_SOFTNESS = 0.08
+"""The threshold maximises CorLoc, the share of photos whose box has an IoU of at least 0.5. That step is
+replaced by a sigmoid of this width, which makes the maximum less noisy."""
 _POWER = 0.5
-"""Evidence grows with a window's area, and a small object is no less present than a large one."""
+"""`WindowWeights.power`. Evidence grows with a window's area, and its root favours large objects less."""
 _RIDGE = 1e-4
+"""The penalty of the logistic regression."""
 _FREEDOM = 3.0
-"""Of the windows' terms in the linear program, as `Direction` defines it."""
+"""`Direction.freedom` of the windows' terms in the linear program."""
 
 
 def window_terms(axes: Axes, photos: Labelled, rows: Rows) -> FurtherTerms:
-    """Learn the evidence from some rows, and search all photos. Every photo of an object class has boxes.
+    """Learn the evidence from the photos in `rows`, and give the windows' terms of the energy for all photos.
 
-    The term of an object class and a threshold is minus the strength of the best window.
+    The term of an object class and a threshold is minus the strength of the best window. Every photo of an
+    object class must have boxes.
     """
     learned = (_object_weights(axes, [photos[row] for row in rows], name) for name in axes.objects)
     alpha, beta = map(np.array, zip(*learned, strict=True))
@@ -58,40 +66,38 @@ def window_terms(axes: Axes, photos: Labelled, rows: Rows) -> FurtherTerms:
         for number, column in enumerate(np.flatnonzero(is_object)):
             for totals, _ in best_boxes(window.evidence(found, axes, number, True), photo, DetectSettings()):
                 strengths[row, column] = window.strength(number, totals)
-    usual = strengths[rows].mean(axis=0)
+    mean_strengths = strengths[rows].mean(axis=0)
 
     def arrays(w: NDArray[np.float64]) -> Arrays:
         learned = vars(window) | {"gain": w[is_object]}
-        return {f"window/{name}": array for name, array in learned.items()} | {
-            "bias": np.sum(w * usual, axis=1)
-        }
+        bias = np.sum(w * mean_strengths, axis=1)
+        return {f"window/{name}": array for name, array in learned.items()} | {"bias": bias}
 
     def energies(arrays: Arrays) -> NDArray[np.float64]:
         return -np.sum(np.eye(len(is_object))[:, is_object] @ arrays["window/gain"] * strengths, axis=2)
 
-    return FurtherTerms(
-        Direction(usual - strengths[rows], arrays, _FREEDOM, shared=False, non_negative=True), energies
-    )
+    direction = Direction(mean_strengths - strengths[rows], arrays, _FREEDOM, shared=False, non_negative=True)
+    return FurtherTerms(direction, energies)
 
 
 def _object_weights(
     axes: Axes, photos: Labelled, name: str
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Learn one object class's α, of shape (sets, channels), and β, of shape (thresholds, channels)."""
     alpha = np.zeros((len(axes.sets), len(axes.channels)))
     beta, spread = np.zeros((2, len(axes.channels)))
-    for channels in _sharing_points(axes, photos):
+    for channels in _channels_by_points(axes, photos):
         per_photo = [_tile_means(photo, found, channels, name) for photo, found in photos]
         tiles = np.concatenate(per_photo)
         if len(tiles):
             shares = [1 if photo.label == name else _WEIGHT_WITHOUT_OBJECT for photo, _ in photos]
-            slopes = _logistic_slopes(
-                tiles[:, :-1], tiles[:, -1], np.repeat(shares, list(map(len, per_photo)))
-            )
+            weights = np.repeat(shares, list(map(len, per_photo)))
+            slopes = _logistic_slopes(tiles[:, :-1], tiles[:, -1], weights)
             evidence = tiles[:, :-1] @ slopes
             alpha[:, channels] = slopes.reshape(len(channels), -1).T
             beta[channels[0]], spread[channels[0]] = -evidence.mean(), evidence.std()
 
-    def fit(threshold: float) -> float:
+    def soft_corloc(threshold: float) -> float:
         candidate = beta - threshold * spread
         weights = WindowWeights(alpha[None], candidate[None, None], np.ones((1, 1)), np.ones(1))
         fits = [
@@ -100,31 +106,33 @@ def _object_weights(
             if photo.label == name
             for _, box in best_boxes(weights.evidence(found, axes, 0, True), photo, DetectSettings())
         ]
-        return chance((np.array(fits) - HIT) / _NEAR_MISS).sum()
+        return chance((np.array(fits) - HIT) / _CORLOC_SOFTNESS).sum()
 
-    best = max(np.linspace(*_BOX_THRESHOLDS, _BOX_THRESHOLDS_TRIED), key=fit)
+    best = max(np.linspace(*_BOX_THRESHOLDS, _BOX_THRESHOLDS_TRIED), key=soft_corloc)
     return alpha, beta - np.outer([best, *_FURTHER_THRESHOLDS], spread)
 
 
-def _sharing_points(axes: Axes, photos: Labelled) -> list[list[int]]:
-    """Channels that describe the same points, and so can be weighed against each other in one model."""
-    families: list[list[int]] = []
+def _channels_by_points(axes: Axes, photos: Labelled) -> list[list[int]]:
+    """Group the channels that describe the same points, so that one regression can combine them."""
+    groups: list[list[int]] = []
     for channel in axes.patch_channels:
-        for family in families:
-            if all(
-                np.array_equal(found.points[channel].xy, found.points[family[0]].xy) for _, found in photos
-            ):
-                family.append(channel)
+        for group in groups:
+            if all(np.array_equal(each.points[channel].xy, each.points[group[0]].xy) for _, each in photos):
+                group.append(channel)
                 break
         else:
-            families.append([channel])
-    return families
+            groups.append([channel])
+    return groups
 
 
 def _tile_means(
     photo: Photo, measurement: Measurement, channels: Sequence[int], name: str
 ) -> NDArray[np.float64]:
-    """A row per tile with points: their mean distances, and last their share in the object's boxes."""
+    """The training samples from one photo, of shape (tiles, channels × sets + 1).
+
+    A row holds the mean distances of a tile's points, and last the share of them that lies in a box of class
+    `name`. Tiles without points have no row.
+    """
     xy = measurement.points[channels[0]].xy
     boxes = np.array([each.box for each in photo.objects_of(name)]).reshape(-1, 4)
     within = (xy[:, None] >= boxes[:, :2]) & (xy[:, None] < boxes[:, 2:])
@@ -140,7 +148,10 @@ def _tile_means(
 def _logistic_slopes(
     inputs: NDArray[np.float64], inside: NDArray[np.float64], weights: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """A tile counts as inside the boxes by its share of points there, and as outside by the rest."""
+    """The slopes of a logistic regression on standardised inputs, converted back to the inputs' units.
+
+    The target `inside` is each tile's share of points in the boxes, from 0 to 1.
+    """
     if not 0 < inside.mean() < 1:
         return np.zeros(inputs.shape[1])
     spread = np.maximum(inputs.std(axis=0), 1e-6)

@@ -1,4 +1,8 @@
-"""The head of the paper's detector: an object's energy is that of its surroundings, less its best window."""
+"""The head of the paper's detector (eq. 18 to 20).
+
+An object class's energy is that of the whole photo as the object's surroundings, minus the evidence of the
+best window.
+"""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -25,13 +29,15 @@ from nbnn_cli.scoring.evaluation import Evaluation
 from nbnn_cli.scoring.localisation import object_rates
 
 _MOST_WINDOWS = 20
-"""Per photo, with --all-objects."""
+"""The most boxes per photo with --all-objects."""
 
 
 @dataclass(frozen=True, eq=False)
 class WindowDetector(Head):
+    """Labels a photo and boxes its object by subwindow search on the nearest-neighbour distances."""
+
     weights: Weights
-    """They give each class's energy without any window: E₂ of eq. 18."""
+    """The weights of each class's energy without a window: E₂ of eq. 18."""
     window: WindowWeights
     novelty: Strangers | None = field(default=None, kw_only=True)
 
@@ -41,11 +47,12 @@ class WindowDetector(Head):
 
     @classmethod
     def plain(cls, axes: Axes) -> Self:
-        return cls._of_sets(axes, Weights.plain(axes))
+        """The detector of plain NBNN, which needs no training."""
+        return cls._from_set_weights(axes, Weights.plain(axes))
 
     @classmethod
-    def _of_sets(cls, axes: Axes, by_set: Weights) -> Self:
-        """From weights that treat each reference set as a class, as the paper's do."""
+    def _from_set_weights(cls, axes: Axes, by_set: Weights) -> Self:
+        """Build the detector from weights that treat each reference set as a class, as the paper's do."""
         alpha, beta, ones = by_set.alpha, by_set.beta, np.ones(len(axes.objects))
         outside = [
             axes.set_number(name, SURROUNDINGS if name in axes.objects else WHOLE_PHOTOS)
@@ -60,9 +67,10 @@ class WindowDetector(Head):
         return cls(axes, Weights(alpha[outside], beta[outside], np.zeros(len(outside))), window)
 
     @classmethod
-    def _mixed(
+    def _from_learned(
         cls, axes: Axes, arrays: Mapping[str, NDArray[np.float64]], temperature: float | None = None
     ) -> Self:
+        """Build the detector from the arrays that `fit_shrunk` has learned."""
         window = WindowWeights(*(arrays[f"window/{each.name}"] for each in fields(WindowWeights)))
         return cls(axes, Weights.mixed(axes, arrays), window, temperature=temperature)
 
@@ -96,21 +104,21 @@ class WindowDetector(Head):
         if settings.method == "paper":
             parts = as_parts(axes, zip((axes.class_of(photo.label) for photo in photos), found, strict=True))
             by_set, findings = as_in_paper(axes, *parts, settings)
-            head = cls._of_sets(axes, by_set)
-            # The loss that was minimised is that of the parts, but the accuracy that matters is the photos'.
+            head = cls._from_set_weights(axes, by_set)
+            # The loss is that of the objects and surroundings on which the weights were fitted. The accuracy
+            # is reported for whole photos instead, since that is what a user sees.
             for when, loss in photo_losses(head).items():
                 findings[when]["accuracy"] = loss["accuracy"]
         else:
             corrected = list(zip(photos, map(_scaled_to, found, examples.distances.sums), strict=True))
             fit = fit_shrunk(examples, settings, functools.partial(window_terms, axes, corrected))
-            head = cls._mixed(axes, fit.arrays, fit.temperature)
+            head = cls._from_learned(axes, fit.arrays, fit.temperature)
             findings = held_out_findings(fit, examples, photos) | photo_losses(head)
-            folds = (cls._mixed(axes, arrays) for arrays in fit.by_row)
+            folds = (cls._from_learned(axes, arrays) for arrays in fit.by_row)
             boxes = Evaluation.of(list(map(cls._decide, folds, photos, found)), axes).as_json()
             findings["estimate"] |= {key: boxes[key] for key in (*object_rates([]), "per_object")}
-        return replace(head, novelty=novelty), Record.of(
-            f"{optimal_nbnn(settings)}, with windows", photos, **findings
-        )
+        record = Record.of(f"{optimal_nbnn(settings)}, with windows", photos, **findings)
+        return replace(head, novelty=novelty), record
 
     def predict(self, query: Query, settings: DetectSettings) -> Prediction:
         distances = Distances.of([query.search()])
@@ -126,26 +134,23 @@ class WindowDetector(Head):
         axes, window, energy = self.axes, self.window, self.weights.energies(Distances.of([found]))[0]
         with_box: dict[str, Sequence[tuple[float, Box]]] = {}
         for number, name in enumerate(axes.objects):
-            own, evidence = (
-                axes.classes.index(name),
-                window.evidence(found, axes, number, self.weights.normalised),
-            )
+            own = axes.classes.index(name)
+            evidence = window.evidence(found, axes, number, self.weights.normalised)
             with_box[name] = [
                 (energy[own] - window.gain[number] @ window.strength(number, totals), box)
                 for totals, box in best_boxes(evidence, photo, settings)
             ]
             energy[own] = with_box[name][0][0] if with_box[name] else energy[own]
 
-        # With no background class, a box is scored against the mean of the objects.
+        # A box's score is the background's energy minus its own. Without a background class, the mean energy
+        # of the classes takes its place.
         absent = energy[axes.classes.index(BACKGROUND)] if BACKGROUND in axes.classes else energy.mean()
         scored = {
             name: tuple(Detection(float(absent - value), *box) for value, box in boxes)
             for name, boxes in with_box.items()
         }
-        label, best = (
-            axes.classes[int(energy.argmin())],
-            {name: (*each, NO_WINDOW)[0] for name, each in scored.items()},
-        )
+        label = axes.classes[int(energy.argmin())]
+        best = {name: (*each, NO_WINDOW)[0] for name, each in scored.items()}
         boxes = scored.get(label, ())
         objects = window_objects(label, boxes, best)
         return self.lowest_energy(photo, energy, boxes=boxes, windows=tuple(best.values()), objects=objects)
@@ -154,9 +159,8 @@ class WindowDetector(Head):
         axes, number = self.axes, shown_object(prediction, self.axes)
         scores = self.window.evidence(query.search(), axes, number, self.weights.normalised)[0]
         name, others = axes.objects[number], [at for at, each in enumerate(axes.sets) if each.part != OBJECT]
-        return Evidence(
-            name, BACKGROUND, scores, axes.patch_channels, [axes.set_number(name, OBJECT)], others
-        )
+        own = [axes.set_number(name, OBJECT)]
+        return Evidence(name, BACKGROUND, scores, axes.patch_channels, own, others)
 
     def arrays(self) -> dict[str, Any]:
         novelty = self.novelty.arrays() if self.novelty else {}
@@ -178,13 +182,16 @@ class WindowDetector(Head):
             "set equally gets their sum."
         )
         rows = [f"{name}: like {each}" for name in self.axes.objects for each in self.axes.sets]
-        return WeightTable.by_channel(
-            self.axes, caption, "Patch", rows, -self.window.alpha.reshape(len(rows), -1)
-        )
+        values = -self.window.alpha.reshape(len(rows), -1)
+        return WeightTable.by_channel(self.axes, caption, "Patch", rows, values)
 
 
 def _scaled_to(found: Measurement, sums: NDArray[np.float64]) -> Measurement:
-    """Correct the points for leave-one-out as the sums were, or the windows learn a photo's label from it."""
+    """Scale each point's distances so that they add up to `sums`, which are corrected for leave-one-out.
+
+    Without that, a photo's own class would look further than it is, and the windows would learn from the
+    bias.
+    """
     factors = np.divide(sums, found.sums, out=np.ones_like(sums), where=found.sums > 0).astype(np.float32)
     points = [
         replace(each, distances=each.distances * row)

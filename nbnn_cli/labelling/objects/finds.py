@@ -11,7 +11,7 @@ from nbnn_cli.core.predictions import FoundObject
 from nbnn_cli.heads.objects.detector import Scan
 from nbnn_cli.heads.objects.fit import AnyDetector
 from nbnn_cli.heads.objects.grids import Grid
-from nbnn_cli.heads.objects.head import counted_once, with_min_score
+from nbnn_cli.heads.objects.head import with_min_score, without_double_counts
 from nbnn_cli.labelling.objects.marks import Mark
 from nbnn_cli.runtime.threads import threaded_map
 
@@ -39,7 +39,7 @@ class Finder(NamedTuple):
             found += with_min_score(
                 detector.objects(name, grid, seen, detector.present(seen)), self.min_scores.get(name)
             )
-        return counted_once(found)
+        return without_double_counts(found)
 
 
 def against_marks(

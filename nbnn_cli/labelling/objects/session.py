@@ -1,6 +1,6 @@
 """One run of `nbnn label --objects`: the marks, the detectors that they teach, and the photos' tokens.
 
-A mark is followed at once by `fit_marks`, which holds no photo out. Once a photo is checked, a thread
+A mark is followed at once by `fit_partial`, which holds no photo out. Once a photo is checked, a thread
 also runs all of `train`'s `fit_detector`, whose held-out photos give the thresholds and the count's
 error. Another thread describes the photos.
 """
@@ -18,7 +18,7 @@ from nbnn_cli.core.photos import BACKGROUND, OK, Album, Photo, area_of
 from nbnn_cli.core.presets import Preset
 from nbnn_cli.core.settings import NETWORK, LearnSettings, PhotoSettings
 from nbnn_cli.heads.objects.detector import Detector
-from nbnn_cli.heads.objects.fit import AnyDetector, Fitted, fit_marks
+from nbnn_cli.heads.objects.fit import AnyDetector, Fitted, fit_partial
 from nbnn_cli.heads.objects.grids import Grid
 from nbnn_cli.heads.objects.head import ObjectDetector, fit_classes
 from nbnn_cli.inputs.annotations.points import with_sized_points
@@ -270,7 +270,7 @@ class ObjectsSession:
         before = fitted[name].detector if name in fitted else self._base_detectors.get(name)
         if before and not (isinstance(before, Detector) and before.centres):
             return before
-        detector = fit_marks(lesson.grids, name, self.learn_settings.seed)
+        detector = fit_partial(lesson.grids, name, self.learn_settings.seed)
         is_held_out = sum(not grid.photo.partial and grid.holds(name) for grid in lesson.grids) > 1
         return (
             replace(detector, scoring=before.scoring, min_score=before.min_score)

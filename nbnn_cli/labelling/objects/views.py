@@ -179,7 +179,7 @@ def _count_errors(session: ObjectsSession) -> tuple[int, int, int]:
     paths = {photo.path for photo in lesson.photos.values()}
     for name, fitted in lesson.fitted.items():
         for grid, (detector, seen) in zip(lesson.grids, fitted.held_out, strict=True):
-            if fitted.is_fair and not grid.photo.partial and grid.photo.path in paths:
+            if fitted.can_hold_out and not grid.photo.partial and grid.photo.path in paths:
                 found = with_min_score(
                     detector.objects(name, grid, seen, detector.present(seen)),
                     session.ledger.marking.min_scores.get(name),
