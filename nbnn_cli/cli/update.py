@@ -35,6 +35,14 @@ def _renames(context: click.Context, option: click.Parameter, pairs: tuple[str, 
     "--remove", multiple=True, metavar="PATH", help="A photo, by its name in the model. Repeatable."
 )
 @click.option(
+    "--relabel",
+    nargs=2,
+    multiple=True,
+    metavar="PATH CLASS",
+    callback=lambda context, option, pairs: dict(pairs),
+    help="Move a photo to another of the model's classes. Repeatable.",
+)
+@click.option(
     "--remove-class",
     "remove_classes",
     multiple=True,
@@ -66,6 +74,7 @@ def update(model: Path, photos: tuple[Path, ...], output: Path, **options: Any) 
     \b
     Examples:
       nbnn update model.h5 more/ -o model.h5
+      nbnn update model.h5 --relabel cat/7.jpg dog -o model.h5
       nbnn update model.h5 labels.csv --photos new/ --rename cat=tabby -o new.h5
     """
     from nbnn_cli.reports.text import update_text

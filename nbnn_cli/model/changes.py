@@ -41,6 +41,8 @@ class Changes:
     remove: Sequence[str] = ()
     remove_classes: Sequence[str] = ()
     rename: Mapping[str, str] = field(default_factory=dict)
+    relabel: Mapping[str, str] = field(default_factory=dict)
+    """The right class of some photos, by their paths."""
 
     def class_names(self, index: Index) -> dict[str, str]:
         """The new name of each class that is kept, by its old one."""
@@ -65,9 +67,15 @@ class Changes:
         """The photos that stay, under their classes' new names, by their row."""
         names, paths = self.class_names(index), {photo.path for photo in index.photos}
         by_file = {photo.file: photo.path for photo in index.photos if os.path.isabs(photo.file)}  # noqa: PTH117
-        removed = {by_file.get(path) or _held_path(index, paths, path) for path in self.remove}
+        removed = {by_file.get(path) or _held_path(index, paths, path, "remove") for path in self.remove}
+        corrected = {
+            _held_path(index, paths, path, "relabel"): _held_class(index, name, "relabel a photo as")
+            for path, name in self.relabel.items()
+        }
         kept = {}
         for row, photo in enumerate(index.photos):
+            if right := corrected.get(photo.path):
+                photo = _relabelled(photo, right, {photo.label: right})
             # A photo of a removed class stays if it holds objects of another.
             label = names.get(photo.label) or main_class(relabelled(photo, lambda name: names.get(name, "")))
             if label and photo.path not in removed:
@@ -208,11 +216,11 @@ def _held_class(index: Index, name: str, action: str) -> str:
     return cleaned
 
 
-def _held_path(index: Index, paths: Collection[str], path: str) -> str:
+def _held_path(index: Index, paths: Collection[str], path: str, action: str) -> str:
     for spelling in (path, clean_name(posixpath.normpath(path.replace("\\", "/")))):
         if spelling in paths:
             return spelling
     raise NbnnError(
-        f"{index.name} holds no photo {path!r} to remove. Give the name that it is stored under, as "
+        f"{index.name} holds no photo {path!r} to {action}. Give the name that it is stored under, as "
         f"`nbnn info --json` lists them. {suggestion(path, sorted(paths))}"
     )

@@ -34,6 +34,7 @@ def update(
     *,
     bad: AnyPath | Sequence[AnyPath] = (),
     remove: str | Sequence[str] = (),
+    relabel: Mapping[str, str] | None = None,
     remove_classes: str | Sequence[str] = (),
     rename: Mapping[str, str] | None = None,
     priors: str | None = None,
@@ -58,6 +59,7 @@ def update(
         output: The model file to write. It may be `model`, which is then replaced atomically.
         bad: For a model of one class, folders, photos or CSV lists of defects. They set its threshold.
         remove: Photos to take out, by the names that they have in the model.
+        relabel: The right class of some photos, by those names. It must be one of the model's classes.
         remove_classes: Classes to take out, with their photos.
         rename: New names of classes, by their old ones.
         priors: New priors, as in `LearnSettings`. By default, the model's.
@@ -85,10 +87,11 @@ def update(
     with Reader(Path(model), "model") as reader:
         before, header, version = loaded_model(reader), reader.header, ModelVersion.of(reader)
     before, changes = less_bad(before, changes_of(remove, remove_classes, rename))
+    kept = changes.kept_photos(before.index).values()  # With their old labels, to count those that change.
+    changes = replace(changes, relabel=dict(relabel or {}))
     if bad:
         require_one_class(list(changes.class_names(before.index).values()), model)
     defects = BadPhotos(as_paths(bad), as_paths(photo_folders))
-    kept = changes.kept_photos(before.index).values()
     settings = PhotoSettings(
         use_guesses=use_guesses,
         group_by=group_by,

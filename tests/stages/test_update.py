@@ -161,6 +161,19 @@ def test_relabelling_and_renaming_give_what_training_gives(run, photos):
     assert_same(run, "model.h5", "anew.h5")
 
 
+def test_relabelling_by_name_needs_no_photo_and_gives_what_training_gives(run, photos):
+    rows = (f"{file.relative_to(photos)},{file.parent.name}\n" for file in photos.glob("*/*.png"))
+    table = "path,label\n" + "".join(rows)
+    (photos / "all.csv").write_text(table.replace("dots/01.png,dots", "dots/01.png,across"))
+    run(f"train photos/all.csv {EXACT} -o anew.h5")
+    run(f"train photos {EXACT} -o model.h5")
+    shutil.rmtree(photos)
+    for mistyped, advice in (("dots/01.pn across", "'dots/01.png'?"), ("dots/01.png acros", "'across'?")):
+        assert advice in run(f"update model.h5 --relabel {mistyped} -o model.h5", code=1).stderr
+    assert "relabelled 1 and" in run("update model.h5 --relabel dots/01.png across -o model.h5").stderr
+    assert_same(run, "model.h5", "anew.h5")
+
+
 def test_a_new_photo_that_links_two_groups_takes_both_out_together(run, photos, tmp_path):
     shutil.copy(photos / "dots/00.png", photos / "dots/copy.png")
     rows = [f"{file.relative_to(photos)},{file.parent.name}," for file in sorted(photos.glob("*/*.png"))]
