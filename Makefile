@@ -21,8 +21,8 @@ help: ## List the targets
 $(VENV)/bin/python:
 	$(HOST_PYTHON) -m venv $(call quoted,$(VENV))
 
-# Installing again also rebuilds the kernel.
-$(VENV)/.installed: pyproject.toml $(wildcard nbnn_cli/search/kernel/*) | $(VENV)/bin/python
+# Installing again also rebuilds the kernels.
+$(VENV)/.installed: pyproject.toml $(wildcard nbnn_cli/*/kernel/*) | $(VENV)/bin/python
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check -e ".[demo]"
 	touch $(call quoted,$@)
 

@@ -24,10 +24,10 @@ _MICROSOFT = "com.microsoft"
 _OPSET = 21
 
 # Normed tokens have about normal entries: see quantisation.py. Four deviations clip one in 16,000.
-_NORMED_STEP, _NORMED_ZERO = np.float32(4 / 127), np.uint8(128)
+_NORMED_STEP, NORMED_ZERO = np.float32(4 / 127), np.uint8(128)
 
 # GELU never goes below -0.17, so the bytes from 0 to 31 are enough for the negative side.
-_GELU_LEAST, _GELU_ZERO = -0.17, 32
+_GELU_LEAST, GELU_ZERO = -0.17, 32
 
 
 class Model(NamedTuple):
@@ -90,10 +90,10 @@ class _Graph:
         if f"{name}.step" not in self._weights:
             products = (self.node("MatMul", normed, matrix) for matrix in matrices)
             return [self.node("Add", *pair) for pair in zip(products, biases, strict=True)]
-        rounded = self.node("QuantizeLinear", normed, _NORMED_STEP, _NORMED_ZERO)
+        rounded = self.node("QuantizeLinear", normed, _NORMED_STEP, NORMED_ZERO)
         steps = np.split(self._weights[f"{name}.step"], parts)
         return [
-            self._byte_product(rounded, matrix, _NORMED_STEP, step, _NORMED_ZERO, "", bias)
+            self._byte_product(rounded, matrix, _NORMED_STEP, step, NORMED_ZERO, "", bias)
             for matrix, step, bias in zip(matrices, steps, biases, strict=True)
         ]
 
@@ -109,9 +109,9 @@ class _Graph:
         if f"{name}.step" not in self._weights:
             return self.float_product(tokens, name)
         largest = self.node("ReduceMax", tokens, [0, 2], keepdims=0)
-        fitting = self.node("Div", largest, np.float32(255 - _GELU_ZERO))
-        steps = self.node("Max", fitting, np.float32(-_GELU_LEAST / _GELU_ZERO))
-        zero = np.uint8(_GELU_ZERO)
+        fitting = self.node("Div", largest, np.float32(255 - GELU_ZERO))
+        steps = self.node("Max", fitting, np.float32(-_GELU_LEAST / GELU_ZERO))
+        zero = np.uint8(GELU_ZERO)
         zeros = self.node("Expand", zero, self.node("Shape", steps))
         rounded = self.node("QuantizeLinear", tokens, steps, zeros, axis=1)
         matrix, step, bias = (self._weights[f"{name}.{each}"] for each in ("matrix", "step", "bias"))

@@ -12,9 +12,9 @@ from nbnn_cli.core.network_weights import NetworkWeights
 from nbnn_cli.core.settings import require
 from nbnn_cli.network.checkpoint import Checkpoint, read_checkpoint
 from nbnn_cli.network.devices import installed_gpu, named_device
+from nbnn_cli.network.native import PORTABLE, NativeRunner, active_path, fits_kernel
 from nbnn_cli.network.probe import LEAST_AGREEMENT, agreement, probe_picture
 from nbnn_cli.network.quantisation import quantised
-from nbnn_cli.network.runner import OnnxRunner
 from nbnn_cli.network.weights import float_weights, is_covered
 from nbnn_cli.runtime.progress import log
 
@@ -51,7 +51,7 @@ def load_network(model: str, revision: str | None = None, precision: str | None 
     weights = float_weights(checkpoint)
     if device:
         return _on_torch(checkpoint, weights, device)
-    exact = Network(OnnxRunner(weights), "float32", _origin(checkpoint), weights)
+    exact = Network(_on_onnx(weights), "float32", _origin(checkpoint), weights)
     if precision == "float32":
         return exact
     probe = exact.runner.tokens(probe_picture(exact.runner.patch_size))[0]
@@ -66,8 +66,11 @@ def load_network(model: str, revision: str | None = None, precision: str | None 
 
 def held_network(weights: NetworkWeights, origin: dict[str, Any]) -> Network:
     """The network of weights that are at hand. It needs no checkpoint."""
+    path = active_path()
     try:
-        runner = OnnxRunner(weights)
+        runner = (
+            NativeRunner(weights, path) if path != PORTABLE and fits_kernel(weights) else _on_onnx(weights)
+        )
         if "probe" not in weights.arrays:
             return Network(runner, "float32", origin, weights)
         cosine = agreement(runner.tokens(probe_picture(runner.patch_size))[0], weights.arrays["probe"])
@@ -86,6 +89,12 @@ def held_network(weights: NetworkWeights, origin: dict[str, Any]) -> Network:
             "Describe the photos with --deep-precision float32.",
         )
     return Network(runner, "int8", origin, weights)
+
+
+def _on_onnx(weights: NetworkWeights) -> Runner:
+    from nbnn_cli.network.runner import OnnxRunner  # A run on the kernel is spared this slow import.
+
+    return OnnxRunner(weights)
 
 
 def _on_torch(checkpoint: Checkpoint, weights: NetworkWeights | None, device: str) -> Network:

@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+GRIDS_KEPT = 16
+"""For how many shapes of grid a runner keeps the resized embeddings."""
+
 
 def resized_positions(
     positions: NDArray[Any], rows: int, columns: int, antialias: bool

@@ -1,4 +1,4 @@
-"""The network on ONNX Runtime."""
+"""The network on ONNX Runtime: in float32, and in 8 bits wherever the kernel of native.py cannot run."""
 
 import functools
 import os
@@ -10,13 +10,8 @@ from numpy.typing import NDArray
 
 from nbnn_cli.core.network_weights import NetworkWeights
 from nbnn_cli.network.graph import Model, layers_model, output_model
-from nbnn_cli.network.positions import resized_positions
-
-# ImageNet's, with which every DINOv2 model was trained.
-_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
-
-_GRIDS_KEPT = 16
+from nbnn_cli.network.pixels import cut_into_patches, standardised
+from nbnn_cli.network.positions import GRIDS_KEPT, resized_positions
 
 DEPTHS = 1 / 3, 1 / 2, 2 / 3
 """Where tokens can be taken before the last layer, as shares of the layers."""
@@ -25,15 +20,6 @@ DEPTHS = 1 / 3, 1 / 2, 2 / 3
 # a runtime that the host program loaded first.
 if os.environ.get("ORT_DISABLE_TELEMETRY") != "0":
     onnxruntime.disable_telemetry_events()
-
-
-def standardised(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
-    rows, columns, _ = pixels.shape
-    values = pixels.reshape(rows, -1).astype(np.float32)  # NumPy is slow on an axis of three.
-    values /= 255
-    values -= np.tile(_MEAN, columns)
-    values /= np.tile(_DEVIATION, columns)
-    return values.reshape(pixels.shape)
 
 
 class OnnxRunner:
@@ -48,16 +34,15 @@ class OnnxRunner:
             _session(layers_model(weights, self._taken)),
             _session(output_model(weights)),
         )
-        self._places = functools.lru_cache(_GRIDS_KEPT)(
+        self._places = functools.lru_cache(GRIDS_KEPT)(
             functools.partial(
                 resized_positions, weights.arrays["positions"], antialias=architecture.antialias
             )
         )
 
     def tokens(self, pixels: NDArray[np.uint8], depths: Sequence[float] = ()) -> list[NDArray[np.float32]]:
-        size = self.patch_size
-        rows, columns = pixels.shape[0] // size, pixels.shape[1] // size
-        patches = standardised(pixels).reshape(rows, size, columns, -1).swapaxes(1, 2)
+        patches = cut_into_patches(standardised(pixels), self.patch_size)
+        rows, columns = patches.shape[:2]
         inputs = {"patches": patches.reshape(rows * columns, -1), "places": self._places(rows, columns)}
         states = dict(zip(self._taken, self._layers.run(None, inputs), strict=True))
         return [

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.network.checkpoint import Checkpoint, digest_of_tensors
-from nbnn_cli.network.runner import standardised
+from nbnn_cli.network.pixels import standardised
 
 
 class TorchRunner:

@@ -164,4 +164,4 @@ def test_only_float32_takes_a_gpu_unasked(transformers, tiny, monkeypatch):
     monkeypatch.setattr("nbnn_cli.network.devices.version", lambda name: "2.7.0")
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("cpu"))
     runners = [type(load_network(tiny, precision=each).runner).__name__ for each in (None, "int8", "float32")]
-    assert runners == ["OnnxRunner", "OnnxRunner", "TorchRunner"]
+    assert [name == "TorchRunner" for name in runners] == [False, False, True]
