@@ -34,8 +34,8 @@ setup: $(VENV)/.installed ## Install the toolkit
 
 setup-deep: setup $(VENV)/.installed-deep ## Also install PyTorch, for a GPU and for networks that ONNX Runtime does not run
 
-demo: setup ## Train and score on sample photos, or on yours with DATA=folder
-	$(PYTHON) scripts/demo.py $(if $(DEMO_HAS_DATA),--data $(call quoted,$(DATA))) --out $(call quoted,$(OUT)/demo)
+demo: setup ## Show each main job on sample photos, or label yours with DATA=folder
+	$(PYTHON) -m scripts.demo $(if $(DEMO_HAS_DATA),--data $(call quoted,$(DATA))) --out $(call quoted,$(OUT)/demo)
 
 test: setup $(VENV)/.installed-test ## Run the tests. Those on public data sets need NBNN_DATA=folder
 	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 8

@@ -10,18 +10,17 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from scripts.demo import cut_samples
+from scripts.demo.samples import CLASSES, crops, save_crop
 from tests.labelling.running import Labelling
 
 
 def write_pile(folder: Path) -> list[str]:
     """The demo's crops in one folder, under names that tell nothing. Returns their classes."""
-    files = sorted(cut_samples(folder / "classes").rglob("*.png"))
-    random.Random(0).shuffle(files)
-    (folder / "pile").mkdir()
-    for number, file in enumerate(files):
-        file.rename(folder / "pile" / f"IMG_{number:04}.png")
-    return [file.parent.name for file in files]
+    squares = [(square, name) for name in (*CLASSES, "brick", "coffee") for square in crops(name, 4)]
+    random.Random(0).shuffle(squares)
+    for number, (square, _) in enumerate(squares):
+        save_crop(square, folder / "pile" / f"IMG_{number:04}.png")
+    return [name for _, name in squares]
 
 
 def picture_of(page: Labelling, truth: list[str]) -> bytes:
