@@ -1,1 +1,1 @@
-"""Safe writing, threads, progress and digests."""
+"""Services that every layer uses: atomic file writing, output checks, threads, progress bars and digests."""

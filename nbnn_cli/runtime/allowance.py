@@ -1,4 +1,4 @@
-"""The share of a machine that SLURM or a container has given this process."""
+"""CPU and memory limits that SLURM or a container imposes on this process."""
 
 import contextlib
 import functools
@@ -10,16 +10,17 @@ _MEMBERSHIPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def slurm_number(name: str) -> int:
-    """The value of the job's variable SLURM_<name>, or 0 if there is none."""
+    """Return the environment variable `SLURM_<name>` as an integer, or 0 if it is unset or not a number."""
     value = os.environ.get(f"SLURM_{name}", "")
     return int(value) if value.isdecimal() else 0
 
 
 @functools.cache
 def cgroup_limits() -> tuple[float, float]:
-    """The CPUs and the bytes of memory that Linux's control groups allow, of version 1 or 2. Each may be inf.
+    """Return the number of CPUs and the bytes of memory that Linux cgroups (v1 or v2) allow this process.
 
-    A limit may be set on the process's own group, or on any above it.
+    A limit may be set on the process's own group or on any ancestor, and the smallest applies. A value is
+    infinite if there is no limit.
     """
     cpus = memory = math.inf
     for membership in _text(_MEMBERSHIPS).splitlines():
@@ -35,7 +36,7 @@ def cgroup_limits() -> tuple[float, float]:
 
 
 def _text(place: Path, *names: str) -> str:
-    """The text of a file, or that of those named files in a folder that can be read."""
+    """Read the file `place`, or join the texts of the files `names` in it. Unreadable files are skipped."""
     texts = []
     for file in [place / name for name in names] or [place]:
         with contextlib.suppress(OSError):

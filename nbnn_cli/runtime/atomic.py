@@ -1,7 +1,7 @@
-"""Writing a file so that its path always holds the complete old one or the complete new one.
+"""Atomic file writing: a path always holds either the complete old file or the complete new one.
 
-This replaces whatever is there, so it is for nbnn's own working files. What a user names as an output goes
-through `outputs.py`, which first decides whether the old file must be kept.
+These functions replace an existing file without asking, so they are meant for nbnn's own working files.
+Outputs that a user names go through `outputs.py`, which first decides whether to back up the old file.
 """
 
 import contextlib
@@ -21,11 +21,12 @@ from nbnn_cli.core.errors import NbnnError
 
 # A temporary file of another host counts as abandoned once nothing has been written to it for this long.
 _ABANDONED_AFTER_SECONDS = 24 * 3600
-# Windows refuses a rename while another program has the file open. A virus scanner or a sync client lets go
-# within a second or two, and a spreadsheet does not.
+# On Windows a rename fails while another program has the file open, so it is retried after these pauses.
+# Virus scanners and sync clients release a file within a second or two.
 _RENAME_PAUSES_SECONDS = (0.1, 0.3, 0.6, 1.0)
 
 _unfinished: set[Path] = set()
+"""The temporary files, folders and locks that this process is using."""
 
 
 @contextlib.contextmanager
@@ -54,7 +55,8 @@ def scratch(target: Path) -> Iterator[Path]:
         _remove_abandoned(place.parent, prefix)
         yield temporary
     except OSError as error:
-        # A closed pipe is no error of ours, and an outer scratch folder has the name that the user knows.
+        # A broken pipe is not a write error. Inside another temporary folder, leave the report to the outer
+        # block, which has the path that the user knows.
         if isinstance(error, BrokenPipeError) or not _unfinished.isdisjoint(place.parents):
             raise
         raise write_error(target, error) from error
@@ -64,6 +66,7 @@ def scratch(target: Path) -> Iterator[Path]:
 
 
 def is_scratch(path: Path) -> bool:
+    """Whether `path` is one of this process's temporary paths, or lies inside one."""
     return not _unfinished.isdisjoint([path, *path.parents])
 
 
@@ -74,7 +77,7 @@ def move_into_place(temporary: Path, target: Path) -> None:
     place = target.resolve()  # An output that is a symlink is written through, not replaced.
     with contextlib.suppress(OSError):  # There may be no old file, or no permissions on this file system.
         old, new = place.stat(), temporary.stat()
-        shutil.copystat(place, temporary)  # With the access control list, and the old times too.
+        shutil.copystat(place, temporary)  # Copies the access control list, but also the old file's times.
         os.utime(temporary, ns=(new.st_atime_ns, new.st_mtime_ns))
         if os.name == "posix":
             os.chown(temporary, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
@@ -88,7 +91,10 @@ def move_into_place(temporary: Path, target: Path) -> None:
 
 @contextlib.contextmanager
 def locked(target: Path, patience: float = -1) -> Iterator[None]:
-    """Keep other nbnn processes out of the same block. Raises TimeoutError after `patience` seconds."""
+    """Hold an inter-process lock on `target` for the duration of the block.
+
+    Raises TimeoutError after waiting `patience` seconds. The default waits forever.
+    """
     place = target.resolve()
     lock = place.with_name(f".{short_name(place)}.lock")
     with filelock.FileLock(lock, timeout=patience):
@@ -101,11 +107,12 @@ def locked(target: Path, patience: float = -1) -> Iterator[None]:
 
 
 def short_name(path: Path) -> str:
-    """As much of a file's name as leaves room for an ending."""
+    """The file's name cut to 100 bytes, so that a suffix can be added within the file system's limit."""
     return os.fsencode(path.name)[:100].decode(errors="ignore")
 
 
 def write_error(target: Path, error: OSError) -> NbnnError:
+    """Turn a failed write into an error message with advice that suits its cause."""
     full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     advice = "Make room, or choose another place." if full else "Choose another place."
     if isinstance(error, PermissionError) and os.path.isfile(target):  # noqa: PTH113 (Path's may raise)
@@ -114,7 +121,7 @@ def write_error(target: Path, error: OSError) -> NbnnError:
 
 
 def remove_unfinished() -> None:
-    """Remove this process's temporary files. For a signal handler, just before it exits."""
+    """Remove this process's temporary files. The signal handler calls this just before exiting."""
     for temporary in list(_unfinished):
         _remove(temporary)
 
@@ -126,7 +133,7 @@ def _remove(path: Path) -> None:
 
 
 def _remove_abandoned(folder: Path, prefix: str) -> None:
-    """Remove what killed writers of the same target left behind."""
+    """Remove the temporary files that killed processes left behind while writing the same target."""
     for leftover in folder.glob(glob.escape(prefix) + "*~*~*.tmp"):
         with contextlib.suppress(OSError, ValueError):
             host, process, _ = leftover.name.removeprefix(prefix).split("~")

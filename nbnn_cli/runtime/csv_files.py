@@ -1,4 +1,4 @@
-"""Writing CSV files in which every name stays text, in a spreadsheet and when read back."""
+"""CSV writing that is safe against formula injection, and that reads back to the same strings."""
 
 import csv
 import itertools
@@ -11,17 +11,18 @@ from nbnn_cli.runtime.atomic import scratch
 from nbnn_cli.runtime.output_record import Record
 from nbnn_cli.runtime.outputs import publish, replacing
 
-# Apostrophes that a name has of its own count too, or reading could not tell them from ours.
+# Text that a spreadsheet would run as a formula. Leading apostrophes are matched too, so that a name such as
+# "'=x" gets a second one and `unescaped` restores it exactly.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-# What the csv module leaves bare, but a reader would trim or split at.
+# Text that the csv module leaves unquoted, but that a reader might trim or split.
 _NEEDS_QUOTES = re.compile(r"^ |[;\t\r]")
-_TELLING_COLUMNS = 3
-"""The first columns tell which command wrote a table. Its options change only later ones."""
+_IDENTIFYING_COLUMNS = 3
+"""The number of leading columns that identify which command wrote a table. Options only affect later ones."""
 
 
 def escaped(text: str) -> str:
-    """The text with a leading apostrophe, if a spreadsheet would run it as a formula."""
+    """Prefix the text with an apostrophe if a spreadsheet would run it as a formula."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
@@ -31,7 +32,7 @@ def unescaped(cell: str) -> str:
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
-    """Write rows as they come, in UTF-8. None is an empty cell."""
+    """Write a UTF-8 CSV file as an output, streaming the rows. None becomes an empty cell."""
     with (
         replacing(path, _layout(header)) as temporary,
         temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream,
@@ -43,16 +44,21 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 def write_rows(
     stream: TextIO, rows: Iterable[Sequence[object]], delimiter: str = ",", ending: str = "\n"
 ) -> None:
+    """Write rows to an open stream, escaping formulas and quoting the rows that a reader could misparse."""
     plain = csv.writer(stream, delimiter=delimiter, lineterminator=ending)
     quoted = csv.writer(stream, delimiter=delimiter, lineterminator=ending, quoting=csv.QUOTE_NONNUMERIC)
     for row in rows:
         cells = [escaped(cell) if isinstance(cell, str) else cell for cell in row]
-        fragile = any(isinstance(cell, str) and _NEEDS_QUOTES.search(cell) for cell in cells)
-        (quoted if fragile else plain).writerow(cells)
+        needs_quotes = any(isinstance(cell, str) and _NEEDS_QUOTES.search(cell) for cell in cells)
+        (quoted if needs_quotes else plain).writerow(cells)
 
 
 def write_extended(path: Path, header: Sequence[str], content: bytes) -> None:
-    """Replace a table by one that holds all of it, so no copy is kept. An edited one stays edited."""
+    """Replace a CSV file by `content`, which must contain everything that the old file did.
+
+    Nothing is lost, so no backup is made. If the user had edited the old file, the new one counts as edited
+    too.
+    """
     path = path.resolve()
     with scratch(path) as temporary:
         temporary.write_bytes(content)
@@ -62,4 +68,4 @@ def write_extended(path: Path, header: Sequence[str], content: bytes) -> None:
 
 
 def _layout(header: Sequence[str]) -> str:
-    return ",".join(header[:_TELLING_COLUMNS])
+    return ",".join(header[:_IDENTIFYING_COLUMNS])

@@ -1,4 +1,4 @@
-"""The kinds of file that commands write, and how to see that an existing file is plainly something else."""
+"""File type detection, used to stop an output from overwriting a file of another type."""
 
 import mimetypes
 import re
@@ -10,7 +10,7 @@ PICTURE, HDF5 = "a photo or a video", "an HDF5 file"
 _PLAIN, _JSON, _HTML, _XML = "a text file", "a JSON file", "a web page", "an XML file"
 
 _BLANK = rb"(\xef\xbb\xbf)?\s*"
-# How files of each format begin. The first match decides.
+# Patterns for the first bytes of each format. The first match wins.
 _FORMATS = {
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP": PICTURE,
     rb"II[*+U]\0|IIRO|MM\0[*+]|FUJIFILM": PICTURE,  # TIFF and most raw formats.
@@ -24,16 +24,20 @@ _FORMATS = {
     _BLANK + rb"[{\[]": _JSON,
 }
 _HEAD_BYTES = 1024
-_UNTELLING_SUFFIXES = ("", ".txt", ".out", ".dat", ".tmp")
+_GENERIC_SUFFIXES = ("", ".txt", ".out", ".dat", ".tmp")
 
 
 def head_of(file: Path) -> bytes:
+    """Read as much of the start of a file as is needed to detect its format."""
     with file.open("rb") as stream:
         return stream.read(_HEAD_BYTES)
 
 
 def format_of(file: Path) -> str:
-    """What a file is, as a phrase for a message. Camera files that nbnn cannot read count as photos too."""
+    """Detect a file's format, and return it as a phrase for messages, such as "a JSON file".
+
+    Images and videos that nbnn cannot decode, such as raw camera files, are recognised as pictures too.
+    """
     head = head_of(file)
     found = next((name for start, name in _FORMATS.items() if re.match(start, head, re.DOTALL)), _PLAIN)
     types = [mimetypes.guess_type(f"file{path.suffix}")[0] or "" for path in (file, file.resolve())]
@@ -42,20 +46,21 @@ def format_of(file: Path) -> str:
 
 
 class FileKind(NamedTuple):
-    """What an output is, and so which existing files may be earlier versions of it."""
+    """A type of output file, with the rules that say which existing files it may replace."""
 
     name: str
+    """A phrase for messages, such as "a table"."""
     formats: tuple[str, ...]
-    """The answers of `identify` that such a file can have, edited or not."""
+    """The results of `identify` that a file of this kind can have, even after editing."""
     suffixes: tuple[str, ...] = ()
-    """If given, a file with another suffix is something else, such as a script, unless nbnn wrote it."""
+    """If given, a file with another suffix (a script, say) is of another kind, unless nbnn wrote it."""
     identify: Callable[[Path], str] = format_of
 
     def other_kind(self, file: Path, written_by_us: bool) -> str | None:
-        """What `file` is, if it is plainly not of this kind."""
+        """Return a phrase that describes `file` if it is clearly of another kind, and otherwise None."""
         if (found := self.identify(file)) not in self.formats:
             return found
-        fits = not self.suffixes or file.suffix.lower() in (*self.suffixes, *_UNTELLING_SUFFIXES)
+        fits = not self.suffixes or file.suffix.lower() in (*self.suffixes, *_GENERIC_SUFFIXES)
         return None if fits or written_by_us else f"a {file.suffix} file"
 
 

@@ -1,4 +1,4 @@
-"""Class names as names of folders. A class may be called anything, and must never steer a path."""
+"""Safe folder names for class labels, which may contain any character, including "/" and ".."."""
 
 import re
 import unicodedata
@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from pathvalidate import sanitize_filename
 
 _MOST_BYTES = 200
-"""File systems allow 255. The rest is room for a number."""
+"""File systems allow 255 bytes in a name. The remainder is left for a suffix such as "~2"."""
 
 
 def folder_names(classes: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
-    """A folder name for each class: one visible part of a path that Linux, macOS and Windows all accept.
+    """Map each class to a folder name that is not hidden, and is valid on Linux, macOS and Windows.
 
-    The names differ from each other and from `taken`, also where the file system ignores case. A class
-    whose name is fine as it is keeps it. The result does not depend on the order of the classes.
+    The names differ from each other and from `taken`, even on a case-insensitive file system. A label that is
+    already a valid name is kept. The result does not depend on the order of the classes.
 
     >>> folder_names(["cat", "Cat", "a/b", ".."])
     {'Cat': 'Cat', 'cat': 'cat~2', '..': '__', 'a/b': 'a_b'}

@@ -9,7 +9,7 @@ MEGABYTE = 1 << 20
 
 
 def usable_memory() -> float:
-    """In bytes: the least of the machine's memory, a control group's limit and a SLURM job's share."""
+    """The bytes of memory available: the minimum of physical memory, the cgroup limit and the SLURM share."""
     machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if os.name == "posix" else math.inf
     share = (
         slurm_number("MEM_PER_NODE")

@@ -1,9 +1,9 @@
-"""The one rule for everything that a user names as an output.
+"""Safe writing of the outputs that a user names.
 
-nbnn replaces only its own unedited output of the same kind.
+The rule is that nbnn only ever discards its own unedited output of the same kind.
 
-- An input, or a file that is plainly of another kind, is refused before the work: `check_outputs`.
-- Any other file that is in the way is kept as NAME.1.bak, with a message: `publish`.
+- `check_outputs` refuses, before any work, to overwrite an input or a file of another kind.
+- `publish` backs up any other existing file as NAME.1.bak, with a warning.
 - `-` and /dev/stdout mean the standard output.
 """
 
@@ -27,10 +27,10 @@ from nbnn_cli.runtime.output_record import Record, make_output_folder
 from nbnn_cli.runtime.progress import log
 
 AnyPath = str | os.PathLike[str]
-"""What the public functions take."""
+"""The type of the path arguments of public functions."""
 
 SIGNATURE = "by nbnn"
-"""Near the start of a drawing or an export, this shows that nbnn wrote it, wherever it has been moved."""
+"""Text near the start of a drawing or an export, which identifies it as nbnn's even after a move."""
 
 _NETWORK_FILES = ("model.safetensors", "config.json")
 _OTHER_STREAMS = re.compile(r"/dev/(null|stderr|fd/\d+)|/proc/self/fd/\d+")
@@ -41,22 +41,24 @@ def as_paths(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
 
 
 def is_standard_output(target: Path) -> bool:
-    """`-`, /dev/stdout even on a system that lacks it, or any path that leads to the standard output."""
+    """Whether `target` is `-`, /dev/stdout (on any platform), or another path to the standard output."""
     with contextlib.suppress(OSError):
         return target.as_posix() in ("-", "/dev/stdout") or os.path.samestat(os.fstat(1), target.stat())
     return False
 
 
 def is_stream(target: Path) -> bool:
+    """Whether `target` is the standard output, /dev/null, /dev/stderr or an open file descriptor."""
     return is_standard_output(target) or _OTHER_STREAMS.fullmatch(str(target)) is not None
 
 
 def check_outputs(
     outputs: Iterable[tuple[AnyPath | None, FileKind] | AnyPath | None], inputs: Iterable[AnyPath | None]
 ) -> None:
-    """Refuse, before any work, outputs that cannot be written, or would replace an input or another kind.
+    """Raise NbnnError if an output is unwritable, or would overwrite an input or a file of another kind.
 
-    Each output is a path with its kind. A path alone stands for text of any kind, and None for no output.
+    Commands call this before they start work. Each output is a pair of a path and its kind. A bare path means
+    a text file of any format, and None is ignored.
     """
     pairs = (each if isinstance(each, tuple) else (each, TEXT) for each in outputs)
     named = [(Path(path), kind) for path, kind in pairs if path is not None]
@@ -84,7 +86,7 @@ def _require_writable(target: Path, kind: FileKind) -> None:
         with contextlib.suppress(FileNotFoundError):
             if not stat.S_ISREG(target.stat().st_mode):
                 raise NbnnError(f"{target} is not a regular file. Give the output a file name.")
-            head_of(target)  # A file that cannot be read cannot be kept either.
+            head_of(target)  # An unreadable file could not be backed up.
         folder = next(parent for parent in target.resolve().parents if parent.exists())
         if not os.access(folder, os.W_OK):
             raise PermissionError(errno.EACCES, f"the folder {folder} is read-only")
@@ -106,9 +108,10 @@ def _require_same_kind(target: Path, kind: FileKind) -> None:
 
 @contextlib.contextmanager
 def replacing(target: Path, layout: str = "") -> Iterator[Path]:
-    """Yield a temporary path, and make it the output `target` if the block succeeds.
+    """Yield a temporary path to write to, and publish it as the output `target` if the block succeeds.
 
-    `layout` tells outputs of one format apart, such as a table of labels from a table of counts.
+    `layout` distinguishes outputs of the same format, such as a CSV of labels and a CSV of counts. An
+    existing file that was written with another layout is backed up.
     """
     if is_scratch(target):  # The caller's own temporary file, which the caller will put in place.
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -124,10 +127,13 @@ def replacing(target: Path, layout: str = "") -> Iterator[Path]:
 
 
 def _send(content: Path, target: Path) -> None:
-    """Append, since the shell may have opened the stream with >>."""
-    is_ours = is_standard_output(target)
+    """Copy a finished file to a stream. It is appended, because the shell may have opened it with >>."""
+    is_stdout = is_standard_output(target)
     try:
-        with content.open("rb") as source, open(1 if is_ours else target, "ab", closefd=not is_ours) as sink:
+        with (
+            content.open("rb") as source,
+            open(1 if is_stdout else target, "ab", closefd=not is_stdout) as sink,
+        ):
             shutil.copyfileobj(source, sink)
     except BrokenPipeError:
         raise
@@ -136,6 +142,7 @@ def _send(content: Path, target: Path) -> None:
 
 
 def _publish_recorded(temporary: Path, target: Path, record: Record | None, layout: str = "") -> None:
+    """Publish a file and log its digest. The old file is backed up unless it is nbnn's unedited output."""
     record = record or Record(target.parent)
     is_ours = record.is_unedited(target, layout)
     record.add(target, temporary, layout)
@@ -143,7 +150,11 @@ def _publish_recorded(temporary: Path, target: Path, record: Record | None, layo
 
 
 def publish(temporary: Path, target: Path, reason: str | None) -> None:
-    """Make a finished file the output `target`. With a `reason`, a different file that is there is kept."""
+    """Move the finished file `temporary` to `target`.
+
+    If `reason` is given and `target` has different contents, it is first backed up, with a warning that
+    quotes the reason.
+    """
     if reason and target.is_file() and target.stat().st_size and not _same_bytes(temporary, target):
         kept = keep_copy(target, target, "bak")
         log.warning(f"{target} {reason}, so the old file is kept as {kept}.", extra={"topic": "kept"})
@@ -157,7 +168,8 @@ def publish(temporary: Path, target: Path, reason: str | None) -> None:
 
 
 def keep_copy(content: Path, target: Path, suffix: str) -> Path:
-    """Copy `content` to the first free name TARGET.N.SUFFIX, unless one of those holds the same already."""
+    """Copy `content` to the first unused name TARGET.N.SUFFIX, or reuse such a copy if it is identical."""
+    # File systems allow 255 bytes in a name, and the ending needs some.
     name = target.name if len(os.fsencode(target.name)) < 240 else short_name(target)
     copies = (target.with_name(f"{name}.{number}.{suffix}") for number in itertools.count(1))
     copy = next(each for each in copies if not os.path.lexists(each) or _same_bytes(content, each))
@@ -169,7 +181,7 @@ def keep_copy(content: Path, target: Path, suffix: str) -> Path:
 
 
 def _same_bytes(first: Path, second: Path) -> bool:
-    filecmp.clear_cache()  # It trusts sizes and times, which a quick rewrite can leave unchanged.
+    filecmp.clear_cache()  # The cache goes by size and time, which a quick rewrite can leave unchanged.
     return second.is_file() and filecmp.cmp(first, second, shallow=False)
 
 
@@ -184,14 +196,17 @@ def write_json(target: Path, value: object) -> Path:
 
 
 def check_folder(folder: Path, option: str) -> None:
-    """Refuse, before any work, a place where the output folder of `option` cannot be made."""
+    """Raise NbnnError if the output folder given for the flag `option` cannot be created or written to."""
     if is_stream(folder) or (os.path.lexists(folder) and not os.path.isdir(folder)):  # noqa: PTH112
         raise NbnnError(f"{folder} is a file. Give {option} a folder.")
     check_outputs([folder / ".output"], [])
 
 
 def require_own(folder: Path, targets: Iterable[Path], option: str) -> None:
-    """Refuse to put drawings or exports in the place of files that nbnn never wrote, such as true labels."""
+    """Raise NbnnError if any of `targets` exists and was not written by nbnn.
+
+    This stops drawings and exports from replacing, for example, the user's ground-truth labels.
+    """
     record = Record(folder)
     if foreign := [
         target
@@ -204,20 +219,26 @@ def require_own(folder: Path, targets: Iterable[Path], option: str) -> None:
 
 
 def is_signed(file: Path) -> bool:
+    """Whether the start of `file` contains `SIGNATURE`."""
     return file.is_file() and os.access(file, os.R_OK) and SIGNATURE.encode() in head_of(file)
 
 
 @contextlib.contextmanager
 def filling_folder(folder: Path) -> Iterator[Callable[[Path, bytes], None]]:
-    """Yield a function that saves one of the many files of an output folder, by the same rule."""
-    with scratch(folder / "output") as temporary:  # One name serves all, since finding one lists the folder.
+    """Yield a function `save(target, content)` that writes a file into an output folder.
+
+    Existing files are backed up by the same rule as in `replacing`.
+    """
+    # All files share one temporary name, because each call of `scratch` lists the whole folder.
+    with scratch(folder / "output") as temporary:
         make_output_folder(folder)
         record = Record(folder)
 
         def save(target: Path, content: bytes) -> None:
             try:
                 target.parent.mkdir(parents=True, exist_ok=True)
-                if target.is_symlink():  # It may lead to a photo, as those in a YOLO export do.
+                # Do not write through a link: those in a YOLO export point to photos.
+                if target.is_symlink():
                     target.unlink()
                 temporary.write_bytes(content)
                 _publish_recorded(temporary, target, record)

@@ -1,4 +1,4 @@
-"""Paths that may lie on different Windows drives, where no relative path joins them."""
+"""Path helpers that also work across Windows drives, between which no relative path exists."""
 
 import os
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from nbnn_cli.runtime.outputs import AnyPath
 
 
 def path_from(start: AnyPath, target: AnyPath) -> str:
-    """The way from a folder to `target`, with forward slashes. It is absolute if that is on another drive."""
+    """The path of `target` relative to `start`, with forward slashes. Absolute if on another drive."""
     try:
         route = os.path.relpath(target, start)
     except ValueError:
@@ -16,12 +16,12 @@ def path_from(start: AnyPath, target: AnyPath) -> str:
 
 
 def common_folder(paths: Sequence[AnyPath]) -> str:
-    """The nearest folder that holds all the absolute paths, or those on the drive of the first."""
+    """The deepest folder that contains all the absolute `paths`, ignoring those not on the first's drive."""
     drives = [os.path.normcase(os.path.splitdrive(path)[0]) for path in paths]
     return os.path.commonpath([path for path, drive in zip(paths, drives, strict=True) if drive == drives[0]])
 
 
 def without_drive(path: str) -> str:
-    """A relative name for what `path_from` gave: `E:/DCIM/a.jpg` becomes `E/DCIM/a.jpg`."""
+    """Make a result of `path_from` relative: `E:/DCIM/a.jpg` becomes `E/DCIM/a.jpg`."""
     drive, rest = os.path.splitdrive(path)
     return drive.strip("/:") + rest

@@ -1,4 +1,4 @@
-"""The log and the progress bars, both on stderr."""
+"""The logger and the progress bars. Both write to stderr."""
 
 import logging
 
@@ -8,5 +8,5 @@ log = logging.getLogger("nbnn")
 
 
 def progress(title: str, total: int, unit: str = "photo", done: int = 0) -> tqdm:
-    """A bar on stderr, shown only on a terminal."""
+    """Create a progress bar, which is shown only if stderr is a terminal."""
     return tqdm(desc=title, total=total, unit=unit, initial=done, disable=None, leave=False)

@@ -1,4 +1,4 @@
-"""Work shared among threads."""
+"""Thread pools, the default number of threads, and batching of work."""
 
 import math
 import os
@@ -16,19 +16,20 @@ from nbnn_cli.runtime.allowance import cgroup_limits, slurm_number
 _MOST_THREADS = 512
 
 _worker = threading.local()
-"""On a thread of `threaded_map`, its `pool`."""
+"""Thread-local state. In a worker thread of `threaded_map`, `_worker.pool` is its pool."""
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def thread_count(jobs: int | None) -> int:
-    """`jobs`, or the CPUs that this process may use, which in a SLURM job or a container are not all."""
+    """The number of threads to use: `jobs` if given, otherwise the CPUs that this process is allowed."""
     if jobs is not None:
         require(jobs >= 1, f"--jobs must be at least 1, not {jobs}.")
         return min(jobs, _MOST_THREADS)
     visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    # The affinity shows every CPU under a container's quota, and on a cluster with no TaskPlugin.
+    # CPU affinity alone is not enough: it shows every CPU under a container's quota, and on a SLURM cluster
+    # with no TaskPlugin.
     granted = slurm_number("CPUS_PER_TASK") or slurm_number("CPUS_ON_NODE") or visible
     return math.ceil(min(visible, granted, cgroup_limits()[0]))
 
@@ -36,7 +37,10 @@ def thread_count(jobs: int | None) -> int:
 def threaded_map(
     work: Callable[[Item], Result], items: Iterable[Item], jobs: int | None
 ) -> Generator[Result, None, None]:
-    """`map` on threads, in order. It runs only a little ahead, so memory does not grow with the input."""
+    """Like `map`, but on a thread pool. Results are yielded in input order.
+
+    Only about two items per thread are pending at a time, so memory does not grow with the input.
+    """
     threads = thread_count(jobs)
     pool: ThreadPoolExecutor = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "pool", pool))
     pending: deque[Future[Result]] = deque()
@@ -52,10 +56,11 @@ def threaded_map(
 
 
 def shared_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`map` within the work of `threaded_map`, whose idle threads help. So one large photo uses them all.
+    """A nested parallel `map`, for use inside a task of `threaded_map`. Elsewhere it runs serially.
 
-    The caller takes the items from the end, and the others from the start. It never waits for one that has
-    not begun, so the threads cannot all be waiting.
+    The items go to the enclosing pool, so that idle threads can help with one large photo. The calling thread
+    works through them from the end while the pool starts from the front. It waits only for items that are
+    already running, so the pool cannot deadlock.
     """
     if (pool := getattr(_worker, "pool", None)) is None:
         return list(map(work, items))
@@ -65,17 +70,20 @@ def shared_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
 
 
 def single_threaded_blas() -> threadpool_limits:
-    """For a `with` block whose own threads share the work. Sums then do not depend on the CPU count."""
+    """A context manager that limits BLAS to one thread, for code that runs its own threads.
+
+    Floating-point sums then do not depend on the number of CPUs.
+    """
     return threadpool_limits(1, "blas")
 
 
 def slices(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
-    """Consecutive runs of `size` items, the last one shorter."""
+    """Split `items` into consecutive batches of `size`. The last may be shorter."""
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def fair_slices(items: Sequence[Item], size: int, jobs: int | None) -> Iterator[Sequence[Item]]:
-    """Runs of at most `size` items, which get shorter toward the end, so that all threads end together."""
+    """Split `items` into batches of at most `size` that shrink towards the end, to balance the threads."""
     start, threads = 0, thread_count(jobs)
     while start < len(items):
         share = min(size, math.ceil((len(items) - start) / (2 * threads - 1)))

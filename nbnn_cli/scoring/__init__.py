@@ -1,1 +1,1 @@
-"""Metrics, folds and splits."""
+"""Evaluation metrics, cross-validation folds, train/test splits and feature subset search."""

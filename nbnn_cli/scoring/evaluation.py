@@ -1,4 +1,4 @@
-"""Predictions against the truth: everything that `evaluate` reports."""
+"""Scoring predictions against the ground truth: everything that `nbnn evaluate` reports."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -16,27 +16,32 @@ from nbnn_cli.scoring.novelty_metrics import novelty_scores
 
 
 def scored_rows(predictions: Sequence[Prediction]) -> list[int]:
-    """The photos with a true label. Those that were trained on count only where there are no others."""
+    """The indices of the predictions to score: those with a true label.
+
+    Training photos are excluded, unless every labelled photo is one.
+    """
     labelled = [row for row, each in enumerate(predictions) if each.photo.label]
     return [row for row in labelled if not predictions[row].seen_in_training] or labelled
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """All the metrics of one set of predictions."""
+
     scores: Scores
     unlabelled: int = 0
-    """Photos with no true label, which are not scored."""
+    """The number of photos with no true label, which are not scored."""
     unknown_classes: list[str] = field(default_factory=list)
-    """True labels that the model lacks."""
+    """True labels that are not classes of the model."""
     seen_in_training: int = 0
-    """Labelled photos that were trained on. They are not scored, unless this is a training score."""
+    """The number of labelled photos that were trained on. They are scored only if `training_score`."""
     training_score: bool = False
     """Whether every labelled photo was trained on."""
     calibration_error: float | None = None
     localisation: dict[str, Localisation] | None = None
-    """None unless these are detections. An object class with no annotated photo is left out."""
+    """Detection metrics by object class, or None for a classifier. Unannotated classes are omitted."""
     novelty: dict[str, Any] = field(default_factory=dict)
-    """The scores of novelty, by their JSON keys. Empty if the predictions have none."""
+    """Novelty detection metrics by their JSON keys. Empty if the predictions have no novelty scores."""
 
     @classmethod
     def of(
@@ -46,16 +51,19 @@ class Evaluation:
         masks: MaskOverlaps | None = None,
         rejecting: bool = False,
     ) -> Self:
-        """At least one photo must have a true label. `rejecting` says whether strangers got no label."""
+        """Score predictions, of which at least one must have a true label.
+
+        `rejecting` says whether a novelty threshold was applied, so that photos above it got no label.
+        """
         labelled = [each for each in predictions if each.photo.label]
         scored = [predictions[row] for row in scored_rows(predictions)]
         truth = [true_class(each, axes) for each in scored]
-        rated = [
+        confidences = [
             (each.probability, each.label == label)
             for each, label in zip(scored, truth, strict=True)
             if each.probability is not None and each.label
         ]
-        # A photo of a class that the model lacks is right when it is rejected.
+        # A photo of a class that the model does not know counts as correct if it was rejected.
         answers = [
             label if each.status == UNKNOWN and label not in axes.classes else each.label
             for each, label in zip(scored, truth, strict=True)
@@ -67,14 +75,16 @@ class Evaluation:
             sorted(set(truth) - set(axes.classes)),
             sum(each.seen_in_training for each in labelled),
             scored[0].seen_in_training,
-            calibration_error(np.array(rated)[:, 0], np.array(rated)[:, 1] > 0) if rated else None,
+            calibration_error(np.array(confidences)[:, 0], np.array(confidences)[:, 1] > 0)
+            if confidences
+            else None,
             localisations(scored, axes, masks or {}) if axes.objects else None,
             novelty_scores(scored, axes, rejecting),
         )
 
     @property
     def training_note(self) -> str:
-        """What became of the photos that were trained on. Empty if there are none."""
+        """A sentence on how training photos affect the scores, or "" if there are none."""
         if self.training_score:
             return "Every photo was trained on, so these are training scores. New photos may score far lower."
         seen = counted(self.seen_in_training, "photo")

@@ -1,4 +1,4 @@
-"""Found objects against annotated ones: CorLoc, average precision, masks and counts."""
+"""Object detection metrics: CorLoc, average precision, mask IoU and counting error."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,14 +15,14 @@ from nbnn_cli.scoring.box_metrics import HIT, PhotoBoxes, ap50, average_precisio
 from nbnn_cli.scoring.metrics import wilson_interval
 
 MaskOverlaps = Mapping[str, Mapping[str, float]]
-"""What `mask_overlaps` gave, by the photo's path."""
-
+"""The result of `mask_overlaps` for each photo, by its path."""
 
 _RESAMPLINGS = 1000
+"""Bootstrap samples for the confidence interval of the counting error."""
 
 
 class Count(NamedTuple):
-    """The objects of one class in one photo."""
+    """The numbers of found, true and difficult objects of one class in one photo."""
 
     found: int
     true: int
@@ -30,47 +30,58 @@ class Count(NamedTuple):
 
     @property
     def error(self) -> int:
-        """A difficult object may be counted or not."""
+        """The absolute counting error. Difficult objects are optional: counting them is not an error."""
         return max(self.true - self.found, self.found - self.true - self.difficult, 0)
 
 
 @dataclass(frozen=True)
 class Localisation:
-    """One object class, over the photos in which it is annotated."""
+    """The detection metrics of one object class.
+
+    Metrics that need true boxes (`located`, `average_precision`, `ap50`) are None if any object is annotated
+    with a point. Average precisions are also None if every true object is marked as difficult.
+    """
 
     photos: int
+    """The number of photos in which the class is annotated."""
     located: int | None
-    """Those whose best window for this class is right, however they were classified. This and the other
-    scores of the boxes' fit are None if the truth has points."""
+    """How many of them have a correct top-scoring box of this class, whatever their label (for CorLoc)."""
     located_by_whole_image: int
+    """The same if the box were always the whole photo, as a baseline."""
     average_precision: float | None
-    """Of the boxes in photos that were given this label. None if every true object is difficult."""
+    """Pascal VOC AP, of the boxes in the photos that were labelled with this class."""
     ap50: float | None
+    """COCO AP at an IoU of 0.5, of all candidate boxes."""
     ap_centre: float | None
-    """Both are of every candidate box."""
+    """Like `ap50`, but a box is correct if its centre lies in a true box."""
     mask_overlaps: list[float]
+    """The mask IoU in each photo that has true masks."""
     counts: dict[str, Count]
-    """By the photo's path, also of photos without the object. One with a crowd has no count."""
+    """By photo path. Includes photos without the class, and excludes those with a crowd of it."""
 
 
 def true_class(prediction: Prediction, axes: Axes) -> str:
-    """The class against which a label is judged. In a photo with objects of several classes, any is right."""
+    """The true class with which to compare a predicted label.
+
+    If the photo has objects of several classes, predicting any of them is correct.
+    """
     if prediction.label in axes.objects and prediction.photo.objects_of(prediction.label):
         return prediction.label
     return axes.class_of(prediction.photo.label)
 
 
 def localisations(scored: Sequence[Prediction], axes: Axes, masks: MaskOverlaps) -> dict[str, Localisation]:
-    """An object class with no annotated photo is left out."""
-    scored = [each for each in scored if not each.photo.partial]  # Their other objects are not known.
+    """The detection metrics of each object class that is annotated in at least one photo."""
+    scored = [each for each in scored if not each.photo.partial]  # Partly annotated photos cannot be scored.
     annotated = {each.label for prediction in scored for each in prediction.photo.objects}
     return {name: _localisation(scored, axes, name, masks) for name in axes.objects if name in annotated}
 
 
 def mask_overlaps(photo: Photo, found: Sequence[FoundObject], numbered: NDArray[Any]) -> dict[str, float]:
-    """For each class with true masks, the intersection over union of its found and its true pixels.
+    """The IoU of predicted and true pixels, for each class that has true masks in the photo.
 
-    `numbered` has the photo's size, with 1, 2, … on the objects in `found`.
+    `numbered` has shape (height, width), with 0 for the background and 1, 2, … for the objects in `found`.
+    Predicted pixels within a crowd are ignored.
     """
     result = {}
     for name in {each.label for each in photo.objects}:
@@ -84,12 +95,13 @@ def mask_overlaps(photo: Photo, found: Sequence[FoundObject], numbered: NDArray[
 
 
 def object_rates(objects: Sequence[Localisation]) -> dict[str, Any]:
-    """Average precisions are averaged over the classes, and the rest over the photos."""
+    """Summarise the metrics of several classes, under the keys of `evaluate --json`.
+
+    Average precisions are averaged over classes. The other metrics are pooled over photos.
+    """
     boxed = [each for each in objects if each.located is not None]
-    photos, counts = (
-        sum(each.photos for each in boxed),
-        [one for each in objects for one in each.counts.values()],
-    )
+    photos = sum(each.photos for each in boxed)
+    counts = [one for each in objects for one in each.counts.values()]
     true = sum(each.true for each in counts)
     return {
         "annotated_photos": sum(each.photos for each in objects),
@@ -108,10 +120,10 @@ def object_rates(objects: Sequence[Localisation]) -> dict[str, Any]:
 
 
 def _count_interval(objects: Sequence[Localisation]) -> list[float]:
-    """The 95% interval of the relative count error, from resampling the photos.
+    """The 95% confidence interval of the relative counting error, by a bootstrap over photos.
 
-    Few photos may all have the same error, even none. So the interval is at least as wide as Wilson's
-    would be if each object were miscounted independently.
+    The bootstrap interval has no width if a few photos all have the same error. So it is widened to contain
+    the Wilson interval that would apply if each object were miscounted independently.
     """
     by_photo: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(2))
     for each in objects:
@@ -128,7 +140,7 @@ def _count_interval(objects: Sequence[Localisation]) -> list[float]:
 def _localisation(scored: Sequence[Prediction], axes: Axes, name: str, masks: MaskOverlaps) -> Localisation:
     own = [each for each in scored if each.photo.objects_of(name)]
     judged = [each for each in scored if is_known(each.photo, name)]
-    # Nothing is known of an unreadable photo's annotation. It counts as one object that was missed.
+    # The annotation of an unreadable photo is unknown, so it counts as one missed object.
     unread = sum(
         each.photo.label == name and each.status == UNREADABLE and not each.photo.objects for each in scored
     )
@@ -167,11 +179,15 @@ def _localisation(scored: Sequence[Prediction], axes: Axes, name: str, masks: Ma
 
 
 def is_known(photo: Photo, name: str) -> bool:
-    """Whether all of a class's objects in the photo are known. One in its folder may lack its annotation."""
+    """Whether the photo is completely annotated for the class `name`.
+
+    A photo that is labelled `name` but has no such object is assumed to be missing its annotation.
+    """
     return bool(photo.label) and not photo.partial and (photo.label != name or bool(photo.objects_of(name)))
 
 
 def photo_boxes(photo: Photo, name: str, found: Sequence[Detection]) -> PhotoBoxes:
+    """Pair the detections `found` with the photo's true boxes of the class `name`."""
     objects = photo.objects_of(name)
     return PhotoBoxes(
         found,

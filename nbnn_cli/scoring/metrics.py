@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 NO_PREDICTION = -1
 
 _Z_95 = 1.959964
+"""The 97.5th percentile of the standard normal distribution, for two-sided 95% intervals."""
 
 
 @dataclass(frozen=True)
@@ -19,15 +20,15 @@ class Scores:
 
     classes: list[str]
     confusion: NDArray[np.int64]
-    """(true class, predicted class)."""
+    """Counts of shape (true classes, predicted classes)."""
     support: NDArray[np.int64]
     """Items per true class, including those with no prediction, which count as errors."""
     design_effect: float = field(default=1.0, kw_only=True)
-    """How many items tell as much as one independent item: see `design_effect`."""
+    """The number of items divided by the effective sample size. It widens the confidence intervals."""
 
     @classmethod
     def from_numbers(cls, classes: Sequence[str], truth: NDArray[Any], predicted: NDArray[Any]) -> Self:
-        """Score positions in `classes`. `predicted` may hold NO_PREDICTION."""
+        """Build from indices into `classes`, each of shape (items,). `predicted` may hold NO_PREDICTION."""
         size = len(classes)
         answered = predicted != NO_PREDICTION
         cells = truth[answered].astype(np.int64) * size + predicted[answered]
@@ -41,7 +42,7 @@ class Scores:
 
     @classmethod
     def from_labels(cls, truth: Sequence[str], predicted: Sequence[str], known: Sequence[str] = ()) -> Self:
-        """Score labels, matched by name. An empty predicted label is no prediction."""
+        """Build from label names, where "" means no prediction. `known` adds classes that may not occur."""
         classes = sorted({*truth, *predicted, *known} - {""})
         number = {name: position for position, name in enumerate(classes)} | {"": NO_PREDICTION}
         numbered = (np.array([number[label] for label in labels], int) for labels in (truth, predicted))
@@ -61,7 +62,7 @@ class Scores:
 
     @property
     def counts(self) -> dict[str, tuple[int, int]]:
-        """Correct and all items of each class that has any."""
+        """The pair (correct, total) for each class that has at least one item."""
         rows = zip(self.classes, self.confusion.diagonal().tolist(), self.support.tolist(), strict=True)
         return {name: (correct, total) for name, correct, total in rows if total}
 
@@ -78,7 +79,7 @@ class Scores:
         return min(self.per_class.values())
 
     def interval(self, correct: int, total: int) -> tuple[float, float]:
-        """The 95% interval of a rate among these items."""
+        """The 95% confidence interval of the rate `correct / total`, allowing for the design effect."""
         return wilson_interval(correct / self.design_effect, total / self.design_effect)
 
     def as_json(self) -> dict[str, Any]:
@@ -96,7 +97,11 @@ class Scores:
 
 
 def design_effect(groups: NDArray[Any]) -> float:
-    """Kish's design effect, if the items of a group are right or wrong together, as those of a burst are."""
+    """Kish's design effect: the factor by which grouping reduces the effective sample size.
+
+    `groups` holds each item's group number. The worst case is assumed, in which the items of a group (a burst
+    of photos, say) are all right or all wrong.
+    """
     return float(np.square(np.bincount(groups)).sum() / len(groups))
 
 

@@ -1,4 +1,4 @@
-"""How well novelty tells strangers from photos of the model's classes, and flaws from their surroundings."""
+"""Novelty detection metrics: AUROC per photo and per pixel, and the error rates of rejection."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,37 +14,43 @@ NOVELTY_KEYS = ("novelty_auroc", "false_reject_rate", "false_accept_rate")
 
 
 def novelty_scores(labelled: Sequence[Prediction], axes: Axes, rejecting: bool) -> dict[str, Any]:
-    """The keys of `evaluate --json`, over the photos that have a novelty. None where one cannot be had."""
+    """Score how well novelty separates photos of unknown classes from those of the model's classes.
+
+    Returns the keys of `evaluate --json`, with None for a metric that is undefined. Photos without a novelty
+    score are ignored.
+    """
     rated = [each for each in labelled if each.novelty is not None]
     if not rated:
         return {}
-    strange = np.array([axes.class_of(each.photo.label) not in axes.classes for each in rated])
+    novel = np.array([axes.class_of(each.photo.label) not in axes.classes for each in rated])
     rejected = np.array([each.status == UNKNOWN for each in rated])
     scores = {
-        "novelty_auroc": _auroc(strange, np.array([each.novelty for each in rated])),
-        "false_reject_rate": float(rejected[~strange].mean()) if rejecting and not strange.all() else None,
-        "false_accept_rate": float(1 - rejected[strange].mean()) if rejecting and strange.any() else None,
+        "novelty_auroc": _auroc(novel, np.array([each.novelty for each in rated])),
+        "false_reject_rate": float(rejected[~novel].mean()) if rejecting and not novel.all() else None,
+        "false_accept_rate": float(1 - rejected[novel].mean()) if rejecting and novel.any() else None,
     }
-    return scores | ({"pixel_auroc": _pixel_auroc(rated, strange.tolist())} if axes.one_class else {})
+    return scores | ({"pixel_auroc": _pixel_auroc(rated, novel.tolist())} if axes.one_class else {})
 
 
-def _pixel_auroc(predictions: Sequence[Prediction], strange: Sequence[bool]) -> float | None:
-    """Over all pixels of the good photos, and of the flawed ones that have a mask.
+def _pixel_auroc(predictions: Sequence[Prediction], novel: Sequence[bool]) -> float | None:
+    """The AUROC over all pixels of the good photos, and of the defective photos that have a true mask.
 
-    A pixel has the novelty of its cell in the map, so each cell stands for its flawed and its sound pixels.
+    All pixels in one cell of the novelty map share its score. So each cell is entered as one positive and one
+    negative sample, weighted by its numbers of defective and normal pixels.
     """
-    novelties, flawed, sound = [], [], []
-    for each, is_flawed in zip(predictions, strange, strict=True):
-        truth = each.photo.true_pixels() if is_flawed else np.zeros((1, 1), bool)
+    novelties, defective, normal = [], [], []
+    for each, is_novel in zip(predictions, novel, strict=True):
+        truth = each.photo.true_pixels() if is_novel else np.zeros((1, 1), bool)
         if truth is not None and (cells := each.novelty_map) is not None:
             shares = cv2.resize(truth.astype(np.float32), cells.shape, interpolation=cv2.INTER_AREA).ravel()
             novelties.append(cells.ravel())
-            flawed.append(shares * each.photo.width * each.photo.height)
-            sound.append((1 - shares).clip(0) * each.photo.width * each.photo.height)
-    if not any(each.any() for each in flawed):
+            defective.append(shares * each.photo.width * each.photo.height)
+            normal.append((1 - shares).clip(0) * each.photo.width * each.photo.height)
+    if not any(each.any() for each in defective):
         return None
-    levels, level = np.unique(np.concatenate(novelties), return_inverse=True)  # Float16 has few.
-    weights = np.concatenate([np.bincount(level, np.concatenate(side)) for side in (flawed, sound)])
+    # Merge equal scores, of which float16 has many.
+    levels, level = np.unique(np.concatenate(novelties), return_inverse=True)
+    weights = np.concatenate([np.bincount(level, np.concatenate(side)) for side in (defective, normal)])
     return _auroc(np.repeat([True, False], len(levels)), np.tile(levels.astype(float), 2), weights)
 
 

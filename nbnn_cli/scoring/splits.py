@@ -1,9 +1,11 @@
-"""Dividing each class into parts of given sizes, so that no two parts share a group.
+"""Stratified train/tune/test splits that keep each group of photos within one part.
 
-A hash of the seed and each photo's name puts the photos in one order. The test part is drawn first, from the
-start of that order, and then the tune part. The train part is drawn from the end. So the test photos do not
-depend on the size of the train part, a smaller train part is a subset of a larger one, and a new photo
-displaces at most one other photo, or group, in each part.
+The photos are ordered by a hash of the seed and their name. The test part is taken from the start of that
+order, then the tune part, and the train part from the end. As a result:
+
+- the test photos do not depend on the size of the train part;
+- a smaller train part is a subset of a larger one;
+- adding a photo displaces at most one other photo, or group, in each part.
 """
 
 import math
@@ -15,18 +17,21 @@ from nbnn_cli.core.settings import SplitSettings
 from nbnn_cli.runtime.digests import digest_of
 
 Sizes = dict[str, dict[str, int]]
-"""Photos by class and part."""
+"""Numbers of photos, indexed as `sizes[label][part]`."""
 
 
 class TooFew(Exception):
-    """A class cannot fill a part."""
+    """Raised when a class has too few photos, or groups, for the requested parts."""
 
     def __init__(self, label: str, available: int, wanted: Mapping[str, int]) -> None:
         self.label, self.available, self.wanted = label, available, wanted
 
 
 def part_sizes(settings: SplitSettings, available: Mapping[str, int]) -> Sizes:
-    """How many photos each class gives to each part that has a size in `settings`."""
+    """The number of photos of each class in each part that `settings` asks for.
+
+    A size below 1 is a fraction of the class. `available` is the number of photos of each class.
+    """
     asked = {part: size for part in ("train", "tune", "test") if (size := getattr(settings, part))}
     total, sizes = round(math.fsum(asked.values()), 9), {}
     for label, count in available.items():
@@ -48,10 +53,11 @@ def split_parts(
     settings: SplitSettings,
     rest: str = "",
 ) -> list[str]:
-    """The part of each photo, or "" for none. The groups that no part draws go to the part `rest`.
+    """Return the part of each photo, or "" if it is in none. Leftover groups go to the part `rest`.
 
-    The test and tune parts take whole groups: first those that fit, and then one more if they are short. A
-    train part of N photos stops at N, and leaves out the remaining photos of its last group.
+    The test and tune parts take whole groups: first those that fit, and then one more if they are still
+    short. A train part of N photos stops at exactly N, and the remaining photos of its last group are in no
+    part.
     """
     available = Counter(labels)
     wanted = part_sizes(settings, available)
@@ -72,15 +78,15 @@ def split_parts(
         room = {label: sizes[part] for label, sizes in wanted.items()}
         later = len(drawn) - number + bool(rest)
         exact = part == "train" and (settings.train or 0) >= 1
-        for first, must_fit in _turns(order, part):
+        for first, must_fit in _draw_order(order, part):
             counts = Counter(labels[row] for row in free.get(first, ()))
             if not any(room[label] > 0 for label in counts):
                 continue
-            # A class keeps a group for each later part, unless this part has no photo of the class yet.
-            is_kept = any(
+            # Reserve a group of each class for every later part, unless this part has none of the class.
+            is_reserved = any(
                 free_groups[label] <= later and room[label] < wanted[label][part] for label in counts
             )
-            if (must_fit or is_kept) and any(count > room[label] for label, count in counts.items()):
+            if (must_fit or is_reserved) and any(count > room[label] for label, count in counts.items()):
                 continue
             free_groups.subtract(counts.keys())
             for row in free.pop(first):
@@ -92,8 +98,8 @@ def split_parts(
     return parts
 
 
-def _turns(order: Sequence[int], part: str) -> list[tuple[int, bool]]:
-    """The groups in the order in which a part considers them, each with whether it must fit."""
-    if part == "train":  # Passing over a group that does not fit would break the nesting.
+def _draw_order(order: Sequence[int], part: str) -> list[tuple[int, bool]]:
+    """The groups in the order in which a part considers them, each with whether it must fit entirely."""
+    if part == "train":  # Skipping a group would stop smaller train parts being subsets of larger ones.
         return [(group, False) for group in reversed(order)]
     return [(group, must_fit) for must_fit in (True, False) for group in order]

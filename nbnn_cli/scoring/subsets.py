@@ -1,4 +1,4 @@
-"""Which features are worth having: a search over their subsets, for any classifier."""
+"""Feature subset selection for any classifier, by exhaustive or greedy forward search."""
 
 import functools
 import itertools
@@ -15,44 +15,53 @@ from nbnn_cli.runtime.progress import progress
 from nbnn_cli.scoring.metrics import Scores, wilson_interval
 
 Subset = tuple[int, ...]
-"""Positions in the list of features, ascending."""
+"""Indices into the list of features, in ascending order."""
 
-_ALWAYS_REACHED = 32
+_MIN_GREEDY_SIZE = 32
+"""Without a maximum size, the greedy search does not stop early before it has this many features."""
+
 _PATIENCE = 8
+"""Beyond that, it stops after this many steps in a row without improvement."""
 
 OUTER_FOLDS = 5
-"""Of the nested cross-validation that scores the choice of a subset."""
+"""The outer folds of the nested cross-validation that estimates the accuracy of the chosen subset."""
 
 _ENOUGH_PER_CLASS = 500
-"""With this many held-out items, a class's rate is known to ±4 points, and no further fold is searched."""
+"""Outer folds stop once each class has this many held-out items: its accuracy is then known to ±4 points."""
 
 _CHANCE_ERRORS = 2.5
-"""Standard errors by which the mean class rate must beat chance. Of 240 small tables of noise, 3 did."""
+"""The standard errors by which mean class accuracy must exceed chance. 3 of 240 small noise tables did so."""
 
 
 @dataclass(frozen=True)
 class Trial:
+    """One subset of the features, with its scores."""
+
     subset: Subset
     features: list[str]
     scores: Scores
 
     @functools.cached_property
     def merit(self) -> tuple[float, int, float]:
-        """The worst class's rate decides, then fewer features, then the mean rate."""
+        """Sort key (higher is better): worst class accuracy, then fewer features, then mean accuracy."""
         return self.scores.min_class_accuracy, -len(self.subset), self.scores.mean_class_accuracy
 
 
 @dataclass(frozen=True)
 class Holdout:
-    """How well choosing a subset does on items that had no part in the choice."""
+    """The nested cross-validation estimate: scores on items that were not used to choose the subset."""
 
     scores: Scores
     choices: list[list[str]]
-    """The features that each fold's own search chose."""
+    """The features that were chosen in each outer fold."""
 
     @classmethod
     def pooled(cls, folds: Iterable[Trial]) -> Self | None:
-        """Each trial is the subset that was chosen without one fold, with its scores on that fold."""
+        """Pool the results of the outer folds, or return None if there are none.
+
+        Each trial holds the subset that was chosen without one fold, and its scores on that fold. `folds` is
+        consumed lazily, and only until there are enough held-out items.
+        """
         trials: list[Trial] = []
         for trial in folds:
             trials.append(trial)
@@ -66,13 +75,13 @@ class Holdout:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Of the worst class's rate: the lowest ends of the classes' 95% intervals."""
+        """An interval for the worst class accuracy: the minimum of each end of the classes' 95% intervals."""
         lows, highs = zip(*(wilson_interval(*count) for count in self.scores.counts.values()), strict=True)
         return min(lows), min(highs)
 
     @property
     def beats_chance(self) -> bool:
-        """Whether the mean class rate is clearly above 1 / classes, which any guessing achieves."""
+        """Whether mean class accuracy is significantly above 1 / classes, which guessing achieves."""
         sizes = self.scores.support[self.scores.support > 0]
         chance = 1 / len(sizes)
         error = math.sqrt(chance * (1 - chance) * np.sum(1 / sizes)) / len(sizes)
@@ -81,16 +90,18 @@ class Holdout:
 
 @dataclass(frozen=True)
 class Study:
+    """The result of a subset search."""
+
     features: list[str]
     exhaustive: bool
     trials: list[Trial]
-    """By size, then in the order of the features."""
+    """Every subset that was scored, ordered by size and then by the order of the features."""
     holdout: Holdout | None = None
-    """None if there are too few items to set some aside."""
+    """None if there are too few items for nested cross-validation."""
 
     @functools.cached_property
     def ranked(self) -> list[Trial]:
-        """Best first. Ties go to the earlier trial."""
+        """The trials from best to worst. Ties keep their order."""
         return sorted(self.trials, key=lambda trial: trial.merit, reverse=True)
 
     @property
@@ -122,15 +133,13 @@ class Study:
 
 
 def check_search(features: int, exhaustive_limit: int, max_size: int | None, most: int) -> None:
-    """Refuse a search that would score more than `most` subsets."""
+    """Raise NbnnError if the search would score more than `most` subsets."""
     if features <= exhaustive_limit:
         counts = (math.comb(features, size) for size in range(1, min(max_size or features, features) + 1))
-        search, advice = (
-            "Trying every subset",
-            f"Set --exhaustive-limit below {features}, or lower --max-size.",
-        )
+        search = "Trying every subset"
+        advice = f"Set --exhaustive-limit below {features}, or lower --max-size."
     else:
-        counts = (features - size for size in range(min(max_size or _ALWAYS_REACHED, features)))
+        counts = (features - size for size in range(min(max_size or _MIN_GREEDY_SIZE, features)))
         search, advice = "A greedy search", "Lower --max-size, or start from fewer."
     if any(total > most for total in itertools.accumulate(counts)):
         raise NbnnError(f"{search} of {features:,} would pass the limit of {most:,} subsets. {advice}")
@@ -143,11 +152,11 @@ def study_subsets(
     max_size: int | None = None,
     most: int = sys.maxsize,
 ) -> Study:
-    """Score every subset if there are at most `exhaustive_limit` features, or else search greedily.
+    """Score every subset if there are at most `exhaustive_limit` features, and otherwise search greedily.
 
-    The greedy search adds the most useful feature at each step. It goes on to `max_size` features even when a
-    step loses, since a later one may gain more. With no `max_size` it goes on to 32, and from there until
-    eight steps in a row have gained nothing, or until it would score more than `most` subsets.
+    Greedy forward selection adds the best feature at each step. It continues to `max_size` features even if a
+    step lowers the score, because a later step may raise it again. Without `max_size` it continues to 32
+    features, and then until eight steps in a row bring no improvement or it would exceed `most` subsets.
     """
     check_search(len(features), exhaustive_limit, max_size, most)
     everything = range(len(features))
@@ -160,7 +169,7 @@ def study_subsets(
         else:
             kept = winners[-1].subset if winners else ()
             candidates = [tuple(sorted((*kept, added))) for added in everything if added not in kept]
-            if max_size is None and size > _ALWAYS_REACHED:
+            if max_size is None and size > _MIN_GREEDY_SIZE:
                 best = max(winners, key=lambda trial: trial.merit)
                 if size > len(best.subset) + _PATIENCE or len(trials) + len(candidates) > most:
                     break
