@@ -1,1 +1,1 @@
-"""Histogram Bayes: its tables, classifier, subset study, plots and file."""
+"""`nbnn bayes`: a Bayes classifier for tables, whose class likelihoods are histograms."""

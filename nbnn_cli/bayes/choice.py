@@ -1,7 +1,8 @@
-"""Choosing the histograms' settings by leave-one-out cross-validation.
+"""Model selection: choosing the histogram settings by leave-one-out cross-validation.
 
-Leaving a row out only takes it off the counts, so a candidate costs one fit and one prediction. Candidates
-are compared by the Brier score of their posteriors, which on a small table is less noisy than accuracy.
+Leaving a row out only subtracts it from the counts, so each candidate costs one fit and one prediction.
+Candidates are compared by the Brier score of their posteriors, which is less noisy than accuracy on a small
+table.
 """
 
 from dataclasses import dataclass, field, replace
@@ -30,37 +31,44 @@ CANDIDATES = (
         for smoothing in (0.0, 0.1)
     ),
 )
-"""The first is a smooth estimate that suits most small tables. It stays unless another is clearly better."""
+"""The settings to try. The first, a smooth naive Bayes model, is kept unless another is clearly better."""
 
-_CLEARLY = 2.0
-"""Clearly better is by the worth of one row, and by this many standard errors of the difference besides. With
-less, the best of so many candidates is often only lucky."""
+_MIN_STANDARD_ERRORS = 2.0
+"""A candidate is clearly better if it lowers the summed Brier score by 1 plus this many standard errors.
 
-# A large table is sampled, so that choosing takes seconds.
+With a smaller margin, the best of so many candidates often wins by chance.
+"""
+
+# A large table is subsampled to these sizes, so that model selection takes only seconds.
 _MOST_FEATURES = 100
 _MOST_VALUES = 1_000_000
 _MOST_SCORED_ROWS = 5_000
 _LEAST_SCORED_ROWS = 50
 
-_MOST_GAP_PATTERNS = 16
-"""A joint histogram is counted again for each set of features that some row lacks, which takes too long
-with more sets than this."""
+_MOST_MISSING_PATTERNS = 16
+"""A joint histogram is recounted for each pattern of missing features.
 
-_SCOUT = HistogramSettings(bins=5)
-_SCOUTED_SIZE = 4
+With more patterns than this, that is too slow, and joint candidates are skipped.
+"""
+
+# A subset study also tries the candidates on a few features, which this coarse joint histogram preselects.
+_COARSE_JOINT = HistogramSettings(bins=5)
+_MOST_PRESELECTED = 4
 
 
 @dataclass(frozen=True)
 class _Sample:
+    """The rows and features on which the candidates are compared."""
+
     classes: list[str]
     values: NDArray[np.float64]
     labels: NDArray[Any]
     scored: NDArray[np.intp]
-    """All rows are counted, and these are also left out and scored."""
+    """The indices of the rows that are left out in turn and scored. All rows are used for training."""
     priors: str
     nominal: NDArray[np.bool_]
     grids: dict[tuple[float | None, ...], Grid] = field(default_factory=dict)
-    """By the number of bins or their width, which several candidates share."""
+    """A cache of fitted grids by (bins, bin width), which several candidates share."""
 
     @property
     def truth(self) -> NDArray[Any]:
@@ -77,12 +85,12 @@ class _Sample:
         )
 
     def left_out(self, model: HistogramBayes, subset: Subset) -> NDArray[np.float64]:
-        """The log likelihoods of the scored rows, each without itself, on some of the model's features."""
+        """Leave-one-out log likelihoods on the features `subset`, of shape (scored rows, classes)."""
         model = model.over(subset)
         return model.log_likelihoods(model.grid.cells(self.values[self.scored[:, None], subset]), self.truth)
 
     def weights(self, model: HistogramBayes) -> NDArray[np.float64]:
-        """With these, the classes of the scored rows have the shares that the priors give them."""
+        """Sample weights of the scored rows, which make the class proportions equal to the priors."""
         return (model.priors * len(self.labels) / model.class_sizes)[self.truth]
 
 
@@ -94,16 +102,17 @@ def chosen_settings(
     nominal: Any = False,
     exhaustive_limit: int | None = None,
 ) -> HistogramSettings:
-    """The settings that were given, with the others as cross-validation on these rows chooses them.
+    """Complete `settings` by cross-validation on these rows. Those that the user gave are kept.
 
-    For a study, give its `exhaustive_limit`. A candidate may then also win on a few of the features, since
-    useless ones would hide what a joint histogram can do.
+    `values` has shape (rows, features). In a subset study, pass the study's `exhaustive_limit`. Candidates
+    are then also scored on a small preselected subset, because useless features would hide how good a joint
+    histogram can be.
     """
     if not settings.cross_validated:
         return settings
     sample = _sampled(classes, values, labels, settings.priors, np.broadcast_to(nominal, values.shape[1]))
     subsets = [tuple(range(sample.values.shape[1]))]
-    if exhaustive_limit is not None and (few := _scouted(sample, exhaustive_limit)) not in subsets:
+    if exhaustive_limit is not None and (few := _preselect_features(sample, exhaustive_limit)) not in subsets:
         subsets.append(few)
 
     gaps = np.isnan(sample.values[sample.scored]).astype(np.int64)
@@ -114,19 +123,19 @@ def chosen_settings(
     for candidate in candidates:
         try:
             model = sample.fit(candidate)
-        except NbnnError:  # Such as a --blur that reaches over too many of this candidate's bins.
+        except NbnnError:  # For example, --blur spans too many of this candidate's bins.
             continue
         for subset in subsets:
-            if trials and not candidate.independent and patterns[subset] > _MOST_GAP_PATTERNS:
+            if trials and not candidate.independent and patterns[subset] > _MOST_MISSING_PATTERNS:
                 continue
             trials.append((candidate, subset))
             losses.append(_brier_scores(sample, model, subset))
     if not trials:
-        return candidates[-1]  # Fitting it gives the error, with the columns' names.
+        return candidates[-1]  # The caller's fit will raise the error again, with the column names.
     gains = losses[0] - np.array(losses)
     rows = len(sample.scored)
-    is_clear = gains.sum(axis=1) > 1 + _CLEARLY * gains.std(axis=1) * np.sqrt(rows)
-    is_clear |= not trials[0][0].independent  # No joint histogram suits most tables.
+    is_clear = gains.sum(axis=1) > 1 + _MIN_STANDARD_ERRORS * gains.std(axis=1) * np.sqrt(rows)
+    is_clear |= not trials[0][0].independent  # Among joint histograms there is no default to favour.
     best, subset = trials[int(np.argmax(gains.mean(axis=1) * is_clear))]
     if "unseen" in settings.given:
         return best
@@ -134,7 +143,7 @@ def chosen_settings(
 
 
 def _candidates(settings: HistogramSettings) -> list[HistogramSettings]:
-    """CANDIDATES of the mode that was asked for, each with the given settings in place of its own."""
+    """The CANDIDATES of the requested mode (joint or independent), overridden by the user's settings."""
     kept = {name: getattr(settings, name) for name in (*settings.given, "priors", "cross_validated", "given")}
     suited = (each for each in CANDIDATES if each.independent == kept.get("independent", each.independent))
     return list(dict.fromkeys(replace(each, **kept) for each in suited))
@@ -159,26 +168,26 @@ def _sampled(
     return _Sample(classes, values, labels, scored, priors, nominal)
 
 
-def _scouted(sample: _Sample, exhaustive_limit: int) -> Subset:
-    """The few features on which a coarse joint histogram does best."""
-    model = sample.fit(_SCOUT)
+def _preselect_features(sample: _Sample, exhaustive_limit: int) -> Subset:
+    """The subset of a few features on which a coarse joint histogram scores best."""
+    model = sample.fit(_COARSE_JOINT)
 
     def score(subset: Subset) -> Scores:
         labels = model.decide(sample.left_out(model, subset)).labels
         return Scores.from_numbers(sample.classes, sample.truth, labels)
 
-    return study_subsets(model.features, score, exhaustive_limit, _SCOUTED_SIZE).best.subset
+    return study_subsets(model.features, score, exhaustive_limit, _MOST_PRESELECTED).best.subset
 
 
 def _brier_scores(sample: _Sample, model: HistogramBayes, subset: Subset) -> NDArray[np.float64]:
-    """Each scored row's squared distance between its posteriors and the truth, weighted."""
+    """The weighted Brier score of each scored row: the squared error of its posteriors."""
     errors, _ = model.posteriors(sample.left_out(model, subset))
     errors[np.arange(len(errors)), sample.truth] -= 1
     return np.square(errors).sum(axis=1) * sample.weights(model)
 
 
 def _rule_for_unseen(sample: _Sample, model: HistogramBayes, subset: Subset) -> str:
-    """The rule that labels more of the rows rightly that are alone in their cells."""
+    """Choose the rule ("first" or "prior") that is more accurate on left-out rows in unseen cells."""
     decisions = model.decide(sample.left_out(model, subset))
     weights = sample.weights(model) * decisions.unseen
     return (

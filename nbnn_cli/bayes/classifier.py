@@ -1,10 +1,12 @@
-"""The Bayes classifier whose likelihoods are histograms.
+"""A Bayes classifier whose class likelihoods are histograms with additive smoothing α.
 
     P(class | cell) ∝ prior × Π (count + α) / (class size + α × cells in the training range)
 
-The product has one factor for a joint histogram, or one for each independent feature. `Factor` is one of
-them, and `HistogramBayes.decide` picks the class. A missing value is left out of its row, which is then
-judged by the histograms of the features that it has.
+The product has a single factor for a joint histogram, or one factor per feature if the features are treated
+as independent (naive Bayes). `Factor` is one factor, and `HistogramBayes.decide` picks the class. A row with
+missing values is classified by the features that it has.
+
+A cell is *unseen* if its likelihood is zero under every class. The setting `unseen` then decides the label.
 """
 
 import functools
@@ -23,47 +25,51 @@ from nbnn_cli.core.limits import MAX_BLURRED_BINS
 from nbnn_cli.learning.priors import class_priors
 
 _BATCH_VALUES = 1 << 21
-_TIE = 1e-12  # Log posteriors this close differ only by rounding, which must not break the tie.
+"""Prediction works in batches whose largest array has about this many values."""
+_TIE = 1e-12  # Posteriors within this relative difference are tied: rounding must not pick the winner.
 
 
 class Decisions(NamedTuple):
-    """One entry per row."""
+    """The predictions for some rows. Each array has shape (rows,)."""
 
     labels: NDArray[np.intp]
     probability: NDArray[np.float64]
-    """The posterior of the label, or of the class that was asked for."""
+    """The posterior of the predicted class, or of the class `wanted` if one was given."""
     unseen: NDArray[np.bool_]
-    """Whether the histograms had nothing to say, so that the rule for unseen cells decided."""
+    """Whether the row's cell was unseen, so that the rule for unseen cells chose the label."""
 
 
 def log_shares(
     counts: NDArray[np.float64], class_sizes: NDArray[Any], smoothing: float, bins: NDArray[np.int64]
 ) -> NDArray[np.float64]:
-    """The logarithm of a factor, for counts of shape (cells, classes) on a grid of `bins` per feature."""
+    """The log of one factor of the likelihood. `counts` and the result have shape (cells, classes).
+
+    `bins` is the number of bins in the training range of each of the factor's features.
+    """
     with np.errstate(divide="ignore"):
-        # In logarithms, since the grid of many features has more cells than a float can count.
+        # Work in logarithms, because with many features the number of cells overflows a float.
         added = np.log(smoothing) + np.log(bins).sum()
         return np.log(counts + smoothing) - np.logaddexp(np.log(class_sizes), added)
 
 
 @dataclass(frozen=True)
 class Factor:
-    """One histogram for each class, over one feature or several."""
+    """One factor of the likelihood: a histogram for each class, over one or more features."""
 
     tally: Tally
     class_sizes: NDArray[Any]
-    """Of the rows that have all of its features."""
+    """Shape (classes,): the number of training rows that have a value for all the factor's features."""
     smoothing: float
     own_share: float
-    """How much of a row blurring has left in its own cell."""
+    """The fraction of a row's count that remains in its own cell after blurring."""
 
     def log_likelihoods(
         self, cells: NDArray[np.int64], own: NDArray[Any] | None = None
     ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """Of shape (cells, classes), and which cells are in the training range. The others get zeros.
+        """Return log likelihoods of shape (cells, classes), and a mask of the cells in the training range.
 
-        If the cells are those of training rows, `own` may give their labels: each row is then left out of the
-        counts by which it is judged.
+        Cells outside the range get zeros. For leave-one-out estimates on training rows, pass their labels as
+        `own`: each row is then subtracted from the counts of its class.
         """
         if not len(self.tally.cells):
             return np.zeros((len(cells), len(self.class_sizes))), np.zeros(len(cells), bool)
@@ -73,7 +79,7 @@ class Factor:
             counts, sizes = np.maximum(counts - self.own_share * is_own, 0), sizes - is_own
         lowest, highest = self.tally.bin_range
         inside = ((cells >= lowest) & (cells <= highest)).all(axis=1)
-        # A class that never has this feature is equally likely anywhere.
+        # A class that has no value for this feature gets a uniform distribution.
         absent, bins = self.class_sizes == 0, highest - lowest + 1
         logs = log_shares(counts, np.maximum(sizes, 1), self.smoothing, bins)
         logs[:, absent] = -np.log(bins).sum()
@@ -82,12 +88,14 @@ class Factor:
 
 @dataclass(frozen=True)
 class HistogramBayes:
+    """A fitted histogram Bayes classifier."""
+
     features: list[str]
     classes: list[str]
     grid: Grid
     priors: NDArray[np.float64]
     tallies: list[Tally]
-    """One over all features, or if they are independent, one for each."""
+    """One joint histogram of all features, or one histogram per feature if they are independent."""
     settings: HistogramSettings
 
     @classmethod
@@ -101,9 +109,10 @@ class HistogramBayes:
         nominal: Any = False,
         grid: Grid | None = None,
     ) -> Self:
-        """Count `values` of shape (rows, features). `labels` are positions in `classes`, and all occur.
+        """Fit to `values` of shape (rows, features), and `labels` of shape (rows,).
 
-        `nominal` says of each feature whether its values number some words.
+        Labels are indices into `classes`, and every class must occur. `nominal` marks the categorical
+        features. Unless a `grid` is given, it is fitted to the values.
         """
         priors = class_priors(settings.priors, classes, np.bincount(labels))
         grid = grid or Grid.fit(values, settings, nominal)
@@ -126,7 +135,7 @@ class HistogramBayes:
         return cls(features, classes, grid, priors, tallies, settings)
 
     def over(self, subset: Sequence[int]) -> Self:
-        """The model that these features alone would have given."""
+        """The model restricted to a subset of the features, as if it had been fitted to those alone."""
         if self.settings.independent:
             tallies = [self.tallies[position] for position in subset]
         else:
@@ -140,7 +149,7 @@ class HistogramBayes:
 
     @functools.cached_property
     def bin_range(self) -> NDArray[np.int64]:
-        """The lowest and the highest occupied bin: (2, features)."""
+        """The lowest and the highest occupied bin of each feature, of shape (2, features)."""
         return np.hstack([tally.bin_range for tally in self.tallies])
 
     @functools.cached_property
@@ -148,7 +157,7 @@ class HistogramBayes:
         factors = []
         for tally, is_nominal in zip(self.tallies, self.grid.nominal, strict=False):
             tally, blur, smoothing = tally.complete(), self.settings.blur, self.settings.smoothing
-            if blur and is_nominal:  # Words have no neighbours to blur over, so Laplace's rule stands in.
+            if blur and is_nominal:  # Categories have no neighbours, so use Laplace smoothing instead.
                 blur, smoothing = 0, max(smoothing, 1)
             lowest, highest = tally.bin_range[:, 0]
             shares = _triangle(blur * (highest - lowest + 1))
@@ -159,12 +168,13 @@ class HistogramBayes:
     def log_likelihoods(
         self, cells: NDArray[np.int64], own: NDArray[Any] | None = None
     ) -> NDArray[np.float64]:
-        """log P(cell | class), of shape (cells, classes). `own` is as for a factor.
+        """log P(cell | class), of shape (cells, classes). For `own`, see `Factor.log_likelihoods`.
 
-        A factor whose range a cell lies outside says nothing of it and is left out. If all are, the
+        A factor is skipped for the cells outside its training range. If every factor is skipped, the
         likelihood is zero.
         """
         total = np.zeros((len(cells), len(self.classes)))
+        # A joint histogram is marginalised over the missing features, once per pattern of them.
         if len(self.tallies) < len(self.features) and (cells == GAP).any():
             patterns, numbers = distinct_cells((cells != GAP).astype(np.int64))
             for number, known in enumerate(map(np.flatnonzero, patterns)):
@@ -183,14 +193,21 @@ class HistogramBayes:
     def posteriors(
         self, log_likelihoods: NDArray[np.float64]
     ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """P(class | cell), of shape (cells, classes), and which cells are unseen: those keep the priors."""
+        """Return P(class | cell) of shape (cells, classes), and a mask of the unseen cells.
+
+        The posteriors of an unseen cell are the priors.
+        """
         highest = log_likelihoods.max(axis=1, keepdims=True)
         unseen = np.isneginf(highest)
         joint = (np.exp(log_likelihoods - np.where(unseen, 0, highest)) + unseen) * self.priors
         return joint / joint.sum(axis=1, keepdims=True), unseen[:, 0]
 
     def decide(self, log_likelihoods: NDArray[np.float64], wanted: int | None = None) -> Decisions:
-        """The class of each cell, with the posterior of that class or else of the class `wanted`."""
+        """Pick the most probable class of each cell. Ties go to the first.
+
+        The reported probability is that of the class `wanted` if it is given, otherwise of the predicted
+        class.
+        """
         posteriors, unseen = self.posteriors(log_likelihoods)
         labels = (posteriors >= posteriors.max(axis=1, keepdims=True) * (1 - _TIE)).argmax(axis=1)
         if self.settings.unseen == "first":
@@ -199,7 +216,7 @@ class HistogramBayes:
         return Decisions(labels, chosen, unseen)
 
     def predict(self, values: NDArray[Any], wanted: int | None = None) -> Decisions:
-        """`decide` for values of shape (rows, features). Rows that share a cell share the work."""
+        """Classify values of shape (rows, features). Each distinct cell is evaluated once per batch."""
         rows = len(values)
         decisions = Decisions(np.empty(rows, np.intp), np.empty(rows), np.empty(rows, bool))
         step = max(1, _BATCH_VALUES // max(len(self.features), len(self.classes)))
@@ -212,7 +229,7 @@ class HistogramBayes:
 
 
 def _triangle(reach: float) -> NDArray[np.float64]:
-    """Shares that fall evenly from the middle bin, and would be zero `reach` bins to either side of it."""
+    """A triangular kernel that sums to 1, and falls to zero at `reach` bins from its centre."""
     side = max(math.ceil(reach) - 1, 0)
     heights = max(reach, 1) - np.abs(np.arange(-side, side + 1))
     return heights / heights.sum()

@@ -1,6 +1,5 @@
-"""Histogram Bayes on tables: fit a model, predict with it, and study subsets of the features."""
+"""The commands `bayes fit`, `bayes predict` and `bayes subsets`, as functions of paths and settings."""
 
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -19,17 +18,20 @@ from nbnn_cli.reports.subsets import Wording, write_study_page
 from nbnn_cli.runtime.csv_files import write_csv
 from nbnn_cli.runtime.digests import file_digest
 from nbnn_cli.runtime.file_kinds import CSV, HTML, JSON
-from nbnn_cli.runtime.outputs import check_outputs, write_text
+from nbnn_cli.runtime.outputs import check_outputs, write_json
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.scoring.metrics import Scores
 from nbnn_cli.scoring.subsets import Study
 from nbnn_cli.storage.container import Reader, stored_kind
 
-# A label column with more classes than this, and fewer than two rows for each, holds measurements or IDs.
 _FEW_CLASSES = 20
-_CHOOSE = HistogramSettings(cross_validated=True)
+"""A column with more classes than this, and under two rows per class, holds measurements or ids."""
+
 _MANY_UNSEEN = 0.2
-_DENSER = "leave --joint, the bins and --smoothing to cross-validation."
+"""The fraction of rows in unseen cells above which the user is warned, with the advice below."""
+_UNSEEN_ADVICE = "leave --joint, the bins and --smoothing to cross-validation."
+
+_DEFAULT_SETTINGS = HistogramSettings(cross_validated=True)
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class TablePredictions:
     classes: list[str]
     decisions: Decisions
     scores: Scores | None
-    """Of the rows that have a label."""
+    """The scores of the rows that have a true label, or None if they could not be scored."""
 
 
 def fit(
@@ -46,17 +48,19 @@ def fit(
     settings: HistogramSettings | None = None,
     layout: TableSettings | None = None,
 ) -> Path:
-    """Count all rows of a table into a model."""
+    """Fit a model to the table `source`, and write it to `output`."""
     check_outputs([(output, stored_kind("bayes"))], [source])
     table = _training_table(source, layout)
-    settings = chosen_settings(table.classes, table.values, table.labels, settings or _CHOOSE, table.nominal)
+    settings = chosen_settings(
+        table.classes, table.values, table.labels, settings or _DEFAULT_SETTINGS, table.nominal
+    )
     model = HistogramBayes.fit(
         table.columns.features, table.classes, table.values, table.labels, settings, table.nominal
     )
-    # Good and Turing's estimate: a row that is alone in its cell would have been unseen without itself.
+    # The Good-Turing estimate: new rows are unseen about as often as training rows are alone in their cell.
     alone = np.count_nonzero(model.tallies[0].cell_sizes() == 1) / len(table.labels)
     if alone > _MANY_UNSEEN and not settings.independent and "independent" in settings.given:
-        log.warning(f"About {alone:.0%} of new rows will be in unseen cells: {_DENSER}")
+        log.warning(f"About {alone:.0%} of new rows will be in unseen cells: {_UNSEEN_ADVICE}")
     return write_bayes(output, model, table.columns, file_digest(source))
 
 
@@ -90,7 +94,7 @@ def subsets(
     report: Path | None = None,
 ) -> tuple[Study, Wording]:
     """Score subsets of a table's features. `reports.subsets.study_text` prints the result."""
-    settings, study_settings = settings or _CHOOSE, study_settings or StudySettings()
+    settings, study_settings = settings or _DEFAULT_SETTINGS, study_settings or StudySettings()
     check_outputs([(json_path, JSON), (report, HTML)], [source])
     table = _training_table(source, layout)
     sizes = np.bincount(table.labels[~held_out(table.labels, study_settings)])
@@ -102,8 +106,7 @@ def subsets(
     study, settings, trained = study_histograms(table, settings, study_settings)
     wording = _wording(source, study, settings, study_settings)
     if json_path:
-        content = study.as_json() | {"settings": asdict(settings) | asdict(study_settings)}
-        write_text(json_path, json.dumps(content, indent=2) + "\n")
+        write_json(json_path, study.as_json() | {"settings": asdict(settings) | asdict(study_settings)})
     if report:
         from nbnn_cli.bayes.plots import histogram_plots
 
@@ -113,6 +116,7 @@ def subsets(
 
 
 def _training_table(source: Path, layout: TableSettings | None) -> Table:
+    """Read a table to train on, and check that its label column really holds classes."""
     table = read_table(source, layout or TableSettings())
     classes, rows = len(table.classes), len(table.labels)
     if classes < 2 or classes > max(_FEW_CLASSES, rows // 2):
@@ -140,7 +144,7 @@ def _scores(source: Path, table: Table, model: HistogramBayes, decisions: Decisi
     labels = [meant.get(name, name) for name in table.classes]
     if unknown := sorted(set(labels) - set(model.classes)):
         log.warning("%s: the model has no class %s, so those rows count as errors.", source, listed(unknown))
-    # All unknown labels count as one class, so that a column of IDs cannot blow up the confusion matrix.
+    # Pool all unknown labels into one class, so that a column of ids cannot make the confusion matrix huge.
     classes = [*model.classes, "(other)"]
     positions = {name: position for position, name in enumerate(model.classes)}
     truth = np.array([positions.get(name, len(model.classes)) for name in labels])
@@ -149,6 +153,7 @@ def _scores(source: Path, table: Table, model: HistogramBayes, decisions: Decisi
 
 
 def _wording(source: Path, study: Study, settings: HistogramSettings, split: StudySettings) -> Wording:
+    """The texts that describe a study's method and its warnings in reports."""
     if split.train_first:
         rows = f"the first {100 * split.train_first:g}% of each class trains"
     elif split.train_random:
@@ -172,6 +177,6 @@ def _wording(source: Path, study: Study, settings: HistogramSettings, split: Stu
     if sparse and "independent" in settings.given:
         warnings.append(
             f"For {counted(len(sparse), 'subset')}, over {_MANY_UNSEEN:.0%} of the test rows are in unseen "
-            f"cells: {_DENSER}"
+            f"cells: {_UNSEEN_ADVICE}"
         )
     return Wording(source.name, method, counts={"Unseen rows": "unseen"}, warnings=warnings)

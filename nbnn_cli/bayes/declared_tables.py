@@ -1,4 +1,4 @@
-"""Tables that declare their columns: Weka's ARFF, and Orange's three rows of names, types and roles."""
+"""Table formats that declare their column types: Weka's ARFF, and Orange's two kinds of header."""
 
 import csv
 import io
@@ -19,17 +19,20 @@ _ORANGE_ROLES = {"", "class", "c", "meta", "m", "ignore", "i", "weight", "w"}
 
 
 class Declared(NamedTuple):
+    """What a table's own header declares about its columns."""
+
     sheet: Sheet
     names: list[str]
-    """Empty for a column that is declared to be no feature and no label."""
+    """The column names. A column that is declared to be neither a feature nor the label has an empty one."""
     first_line: int
-    """Of the rows."""
+    """The line number at which the data rows begin."""
     nominal: set[int]
+    """The indices of the categorical columns."""
     label: str | None = None
 
 
 def declared(sheet: Sheet) -> Declared | None:
-    """None for a table that is in neither form."""
+    """Read the declarations of an ARFF or Orange table, or return None for any other table."""
     first = next(filter(_NOT_ARFF_COMMENT.match, sheet.lines), "")
     if first.lstrip().lower().startswith(("@relation", "@attribute")):
         return _arff(sheet)
@@ -41,10 +44,11 @@ def declared(sheet: Sheet) -> Declared | None:
 
 
 def _arff(sheet: Sheet) -> Declared:
-    """The library reads sparse rows, quotes and comments. The rows go on as CSV, like any other table's."""
+    """Parse ARFF with liac-arff, and convert its rows to CSV so that they are read like any other table's."""
     text = "\n".join(line.strip().replace("\t", " ") for line in sheet.lines)
     try:
-        content = arff.loads(_ARFF_TYPES.sub(r"\1string", text))  # It has no dates, and rounds integers.
+        # Read numbers and dates as strings, because liac-arff rejects dates and truncates integers.
+        content = arff.loads(_ARFF_TYPES.sub(r"\1string", text))
     except (arff.ArffException, ValueError) as error:
         raise NbnnError(f"{sheet.path} is not valid ARFF: {error} Correct it, or save it as CSV.") from error
     stream = io.StringIO(newline="")
@@ -56,7 +60,10 @@ def _arff(sheet: Sheet) -> Declared:
 
 
 def _orange(sheet: Sheet) -> Declared | None:
-    """A type may also be the list of a column's words, with spaces between them."""
+    """Parse Orange's three header rows: names, types and roles.
+
+    A type is a keyword such as "continuous", or the column's categories separated by spaces.
+    """
     if len(sheet.head) < 3:
         return None
     names, types, roles = ([cell.strip() for cell in row.cells] for row in sheet.head[:3])
@@ -66,7 +73,7 @@ def _orange(sheet: Sheet) -> Declared | None:
     if not (any(known) and listed and set(roles) <= _ORANGE_ROLES) or sheet.delimiter not in "\t,":
         return None
     if max(map(len, types)) == 1 and sheet.head[3:] and max(map(len, sheet.head[3].cells)) == 1:
-        return None  # Rows of single letters, some of which are `c` and `d`.
+        return None  # This is data made of single letters, some of which happen to be `c` and `d`.
     role_of = dict(zip(names, (role[:1] for role in roles), strict=False))
     label = next((name for name in names if role_of.get(name) == "c"), None)
     names = [name if role_of.get(name, "") in "c" else "" for name in names]
@@ -75,7 +82,7 @@ def _orange(sheet: Sheet) -> Declared | None:
 
 
 def _orange_prefixes(sheet: Sheet) -> Declared | None:
-    """Orange's header of one row, in which `cD#kind` is a class of words, and `mS#name` is a remark."""
+    """Parse Orange's one-row header, where `cD#kind` is a categorical label and `mS#name` is metadata."""
     columns = [_ORANGE_PREFIX.findall(cell.strip())[0] for row in sheet.head[:1] for cell in row.cells]
     if not any(role for role, _, _ in columns):
         return None

@@ -1,10 +1,14 @@
-"""Columns that name the rows. Where rows were numbered class by class, an id would seem the best feature."""
+"""Detection of id columns, which must not be used as features.
+
+If the rows were numbered class by class, an id would look like the best feature of all.
+"""
 
 import re
 
 import numpy as np
 from numpy.typing import NDArray
 
+# Column names that always mean an id, and names that do if the values hardly ever repeat.
 _ID = re.compile(r"(?i:(^|[^a-z])id$|^id[^a-z])|[a-z]I[Dd]$")
 _COUNTER = re.compile(
     r"(?i)(id|index|idx|row|rownames|no|nr|num|number|serial|key|#|unnamed: 0|code|ref|reference)\.?$"
@@ -12,14 +16,18 @@ _COUNTER = re.compile(
 )
 
 _FEW_ROWS = 20
-"""Up to here, measurements may well be all distinct, or in order."""
+"""With no more rows than this, real measurements may well be all distinct, or sorted."""
 
-_CLEARLY_MORE = 10
-"""How many times more often measurements that lie as densely would repeat a value than an id does."""
+_REPEAT_RATIO = 10
+"""A column is an id if measurements as dense as its values would repeat this many times more often."""
 
 
 def is_identifier(name: str, values: NDArray[np.float64], is_nominal: bool) -> bool:
-    """By its name, or by whole numbers or words that repeat far less than real features do."""
+    """Guess whether a column of integers or categories is an id.
+
+    It is one if its name says so, if its values repeat far less often than a real feature's would, or if it
+    is strictly increasing or decreasing. `values` has shape (rows,).
+    """
     known = values[~np.isnan(values)]
     if not len(known) or (known % 1).any():
         return False
@@ -34,6 +42,6 @@ def is_identifier(name: str, values: NDArray[np.float64], is_nominal: bool) -> b
         return False
     expected_repeats = len(steps) / (2 * np.median(steps))
     return bool(
-        expected_repeats >= _CLEARLY_MORE * (repeats + 1)
+        expected_repeats >= _REPEAT_RATIO * (repeats + 1)
         or abs(np.sign(np.diff(known)).sum()) == len(known) - 1
     )

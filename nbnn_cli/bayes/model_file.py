@@ -1,4 +1,4 @@
-"""Files of the kind `bayes`: a histogram classifier, and the columns of the table it was trained on."""
+"""Reading and writing `bayes` model files, which hold a classifier and its training table's columns."""
 
 from dataclasses import asdict, fields, replace
 from pathlib import Path
@@ -28,7 +28,7 @@ def write_bayes(path: Path, model: HistogramBayes, columns: Columns, table_diges
             if name in columns.words:
                 writer.put_strings(f"words/{number}", columns.words[name])
         writer.put("priors", model.priors)
-        # One table, since a dataset for each of thousands of features is slow to write and to read.
+        # Store all histograms in one table, because thousands of HDF5 datasets are slow to write and read.
         joined = {name: np.concatenate([getattr(tally, name) for tally in model.tallies]) for name in _TALLY}
         writer.append_table("histograms", [len(tally.labels) for tally in model.tallies], joined)
     return path
@@ -47,7 +47,7 @@ def read_bayes(reader: Reader) -> tuple[HistogramBayes, Columns]:
         ]
     nominal = np.array([reader.has(f"words/{number}") for number in range(len(features))])
     words = {features[number]: reader.strings(f"words/{number}") for number in np.flatnonzero(nominal)}
-    # Files of earlier formats lack these, and have plain bins without limits.
+    # Earlier formats have no limits or transforms.
     stored = {name: reader.array(f"bin_{name}") for name in ("limits", "warps") if reader.has(f"bin_{name}")}
     grid = replace(Grid.unlimited(reader.array("bin_widths")), nominal=nominal, **stored)
     model = HistogramBayes(features, classes, grid, reader.array("priors"), tallies, settings)
@@ -55,7 +55,7 @@ def read_bayes(reader: Reader) -> tuple[HistogramBayes, Columns]:
 
 
 def describe_bayes(reader: Reader) -> list[tuple[str, str]]:
-    """The (name, value) lines that sum up the model."""
+    """The (name, value) lines that `nbnn info` prints for the model."""
     model, columns = read_bayes(reader)
     widths = (
         f"{name} ({counted(len(columns.words[name]), 'word')})"

@@ -1,4 +1,4 @@
-"""Likelihoods and posteriors of the best single feature and of the best pair."""
+"""Plots of the likelihoods and posteriors for the best single feature and the best pair of features."""
 
 from dataclasses import replace
 from typing import Any
@@ -27,7 +27,7 @@ _Words = dict[str, list[str]]
 def histogram_plots(
     study: Study, table: Table, trained: NDArray[np.bool_], settings: HistogramSettings
 ) -> dict[str, list[Plot]]:
-    """Plots under their headings, from the rows that the study trained on."""
+    """Draw the plots of a study, by section heading. `trained` marks the rows that the study trained on."""
     classes, words, labels = table.classes, table.columns.words, table.labels[trained]
     shown = sorted(np.argsort(-np.bincount(labels), kind="stable")[:_MOST_CLASSES].tolist())
     sections = {}
@@ -48,13 +48,13 @@ def histogram_plots(
         if len(shown) < len(classes):
             heading += f" (the {len(shown)} largest classes)"
         sections[heading] = (
-            _curves(model, words, chosen, labels, shown) if size == 1 else _maps(model, words, shown)
+            _line_plots(model, words, chosen, labels, shown) if size == 1 else _heat_maps(model, words, shown)
         )
     return sections
 
 
-def _mark(axis: Axis, model: HistogramBayes, words: _Words, position: int) -> None:
-    """Name a feature's axis. Words and skewed features need ticks of their own."""
+def _label_axis(axis: Axis, model: HistogramBayes, words: _Words, position: int) -> None:
+    """Label the axis of the feature at `position`, with special ticks if it is categorical or skewed."""
     name, grid = model.features[position], model.grid.over([position])
     axis.set_label_text(short(name))
     lowest, highest = model.bin_range[:, position]
@@ -71,12 +71,13 @@ def _mark(axis: Axis, model: HistogramBayes, words: _Words, position: int) -> No
         )
 
 
-def _grid(
+def _evaluate_grid(
     model: HistogramBayes,
 ) -> tuple[list[NDArray[np.float64]], NDArray[np.float64], NDArray[np.float64]]:
-    """Each feature's bin edges, and over the training range the likelihoods and posteriors: (*bins, classes).
+    """Evaluate the model on every cell in its training range.
 
-    The posteriors of unseen cells are NaN.
+    Returns each feature's bin edges, and the likelihoods and posteriors, both of shape (*bins, classes). The
+    posteriors of unseen cells are NaN.
     """
     bins = [np.arange(lowest, highest + 1) for lowest, highest in model.bin_range.T]
     cells = np.stack(np.meshgrid(*bins, indexing="ij"), axis=-1).reshape(-1, len(bins))
@@ -90,15 +91,16 @@ def _grid(
     return edges, np.exp(log_likelihoods).reshape(shape), posteriors.reshape(shape)
 
 
-def _curves(
+def _line_plots(
     model: HistogramBayes, words: _Words, values: NDArray[np.float64], labels: NDArray[Any], shown: list[int]
 ) -> list[Plot]:
-    (edges,), likelihoods, posteriors = _grid(model)
+    """Plot the likelihoods and the posteriors of a one-feature model, for the classes `shown`."""
+    (edges,), likelihoods, posteriors = _evaluate_grid(model)
     values, normals = model.grid.scaled(values)[:, 0] * model.grid.widths, {}
     along = np.linspace(edges[0], edges[-1], 400)
     for label in [] if model.grid.nominal[0] else shown:
         own = values[(labels == label) & (values >= edges[0]) & (values <= edges[-1])]
-        if len(own) and own.std() > 0:  # Scaled from a density to a share per bin, like the histogram.
+        if len(own) and own.std() > 0:  # A fitted normal, scaled to probability per bin like the histogram.
             bell = np.exp(-0.5 * ((along - own.mean()) / own.std()) ** 2)
             normals[label] = bell * model.grid.widths[0] / (own.std() * np.sqrt(2 * np.pi))
 
@@ -111,7 +113,7 @@ def _curves(
                 if label in curves:
                     axes.plot(along, curves[label], "--", color=f"C{colour}", lw=1.2)
             axes.set(ylabel=title)
-            _mark(axes.xaxis, model, words, 0)
+            _label_axis(axes.xaxis, model, words, 0)
             names = [short(f"Class {model.classes[label]}") for label in shown]
             figure.legend(
                 steps, names, loc="outside upper center", ncols=3 if len(max(names, key=len)) < 18 else 2
@@ -130,20 +132,15 @@ def _curves(
     ]
 
 
-def _maps(model: HistogramBayes, words: _Words, shown: list[int]) -> list[Plot]:
-    (x_edges, y_edges), likelihoods, posteriors = _grid(model)
+def _heat_maps(model: HistogramBayes, words: _Words, shown: list[int]) -> list[Plot]:
+    """Plot the likelihood and the posterior of a two-feature model, for each of the classes `shown`."""
+    (x_edges, y_edges), likelihoods, posteriors = _evaluate_grid(model)
     likelihoods[likelihoods == 0] = np.nan
-    # One scale for all classes, and logarithmic, or a few crowded cells would hide the rest.
+    # All classes share one colour scale. It is logarithmic, so that a few crowded cells do not hide the rest.
     scale = LogNorm(min(np.nanmin(likelihoods), np.nanmax(likelihoods) / 10), np.nanmax(likelihoods))
     kinds = (
         ("Likelihood", likelihoods, scale, "viridis", "Grey is zero."),
-        (
-            "Posterior",
-            posteriors,
-            Normalize(0, 1),
-            "magma",
-            "The rule for unseen cells decides the grey ones.",
-        ),
+        ("Posterior", posteriors, Normalize(0, 1), "magma", "Grey cells were not seen in training."),
     )
     plots = []
     for label in shown:
@@ -154,14 +151,11 @@ def _maps(model: HistogramBayes, words: _Words, shown: list[int]) -> list[Plot]:
                 mesh = axes.pcolormesh(x_edges, y_edges, heights[:, :, label].T, norm=norm, cmap=palette)
                 bar = figure.colorbar(mesh, format="%g")
                 bar.minorticks_off()
-                _mark(axes.xaxis, model, words, 0)
-                _mark(axes.yaxis, model, words, 1)
+                _label_axis(axes.xaxis, model, words, 0)
+                _label_axis(axes.yaxis, model, words, 1)
                 axes.set_title(f"{kind} of class {short(model.classes[label])}")
                 caption = f"{kind} of class {model.classes[label]}."
-                plots.append(
-                    Plot(
-                        figure_uri(figure),
-                        f"{caption} {note}" if np.isnan(heights[:, :, label]).any() else caption,
-                    )
-                )
+                if np.isnan(heights[:, :, label]).any():
+                    caption += f" {note}"
+                plots.append(Plot(figure_uri(figure), caption))
     return plots

@@ -1,4 +1,4 @@
-"""The settings of `nbnn bayes` and their defaults. Like `settings`, this imports nothing heavy."""
+"""The settings of `nbnn bayes` and their defaults. It imports nothing slow, because `--help` needs it."""
 
 import math
 from dataclasses import dataclass
@@ -15,10 +15,10 @@ DEFAULT_FOLDS = 5
 
 @dataclass(frozen=True)
 class TableSettings:
-    """How a table is laid out. What is None or empty is worked out from the file."""
+    """How to read a table. Settings that are None or empty are detected from the file."""
 
     columns: tuple[str, ...] = ()
-    """A name for every column, in place of the header's."""
+    """A name for every column, overriding the header."""
     label: str | None = None
     features: tuple[str, ...] = ()
     header: bool | None = None
@@ -39,25 +39,29 @@ class TableSettings:
 
 @dataclass(frozen=True)
 class HistogramSettings:
-    """How rows are counted, and how counts become a decision."""
+    """The hyperparameters of the histogram classifier."""
 
     bin_width: float | None = None
     bins: int | None = None
-    """Gives each feature its own width. With neither, the number follows from that of the rows."""
+    """The approximate number of bins per feature. If this and `bin_width` are None, Sturges' rule is used."""
     independent: bool = False
+    """Whether to use one histogram per feature (naive Bayes) instead of a joint histogram."""
     smoothing: float = 0.0
+    """The pseudo-count that is added to every cell."""
     priors: str = "empirical"
     """"equal", "empirical", or shares by name such as "1=0.4,2=0.6"."""
     unseen: str = "prior"
+    """The label of a row in an unseen cell: the class with the largest "prior", or the "first" class."""
     blur: float = 0.0
-    """How far a row also counts for the bins around its own, as a share of the feature's range."""
+    """The half-width of a triangular smoothing kernel, as a fraction of the feature's range."""
     cross_validated: bool = False
-    """Whether cross-validation chooses, or has chosen, all of these but the priors and the `given` ones."""
+    """Whether cross-validation chooses the settings, apart from the priors and those named in `given`."""
     given: tuple[str, ...] = ()
+    """The names of the settings that the user gave."""
 
     @classmethod
     def asked_for(cls, **given: Any) -> Self:
-        """These settings, with all others left to cross-validation."""
+        """Fix the settings that the user gave, and leave all others to cross-validation."""
         if given.get("blur"):
             given = {"independent": True} | given
         elif given.get("independent") is False:
@@ -78,7 +82,7 @@ class HistogramSettings:
         require_choice("rule for unseen cells", self.unseen, UNSEEN_RULES)
 
     def as_options(self) -> str:
-        """The options that ask for these settings, but for the priors."""
+        """The command-line options that reproduce these settings, apart from the priors."""
         numbers = {
             "bin-width": self.bin_width,
             "bins": self.bins,
@@ -93,12 +97,12 @@ class HistogramSettings:
 
 @dataclass(frozen=True)
 class StudySettings:
-    """Which rows score the subsets, and how many subsets are tried."""
+    """How a subset study splits the rows, and how many subsets it tries."""
 
     train_first: float | None = None
     train_random: float | None = None
     folds: int | None = None
-    """With none of these three, DEFAULT_FOLDS folds."""
+    """If this, `train_first` and `train_random` are all None, DEFAULT_FOLDS folds are used."""
     holdout: float | None = None
     seed: int = 0
     exhaustive_limit: int = 8

@@ -1,4 +1,4 @@
-"""The subset study of the histogram classifier: which rows train, which score, and the scoring itself."""
+"""The feature subset study for the histogram classifier: splitting the rows, and scoring each subset."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -20,9 +20,12 @@ from nbnn_cli.scoring.metrics import Scores
 from nbnn_cli.scoring.subsets import OUTER_FOLDS, Holdout, Study, Subset, Trial, check_search, study_subsets
 
 Rows = NDArray[np.bool_]
+"""A mask over the table's rows."""
 
 
 class _Split(NamedTuple):
+    """One train/test split: the fitted model, the test rows' histogram, and their likelihoods by subset."""
+
     model: HistogramBayes
     test: Tally
     log_likelihoods: Callable[[Subset], NDArray[np.float64]]
@@ -31,7 +34,7 @@ class _Split(NamedTuple):
 @dataclass(frozen=True)
 class HistogramScores(Scores):
     unseen: int
-    """How many of the rows the rule for unseen cells decided."""
+    """The number of test rows in unseen cells."""
 
     def as_json(self) -> dict[str, Any]:
         return super().as_json() | {"unseen": self.unseen}
@@ -40,25 +43,23 @@ class HistogramScores(Scores):
 def study_histograms(
     table: Table, histogram: HistogramSettings, settings: StudySettings
 ) -> tuple[Study, HistogramSettings, Rows]:
-    """The study, the settings of its histograms, and which rows it trained on.
+    """Run a subset study. Returns it, the histogram settings that it used, and the rows that it trained on.
 
-    For the study's `holdout`, the settings and the subset are chosen again without the rows that score them.
+    The study's `holdout` is an unbiased estimate. It comes from the rows of `--holdout`, or else from nested
+    cross-validation, which chooses the settings and the subset again within each outer fold.
     """
     held = held_out(table.labels, settings)
     study, chosen, trained = _search(table, ~held, histogram, settings)
 
     def outer_folds() -> Iterator[Trial]:
-        outer = (
-            settings
-            if settings.train_first or settings.train_random
-            else replace(settings, folds=OUTER_FOLDS)
-        )
+        is_single_split = settings.train_first or settings.train_random
+        outer = settings if is_single_split else replace(settings, folds=OUTER_FOLDS)
         for train, test in _splits(table.labels, ~held, outer):
             inner, its_settings, _ = _search(table, train, histogram, settings)
             yield scored(inner.best, its_settings, train, test)
 
     def scored(best: Trial, its_settings: HistogramSettings, train: Rows, test: Rows) -> Trial:
-        return replace(best, scores=_scores([_counted(table, its_settings, train, test)], best.subset))
+        return replace(best, scores=_scores([_fit_split(table, its_settings, train, test)], best.subset))
 
     folds = [scored(study.best, chosen, ~held, held)] if held.any() else outer_folds()
     return replace(study, holdout=Holdout.pooled(folds)), chosen, trained
@@ -67,7 +68,7 @@ def study_histograms(
 def _search(
     table: Table, rows: Rows, histogram: HistogramSettings, settings: StudySettings
 ) -> tuple[Study, HistogramSettings, Rows]:
-    """A study of these rows alone. They are counted once per split, over all features."""
+    """Search the subsets using only `rows`. One model per split is fitted, and reused for every subset."""
     features = table.columns.features
     count = 1 if settings.train_first or settings.train_random else settings.folds or DEFAULT_FOLDS
     most = _most_subsets(table, min(count, int(rows.sum())))
@@ -78,14 +79,14 @@ def _search(
     histogram = chosen_settings(
         table.classes, values, labels, histogram, table.nominal, settings.exhaustive_limit
     )
-    parts = [_counted(table, histogram, train, test) for train, test in splits]
+    parts = [_fit_split(table, histogram, train, test) for train, test in splits]
     study = study_subsets(
         features, lambda subset: _scores(parts, subset), settings.exhaustive_limit, settings.max_size, most
     )
     return study, histogram, trained
 
 
-def _counted(table: Table, histogram: HistogramSettings, train: Rows, test: Rows) -> _Split:
+def _fit_split(table: Table, histogram: HistogramSettings, train: Rows, test: Rows) -> _Split:
     values, labels = table.values, table.labels
     model = HistogramBayes.fit(
         table.columns.features, table.classes, values[train], labels[train], histogram, table.nominal
@@ -95,14 +96,14 @@ def _counted(table: Table, histogram: HistogramSettings, train: Rows, test: Rows
 
 
 def held_out(labels: NDArray[Any], settings: StudySettings) -> Rows:
-    """The rows that have no part in choosing the best subset."""
+    """The rows that `--holdout` sets aside, which are not used to choose the best subset."""
     if settings.holdout is None:
         return np.zeros(len(labels), bool)
     return class_fraction(labels, settings.holdout, settings.seed)
 
 
 def _splits(labels: NDArray[Any], usable: Rows, settings: StudySettings) -> list[tuple[Rows, Rows]]:
-    """The rows that train and the rows that are tested, for each split of the usable ones."""
+    """The (train, test) masks of each split of the `usable` rows."""
     folds = np.full(len(labels), -1)
     if fraction := settings.train_first or settings.train_random:
         seed = None if settings.train_first else settings.seed
@@ -110,13 +111,13 @@ def _splits(labels: NDArray[Any], usable: Rows, settings: StudySettings) -> list
     else:
         tested = min(settings.folds or DEFAULT_FOLDS, int(usable.sum()))
         folds[usable] = stratified_folds(labels[usable], None, tested, settings.seed)
-    # Within an outer fold, a class may be down to one row. That row always trains, so the class exists.
+    # Within an outer fold, a class may have only one row. Always train on it, so that the class exists.
     alone = (np.bincount(labels[usable]) == 1)[labels]
     return [(usable & ((folds != fold) | alone), folds == fold) for fold in range(tested)]
 
 
 def _most_subsets(table: Table, splits: int) -> int:
-    """How many subsets of this table the limits allow. A table that is too large for any is refused."""
+    """The number of subsets that the limits allow for this table. Raises NbnnError if it is too large."""
     rows, classes = len(table.labels), len(table.classes)
     if rows * classes > limits.MAX_STUDY_LIKELIHOODS or classes**2 > limits.MAX_STUDY_CONFUSIONS:
         raise NbnnError(

@@ -1,7 +1,7 @@
-"""The likelihoods of the same test cells under one subset of the features after another.
+"""Incremental computation of the test rows' likelihoods for many feature subsets in turn.
 
-The subsets of a study mostly differ from the one before in a single feature. What they share is kept, so a
-subset costs about as much as one feature, however many it has.
+Consecutive subsets in a study mostly differ by one feature. The partial result for the features that they
+share is cached, so each subset costs about as much as one feature, whatever its size.
 """
 
 from abc import ABC, abstractmethod
@@ -16,10 +16,12 @@ from nbnn_cli.bayes.classifier import HistogramBayes, log_shares
 from nbnn_cli.scoring.subsets import Subset
 
 _State = tuple[NDArray[Any], NDArray[np.bool_]]
-"""What is known from the features so far, and for which test cells those are in the training range."""
+"""A partial result: an array that the subclass defines, and a mask of the test cells within range."""
 
 
 class SubsetLikelihoods(ABC):
+    """A function from a feature subset to the test cells' log likelihoods, of shape (cells, classes)."""
+
     def __init__(self, model: HistogramBayes, cells: NDArray[np.int64], empty: _State) -> None:
         self._model, self._cells, self._empty = model, cells, empty
         self._previous: set[int] = set()
@@ -28,11 +30,11 @@ class SubsetLikelihoods(ABC):
 
     @staticmethod
     def of(model: HistogramBayes, cells: NDArray[np.int64]) -> Callable[[Subset], NDArray[np.float64]]:
+        """Create the function that suits `model`, for test cells of shape (cells, features)."""
         if model.settings.independent:
             return _Independent(model, cells)
-        if (cells == GAP).any() or (
-            model.tallies[0].cells == GAP
-        ).any():  # Each subset then counts other rows.
+        # With missing values, each subset is estimated from different rows, so nothing can be cached.
+        if (cells == GAP).any() or (model.tallies[0].cells == GAP).any():
             return lambda subset: model.over(subset).log_likelihoods(cells[:, subset])
         return _Joint(model, cells)
 
@@ -41,25 +43,25 @@ class SubsetLikelihoods(ABC):
         shared = self._previous.intersection(subset)
         if not self._shared <= shared:
             self._shared, self._shared_state = set(), self._empty
-        self._shared_state = self._with_all(self._shared_state, shared - self._shared)
+        self._shared_state = self._add_features(self._shared_state, shared - self._shared)
         self._shared, self._previous = shared, set(subset)
-        known, covered = self._with_all(self._shared_state, self._previous - shared)
-        return np.where(covered[:, None], self._logs(known, subset), -np.inf)
+        partial, covered = self._add_features(self._shared_state, self._previous - shared)
+        return np.where(covered[:, None], self._log_likelihoods(partial, subset), -np.inf)
 
-    def _with_all(self, state: _State, features: Iterable[int]) -> _State:
+    def _add_features(self, state: _State, features: Iterable[int]) -> _State:
         for feature in sorted(features):
-            state = self._with(state, feature)
+            state = self._add_feature(state, feature)
         return state
 
     @abstractmethod
-    def _with(self, state: _State, feature: int) -> _State: ...
+    def _add_feature(self, state: _State, feature: int) -> _State: ...
 
     @abstractmethod
-    def _logs(self, known: NDArray[Any], subset: Subset) -> NDArray[np.float64]: ...
+    def _log_likelihoods(self, partial: NDArray[Any], subset: Subset) -> NDArray[np.float64]: ...
 
 
 class _Independent(SubsetLikelihoods):
-    """Keeps the sum of the factors' logarithms."""
+    """For naive Bayes. The partial result is the sum of the log factors, of shape (cells, classes)."""
 
     def __init__(self, model: HistogramBayes, cells: NDArray[np.int64]) -> None:
         empty = np.zeros((len(cells), len(model.classes))), np.zeros(len(cells), bool)
@@ -69,31 +71,31 @@ class _Independent(SubsetLikelihoods):
             bins, rows = distinct_cells(column[:, None])
             self._tables.append((*factor.log_likelihoods(bins), rows))
 
-    def _with(self, state: _State, feature: int) -> _State:
+    def _add_feature(self, state: _State, feature: int) -> _State:
         logs, inside, rows = self._tables[feature]
         return state[0] + logs[rows], state[1] | inside[rows]
 
-    def _logs(self, known: NDArray[Any], subset: Subset) -> NDArray[np.float64]:
-        return known
+    def _log_likelihoods(self, partial: NDArray[Any], subset: Subset) -> NDArray[np.float64]:
+        return partial
 
 
 class _Joint(SubsetLikelihoods):
-    """Keeps a number for the cell of each entry of the tally, and after those for each test cell."""
+    """For a joint histogram. The partial result is the `numbers` argument of `Tally.counts_by_number`."""
 
     def __init__(self, model: HistogramBayes, cells: NDArray[np.int64]) -> None:
         (self._tally,) = model.tallies
         empty = np.zeros(len(self._tally.cells) + len(cells), np.int64), np.ones(len(cells), bool)
         super().__init__(model, cells, empty)
 
-    def _with(self, state: _State, feature: int) -> _State:
+    def _add_feature(self, state: _State, feature: int) -> _State:
         lowest, highest = self._tally.bin_range[:, feature]
         tested = self._cells[:, feature]
         bins = np.concatenate([self._tally.cells[:, feature], tested])
         _, numbers = distinct_cells(np.array([state[0], bins]).T)
         return numbers, state[1] & (tested >= lowest) & (tested <= highest)
 
-    def _logs(self, known: NDArray[Any], subset: Subset) -> NDArray[np.float64]:
+    def _log_likelihoods(self, partial: NDArray[Any], subset: Subset) -> NDArray[np.float64]:
         model = self._model
         lowest, highest = self._tally.bin_range[:, subset]
-        counts = self._tally.counts_by_number(known, len(model.classes))
+        counts = self._tally.counts_by_number(partial, len(model.classes))
         return log_shares(counts, model.class_sizes, model.settings.smoothing, highest - lowest + 1)

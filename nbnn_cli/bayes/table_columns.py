@@ -1,4 +1,4 @@
-"""What a table's columns are called, and which of them are the features and the label."""
+"""Naming a table's columns, and deciding which are the features and which is the label."""
 
 import unicodedata
 from collections import Counter
@@ -16,16 +16,22 @@ from nbnn_cli.runtime.progress import log
 
 @dataclass(frozen=True)
 class Columns:
+    """The names and roles of a table's columns."""
+
     names: list[str]
-    """Of all columns, in order. An unnamed one has an empty name."""
+    """The names of all columns, in order. An unnamed column has an empty name."""
     features: list[str]
     label: str | None
     words: dict[str, list[str]] = field(default_factory=dict)
-    """For each feature that holds words, the word that each value stands for."""
+    """The categories of each categorical feature. The feature's values are indices into that list."""
 
 
 def training_columns(path: Path, layout: Layout, settings: TableSettings) -> Columns:
-    """By default the label is the column called so, or else the last, and all others are features."""
+    """Choose the label and the features of a table to train on.
+
+    By default the label is the column that the file declares, or one named "label" or "class", or else the
+    last. All other named columns are features.
+    """
     names = _stated_names(path, layout, settings) or [f"x{i + 1}" for i in range(layout.width)]
     named = [name for name in names if name]
     usual = [name for wanted in LABEL_NAMES for name in named if name.casefold() == wanted]
@@ -41,16 +47,16 @@ def training_columns(path: Path, layout: Layout, settings: TableSettings) -> Col
             "Check --label, --features and --delimiter."
         )
     if unnamed := [at for at, name in enumerate(names, 1) if not name and not settings.features]:
-        log.info(f"{path}: left out column {listed(unnamed)}, with no name or declared to be no feature.")
-    return _unambiguous(path, Columns(names, [name for name in names if name in chosen], label))
+        log.info(f"{path}: left out column {listed(unnamed)}, with no name or declared not to be a feature.")
+    return _require_unique(path, Columns(names, [name for name in names if name in chosen], label))
 
 
 def columns_like(path: Path, layout: Layout, settings: TableSettings, trained: Columns) -> Columns:
-    """The columns that a model needs: by name, or without names, by the order that it was trained on."""
+    """Find a trained model's columns in a table to predict: by name, or by position if it has no header."""
     names = _stated_names(path, layout, settings)
     if names is None:
         names = _trained_order(path, layout, settings, trained)
-    features = _spelt(trained.features, names)
+    features = _match_names(trained.features, names)
     if missing := [name for name, spelt in zip(trained.features, features, strict=True) if not spelt]:
         raise NbnnError(
             f"{path} has the columns {listed(names)}, and lacks the model's {listed(missing)}. "
@@ -58,20 +64,20 @@ def columns_like(path: Path, layout: Layout, settings: TableSettings, trained: C
         )
     taken = {"", *features}
     others = [name for name in names if name not in taken]
-    usual = _spelt([trained.label or "", layout.label or "", *LABEL_NAMES], others)
+    usual = _match_names([trained.label or "", layout.label or "", *LABEL_NAMES], others)
     label = _find(path, settings.label, names) if settings.label else next(filter(None, usual), None)
     if label in features:
         raise NbnnError(f"{path}: --label {label!r} is one of the model's features. Name another column.")
-    new = [name for name, old in zip(others, _spelt(others, trained.names), strict=True) if not old]
+    new = [name for name, old in zip(others, _match_names(others, trained.names), strict=True) if not old]
     if label is None and new:
         log.info(f"{path} has no column {trained.label!r}. To score against {listed(new)}, give --label.")
     spelt = dict(zip(trained.features, features, strict=True))
     words = {spelt[name]: each for name, each in trained.words.items()}
-    return _unambiguous(path, Columns(names, features, label, words))
+    return _require_unique(path, Columns(names, features, label, words))
 
 
 def _trained_order(path: Path, layout: Layout, settings: TableSettings, trained: Columns) -> list[str]:
-    """The names for a table without a header: all that the model was trained on, or as many as fit."""
+    """Name the columns of a table with no header, by the training layout that has as many columns."""
     unlabelled = [name for name in trained.names if name != trained.label]
     orders = (trained.names, unlabelled, trained.features, [*trained.features, trained.label or ""])
     names = next((order for order in orders if len(order) == layout.width), None)
@@ -93,6 +99,7 @@ def _trained_order(path: Path, layout: Layout, settings: TableSettings, trained:
 
 
 def _stated_names(path: Path, layout: Layout, settings: TableSettings) -> list[str] | None:
+    """The column names from --columns or from the header, or None if there are neither."""
     if settings.columns and len(settings.columns) != layout.width:
         raise NbnnError(
             f"{path} has {counted(layout.width, 'column')}, and --columns names {len(settings.columns)}. "
@@ -103,18 +110,18 @@ def _stated_names(path: Path, layout: Layout, settings: TableSettings) -> list[s
 
 
 def _find(path: Path, name: str, names: Sequence[str]) -> str:
-    """A column by its name, or else by its position from 1."""
+    """Resolve a column's name, or its 1-based position, to its name in the table."""
     name = unicodedata.normalize("NFC", name)
     if name in names:
         return name
     by_position = {str(position): each for position, each in enumerate(names, 1) if each}
-    if found := by_position.get(name) or _spelt([name], names)[0]:
+    if found := by_position.get(name) or _match_names([name], names)[0]:
         return found
     raise NbnnError(f"{path} has no column {name!r}. {suggestion(name, by_position.values())}")
 
 
-def _spelt(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
-    """Names as the table spells them, perhaps in another case or with underscores. Empty if it has none."""
+def _match_names(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Find each wanted name in `names`, ignoring case and underscores. "" if it is absent or ambiguous."""
 
     def plain(name: str) -> str:
         return word(name) if is_number(name) else plain_name(name)
@@ -127,7 +134,7 @@ def _spelt(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
     ]
 
 
-def _unambiguous(path: Path, columns: Columns) -> Columns:
+def _require_unique(path: Path, columns: Columns) -> Columns:
     counts = Counter(columns.names)
     for name in (*columns.features, columns.label):
         if name is not None and counts[name] > 1:

@@ -1,4 +1,4 @@
-"""Where a table's header is, and at which line its rows begin."""
+"""Detecting the layout of a text table: its delimiter, any title lines, its header and its first row."""
 
 import re
 from collections import Counter
@@ -13,18 +13,21 @@ from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.inputs.sheets import SPACES, Record, Sheet, read_sheet
 from nbnn_cli.runtime.progress import log
 
-_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # Not a spreadsheet's error, such as #DIV/0!.
+# A leading #, unless it starts a spreadsheet error such as #DIV/0!.
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")
 _NEARLY_A_NUMBER = re.compile(r"\W*\d")  # Such as <0.1 or 12 kg.
 
 
 @dataclass(frozen=True)
 class Layout:
+    """The detected layout of a table. `width` is its number of columns."""
+
     sheet: Sheet
     width: int
     header: list[str] | None
     first_row: Record
     nominal: Collection[int] = ()
-    """The positions of the columns that the file declares to hold words, even if they look like numbers."""
+    """The indices of the columns that the file declares categorical, even if they look like numbers."""
     label: str | None = None
     """The column that the file declares to be the label."""
 
@@ -34,11 +37,11 @@ class Layout:
 
 @dataclass(frozen=True)
 class _Body:
-    """What the rows of data among a table's first rows have in common."""
+    """The typical shape of the data rows, estimated from the start of the table."""
 
     width: int
     numeric: list[int]
-    """The positions of the columns that hold numbers."""
+    """The indices of the columns that mostly hold numbers."""
 
     @classmethod
     def of(cls, rows: Sequence[list[str]]) -> "_Body":
@@ -49,7 +52,10 @@ class _Body:
         return cls(width, [at for at in range(width) if 2 * counts[at] > len(regular)])
 
     def is_data(self, cells: list[str], rows: Sequence[Record]) -> bool:
-        """Whether a row has a number where numbers belong, or in a table of words, a word that recurs."""
+        """Whether a row looks like data, rather than like a title or a header.
+
+        It must have a number in a numeric column or, if there are no such columns, repeat another row's word.
+        """
         if not self.numeric:
             return len(cells) == self.width and self.shared_words(cells, rows) > 0
         found = [is_number(cells[at]) for at in self.numeric if at < len(cells)]
@@ -61,14 +67,15 @@ class _Body:
         return any(_NEARLY_A_NUMBER.match(cells[at]) for at in self.numeric if at < len(cells))
 
     def shared_words(self, cells: list[str], rows: Sequence[Record]) -> int:
-        """How many words of a row, such as its label, also stand in their columns of the `rows`."""
+        """Count the row's text cells, such as its label, that also occur in the same column of other
+        `rows`."""
         numeric, others = set(self.numeric), [row.cells for row in rows if row.cells != cells]
         words = [(at, cell) for at, cell in enumerate(cells) if at not in numeric and cell]
         return sum(any(other[at : at + 1] == [cell] for other in others) for at, cell in words)
 
 
 def read_layout(path: Path, settings: TableSettings, expected: Collection[str] = ()) -> Layout:
-    """Judge the layout by the first rows. One that holds all `expected` names is the header."""
+    """Detect a table's layout from its first rows. A row with all the `expected` names is the header."""
     sheet = _read(path, settings)
     if stated := declared(sheet):
         first_row = next(stated.sheet.records(stated.first_line), None)
@@ -76,9 +83,9 @@ def read_layout(path: Path, settings: TableSettings, expected: Collection[str] =
             raise NbnnError(f"{path} has a header and no rows. Add the data.")
         return Layout(stated.sheet, len(stated.names), stated.names, first_row, stated.nominal, stated.label)
     if not settings.delimiter:
-        sheet = _perhaps_spaced(sheet)
+        sheet = _prefer_spaces(sheet)
     rows = list(_trimmed(sheet.head))
-    if sheet.delimiter == SPACES:  # As NumPy writes a header.
+    if sheet.delimiter == SPACES:  # NumPy's savetxt starts the header with "# ".
         rows = [Record(line, cells[1:] if cells[0] == "#" and cells[1:] else cells) for line, cells in rows]
     if not rows:
         raise NbnnError(f"{path} has no rows. Give a text table: CSV, TSV, ARFF or separated by spaces.")
@@ -88,7 +95,7 @@ def read_layout(path: Path, settings: TableSettings, expected: Collection[str] =
     start = next(
         (at for at, (_, cells) in enumerate(rows) if body.is_data(cells, rows)), int(not body.numeric)
     )
-    # A header is wider than most rows if the last columns are mostly empty.
+    # The header is wider than most rows if the last columns are mostly empty.
     widths = {body.width} if sheet.delimiter == SPACES else {body.width, body.width + 1}
     widths |= {
         len(cells) for _, cells in rows[start:] if len(cells) > body.width and sheet.delimiter != SPACES
@@ -107,7 +114,7 @@ def read_layout(path: Path, settings: TableSettings, expected: Collection[str] =
         raise NbnnError(f"{path} has a header and no rows. If its one row is data, give --no-header.")
     if titles:
         log.info(f"{path}: skipped the title, which ends at row {rows[titles - 1].line}.")
-    if header and _holds_units(rows[start].cells, rows[start + 1 :], body):
+    if header and _is_units_row(rows[start].cells, rows[start + 1 :], body):
         log.warning(
             f"{path}, row {rows[start].line}: skipped {listed(map(repr, rows[start].cells))}, which seems to "
             "give the units of the header above it. If it is data, correct it."
@@ -121,12 +128,20 @@ def read_layout(path: Path, settings: TableSettings, expected: Collection[str] =
 def _header(
     sheet: Sheet, rows: list[Record], start: int, full: list[int], body: _Body, settings: TableSettings
 ) -> tuple[int, list[str] | None]:
-    """How many rows are a title, and the names below them. `full` are the whole rows above the numbers."""
+    """Return the number of title rows, and the header's names or None if there is no header.
+
+    `start` is the index of the first data row. `full` holds the indices of the full-width rows above it,
+    which are the candidates for the header.
+    """
     data = rows[start:] or rows[-1:]
     label_names = [settings.label.casefold()] if settings.label else LABEL_NAMES
 
     def merit(at: int) -> tuple[int, ...]:
-        """Titles, groups of columns and units repeat themselves, and a title is set apart by a blank row."""
+        """Rank a candidate for the header. Higher is better.
+
+        A header shares no words with the data, names the label, has many distinct cells (titles, column
+        groups and units repeat theirs), and has no blank line between it and the data.
+        """
         line, cells = rows[at]
         return (
             not body.shared_words(cells, data),
@@ -138,7 +153,7 @@ def _header(
 
     at = max(full, key=merit, default=start)
     cells = rows[at].cells
-    if not full and start and _names_all_but_rows(sheet, rows[start - 1], data, body):
+    if not full and start and _is_r_header(sheet, rows[start - 1], data, body):
         at, cells = start - 1, ["", *rows[start - 1].cells]
     elif not settings.header and (
         not full or body.shared_words(cells, data) >= (1 if body.has_nearly_numbers(cells) else 2)
@@ -147,8 +162,8 @@ def _header(
     return at, [cells[0].strip().removeprefix("# "), *map(str.strip, cells[1:])]
 
 
-def _names_all_but_rows(sheet: Sheet, above: Record, data: Sequence[Record], body: _Body) -> bool:
-    """R's `write.table` starts each row with its number or name, and gives that column no header cell."""
+def _is_r_header(sheet: Sheet, above: Record, data: Sequence[Record], body: _Body) -> bool:
+    """Whether `above` is a header from R's `write.table`, which has no cell for the column of row names."""
     firsts = [cells[0].strip() for _, cells in data]
     return (
         2 <= len(above.cells) == body.width - 1
@@ -162,8 +177,8 @@ def _names_all_but_rows(sheet: Sheet, above: Record, data: Sequence[Record], bod
     )
 
 
-def _holds_units(cells: list[str], below: Sequence[Record], body: _Body) -> bool:
-    """Any other row between the header and the numbers is data, and its error will name the cell."""
+def _is_units_row(cells: list[str], below: Sequence[Record], body: _Body) -> bool:
+    """Whether the row below the header gives units, such as "cm", rather than data."""
     found = [cells[at].strip() for at in body.numeric if at < len(cells)]
     has_units = any(cell == "-" or not is_missing(cell) for cell in found)  # A dash stands for no unit.
     is_data = body.has_nearly_numbers(cells) or any(map(is_number, cells)) or body.shared_words(cells, below)
@@ -171,7 +186,7 @@ def _holds_units(cells: list[str], below: Sequence[Record], body: _Body) -> bool
 
 
 def _trimmed(records: Iterable[Record]) -> Iterator[Record]:
-    """Without the empty cells at the end of each row."""
+    """Remove the empty cells at the end of each row."""
     for record in records:
         while not record.cells[-1].strip():
             record.cells.pop()
@@ -179,20 +194,24 @@ def _trimmed(records: Iterable[Record]) -> Iterator[Record]:
 
 
 def _read(path: Path, settings: TableSettings) -> Sheet:
+    """Read the file with the given delimiter, or the one that separates numbers or gives regular rows."""
     if settings.delimiter:
-        return read_sheet(path, _splits_off_numbers, DELIMITERS[settings.delimiter])
-    sheet = read_sheet(path, _splits_off_numbers, list(DELIMITERS.values()))
-    if _splits_off_numbers(sheet):
+        return read_sheet(path, _separates_numbers, DELIMITERS[settings.delimiter])
+    sheet = read_sheet(path, _separates_numbers, list(DELIMITERS.values()))
+    if _separates_numbers(sheet):
         return sheet
     return max((replace(sheet, delimiter=each) for each in DELIMITERS.values()), key=_regular_rows)
 
 
-def _perhaps_spaced(sheet: Sheet) -> Sheet:
-    """Spaces may be the real delimiter of a table that also splits at tabs or commas."""
+def _prefer_spaces(sheet: Sheet) -> Sheet:
+    """Switch to whitespace as the delimiter if tabs only align the columns.
+
+    Raises NbnnError if commas could be either delimiters or decimal marks.
+    """
     by_spaces = replace(sheet, delimiter=SPACES)
-    if sheet.delimiter not in "\t," or not _splits_off_numbers(by_spaces):
+    if sheet.delimiter not in "\t," or not _separates_numbers(by_spaces):
         return sheet
-    rows, spaced = _with_numbers(sheet), _with_numbers(by_spaces)
+    rows, spaced = _rows_with_numbers(sheet), _rows_with_numbers(by_spaces)
     if sheet.delimiter == "\t":  # Aligned by hand, with runs of tabs or with spaces among them.
         return by_spaces if len(set(map(len, spaced))) == 1 < len(set(map(len, rows))) else sheet
     if all(is_number(cell) and cell[-1] != "," for cells in spaced for cell in cells if "," in cell):
@@ -204,15 +223,15 @@ def _perhaps_spaced(sheet: Sheet) -> Sheet:
 
 
 def _regular_rows(sheet: Sheet) -> int:
-    """How many of the first rows fall into the same number of cells, other than one."""
+    """The largest number of initial rows that split into the same number of cells, which must exceed one."""
     return max(Counter(len(cells) for _, cells in sheet.head if len(cells) > 1).values(), default=0)
 
 
-def _with_numbers(sheet: Sheet) -> list[list[str]]:
+def _rows_with_numbers(sheet: Sheet) -> list[list[str]]:
     return [cells for _, cells in _trimmed(sheet.head) if len(cells) > 1 and any(map(is_number, cells))]
 
 
-def _splits_off_numbers(sheet: Sheet) -> bool:
-    """Whether most of the first lines with digits fall into several cells, with a number among them."""
+def _separates_numbers(sheet: Sheet) -> bool:
+    """Whether the delimiter splits at least half the initial lines with digits into cells with a number."""
     with_digits = sum(any(map(str.isdigit, "".join(cells))) for _, cells in sheet.head)
-    return 2 * len(_with_numbers(sheet)) >= max(with_digits, 1)
+    return 2 * len(_rows_with_numbers(sheet)) >= max(with_digits, 1)

@@ -1,4 +1,4 @@
-"""Cells as tables spell them: numbers such as 1,234.5 or 1.234,5, words, and marks for missing values."""
+"""Parsing single cells: numbers such as 1,234.5 or 1.234,5, categories, and marks for missing values."""
 
 import math
 import re
@@ -7,14 +7,15 @@ import unicodedata
 from nbnn_cli.inputs.labels import is_no_label
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."})
-"""How tables mark a cell that has no value, in lower case."""
+"""The usual marks for a missing value, in lower case."""
 
 _UNIT = re.compile(r"^(-?)[$€£¥]\s?|\s?[%€]$")
-"""What a spreadsheet's formats for money and percentages add to a number."""
+"""The currency and percent signs that spreadsheets add to a number."""
 
 _DEBIT = re.compile(r"^(?:\((.*[.,]\d+)\)|(.*[.,]\d+)-)$")
 """A negative amount as accountants write it: (1.50) or 1.50-."""
 
+# For each decimal mark: the pattern of a number, and the translation into Python's spelling.
 _SPELLINGS = {
     name: (
         re.compile(
@@ -29,7 +30,7 @@ _SPELLINGS = {
 
 
 def number(cell: str, decimal: str) -> float:
-    """The value of a cell whose decimal mark is a "point" or a "comma". NaN unless it is a finite number."""
+    """Parse a number whose `decimal` mark is "point" or "comma". Returns NaN unless it is a finite number."""
     pattern, to_python = _SPELLINGS[decimal]
     cell = cell.strip().replace("\N{MINUS SIGN}", "-")
     digits = _UNIT.sub(r"\1", _DEBIT.sub(r"-\1\2", cell))
@@ -40,16 +41,19 @@ def number(cell: str, decimal: str) -> float:
 
 def is_number(cell: str) -> bool:
     if cell.isascii() and cell.removeprefix("-").replace(".", "", 1).isdigit():
-        return True  # Most cells, far sooner.
+        return True  # A fast path for the usual case.
     return any(not math.isnan(number(cell, decimal)) for decimal in _SPELLINGS)
 
 
 def is_missing(cell: str) -> bool:
-    """In a column of numbers."""
+    """Whether a cell in a numeric column marks a missing value."""
     return cell.strip().lower() in _MISSING or is_no_label(cell.strip())
 
 
 def word(cell: str) -> str:
-    """One spelling for `TRUE` and `True`, or `2` and `2.0`. Empty for `NA`, but not for `none`."""
+    """Normalise a category, so that `TRUE` equals `True`, and `2.0` equals `2`.
+
+    Returns "" for a missing value such as `NA`. The word `none` counts as a category.
+    """
     cell = unicodedata.normalize("NFKC", cell).strip().removesuffix(".")
     return "" if is_no_label(cell) else re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell.casefold())

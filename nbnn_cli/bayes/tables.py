@@ -24,39 +24,46 @@ from nbnn_cli.runtime.progress import log
 NO_LABEL = -1
 
 _FEW_CATEGORIES = 10
-"""Up to this many distinct cells, such as 2, 3, 4 and `5more`, are categories even if most are numbers."""
+"""A column with at most this many distinct cells, such as 2, 3, 4 and `5more`, may be categorical."""
 
 _MANY_TEXTS = 8
-"""This many distinct texts, and one for every ten numbers, are codes such as `113` and `PC 17`."""
+"""A column of codes such as `113` and `PC 17` has at least this many distinct texts, and 1 per 10 numbers."""
 
 
 class _Cells(NamedTuple):
+    """The parsed body of a table, before its labels are normalised."""
+
     values: NDArray[np.float64]
     words: dict[str, list[str]]
     labels: NDArray[np.intp]
-    """Positions in `spellings`."""
+    """Shape (rows,): indices into `spellings`, the distinct texts of the label column."""
     spellings: list[str]
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table's feature values and labels."""
+
     columns: Columns
     values: NDArray[np.float64]
-    """(rows, features). NaN is a missing value, and a word is its position in `columns.words`."""
+    """Shape (rows, features). NaN is a missing value, and a category is its index in `columns.words`."""
     classes: list[str]
     labels: NDArray[np.intp]
-    """Positions in `classes`. Only a table that is read to be predicted may hold NO_LABEL."""
+    """Shape (rows,): indices into `classes`. A table that was read for prediction may also hold NO_LABEL."""
 
     @property
     def nominal(self) -> NDArray[np.bool_]:
+        """Shape (features,): which features are categorical."""
         return np.array([name in self.columns.words for name in self.columns.features])
 
 
 def read_table(path: Path, settings: TableSettings, like: Columns | None = None) -> Table:
-    """Read a table to train on, or given the columns that a model was trained on, one to predict."""
+    """Read a table for training or, if `like` gives a trained model's columns, for prediction."""
     layout = read_layout(path, settings, like.features if like else ())
     columns = columns_like(path, layout, settings, like) if like else training_columns(path, layout, settings)
-    cells = _plain_cells(layout, columns, settings) or _any_cells(path, layout, columns, settings, not like)
+    cells = _parse_fast(layout, columns, settings) or _parse_general(
+        path, layout, columns, settings, not like
+    )
 
     names = [unicodedata.normalize("NFC", name.strip()) for name in cells.spellings]
     meant = respellings(names)
@@ -72,12 +79,16 @@ def read_table(path: Path, settings: TableSettings, like: Columns | None = None)
     if (gaps := np.isnan(table.values)).any():
         where = listed(repr(table.columns.features[at]) for at in np.flatnonzero(gaps.any(axis=0)))
         missing = counted(gaps.sum(), "missing value")
-        log.info(f"{path}: {missing} in {where}. Those rows are judged by their other features.")
+        log.info(f"{path}: {missing} in {where}. Those rows are classified by their other features.")
     return table
 
 
 def _for_training(path: Path, table: Table, settings: TableSettings, layout: Layout) -> Table:
-    """Without the rows that have no label, and unless the features were named, without identifiers."""
+    """Prepare a table for training.
+
+    Unlabelled rows are dropped, and so are id columns unless the user named the features. Missing values of a
+    categorical feature become a category of their own if their frequency depends on the class.
+    """
     columns, labelled = table.columns, table.labels != NO_LABEL
     if not labelled.all():
         log.warning(f"{path}: left out {counted((~labelled).sum(), 'row')} with no {columns.label!r}.")
@@ -89,7 +100,7 @@ def _for_training(path: Path, table: Table, settings: TableSettings, layout: Lay
             "ids or remarks. To use such a column, name it in --features."
         )
     if not kept.any():
-        log.warning(f"{path} has no features but what seem to be ids, so scores on it may mean nothing.")
+        log.warning(f"Every feature of {path} looks like an id, so its scores may be meaningless.")
         kept[:] = True
     features = list(itertools.compress(columns.features, kept))
     words = {name: columns.words[name] for name in features if name in columns.words}
@@ -101,17 +112,17 @@ def _for_training(path: Path, table: Table, settings: TableSettings, layout: Lay
             f"{listed(map(repr, words))}. Name it with --label."
         )
     if is_guess and words:
-        log.info(f"{path}: took the last column, {columns.label!r}, for the label. --label names another.")
+        log.info(f"{path}: using the last column, {columns.label!r}, as the label. See --label.")
     values, labels = table.values[np.ix_(labelled, kept)], table.labels[labelled]
     for name, column in zip(features, values.T, strict=True):
-        if name in words and _tells_the_class(gaps := np.isnan(column), labels):
-            log.info(f"{path}: a gap in {name!r} says something of the class, and so counts as a word.")
+        if name in words and _depends_on_class(gaps := np.isnan(column), labels):
+            log.info(f"{path}: missing values of {name!r} depend on the class, so they form a category.")
             column[gaps], words[name] = len(words[name]), [*words[name], ""]
     return Table(replace(columns, features=features, words=words), values, table.classes, labels)
 
 
-def _tells_the_class(gaps: NDArray[np.bool_], labels: NDArray[np.intp]) -> bool:
-    """Whether the classes differ in their share of gaps, by a chi-squared test at 0.01%."""
+def _depends_on_class(gaps: NDArray[np.bool_], labels: NDArray[np.intp]) -> bool:
+    """Whether the fraction of missing values differs between classes, by a chi-squared test at p < 0.0001."""
     from scipy.stats import chi2_contingency
 
     counts = np.array([np.bincount(labels, each) for each in (gaps, ~gaps)])
@@ -119,19 +130,19 @@ def _tells_the_class(gaps: NDArray[np.bool_], labels: NDArray[np.intp]) -> bool:
 
 
 def _positions(columns: Columns) -> list[int]:
-    """Of the features, and last of the label. If there is none, that is one past the last column."""
+    """The column indices of the features, then of the label (one past the last column if there is none)."""
     positions = {name: position for position, name in enumerate(columns.names)}
     label = len(columns.names) if columns.label is None else positions[columns.label]
     return [*(positions[name] for name in columns.features), label]
 
 
 def _numbering() -> dict[str, int]:
-    """Gives each key the next number when it is first looked up."""
+    """A dictionary that numbers its keys 0, 1, 2, … in the order in which they are first looked up."""
     return defaultdict(itertools.count().__next__)
 
 
-def _plain_cells(layout: Layout, columns: Columns, settings: TableSettings) -> _Cells | None:
-    """A regular table with decimal points, through NumPy's parser. None for one that needs a closer look."""
+def _parse_fast(layout: Layout, columns: Columns, settings: TableSettings) -> _Cells | None:
+    """Parse a regular numeric table with `np.loadtxt`. Returns None if it needs `_parse_general`."""
     if columns.label is None or settings.decimal == "comma" or _commas_are_likely(layout, settings):
         return None
     spelt, (*features, label) = _numbering(), _positions(columns)
@@ -149,7 +160,7 @@ def _plain_cells(layout: Layout, columns: Columns, settings: TableSettings) -> _
         )
     except ValueError:
         return None
-    # A stray quote makes one row of several lines.
+    # A stray quote would join several lines into one row.
     shape = sum(1 for line in lines if line.strip()), layout.width
     if any('"' in name for name in spelt) or cells.shape != shape or not np.isfinite(cells).all():
         return None
@@ -157,19 +168,19 @@ def _plain_cells(layout: Layout, columns: Columns, settings: TableSettings) -> _
 
 
 def _commas_are_likely(layout: Layout, settings: TableSettings) -> bool:
-    """Spreadsheets write semicolons where the decimal mark is a comma, and there 1.234 is a thousand."""
+    """Whether a decimal comma is likely: spreadsheets then use semicolons, and 1.234 means 1234."""
     return layout.sheet.delimiter == ";" and settings.decimal is None
 
 
-def _any_cells(
+def _parse_general(
     path: Path, layout: Layout, columns: Columns, settings: TableSettings, training: bool
 ) -> _Cells:
-    """Any table, with errors that name the row and column. Each distinct cell is parsed once."""
+    """Parse any table, with errors that name the row and the column. Each distinct text is parsed once."""
     *features, label = _positions(columns)
     texts, spelt = _numbering(), _numbering()
     rows, cell_codes, label_codes = [], [], []
     for row, cells in layout.rows():
-        if cells == layout.header:  # Tables that were joined end to end.
+        if cells == layout.header:  # A repeated header, from tables that were concatenated.
             continue
         if len(cells) > layout.width or (layout.sheet.delimiter == SPACES and len(cells) < layout.width):
             raise NbnnError(
@@ -196,7 +207,7 @@ def _any_cells(
     numeric = []
     for at, (name, column) in enumerate(zip(columns.features, codes.T, strict=True)):
         if name in columns.words or (
-            training and (features[at] in layout.nominal or _are_words(is_text, has_number, column))
+            training and (features[at] in layout.nominal or _is_categorical(is_text, has_number, column))
         ):
             distinct, column = np.unique(column, return_inverse=True)
             found = [word(cells[code]) for code in distinct]
@@ -204,9 +215,8 @@ def _any_cells(
             numbers = {each: position for position, each in enumerate(words[name])}
             values[:, at] = np.array([numbers.get(each, np.nan) for each in found])[column]
             if new := sorted(set(found) - {"", *numbers}):
-                log.warning(
-                    f"{path}: {name!r} never was {listed(map(repr, new))} in training: taken as missing."
-                )
+                unseen = listed(map(repr, new))
+                log.warning(f"{path}: {name!r} was never {unseen} in training, so that counts as missing.")
         else:
             numeric.append(at)
     distinct = np.flatnonzero(np.bincount(codes[:, numeric].ravel(), minlength=len(cells)))
@@ -216,13 +226,18 @@ def _any_cells(
         return f"{path}, row {rows[row]}, column {columns.features[numeric[feature]]!r}"
 
     by_code = np.empty(len(cells))
-    by_code[distinct] = _numbers([cells[code] for code in distinct], place, layout, settings)
+    by_code[distinct] = _parse_numbers([cells[code] for code in distinct], place, layout, settings)
     values[:, numeric] = by_code[codes[:, numeric]]
     return _Cells(values, words, np.array(label_codes), list(spelt))
 
 
-def _are_words(is_text: NDArray[np.bool_], has_number: NDArray[np.bool_], codes: NDArray[np.intp]) -> bool:
-    """Whether a column holds words. Otherwise text in it, such as `<0.1` among measurements, is an error."""
+def _is_categorical(
+    is_text: NDArray[np.bool_], has_number: NDArray[np.bool_], codes: NDArray[np.intp]
+) -> bool:
+    """Whether a column is categorical. In a numeric column, text such as `<0.1` is reported as an error.
+
+    `codes` numbers the text of each of the column's cells, and indexes the masks `is_text` and `has_number`.
+    """
     if not is_text[codes].any():
         return False
     distinct, counts = np.unique(codes, return_counts=True)
@@ -232,14 +247,17 @@ def _are_words(is_text: NDArray[np.bool_], has_number: NDArray[np.bool_], codes:
     return bool(texts > numbers or are_codes or (is_repeated and counts[is_text[distinct]].max() > 1))
 
 
-def _numbers(
+def _parse_numbers(
     texts: list[str], place: Callable[[int], str], layout: Layout, settings: TableSettings
 ) -> NDArray[np.float64]:
-    """The values of the distinct cells, which come in the order of the file, under one decimal mark."""
+    """Parse the distinct texts of the numeric columns, using one decimal mark for the whole table.
+
+    `place(i)` describes where `texts[i]` first occurs, for error messages.
+    """
     marks = [settings.decimal] if settings.decimal else DECIMAL_MARKS
-    readings = {mark: np.array([number(text, mark) for text in texts]) for mark in marks}
-    mark = min(readings, key=lambda mark: np.isnan(readings[mark]).sum())
-    values = readings[mark]
+    parsed = {mark: np.array([number(text, mark) for text in texts]) for mark in marks}
+    mark = min(parsed, key=lambda mark: np.isnan(parsed[mark]).sum())
+    values = parsed[mark]
     known = np.array([not is_missing(text) for text in texts], bool)
     if np.isnan(values[known]).any():
         code = int((np.isnan(values) & known).argmax())
@@ -250,20 +268,20 @@ def _numbers(
             )
         raise NbnnError(
             f"{place(code)}: {text[:40]!r} is not a number. Correct it, empty the cell, or if the column "
-            "is no feature, choose the columns with --features and --label."
+            "is not a feature, choose the columns with --features and --label."
         )
-    if len(readings) > 1 and not any(np.isnan(other[known]).any() for other in readings.values()):
-        for code in np.flatnonzero((readings["point"] != readings["comma"]) & known).tolist():
+    if len(parsed) > 1 and not any(np.isnan(other[known]).any() for other in parsed.values()):
+        for code in np.flatnonzero((parsed["point"] != parsed["comma"]) & known).tolist():
             if "," in texts[code] or _commas_are_likely(layout, settings):
                 raise NbnnError(
-                    f"{place(code)}: {texts[code].strip()!r} is {readings['point'][code]:g} with "
-                    f"--decimal point and {readings['comma'][code]:g} with --decimal comma. Give one."
+                    f"{place(code)}: {texts[code].strip()!r} is {parsed['point'][code]:g} with "
+                    f"--decimal point and {parsed['comma'][code]:g} with --decimal comma. Give one."
                 )
     return values
 
 
 def _refuse_numeric_header(path: Path, layout: Layout, table: Table) -> None:
-    """A header such as 0,1,2,label reads as a row, so it would silently add a class."""
+    """Raise NbnnError if the first row may be a header such as 0,1,2,label, which would add a bogus class."""
     row, cells = layout.first_row
     sizes = np.bincount(table.labels - NO_LABEL)[1:]
     only_of_its_class = len(sizes) > 2 and np.flatnonzero(sizes == 1).tolist() == [table.labels[0]]

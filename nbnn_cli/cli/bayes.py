@@ -160,7 +160,7 @@ def _predict_table(model: Path, table: Path, output: Path | None, layout: TableS
 def _predict_photos(
     model: Path, sources: tuple[Path, ...], folder: Path, name: str | None, jobs: int | None
 ) -> None:
-    from nbnn_cli.bayes.masks import write_masks
+    from nbnn_cli.bayes.pixels import write_masks
 
     name, photos = write_masks(model, sources, folder, name, jobs)
     click.echo("In mask  Unseen  Photo")

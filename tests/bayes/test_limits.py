@@ -46,8 +46,8 @@ def test_a_large_value_that_makes_little_work_is_harmless(nbnn, saved, large, sa
 
 
 def test_a_subset_costs_about_one_feature_whatever_its_size(nbnn, saved, tmp_path, monkeypatch):
-    added, add = [], _Independent._with
-    monkeypatch.setattr(_Independent, "_with", lambda *arguments: added.append(1) or add(*arguments))
+    added, add = [], _Independent._add_feature
+    monkeypatch.setattr(_Independent, "_add_feature", lambda *arguments: added.append(1) or add(*arguments))
     options = ("--independent", "--train-first", 0.5, "--holdout", 0.2, "--json", tmp_path / "study.json")
     nbnn("bayes", "subsets", noise(saved, 40, 30), *options)
     subsets = len(json.loads((tmp_path / "study.json").read_text())["subsets"])

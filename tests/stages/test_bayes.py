@@ -170,7 +170,7 @@ MIXED = "size,colour,label\n" + "1.5,red,1\n8.5,green,2\n" * 4
 def test_gaps_and_new_words_leave_the_row_to_its_other_features(predicted):
     labels, said = predicted(MIXED, "colour,size,label\nGREEN,NA,2.0\n,8.5,2.0\nblue,8.5,?\n,,\nred,,1.0\n")
     assert labels == ["2", "2", "2", "1"] and "On 3 labelled rows: accuracy 1.0000" in said
-    assert "'colour' never was 'blue'" in said and "skipped 1 empty row" in said
+    assert "'colour' was never 'blue'" in said and "skipped 1 empty row" in said
 
 
 def test_predict_says_how_it_takes_a_table_without_a_header(predicted):

@@ -1,4 +1,4 @@
-"""Histogram Bayes on photos: a model of colours classifies every pixel."""
+"""`bayes predict --masks`: classifying every pixel of photos with a model whose features are colours."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -29,11 +29,12 @@ from nbnn_cli.storage.container import Reader
 _PLANES = {"r": 0, "red": 0, "g": 1, "green": 1, "b": 2, "blue": 2}
 _MAPS = ("mask", "probability")
 _BAND_PIXELS = 1 << 19
+"""A photo is classified in horizontal bands of about this many pixels, to bound the memory."""
 
 
 @dataclass(frozen=True)
 class Masked:
-    """The shares of a photo's pixels that are in the mask, and that the rule for unseen cells decided."""
+    """One photo's result: the fractions of its pixels that are in the mask, and that are in unseen cells."""
 
     path: str
     share: float
@@ -43,9 +44,10 @@ class Masked:
 def write_masks(
     model_path: Path, sources: Sequence[Path], folder: Path, name: str | None = None, jobs: int | None = None
 ) -> tuple[str, list[Masked]]:
-    """Write PATH.mask.png and PATH.probability.png for each photo. Unreadable photos are skipped.
+    """Write PATH.mask.png and PATH.probability.png in `folder` for each readable photo.
 
-    They show the class `name`: by default the one called skin, or else the first. Returns that class too.
+    Both show the class `name`, which defaults to the class called "skin", or else to the first. Returns that
+    class's name, and the result for each photo.
     """
     with Reader(model_path, "bayes") as reader:
         model, _ = read_bayes(reader)
@@ -85,14 +87,14 @@ def write_masks(
 
 
 def _targets(folder: Path, photo: Photo) -> list[Path]:
-    """The photo's own suffix stays in the names, so that a.jpg and a.png do not collide."""
+    """A photo's two output files. They keep its suffix, so that a.jpg and a.png do not collide."""
     return [folder / f"{photo.path}.{kind}.png" for kind in _MAPS]
 
 
 def _classify(
     model: HistogramBayes, pixels: NDArray[np.uint8], wanted: int
 ) -> tuple[NDArray[Any], NDArray[Any], int]:
-    """The mask and the probability as grey levels, and the number of unseen pixels."""
+    """Return the mask and the probability map as 8-bit images, and the number of pixels in unseen cells."""
     mask, probability = np.empty((2, *pixels.shape[:2]), np.uint8)
     unseen = 0
     step = max(1, _BAND_PIXELS // pixels.shape[1])
@@ -106,13 +108,13 @@ def _classify(
 
 
 def _planes(path: Path, model: HistogramBayes) -> list[int]:
-    """The RGB plane of each feature."""
+    """The index of each feature's RGB channel. Raises NbnnError unless they are colours from 0 to 255."""
     if others := [name for name in model.features if name.casefold() not in _PLANES]:
         raise NbnnError(
             f"{path} cannot take photos: its features {listed(others)} are not colours. "
             "If they are, fit it again with --columns that call them R, G and B."
         )
-    skewed = model.grid.warps[1] > 0  # The lowest bin of such a feature may begin a little below its values.
+    skewed = model.grid.warps[1] > 0  # A skewed feature's lowest bin may start below 0, so skip that bin.
     lowest, highest = model.grid.values_at(model.bin_range + np.outer([1, 0], skewed))
     if model.grid.nominal.any() or lowest.min() < 0 or highest.max() > 255 or highest.max() <= 1:
         raise NbnnError(
@@ -122,6 +124,7 @@ def _planes(path: Path, model: HistogramBayes) -> list[int]:
 
 
 def _wanted(path: Path, model: HistogramBayes, name: str | None) -> int:
+    """The index of the class that the masks show."""
     if name is None:
         return next((at for at, each in enumerate(model.classes) if each.casefold() == "skin"), 0)
     name = unicodedata.normalize("NFC", name)
