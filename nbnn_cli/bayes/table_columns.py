@@ -92,7 +92,7 @@ def _trained_order(path: Path, layout: Layout, settings: TableSettings, trained:
             f"named by numbers: {listed(trained.features)}. Give --header or --no-header."
         )
     log.warning(
-        f"{path} has no header, so its columns are taken for {listed(names, 12)}, in this order. To name "
+        f"{path} has no header, so its columns are read as {listed(names, 12)}, in this order. To name "
         "them, give --columns."
     )
     return names

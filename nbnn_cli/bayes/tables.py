@@ -96,8 +96,8 @@ def _for_training(path: Path, table: Table, settings: TableSettings, layout: Lay
     kept = np.array([bool(settings.features) or not is_identifier(*column) for column in each])
     if kept.any() and not kept.all():
         log.warning(
-            f"{path}: left out {listed(map(repr, itertools.compress(columns.features, ~kept)))}, taken for "
-            "ids or remarks. To use such a column, name it in --features."
+            f"{path}: left out {listed(map(repr, itertools.compress(columns.features, ~kept)))}, which look "
+            "like ids or remarks. To use such a column, name it in --features."
         )
     if not kept.any():
         log.warning(f"Every feature of {path} looks like an id, so its scores may be meaningless.")

@@ -16,7 +16,7 @@ from nbnn_cli.experiments.steps import write_json
 from nbnn_cli.experiments.summary import summary
 from nbnn_cli.experiments.tables import latex, markdown, write_runs_csv, write_table_csv
 from nbnn_cli.experiments.tasks import Task, pending, release_indexes, reserve_indexes, run_here, upstream
-from nbnn_cli.inputs.splits import bare_name
+from nbnn_cli.inputs.folders import without_extension
 from nbnn_cli.reports.text import table
 from nbnn_cli.runtime.file_kinds import CSV, JSON, TEXT
 from nbnn_cli.runtime.output_record import make_output_folder
@@ -99,7 +99,8 @@ def _warn_of_other_photos(planned: Sequence[PlannedCase]) -> None:
     for (first, ours), *others in (each.items() for each in sets.values()):
         for second, theirs in others:
             held = [
-                {(bare_name(path), *given) for path, given in each.given.items()} for each in (ours, theirs)
+                {(without_extension(path), *given) for path, given in each.given.items()}
+                for each in (ours, theirs)
             ]
             if described & {first, second} and (odd := sorted({name for name, *_ in held[0] ^ held[1]})):
                 log.warning(

@@ -13,8 +13,9 @@ from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.albums import find_photos, of_classes
 from nbnn_cli.inputs.annotations.collection import used_annotations
 from nbnn_cli.inputs.descriptions import content_digest, listing_digest
+from nbnn_cli.inputs.folders import without_extension
 from nbnn_cli.inputs.part_folders import parts_within
-from nbnn_cli.inputs.splits import bare_name, read_split, with_given_parts
+from nbnn_cli.inputs.splits import read_split, with_given_parts
 from nbnn_cli.runtime.atomic import write_error
 from nbnn_cli.runtime.csv_files import write_csv
 from nbnn_cli.runtime.digests import digest_of
@@ -151,7 +152,7 @@ def _sample(album: Album, choice: PhotoChoice) -> Album:
     )
     kept = set()
     # In the order of a hash, since neighbours in a folder are often alike.
-    for photo in sorted(album.photos, key=lambda photo: digest_of(bare_name(photo.path))):
+    for photo in sorted(album.photos, key=lambda photo: digest_of(without_extension(photo.path))):
         if room[photo.label, photo.part]:
             room[photo.label, photo.part] -= 1
             kept.add(photo.path)

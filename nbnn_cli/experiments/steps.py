@@ -11,7 +11,7 @@ from nbnn_cli.core.photos import OK, UNREADABLE
 from nbnn_cli.core.settings import SplitSettings
 from nbnn_cli.experiments.photo_sets import PhotoSet
 from nbnn_cli.inputs.columns import read_columns
-from nbnn_cli.inputs.splits import bare_name
+from nbnn_cli.inputs.folders import without_extension
 from nbnn_cli.runtime.csv_files import write_csv
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.outputs import write_text
@@ -43,7 +43,9 @@ def draw_split(
 def tested_photos(split: Path) -> str:
     """A digest of the names and labels in the test part of a split."""
     rows = read_columns(split, ["path", "label", "part"], [])
-    return digest_of(sorted((bare_name(row["path"]), row["label"]) for row in rows if row["part"] == "test"))
+    return digest_of(
+        sorted((without_extension(row["path"]), row["label"]) for row in rows if row["part"] == "test")
+    )
 
 
 def join_training_parts(split: Path, output: Path) -> None:

@@ -1,1 +1,1 @@
-"""Readers for the files that people bring: photos, lists, annotations, descriptors and tables."""
+"""Readers for the user's input files: photos, photo lists, annotations, descriptors and tables."""

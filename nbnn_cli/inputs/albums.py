@@ -1,4 +1,4 @@
-"""From the PHOTOS of a command line to an album: each photo's name, label and group."""
+"""Turning the PHOTOS arguments of a command into an `Album`, with each photo's name, label and group."""
 
 import os
 import posixpath
@@ -29,9 +29,11 @@ _HDF5 = (".h5", ".hdf5", ".hdf")
 def find_photos(
     sources: Sequence[Path], settings: PhotoSettings, skip: Sequence[Path] = (), starts: Sequence[Path] = ()
 ) -> Album:
-    """The photos in folders, single files and CSV lists. The folders in `skip` hold annotations.
+    """Collect the photos from `sources`, each of which is a folder, a photo or a CSV list.
 
-    The paths in a list start at the first of `starts` that has the photo, or else at the list's own folder.
+    The folders in `skip` hold annotations, and are not searched. A relative path in a list is resolved
+    against the first folder in `starts` that contains the photo, or against the list's own folder if `starts`
+    is empty.
     """
     require(bool(sources), "Name at least one folder, photo or CSV list.")
     for start in starts:
@@ -42,7 +44,7 @@ def find_photos(
     require(
         bool(lists) or not starts, "--photos says where the paths in a CSV list start, and no list is given."
     )
-    # Folders spell the classes rightly. A list may have been through a spreadsheet.
+    # A spreadsheet may have changed a list's labels (007 to 7), so match them to the folders' class names.
     folders = (album for source, album in zip(sources, albums, strict=True) if source not in lists)
     classes = {*settings.classes, *(name for album in folders for name in class_names(album.photos))}
     for number, source in enumerate(sources):
@@ -52,28 +54,29 @@ def find_photos(
     photos = of_classes(album.photos, settings.classes, sources)
     warn_of_lookalikes(class_names(photos))
     if settings.group_by:
-        photos = _grouped(photos, settings.group_by)
+        photos = _assign_groups(photos, settings.group_by)
     return Album(album.folder, photos)
 
 
 def labelled(album: Album) -> Album:
-    """The photos that have a label. The others are named in a warning."""
+    """Drop the photos that have no label, with a warning."""
     if bare := [photo.path for photo in album.photos if not photo.label]:
         log.warning(f"Left out {counted(len(bare), 'photo')} with no label: {listed(bare, 3)}.")
     return Album(album.folder, [photo for photo in album.photos if photo.label])
 
 
 def folder_label(path: str) -> str:
-    """The first folder of a relative path, if it has one."""
+    """The label that a relative path implies: its first folder, or "" if it has none."""
     label, slash, _ = path.partition("/")
     return sys.intern(clean_name(label)) if slash else ""
 
 
 def join_albums(albums: Sequence[Album]) -> Album:
-    """One sorted album with clean, unique names, from albums whose paths are spelt as on disk.
+    """Merge albums whose paths are spelt as on disk into one, sorted and with unique, normalised names.
 
-    Names stay relative to their own source unless that makes two equal. A file given twice counts once.
-    Sources with names such as `train` and `test` give their photos that part.
+    Each name stays relative to its own source. If that would make two names equal, all become relative to the
+    common parent folder. A file that is given twice counts once. Sources with names such as `train` and
+    `test` set their photos' `part`.
     """
     folder = Path(common_folder([album.folder for album in albums]))
     by_file: dict[str, Photo] = {}
@@ -89,16 +92,11 @@ def join_albums(albums: Sequence[Album]) -> Album:
     for file in sorted(by_file, key=twin_order):
         photo = by_file[file]
         name = clean_name(without_drive(file if collide else photo.path))
-        while name in named:  # Linux lets a name exist both composed and decomposed.
+        while name in named:  # On Linux, two files' names may differ only in Unicode normalisation.
             name = "~".join(posixpath.splitext(name))
-        named[name] = (
-            photo if name == file == photo.path else replace(photo, path=name, file=_unless(file, name))
-        )
+        stored_file = "" if file == name else file
+        named[name] = photo if name == file == photo.path else replace(photo, path=name, file=stored_file)
     return Album(folder, [named[name] for name in sorted(named)])
-
-
-def _unless(file: str, name: str) -> str:
-    return "" if file == name else file
 
 
 def _read_source(
@@ -111,11 +109,11 @@ def _read_source(
     if suffix_of(source.name) in LIST_SUFFIXES:
         return read_photo_list(source, starts, settings)
     if source.suffix in (".bak", ".new"):
-        raise NbnnError(f"{source} is a kept copy. To use it, rename it to end as the original does.")
+        raise NbnnError(f"{source} is a backup. To use it, rename it to have the original's extension.")
     refuse_other_tables(source)
     if suffix_of(source.name) in _HDF5:
         raise NbnnError(
-            f"{source} is an HDF5 file, such as a model, where photos belong. Give folders, photos or CSV "
+            f"{source} is an HDF5 file, such as a model, not a photo. Give folders, photos or CSV "
             "lists here. `predict` and `update` take the model first, and `train` takes it after -o."
         )
     return Album(source.parent.resolve(), [Photo(source.name)])
@@ -140,14 +138,14 @@ def _read_folder(folder: Path, settings: PhotoSettings, skip: Sequence[Path]) ->
             marks = shlex.join(part for path in skip for part in ("--annotations", str(path)))
             advice = f"nbnn train {{train}} {marks.replace('{', '{{').replace('}', '}}')} -o model.h5"
         refuse_parts_as_classes(folder, labels, advice)
-        if len(labels) == 1:  # An archive often wraps the parts in one more folder.
+        if len(labels) == 1:  # Archives often wrap train/ and test/ in one more folder.
             inner = {folder_label(photo.path.partition("/")[2]) for photo in photos if photo.label} - {""}
             refuse_parts_as_classes(folder / labels[0], sorted(inner) if len(inner) > 1 else [], advice)
     return Album(folder.resolve(), photos)
 
 
 def of_classes(photos: list[Photo], classes: Sequence[str], sources: Sequence[Path]) -> list[Photo]:
-    """The photos of the named classes, or all if none is named. `sources` are for messages."""
+    """Keep the photos of the given classes, or all if `classes` is empty. `sources` is for messages."""
     wanted = {clean_name(name) for name in classes}
     labels = class_names(photos)
     for name in sorted(wanted - set(labels)):
@@ -156,8 +154,8 @@ def of_classes(photos: list[Photo], classes: Sequence[str], sources: Sequence[Pa
     return [photo for photo in photos if photo.label in wanted] if wanted else photos
 
 
-def _grouped(photos: list[Photo], group_by: str) -> list[Photo]:
-    """The photos, each with a group. One that a list gave is kept."""
+def _assign_groups(photos: list[Photo], group_by: str) -> list[Photo]:
+    """Set each photo's group from its folder or a regular expression, unless a list already gave it one."""
     pattern = re.compile(group_by)
 
     def group_of(photo: Photo) -> str:

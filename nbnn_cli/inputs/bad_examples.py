@@ -1,4 +1,4 @@
-"""Finding and describing the photos of `--bad`."""
+"""Loading the photos of `--bad`: examples of defects for a one-class model."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +14,7 @@ from nbnn_cli.runtime.threads import single_threaded_blas, threaded_map
 
 
 class BadPhotos:
-    """Every photo in some folders or lists, whatever its label. There may be none."""
+    """All the photos in the folders and lists `sources`, ignoring labels. `sources` may be empty."""
 
     def __init__(self, sources: Sequence[Path], starts: Sequence[Path] = ()) -> None:
         self._sources, self._album = sources, Album(Path(), [])
@@ -23,7 +23,7 @@ class BadPhotos:
         self.files = [photo.location(self._album.folder) for photo in self._album.photos]
 
     def described(self, extractor: Extractor, strict: bool, jobs: int | None) -> list[TrainingPhoto]:
-        """Those that can be read, under the names `bad/` and their file's."""
+        """Compute the descriptors of the readable photos, which are named `bad/FILENAME`."""
 
         def one(file: Path) -> TrainingPhoto:
             photo = Photo(f"bad/{clean_name(file.name)}")

@@ -1,4 +1,4 @@
-"""Named columns from a CSV file, as Excel or Notepad saved it."""
+"""Reading named columns from CSV files, including those that Excel or Notepad saved."""
 
 import re
 from collections.abc import Sequence
@@ -14,39 +14,44 @@ PATH_NAMES = (
     *("path", "filepath", "imagepath", "imgpath", "filename", "file", "fname", "imagename", "imagefile"),
     *("image", "img", "photo", "picture", "imageid", "imgid", "photoid", "id", "idcode", "name"),
 )
-"""What lists and splits call the column of photos, as `plain_name` gives it. An earlier name wins."""
+"""The usual names of the photo column, normalised by `plain_name`, in order of preference."""
 
 LABEL_NAMES = (
     *("label", "labels", "labelname", "class", "classname", "category", "categoryname", "species", "breed"),
     *("kind", "diagnosis", "target", "classid", "categoryid", "labelid", "type"),
 )
+"""The same for the label column."""
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """One row. A column that the file lacks reads as empty."""
+    """One row of a CSV file, indexed by column name. A column that the file lacks reads as ""."""
 
     line: int
     columns: dict[str, int]
-    """The position of each column that was asked for: one dict for all rows."""
+    """The index of each requested column. All rows of a file share this dictionary."""
     cells: list[str]
     header: list[str]
     """The names of all columns, as the file spells them."""
 
     def __getitem__(self, column: str) -> str:
-        """The cell without the spaces around it, which are mostly slips."""
+        """The cell in the named column, without surrounding spaces, which are usually accidental."""
         return self.exact(column).strip()
 
     def exact(self, column: str) -> str:
-        """The cell as `write_csv` was given it, for names that really start or end with a space."""
+        """The cell with its surrounding spaces, for names that really start or end with a space."""
         return self.at(self.columns.get(column, len(self.cells)))
 
     def at(self, position: int) -> str:
+        """The cell at an index, with the formula escaping of `write_csv` undone."""
         return unescaped(self.cells[position]) if position < len(self.cells) else ""
 
 
 def read_columns(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
-    """The rows below the header, which is the first row that names all `required` columns (lower case)."""
+    """Read the rows below the header, which is the first row that has all the `required` columns.
+
+    Column names must be given in lower case.
+    """
     sheet, header = _with_header(path, required)
     if header is None:
         raise no_header(sheet, required)
@@ -56,7 +61,7 @@ def read_columns(path: Path, required: Sequence[str], optional: Sequence[str] = 
 
 
 def has_columns(path: Path, names: Sequence[str]) -> bool:
-    """Whether the file is a table whose header names all of these columns (lower case)."""
+    """Whether the file is a table whose header has all the columns `names`, given in lower case."""
     try:
         return _with_header(path, names)[1] is not None
     except NbnnError:
@@ -64,7 +69,7 @@ def has_columns(path: Path, names: Sequence[str]) -> bool:
 
 
 def rows_below(sheet: Sheet, header: Record, columns: dict[str, int]) -> list[Row]:
-    """The rows of a sheet. `columns` gives the positions that a row's names stand for."""
+    """Read the rows below `header`. `columns` maps the names by which rows are indexed to positions."""
     names = _names(header.cells)
     for position in columns.values():
         if names[position] and names.count(names[position]) > 1:
@@ -73,7 +78,7 @@ def rows_below(sheet: Sheet, header: Record, columns: dict[str, int]) -> list[Ro
             )
     rows = []
     for line, cells in sheet.records(max(header.line, 1)):
-        if _names(cells) == names:  # Joined files also repeat their header.
+        if _names(cells) == names:  # A repeated header, from files that were concatenated.
             continue
         if any(cell.strip() for cell in cells[len(names) :]):
             raise line_error(
@@ -87,6 +92,7 @@ def rows_below(sheet: Sheet, header: Record, columns: dict[str, int]) -> list[Ro
 
 
 def no_header(sheet: Sheet, required: Sequence[str]) -> NbnnError:
+    """The error for a table that lacks the `required` columns."""
     first = next((line.strip() for line in sheet.lines if line.strip()), "")
     found = f"It starts with {first[:80]!r}" if first else "It is empty"
     return NbnnError(
@@ -95,12 +101,12 @@ def no_header(sheet: Sheet, required: Sequence[str]) -> NbnnError:
 
 
 def plain_name(cell: str) -> str:
-    """One spelling for `File Name`, `file_name` and `filename`."""
+    """Normalise a column name, so that `File Name`, `file_name` and `filename` are equal."""
     return re.sub(r"[\s_.#-]", "", cell.casefold())
 
 
 def position_of(cells: Sequence[str], names: Sequence[str]) -> int | None:
-    """Which cell of a header has the first of these plain names."""
+    """The index in the header `cells` of the first of `names` that occurs. `names` are plain names."""
     plain = [plain_name(cell) for cell in cells]
     return next((plain.index(name) for name in names if name in plain), None)
 

@@ -1,4 +1,4 @@
-"""The files that a person sees in a folder, and the names under which we know them."""
+"""Listing the files below a folder, and helpers for file names with forward slashes."""
 
 import os
 import posixpath
@@ -17,7 +17,7 @@ PHOTO_SUFFIXES = frozenset(
     | {".webp", ".avif", ".heic", ".heif", ".hif", ".pbm", ".pgm", ".ppm", ".pnm"}
 )
 
-# What archivers, NAS boxes and Windows put among people's files.
+# Files and folders that archivers, network drives and Windows create, and that are ignored.
 _CLUTTER = frozenset({"__macosx", "@eadir", "#recycle", "$recycle.bin", "thumbs.db", "desktop.ini"})
 
 
@@ -34,18 +34,25 @@ def is_photo(name: str) -> bool:
     return suffix_of(name) in PHOTO_SUFFIXES
 
 
+def without_extension(path: str) -> str:
+    """Remove the extension if it is a photo's. Other dots may be part of the name, and are kept."""
+    return stem_of(path) if is_photo(path) else path
+
+
 def typed_path(text: str) -> str:
-    """A path that someone typed, perhaps on Windows, with forward slashes and no `./`."""
+    """Normalise a path that a user typed, perhaps on Windows, to forward slashes and no `./`."""
     return posixpath.normpath(text.strip().replace("\\", "/"))
 
 
 def walk(folder: Path, skip: Sequence[Path] = ()) -> list[str]:
-    """The relative path of each visible file below a folder, in a fixed order.
+    """List the relative paths of all non-hidden files below a folder, sorted.
 
-    Subfolders in `skip` are not entered, nor are those that nbnn made for its outputs. A broken link counts
-    as a file, so that it gets reported. Links are followed last, and only to folders that are not listed yet,
-    so circles and webs of links add nothing. But a link directly in the folder names a class, and is
-    followed unless it leads up.
+    The subfolders in `skip` and nbnn's own output folders are not entered. A broken link is listed as a file,
+    so that it is reported later.
+
+    Links to folders are followed last, and only if the target has not been listed yet, so cycles are
+    harmless. The exception is a link directly in `folder`: it names a class, and is followed unless it points
+    to `folder` or a parent.
     """
     top = folder.resolve()
     barred = {str(path) for path in (top, *top.parents, *(path.resolve() for path in skip))}
@@ -61,7 +68,7 @@ def walk(folder: Path, skip: Sequence[Path] = ()) -> list[str]:
             raise NbnnError(f"{folder} has folders more than {MAX_FOLDER_DEPTH} deep. Give one further down.")
         seen.add(place)
         try:
-            entries = _visible(place)
+            entries = _visible_entries(place)
         except OSError as error:
             if not depth:
                 raise read_error(folder, error) from error
@@ -78,7 +85,7 @@ def walk(folder: Path, skip: Sequence[Path] = ()) -> list[str]:
                 (waiting.append if is_link else waiting.appendleft)(below)
     if outputs:
         log.info(
-            f"Left out {listed(outputs, 3)}, which nbnn wrote. To have such a folder read, name it outright, "
+            f"Left out {listed(outputs, 3)}, which nbnn wrote. To read such a folder, give it directly, "
             f"or delete its file {FOLDER_MARK}."
         )
     if repeats:
@@ -86,19 +93,19 @@ def walk(folder: Path, skip: Sequence[Path] = ()) -> list[str]:
     return sorted(files, key=lambda file: file.split("/"))
 
 
-def _visible(folder: str) -> list[tuple[str, bool, bool]]:
-    """Each entry's name, whether it is a folder, and whether it is a link."""
+def _visible_entries(folder: str) -> list[tuple[str, bool, bool]]:
+    """The tuple (name, is a folder, is a link) for each non-hidden entry of a folder, sorted."""
     with os.scandir(folder) as listing:
         shown = (entry for entry in listing if entry.name[0] != "." and entry.name.lower() not in _CLUTTER)
         return sorted(
             (entry.name, is_folder, entry.is_symlink())
             for entry in shown
-            if (is_folder := _kind(entry)) is not None
+            if (is_folder := _is_folder(entry)) is not None
         )
 
 
-def _kind(entry: os.DirEntry[str]) -> bool | None:
-    """True for a folder, False for a file, None for a pipe or device, on which reading would hang."""
+def _is_folder(entry: os.DirEntry[str]) -> bool | None:
+    """True for a folder, False for a file, and None for a pipe or a device, on which reading could hang."""
     if entry.is_symlink() and not os.path.exists(entry):  # noqa: PTH110 (Path.exists may raise)
         return False
     return True if entry.is_dir() else False if entry.is_file() else None

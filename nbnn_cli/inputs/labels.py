@@ -1,4 +1,4 @@
-"""Labels as spreadsheets, R and pandas rewrite them, and warnings about unlikely classes."""
+"""Cleaning labels that spreadsheets, R or pandas have altered, and warnings about suspicious classes."""
 
 import re
 import unicodedata
@@ -15,21 +15,24 @@ from nbnn_cli.runtime.progress import log
 # What R, pandas, Weka, databases and spreadsheets write for a missing value. `Na` and `Nan` may be names.
 _MISSING = re.compile(r"NA|<NA>|#?N/A|n/a|NaN|nan|NULL|null|\\N|\?+|#[A-Z/0]+[!?]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
-_ODD_SPACES = str.maketrans("\xa0\u202f", "  ", "\u200b")  # No-break spaces, and one of no width.
+_ODD_SPACES = str.maketrans("\xa0\u202f", "  ", "\u200b")  # No-break and zero-width spaces.
 _QUOTED_LIST = re.compile(r"""[\[({]\s*['"][^'"]*['"]\s*,\s*['"]""")  # ['sea', 'sunset']
-# These may be classes, and only draw a warning. `none` and `unknown` draw none: they often are classes.
+# The labels that match the next three patterns are kept, with a warning. `none` and `unknown` get no warning,
+# because they are often real classes.
 _NO_VALUE = re.compile(r"(?i:<?n[/.]?a\.?>?|nan|null|nil|missing|\\n|#n/a|#[a-z/0]+[!?])|None|\?+|[-–—.]+")
 _TOTAL = re.compile(r"(?i)(grand |sub-?)?totals?( .*|:)?|.* total")
 _STATISTIC = re.compile(r"(?i)(sum|summe|gesamt|mean|average|avg|median|std|count|min|max|all):?")
 
 
 def is_no_label(label: str) -> bool:
-    """Whether a cell is a mark for a missing value, such as `NA` or `?`."""
+    """Whether a label marks a missing value, such as `NA` or `?`."""
     return bool(_MISSING.fullmatch(label))
 
 
 def several_labels(labels: Collection[str]) -> list[str]:
-    """The cells that list several labels. A comma or a space may also stand within one name.
+    """Return the labels that look like a list of several labels.
+
+    Commas and spaces also occur within single names, so they count only if the parts are labels themselves.
 
     >>> several_labels(["sea", "sunset", "sea;sunset", "sea sunset", "sea lion", "tench, Tinca tinca"])
     ['sea;sunset', 'sea sunset']
@@ -53,19 +56,19 @@ def _parts(label: str, separators: str) -> set[str]:
 
 
 def as_classes(photos: Sequence[Photo], classes: Collection[str]) -> list[Photo]:
-    """The photos, with labels such as `7` or `2.0` spelt again as the classes `007` or `2`."""
+    """Correct the photos' labels to the spelling in `classes`, such as `7` to `007`. See `respellings`."""
     meant = respellings(class_names(photos), classes)
     if meant:
-        log.info(f"Took the labels {listed(f'{label} for {name}' for label, name in meant.items())}.")
+        log.info(f"Read the labels {listed(f'{label} as {name}' for label, name in meant.items())}.")
     return [replace(photo, label=meant[photo.label]) if photo.label in meant else photo for photo in photos]
 
 
 def respellings(labels: Iterable[str], classes: Collection[str] = ()) -> dict[str, str]:
-    """The class that each label stands for, if a spreadsheet or pandas has respelled it. Others are left out.
+    """Map each label that a spreadsheet or pandas has altered to the class that it stands for.
 
-    A label stands for the one of `classes` that has its value, unless the labels have that spelling too.
-    And `1.0` always stands for `1`, if that is among the classes or the labels. A no-break space, as in
-    text pasted from a web page, stands for a space.
+    A label stands for the one class with the same numeric or boolean value, unless `labels` contains that
+    class's own spelling too. `1.0` also stands for `1` if that is among the labels. A no-break space, as in
+    text pasted from a web page, stands for a space. Labels that need no change are omitted.
 
     >>> respellings(["7", "2.0", "TRUE", "3", "3.0", "cat"], ["007", "2", "True"])
     {'2.0': '2', '3.0': '3', '7': '007', 'TRUE': 'True'}
@@ -86,14 +89,14 @@ def respellings(labels: Iterable[str], classes: Collection[str] = ()) -> dict[st
 
 
 def _value(label: str) -> Decimal | str:
-    """What a spreadsheet takes a cell for: a number, a truth value or text."""
+    """The value that a spreadsheet would give a cell: a number, "TRUE", "FALSE" or text."""
     if _NUMBER.fullmatch(label):
         return Decimal(label.replace(",", "."))
     return label.upper() if label.upper() in ("TRUE", "FALSE") else label.translate(_ODD_SPACES)
 
 
 def warn_of_placeholders(source: Path, sizes: Mapping[str, int]) -> None:
-    """Name the labels that mark a missing value or a row of totals. `sizes` are the rows of each label."""
+    """Warn about labels that look like a missing value or a totals row. `sizes` counts each label's rows."""
     odd = [
         f"{name!r} ({counted(size, 'row')})"
         for name, size in sizes.items()
@@ -109,6 +112,7 @@ def warn_of_placeholders(source: Path, sizes: Mapping[str, int]) -> None:
 
 
 def warn_of_lookalikes(classes: Iterable[str]) -> None:
+    """Warn about class names that differ only in case, in spaces, or in a trailing "." or ".0"."""
     alike = defaultdict(list)
     for name in classes:
         alike["".join(unicodedata.normalize("NFKC", name).casefold().split())].append(name)

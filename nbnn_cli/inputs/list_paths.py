@@ -1,7 +1,7 @@
-"""The file that a row of a list means.
+"""Resolving the paths in a photo list to files on disk.
 
-A list may leave out the file's extension and its folder, keep the folder in another column, start its paths
-on another machine, or spell a name as nbnn does, and not as the disk does.
+A list may omit a file's extension or its folder, keep the folder in another column, use absolute paths from
+another machine, or use nbnn's normalised spelling of a name instead of the file system's.
 """
 
 import contextlib
@@ -25,41 +25,48 @@ from nbnn_cli.inputs.text import line_error
 from nbnn_cli.runtime.progress import log
 
 _SAMPLE_ROWS = 50
+"""A guess about the layout of a list is tested on about this many of its rows."""
 _MOST_FOLDERS = 1000
-"""With more near it, a list does not lie in a data set's folder, and looking through them would take long."""
+"""If a list's folder has more subfolders than this, within two levels, they are not searched."""
 _MOST_COLUMNS = 12
-"""Among so many first columns, two may name a folder together, as a site and its camera do."""
-_ABSOLUTE = re.compile(r"/|[A-Za-z][\w+.-]*:/")  # Also a drive, or a URL.
-_UPLOAD_PREFIX = re.compile(r"(?<=/)[0-9a-f]{8}-(?=[^/]*$)")  # Label Studio puts it before a file's name.
+"""How many columns are tried in pairs that form a folder together, such as a site and a camera."""
+_ABSOLUTE = re.compile(r"/|[A-Za-z][\w+.-]*:/")  # A leading slash, a Windows drive or a URL.
+# Label Studio adds this to uploaded files' names.
+_UPLOAD_PREFIX = re.compile(r"(?<=/)[0-9a-f]{8}-(?=[^/]*$)")
 
 _Row = TypeVar("_Row")
 
 
-class _Wanted(NamedTuple):
+class _ListedPhoto(NamedTuple):
     line: int
     path: str
     label: str
 
 
 class PathFinder:
-    """Finds the photos of one list, whose paths start at one of `folders`. It reads each folder once."""
+    """Finds the files of one photo list, whose paths are relative to one of `folders`.
+
+    Directory listings are cached, so each folder is read once.
+    """
 
     def __init__(self, source: Path, folders: Sequence[Path]) -> None:
         self._source, self._folders = source, folders
         self._entries_in = functools.cache(_entries_by_spelling)
 
     def places(self, rows: Sequence[tuple[Row, str]], may_search: bool) -> list[str]:
-        """The absolute path of each labelled row's photo, or where it should have been.
+        """Return the absolute path of each row's photo. For a missing photo, this is where it was expected.
 
-        Without `may_search`, a photo is not looked for in folders that the list does not name.
+        If `may_search` is true, folders that the paths do not name are searched too.
         """
         columns = self._folder_columns(rows) if rows and may_search else ()
-        wanted = [_wanted(*each, columns) for each in rows]
+        wanted = [_listed_photo(*each, columns) for each in rows]
         found = [self._find(self._folders, each) for each in wanted]
-        moved = self._moved([each for each, place in zip(wanted, found, strict=True) if not place], found)
+        moved = self._find_moved(
+            [each for each, place in zip(wanted, found, strict=True) if not place], found
+        )
         found = [place or moved.get(each.path) for each, place in zip(wanted, found, strict=True)]
         if rows and may_search and not any(found):
-            bare = [each._replace(path=posixpath.basename(_local(each.path))) for each in wanted]
+            bare = [each._replace(path=posixpath.basename(_path_in_url(each.path))) for each in wanted]
             are_distinct = len({each.path for each in bare}) == len({each.path for each in wanted})
             found = self._find_below(wanted)
             if not any(found) and are_distinct and (columns or _ABSOLUTE.match(typed_path(wanted[0].path))):
@@ -72,8 +79,8 @@ class PathFinder:
             for each, place in zip(wanted, found, strict=True)
         ]
 
-    def _find(self, folders: Sequence[Path], wanted: _Wanted) -> str | None:
-        """The absolute path of a row's photo, in the first of the folders that has it."""
+    def _find(self, folders: Sequence[Path], wanted: _ListedPhoto) -> str | None:
+        """The absolute path of a row's photo in the first of `folders` that has it, or None."""
         files = next(filter(None, (self._files(folder, wanted.path) for folder in folders)), [])
         if len(files) > 1:
             names = " or ".join(Path(file).name for file in files)
@@ -82,7 +89,10 @@ class PathFinder:
         return files[0] if files else None
 
     def _folder_columns(self, rows: Sequence[tuple[Row, str]]) -> tuple[int, ...]:
-        """The columns that lead to the most photos when put before their names. A fitting name wins ties."""
+        """Find the zero, one or two columns that hold the photos' folders.
+
+        The choice that finds the most files wins. Ties go to columns with names such as `folder`.
+        """
         sample, first = _sample(rows), rows[0][0]
         others = [at for at in range(len(first.header)) if at != first.columns["path"]]
         others = [at for at in others if any(row.at(at).strip() for row, _ in sample)]
@@ -90,29 +100,30 @@ class PathFinder:
 
         @functools.cache
         def merit(columns: tuple[int, ...]) -> tuple[int, bool, int]:
-            paths = (_wanted(*each, columns).path for each in sample)
+            paths = (_listed_photo(*each, columns).path for each in sample)
             files = {
                 file for path in paths for folder in self._folders for file in self._files(folder, path)[:1]
             }
             are_named = all(is_folder_column(first.header[at]) for at in columns)
             return len(files), are_bare and are_named and bool(columns), -len(columns)
 
-        # Of several columns named like folders, the last is the innermost.
+        # If several columns are named like folders, prefer the last, which is usually the innermost.
         best = max([(), *((at,) for at in reversed(others))], key=merit)
         if merit(best)[0] < len({tuple(row.cells) for row, _ in sample}):
             best = max([best, *itertools.permutations(others[:_MOST_COLUMNS], 2)], key=merit)
         return best
 
-    def _moved(self, missing: Sequence[_Wanted], found: Sequence[str | None]) -> dict[str, str]:
-        """The files for paths that start elsewhere: the longest end of each that lies in our folders.
+    def _find_moved(self, missing: Sequence[_ListedPhoto], found: Sequence[str | None]) -> dict[str, str]:
+        """Find the photos of a list that was written for another location. Returns the file for each path.
 
-        A relative path loses only folders in which ours lies. A file that fits several paths goes to the one
-        that ends most like its own.
+        Leading folders are removed from a path until the remainder exists in one of our folders. A relative
+        path is only cut just after the name of that folder. If one file fits several paths, it goes to the
+        path that shares the most trailing components with it.
         """
         fits: dict[str, dict[str, int]] = defaultdict(dict)
         for wanted, folder in itertools.product(missing, self._folders):
             is_absolute = _ABSOLUTE.match(typed_path(wanted.path))
-            for spelling in dict.fromkeys((typed_path(wanted.path), _local(wanted.path))):
+            for spelling in dict.fromkeys((typed_path(wanted.path), _path_in_url(wanted.path))):
                 parts = spelling.split("/")
                 cuts = (cut for cut in range(1, len(parts)) if is_absolute or parts[cut - 1] == folder.name)
                 ends = (wanted._replace(path="/".join(parts[cut:])) for cut in cuts)
@@ -137,10 +148,10 @@ class PathFinder:
             )
         return moved
 
-    def _find_below(self, rows: Sequence[_Wanted]) -> list[str | None]:
-        """`_find` for rows whose paths start up to two levels below the first folder.
+    def _find_below(self, rows: Sequence[_ListedPhoto]) -> list[str | None]:
+        """Like `_find`, but for paths relative to a subfolder up to two levels below the first folder.
 
-        The photos may also lie in one subfolder per label there.
+        The photos may also be in a further subfolder that is named after their label.
         """
         folder = self._folders[0]
         children = _subfolders(folder)
@@ -148,24 +159,29 @@ class PathFinder:
         starts = self._best_starts(folder, candidates if len(candidates) <= _MOST_FOLDERS else [], rows)
         if starts:
             log.info(f"{self._source}: found its photos in {listed(starts)}.")
-        return [self._find(_with_label(starts, row.label), row) for row in rows]
+        return [self._find(_with_label_folders(starts, row.label), row) for row in rows]
 
-    def _best_starts(self, folder: Path, candidates: list[Path], rows: Sequence[_Wanted]) -> list[Path]:
-        """The photos may be spread over several folders. But `train` and `test` often use the same names, so
-        of two folders that share one, that named like the list wins, or else that with more of its photos.
+    def _best_starts(self, folder: Path, candidates: list[Path], rows: Sequence[_ListedPhoto]) -> list[Path]:
+        """Choose the candidate folders that the paths are relative to, or none if half the rows are not
+        found.
+
+        The photos may be spread over several folders. But `train` and `test` often reuse file names, so if
+        two folders match the same row, the one named like the list wins, or else the one with more matches.
         """
         sample = _sample(rows)
         lines = {
             start: {
                 row.line
                 for row in sample
-                if any(self._files(place, row.path) for place in _with_label([start], row.label))
+                if any(self._files(place, row.path) for place in _with_label_folders([start], row.label))
             }
             for start in candidates
         }
 
         def merit(start: Path) -> tuple[bool, int]:
-            return bool(_words(self._source.stem) & _words(str(start.relative_to(folder)))), len(lines[start])
+            return bool(_part_words(self._source.stem) & _part_words(str(start.relative_to(folder)))), len(
+                lines[start]
+            )
 
         chosen: list[Path] = []
         for start in sorted((start for start in candidates if lines[start]), key=merit, reverse=True):
@@ -181,26 +197,29 @@ class PathFinder:
         return chosen if 2 * len(found) > len({row.line for row in sample}) else []
 
     def _files(self, folder: Path, path: str) -> list[str]:
-        """The file of that very name, or else those that it may stand for."""
+        """The file at exactly this path, or else the files that it may abbreviate or spell differently."""
         for spelling in dict.fromkeys((path, path.strip(), typed_path(path))):
             place = os.path.normpath(folder / spelling)
             if os.path.lexists(place) and not os.path.isdir(place):  # noqa: PTH112
                 return [place]
-            if files := self._spelt_otherwise(place):
+            if files := self._other_spellings(place):
                 return files
             stem, extension = posixpath.splitext(place)
-            if stem.endswith("~") and is_photo(place):  # How nbnn names the second of two such files.
+            # nbnn adds ~ to the second of two names that normalise alike.
+            if stem.endswith("~") and is_photo(place):
                 name = stem.rstrip("~") + extension
                 twins = [file for file in self._on_disk(name) if clean_name(file) == clean_name(name)]
                 return sorted(twins, key=twin_order)[len(stem) - len(stem.rstrip("~")) :][:1]
         return []
 
-    def _spelt_otherwise(self, place: str) -> list[str]:
+    def _other_spellings(self, place: str) -> list[str]:
         files = [file for file in self._on_disk(place) if is_photo(file)]
         same = sorted((file for file in files if clean_name(file) == clean_name(place)), key=twin_order)
         return same[:1] or files
 
     def _on_disk(self, place: str) -> list[str]:
+        """The existing paths that match `place`, allowing for differences in the spelling of any
+        component."""
         parent, name = os.path.split(place)
         if not name:
             return [place]
@@ -209,21 +228,21 @@ class PathFinder:
 
 
 def twin_order(file: str) -> tuple[bool, str]:
-    """Linux lets a name exist both composed and decomposed. The first file in this order keeps the name."""
+    """A sort key for files whose names differ only in Unicode normalisation. The first keeps the name."""
     return clean_name(file) != file, file
 
 
-def _wanted(row: Row, label: str, folder_columns: Sequence[int]) -> _Wanted:
-    """Another column may also hold the whole path, with the name at its end."""
+def _listed_photo(row: Row, label: str, folder_columns: Sequence[int]) -> _ListedPhoto:
+    """Join a row's folder columns to its `path`. If they already end in that name, they are the full path."""
     folder = "/".join(filter(None, (row.at(at).strip() for at in folder_columns)))
     if not folder:
-        return _Wanted(row.line, row.exact("path"), label)
+        return _ListedPhoto(row.line, row.exact("path"), label)
     is_whole = typed_path(folder).endswith(f"/{row['path']}")
-    return _Wanted(row.line, folder if is_whole else f"{folder}/{row['path']}", label)
+    return _ListedPhoto(row.line, folder if is_whole else f"{folder}/{row['path']}", label)
 
 
-def _local(path: str) -> str:
-    """A labelling tool's URL for a file, as that file was called."""
+def _path_in_url(path: str) -> str:
+    """Extract the original file path from a labelling tool's URL."""
     address = re.sub(r"\?d=", "/", typed_path(path)).partition("?")[0]
     return _UPLOAD_PREFIX.sub("", typed_path(unquote(address)))
 
@@ -233,13 +252,13 @@ def _sample(rows: Sequence[_Row]) -> list[_Row]:
 
 
 def _spelling(name: str) -> str:
-    """One key for names that differ in Unicode's form, in bytes spelt `%E9`, or in the extension's case."""
+    """A lookup key that ignores Unicode normalisation, escapes such as `%E9`, and the extension's case."""
     stem, extension = posixpath.splitext(clean_name(name))
     return stem + (extension.lower() if is_photo(name) else extension)
 
 
 def _entries_by_spelling(folder: str) -> dict[str, list[str]]:
-    """Photos are also listed without their extension."""
+    """A folder's entries, keyed by `_spelling`. Photos are also keyed by their name without extension."""
     entries = defaultdict(list)
     with contextlib.suppress(OSError, ValueError):
         for entry in sorted(Path(folder).iterdir()):
@@ -255,11 +274,11 @@ def _subfolders(folder: Path) -> list[Path]:
     return []
 
 
-def _with_label(starts: Sequence[Path], label: str) -> list[Path]:
+def _with_label_folders(starts: Sequence[Path], label: str) -> list[Path]:
     is_a_name = label.strip(".") and "/" not in label
     return [*starts, *(start / label for start in starts if is_a_name)]
 
 
-def _words(name: str) -> set[str]:
-    """Those that could tell which part of a data set a list or a folder is."""
+def _part_words(name: str) -> set[str]:
+    """Which of the words "train", "test" and "val" occur in a name."""
     return set(re.findall(r"train|test|val", name.lower()))

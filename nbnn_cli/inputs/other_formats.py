@@ -1,4 +1,4 @@
-"""Pictures and videos in formats that are not read, each with a way to convert it."""
+"""Image and video formats that nbnn cannot read, each with advice on how to convert it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -35,7 +35,10 @@ def other_format(name: str) -> OtherFormat | None:
 
 
 def left_out(folder: Path, files: Sequence[str], has_classes: bool) -> list[str]:
-    """A message for each other format in a folder. A file that lies beside a photo of its name is no loss."""
+    """A warning for each unsupported format among a folder's files.
+
+    A file is not mentioned if a readable photo has the same stem, as with RAW+JPEG pairs.
+    """
     stems = {stem_of(file) for file in files if is_photo(file)}
     subfolders = {stem.partition("/")[0] for stem in stems}
     by_format = defaultdict(list)
@@ -45,9 +48,7 @@ def left_out(folder: Path, files: Sequence[str], has_classes: bool) -> list[str]
     messages = []
     for kind, names in by_format.items():
         gone = sorted({name.partition("/")[0] for name in names if "/" in name} - subfolders)
-        loss = f" No photo is left in {listed(gone)}" + (
-            ", so there is no such class." if has_classes else "."
-        )
+        loss = f" No photo is left in {listed(gone)}{', so there is no such class' if has_classes else ''}."
         messages.append(
             f"Left out {counted(len(names), f'{kind.name} file')} in {folder}, which nbnn does not read: "
             f"{listed(names, 3)}.{loss if gone else ''} {kind.advice}."

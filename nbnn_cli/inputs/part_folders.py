@@ -1,4 +1,4 @@
-"""The names by which data sets divide their photos into parts. Such folders are not classes."""
+"""Recognising the folders and columns that divide a data set into train, test and validation parts."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ from pathlib import Path
 from nbnn_cli.core.errors import NbnnError, listed
 
 PART_COLUMNS = ("part", "split", "subset", "set", "partition")
-"""What lists and split files call the column of parts. An earlier name wins."""
+"""The usual names of the part column in lists and split files, in order of preference."""
 
 _ENDING = "(sets?|data|images|imgs)?"
 _PARTS = {
@@ -20,34 +20,34 @@ _FILLER = re.compile(r"sets?|data(set)?|images?|imgs?|photos?|pictures|split")
 
 
 def usual_part(name: str) -> str:
-    """The usual spelling of a part's name, such as "train" for "training". Other names stay as they are."""
+    """Normalise a part's name, such as "training" to "train". Other names are returned unchanged."""
     return next((part for part, pattern in _PARTS.items() if pattern.fullmatch(name)), name)
 
 
 def part_folders(names: Iterable[str]) -> dict[str, str]:
-    """The folders that divide a data set, each with its part: "train", "test" or "val". The first is train.
+    """Map the folder names that are parts of a data set to "train", "test" or "val", with train first.
 
-    The names must be alike in their other words: `seg_train` and `seg_test` are parts, and `bullet_train`
-    and `test_tube` are classes.
+    The names must agree in their other words: `seg_train` and `seg_test` are parts, but `bullet_train` and
+    `test_tube` are classes.
     """
     names = list(names)
     found = {part: _parts(names, pattern) for part, pattern in _PARTS.items()}
     for name, rest in found.pop("train").items():
         partners = {other: part for part in found for other, words in found[part].items() if words == rest}
-        # Among other classes, a lone `train` is the kind that runs on rails.
+        # Beside other classes, and with no test folder, `train` is a class of vehicles.
         if partners or (len(names) == 1 and not rest):
             return {name: "train"} | partners
     return {}
 
 
 def parts_within(source: Path, classes: Collection[str] = ()) -> list[Path]:
-    """The subfolders that divide a folder into parts, unless they are among `classes`. Otherwise `source`."""
+    """The part subfolders of `source`, or `[source]` if it is not divided. `classes` are never parts."""
     names = part_folders(sorted(each.name for each in source.glob("*/") if each.name not in classes))
     return [source / name for name in names] if len(names) > 1 else [source]
 
 
 def refuse_parts_as_classes(folder: Path, labels: Iterable[str], advice: str) -> None:
-    """Refuse a folder that is divided into train and test. `advice` may use {train} and {test}."""
+    """Raise NbnnError if `labels` are really parts. `advice` is a command with {train} and {test} in it."""
     if names := list(part_folders(labels)):
         train, test = (shlex.quote(str(folder / each)) for each in [*names, "test"][:2])
         raise NbnnError(
@@ -57,7 +57,7 @@ def refuse_parts_as_classes(folder: Path, labels: Iterable[str], advice: str) ->
 
 
 def _parts(names: Iterable[str], pattern: re.Pattern[str]) -> dict[str, list[str]]:
-    """The names that have a word of this pattern, each with its other words. Numbers are not words."""
+    """Map each name that contains a word matching `pattern` to its other words, ignoring digits."""
     parts = {}
     for name in names:
         words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())

@@ -1,4 +1,4 @@
-"""CSV lists of photos, with the columns `path`, and optionally `label`, `group`, `part` and `source`."""
+"""Photo lists: CSV files with a `path` column, and optionally `label`, `group`, `part` and `source`."""
 
 import os
 import sys
@@ -22,7 +22,7 @@ from nbnn_cli.runtime.progress import log
 
 LIST_SUFFIXES = (".csv", ".tsv", ".txt")
 USER, MODEL = "user", "model"
-"""In the column `source`: a person gave the label, or `nbnn label` guessed it."""
+"""The values of the `source` column: a person gave the label, or `nbnn label` guessed it."""
 
 _ONE_LABEL = (
     "A model gives a photo one label. For several, train one model per label, each on a list whose column "
@@ -31,7 +31,7 @@ _ONE_LABEL = (
 
 
 class Entry(NamedTuple):
-    """A row of a list, and what it means."""
+    """A row of a photo list, with its resolved file and its normalised label and group."""
 
     row: Row
     place: str
@@ -41,47 +41,37 @@ class Entry(NamedTuple):
 
     @property
     def part(self) -> str:
-        """Its part in the data set's own split, in lower case."""
+        """The photo's part in the data set's own split, such as "test", in lower case."""
         at = position_of(self.row.header, PART_COLUMNS)
         return "" if at is None else sys.intern(clean_name(self.row.at(at).strip().lower()))
 
 
 def list_entries(path: Path, starts: Sequence[Path] = ()) -> list[Entry]:
-    """Every row of a list. Its paths start at one of `starts`, by default the list's own folder."""
+    """Read every row of a list. Paths are relative to one of `starts`, or else to the list's folder."""
     folders = _folders(path, starts)
     rows = labelled_rows(path)
     for row, _ in rows:
         if not row["path"]:
             raise line_error(path, row.line, "the path is empty. Fill it in, or delete the row.")
-    # The photos of a table from `predict` can be anywhere, and those nearby may only share their names.
+    # For output of `predict`, do not search nearby folders: they may hold other photos with the same names.
     is_predicted = bool(rows) and {"probability", "status"} <= set(rows[0][0].header)
     places = PathFinder(path, folders).places(rows, may_search=not is_predicted)
     return [
-        Entry(
-            row,
-            place,
-            sys.intern(clean_name(label)),
-            clean_name(row["group"]),
-        )
+        Entry(row, place, sys.intern(clean_name(label)), clean_name(row["group"]))
         for (row, label), place in zip(rows, places, strict=True)
     ]
 
 
 def read_photo_list(path: Path, starts: Sequence[Path], settings: PhotoSettings) -> Album:
-    """The listed photos, each `path` still as the file system spells it.
+    """Read a photo list as an album, whose paths are still spelt as on disk (see `join_albums`).
 
-    The album's folder is the nearest one that holds every photo, and the folders at which the paths start.
+    The album's folder is the deepest one that contains every photo and the folders that the paths are
+    relative to.
     """
     entries: dict[str, Entry] = {}
-    for entry in _single_labels(
-        path, _sifted(path, list_entries(path, starts), settings.use_guesses), settings
-    ):
+    for entry in _single_labels(path, _resolve_guesses(path, list_entries(path, starts), settings), settings):
         first = entries.setdefault(entry.place, entry)
-        if first is not entry and (first.label, first.group, first.part) != (
-            entry.label,
-            entry.group,
-            entry.part,
-        ):
+        if first is not entry and len({(each.label, each.group, each.part) for each in (first, entry)}) > 1:
             raise line_error(
                 path,
                 entry.row.line,
@@ -107,21 +97,29 @@ def read_photo_list(path: Path, starts: Sequence[Path], settings: PhotoSettings)
     return Album(Path(root), photos)
 
 
-def _sifted(path: Path, entries: Sequence[Entry], use_guesses: bool) -> list[Entry]:
-    """A guess gives way to another row about the same photo. Alone, it is a label only if wanted."""
+def _resolve_guesses(path: Path, entries: Sequence[Entry], settings: PhotoSettings) -> list[Entry]:
+    """Handle the rows whose label `nbnn label` guessed.
+
+    A guess is dropped if another row labels the same photo. Otherwise its photo is kept, but without a label
+    unless --use-guesses is given.
+    """
     others = _without_guesses(path, entries)
     taken = {entry.place for entry in others}
     guesses = [entry for entry in entries if entry.place not in taken]
-    if guesses and not use_guesses:
+    if guesses and not settings.use_guesses:
         log.info(
             f"{path} has {counted(len(guesses), 'guess', 'guesses')}, whose source is {MODEL}. "
-            "A guess is no label, unless train or update is given --use-guesses."
+            "Guesses count as labels only if train or update is given --use-guesses."
         )
-    return others + [entry if use_guesses else entry._replace(label="") for entry in guesses]
+    return others + [entry if settings.use_guesses else entry._replace(label="") for entry in guesses]
 
 
 def _without_guesses(path: Path, entries: Sequence[Entry]) -> list[Entry]:
-    """By the rule of `nbnn label`: a corrected guess is a label, but not one whose class was only renamed."""
+    """The rows that are not the model's guesses.
+
+    As in `nbnn label`, a guess that the user has edited counts as the user's label, unless the edit only
+    renamed its class throughout.
+    """
     if not entries or (at := stamp_position(entries[0].row.header)) is None:
         return [entry for entry in entries if entry.row["source"].casefold() != MODEL]
     stamps = [Stamp.parse(entry.row.at(at).strip(), entry.row.exact("path")) for entry in entries]
@@ -147,9 +145,10 @@ def _without_guesses(path: Path, entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _single_labels(path: Path, entries: Sequence[Entry], settings: PhotoSettings) -> list[Entry]:
-    """Marks for a missing value become no label. Several labels are an error, unless none is needed.
+    """Clear labels that mark a missing value, and reject those that list several labels.
 
-    A label stands if --class names it, if `nbnn label` wrote it, or if it is its photo's folder.
+    With `--labels none`, lists of labels are cleared instead. A label is always kept if --class names it, if
+    `nbnn label` wrote it, or if it is the name of one of its photo's folders.
     """
     labels = dict.fromkeys(entry.label for entry in entries if entry.label)
     missing, several = set(filter(is_no_label, labels)), set(several_labels(labels))
@@ -158,14 +157,14 @@ def _single_labels(path: Path, entries: Sequence[Entry], settings: PhotoSettings
     classes |= {entry.label for entry in odd if entry.row["source"].casefold() in (USER, MODEL)}
     missing, several = missing - classes, several - classes
     if rows := [entry for entry in odd if entry.label in several]:
-        problem = f"{rows[0].label!r} is several labels, as in {counted(len(rows), 'row')} in all."
+        problem = f"{rows[0].label!r} is several labels. The list has {counted(len(rows), 'such row')}."
         if settings.labels != "none":
             advice = f"{_ONE_LABEL} If it is one class's name, join its words with underscores."
             raise line_error(path, rows[0].row.line, f"{problem} {advice}")
         log.warning(f"{path}, line {rows[0].row.line}: {problem} Those count as having no label.")
     if rows := [entry for entry in odd if entry.label in missing]:
         marks = listed(map(repr, sorted(missing)))
-        log.warning(f"{path}: took {marks} for no label, in {counted(len(rows), 'row')}.")
+        log.warning(f"{path}: treated {marks} as a missing label, in {counted(len(rows), 'row')}.")
     dropped = missing | several
     return [entry._replace(label="") if entry.label in dropped else entry for entry in entries]
 

@@ -1,4 +1,8 @@
-"""Decoding photos as a viewer shows them. Pillow decodes them, and tifffile the scientific TIFFs."""
+"""Decoding photos to upright 8-bit RGB, as an image viewer shows them.
+
+Pillow decodes ordinary photos, and `tiffs.py` scientific TIFFs. `tones.py` converts *deep* photos, those with
+more than 8 bits per value.
+"""
 
 import calendar
 import contextlib
@@ -22,11 +26,13 @@ from nbnn_cli.inputs.jpeg_ends import with_two_endings
 from nbnn_cli.inputs.tones import NARROW, DeepPixels, flattened, old_eight_bit_grey, shared_levels, stretched
 from nbnn_cli.runtime.digests import DIGEST_LENGTH
 
-# Big JPEGs are never decoded below this, so that their digests are the same for every usual --max-side.
 SMALLEST_DRAFT = 1000
+"""Large JPEGs are decoded at reduced size, but never with a longer side below this. So a photo's digest is
+the same for every usual --max-side."""
 _STRIP_PIXELS = 1 << 22
-"""A photo is converted so many pixels at a time, to spare the memory of whole copies."""
+"""Photos are converted to RGB in strips of this many pixels, to avoid a full-size temporary copy."""
 
+# The operation that undoes each EXIF orientation.
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -38,14 +44,18 @@ _UPRIGHT = {
 }
 
 PhotoSource = Path | bytes | Image.Image | NDArray[Any]
-"""A file, a file's content, an open image, or pixels."""
+"""A file's path, a file's contents, a PIL image, or an array of pixels."""
 
 _LOADING = threading.Lock()
-"""Pillow decodes an open image when it is first used, which two threads must not do at once."""
+"""Pillow decodes an image lazily on first use, which is not thread-safe."""
 
 
 def read_picture(source: PhotoSource, max_side: int, decoder: Decoder = Decoder()) -> Picture:
-    """The upright photo in RGB. A big JPEG file comes at a reduced size, of at least `max_side`."""
+    """Decode a photo to upright RGB.
+
+    A large JPEG file is decoded at a reduced size, with a longer side of at least `max_side`. Raises
+    UnreadablePhoto on failure.
+    """
     if isinstance(source, np.ndarray):
         return picture_from_array(source, decoder)
     if isinstance(source, Image.Image):
@@ -66,7 +76,7 @@ def read_picture(source: PhotoSource, max_side: int, decoder: Decoder = Decoder(
 
 
 def decoder_for(sources: Iterable[PhotoSource]) -> Decoder:
-    """The decoder whose levels suit the deep photos among these. Unreadable ones are passed over."""
+    """A decoder whose black and white levels cover all the deep photos in `sources` that can be read."""
 
     def deep_photos() -> Iterator[DeepPixels | None]:
         for source in sources:
@@ -82,7 +92,7 @@ def decoder_for(sources: Iterable[PhotoSource]) -> Decoder:
 
 
 def picture_from_array(array: NDArray[Any], decoder: Decoder = Decoder()) -> Picture:
-    """A picture from `uint8` pixels: grey (rows, columns), or RGB or RGBA (rows, columns, 3 or 4)."""
+    """Convert a `uint8` array: grey of shape (rows, columns), or RGB(A) of shape (rows, columns, 3 or 4)."""
     array = np.asarray(array)
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[:, :, 0]
@@ -95,13 +105,13 @@ def picture_from_array(array: NDArray[Any], decoder: Decoder = Decoder()) -> Pic
 
 
 def photo_size(path: Path) -> tuple[int, int]:
-    """The upright width and height, from the header alone."""
+    """The photo's upright (width, height), read from its header without decoding it."""
     with opened(path) as image:
         return _upright_size(image, _orientation(image))
 
 
 def size_and_orientation(path: Path) -> tuple[tuple[int, int], int]:
-    """The upright size, and the EXIF orientation by which the stored pixels differ from the upright ones."""
+    """The photo's upright (width, height), and its EXIF orientation from 1 to 8."""
     with opened(path) as image:
         pending = _orientation(image)
         stated = _tiff_orientation(image) if image.format == "TIFF" else pending
@@ -110,7 +120,7 @@ def size_and_orientation(path: Path) -> tuple[tuple[int, int], int]:
 
 @contextlib.contextmanager
 def upright_image(path: Path) -> Iterator[tuple[Image.Image, str]]:
-    """An image in its own mode and at full size, as masks need it, and the name of its format."""
+    """Yield an upright image at full size and in its original mode, and its format's name. For masks."""
     with opened(path, all_planes=False) as image:
         yield _upright(image, _orientation(image)), image.format or ""
 
@@ -138,14 +148,14 @@ def _picture(
         image = old_eight_bit_grey(image, decoder.version)
     elif decoder.version == 2 and image.mode == "RGB" and _is_deep_colour(image, file):
         is_narrow = np.ptp(np.percentile(np.asarray(image), (1, 99))) < 255 * NARROW
-        image = Image.fromarray(stretched(_all_bits(file).values)) if is_narrow else image
+        image = Image.fromarray(stretched(_read_16_bit_colour(file).values)) if is_narrow else image
     image, vanishes = flattened(image, decoder.version)
     pixels = _rgb_array(_upright(image, orientation))
-    # A deep photo is known by its own values, whichever levels it is shown with.
+    # Hash a deep photo's original values, so that its digest does not depend on the decoder's levels.
     has_levels = deep is not None and deep.as_bytes() is None
-    known = np.ascontiguousarray(deep.values, np.float32) if deep and has_levels else pixels
+    hashed = np.ascontiguousarray(deep.values, np.float32) if deep and has_levels else pixels
     digest = hashlib.sha256(repr(pixels.shape).encode())
-    digest.update(known.data)
+    digest.update(hashed.data)
     retoned = vanishes or has_levels or has_more_planes
     return Picture(pixels, *size, digest.hexdigest()[:DIGEST_LENGTH], retoned, taken)
 
@@ -160,13 +170,13 @@ def _rgb_array(image: Image.Image) -> NDArray[np.uint8]:
 
 
 def _deep_pixels(image: Image.Image, file: Path | bytes = b"") -> DeepPixels | None:
-    """The values of a photo that has more bits or more planes than Pillow would show."""
+    """The raw values of a photo with more bits or planes than Pillow keeps, or None for any other photo."""
     if hasattr(image, "pixels"):
         return image.pixels(file_name(file))
     if _is_deep_grey(image):
         values, clear = np.asarray(image), image.info.get("transparency")
         return DeepPixels(values, None if clear is None else values != clear)
-    return _all_bits(file) if image.format == "PNG" and _is_deep_colour(image, file) else None
+    return _read_16_bit_colour(file) if image.format == "PNG" and _is_deep_colour(image, file) else None
 
 
 def _is_deep_grey(image: Image.Image) -> bool:
@@ -177,8 +187,8 @@ def _is_deep_colour(image: Image.Image, file: Path | bytes) -> bool:
     return bool(file) and image.format in ("PNG", "TIFF") and ";16" in str(getattr(image, "tile", [])[:1])
 
 
-def _all_bits(file: Path | bytes) -> DeepPixels:
-    """A 16-bit colour photo. Pillow keeps only its high bytes, in which a narrow range is flat."""
+def _read_16_bit_colour(file: Path | bytes) -> DeepPixels:
+    """Decode a 16-bit colour photo with OpenCV. Pillow keeps only the high bytes, which loses dim detail."""
     values = cv2.imdecode(np.frombuffer(_content(file), np.uint8), cv2.IMREAD_UNCHANGED)
     if values is None:
         raise ValueError("its 16-bit values cannot be decoded")
@@ -195,13 +205,13 @@ def _is_jpeg(file: Path | bytes) -> bool:
 
 
 def _orientation(image: Image.Image) -> int:
-    """The EXIF orientation that is still to be applied."""
-    if image.format == "TIFF":  # Pillow turns these by itself.
+    """The EXIF orientation that Pillow has not already applied."""
+    if image.format == "TIFF":  # Pillow rotates TIFFs itself.
         return 1
     try:
-        # The base method, since PNG's own decodes all pixels to look for metadata behind them.
+        # Call the base class's method, because PNG's override decodes all pixels to find trailing metadata.
         orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
-    except Exception:  # A viewer shows a photo whose metadata is broken.
+    except Exception:  # Like an image viewer, ignore broken metadata.
         return 1
     return orientation if orientation in _UPRIGHT else 1
 
@@ -212,7 +222,7 @@ def _tiff_orientation(image: Image.Image) -> int:
 
 
 def _time_taken(image: Image.Image) -> float:
-    """The time of capture in seconds, or 0. Cameras state no zone, so only differences mean anything."""
+    """The EXIF capture time in seconds, or 0. It has no time zone, so only differences are meaningful."""
     try:
         exif = Image.Image.getexif(image)
         stated = exif.get_ifd(ExifTags.IFD.Exif).get(tag := ExifTags.Base.DateTimeOriginal) or exif.get(tag)

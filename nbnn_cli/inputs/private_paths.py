@@ -1,7 +1,8 @@
-"""The names and files of photos as a model takes them. A model is shared, and must give no folder away.
+"""Keeping private folder names out of models, which are meant to be shared.
 
-Photos are named from the folder that holds all their sources. Where those lie far apart, as
-/home/ann/cats and /media/card/dogs do, the names spell out the way down to each.
+Photos are named relative to the common parent of all their sources. If the sources are far apart, such as
+/home/ann/cats and /media/card/dogs, those names would reveal the folders in between. Such photos are given
+absolute names here, which the model then shortens.
 """
 
 from collections.abc import Iterable, Sequence
@@ -12,17 +13,23 @@ from nbnn_cli.core.photos import Photo, clean_name
 from nbnn_cli.model.changes import TrainingPhoto
 
 FAR_APART = "far_apart"
-"""The setting by which a features file says that its sources were."""
+"""The key under which a features file records the result of `are_far_apart`."""
 
 
 def are_far_apart(sources: Sequence[Path], folder: Path) -> bool:
-    """Whether names that start at `folder` hold folders above a source. A list's paths may lead anywhere."""
+    """Whether names relative to `folder` would include folders above one of the `sources`.
+
+    A CSV list counts as its folder.
+    """
     roots = [(each if each.is_dir() else each.parent).resolve() for each in sources]
     return any(folder in root.parents[len(roots) > 1 :] for root in roots)
 
 
 def must_hide_folders(photos: Iterable[Photo], folder: Path, far_apart: bool, model: Path) -> bool:
-    """Folders below the model's own are no secret. Those on the way down to it are."""
+    """Whether photo names relative to `folder` could reveal private folders if stored in the file `model`.
+
+    Folders inside the model's own folder are not private. Those on the path down to it are.
+    """
     home = model.parent.resolve()
     if folder not in home.parents:
         return far_apart and not folder.is_relative_to(home)
@@ -31,9 +38,10 @@ def must_hide_folders(photos: Iterable[Photo], folder: Path, far_apart: bool, mo
 
 
 def located(photo: Photo, folder: Path, hide_folders: bool) -> Photo:
-    """The photo with the absolute path of its file.
+    """Return the photo with `file` set to its absolute path.
 
-    With `hide_folders`, its name and any group by folder are made absolute too, which a model then shortens.
+    With `hide_folders`, its name and any folder-based group are made absolute too, so that the model will
+    shorten them.
     """
     file = str(photo.location(folder))
     if not hide_folders:
@@ -45,6 +53,6 @@ def located(photo: Photo, folder: Path, hide_folders: bool) -> Photo:
 def for_model(
     photos: Sequence[TrainingPhoto], folder: Path, far_apart: bool, model: Path
 ) -> list[TrainingPhoto]:
-    """Described photos of the album in `folder`, for the model that will be written to `model`."""
+    """Apply `located` to described photos of the album in `folder`, for the model file `model`."""
     hide = must_hide_folders((each.photo for each in photos), folder, far_apart, model)
     return [each._replace(photo=located(each.photo, folder, hide)) for each in photos]

@@ -1,4 +1,4 @@
-"""Photos as Python programs hold them: paths, PIL images, arrays, bytes, open files, and lists of those."""
+"""The photo arguments of the Python API: paths, PIL images, arrays, bytes, open files, or lists of those."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,7 @@ _BYTES = bytes, bytearray, memoryview
 
 
 def photo_list(photos: Any) -> list[Any]:
-    """One photo or several, as a list. An array of numbers is several photos only if it has four axes."""
+    """Wrap one photo in a list, or convert several to one. A numeric array is a batch only if it is 4-D."""
     if isinstance(photos, (str, os.PathLike, Image.Image, *_BYTES)) or hasattr(photos, "read"):
         return [photos]
     if hasattr(photos, "__array__"):  # NumPy's arrays, and pandas' Series and DataFrames.
@@ -36,7 +36,7 @@ def name_of(photo: Any) -> str:
 
 
 def source_of(photo: Any) -> PhotoSource:
-    """What `read_picture` takes. An open file is read from its start, and its position is left as it was."""
+    """Convert a photo argument for `read_picture`. An open file is read whole, and keeps its position."""
     if isinstance(photo, str | os.PathLike):
         if os.path.isdir(photo):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
             raise NbnnError(f"{photo} is a folder. Give its photos in a list, or use the function `predict`.")
@@ -50,7 +50,7 @@ def source_of(photo: Any) -> PhotoSource:
     if hasattr(photo, "__array__"):
         return np.asarray(photo)
     raise NbnnError(
-        f"{photo!r:.60} is no photo. Give a path, a PIL image, an array of pixels, bytes or an open file."
+        f"{photo!r:.60} is not a photo. Give a path, a PIL image, an array of pixels, bytes or an open file."
     )
 
 

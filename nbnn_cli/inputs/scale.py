@@ -1,4 +1,9 @@
-"""The zoom at which the network sees photos, so that their objects are a few patches wide."""
+"""Choosing the zoom at which the network sees photos, so that each object is a few patches wide.
+
+By default a photo is resized to a fixed number of patches and described in *one pass*. If its objects would
+then be too small, it is described in overlapping *tiles* instead. The zoom is expressed as `patch_width`: the
+width of one patch in the photo's own pixels.
+"""
 
 import contextlib
 import math
@@ -20,26 +25,33 @@ from nbnn_cli.model.trained import TrainedModel
 from nbnn_cli.runtime.progress import log
 
 _OBJECT_PATCHES = 2.5
-"""In tiles, the usual object of the smallest class is about this many patches wide."""
+"""In tiles, the median object of the smallest class is made about this many patches wide."""
 _ZOOM_STEP = math.sqrt(2)
-"""From boxes, a patch's width is a power of this. So a new box seldom changes it, and the cache serves."""
+"""A patch width derived from boxes is rounded to a power of this.
+
+So adding a box rarely changes it, and cached descriptors stay valid.
+"""
 _LEAST_OBJECT_PATCHES = 1.8
-"""One pass will do for objects that are this many patches wide in it."""
+"""Tiles are not needed if one pass makes the objects at least this many patches wide."""
 _FLAW_SHARE = 0.6
-"""A flaw need only stand out, and needs no box. So this share of an object's zoom will do for it."""
+"""Defects only need to be noticed, not boxed, so they get this fraction of the zoom that objects get."""
 _LEAST_PATCH_WIDTH = 3.5
-"""In pixels. That enlarges a photo four times, and more would show nothing new."""
+"""The smallest patch width in pixels. It enlarges a photo four times, and more would add no detail."""
 _TILE_COST = 0.8
-"""The time of a patch in a tile, against one in a pass of 900."""
+"""The time per patch in a tile, relative to that in a single pass of 900 patches."""
 _MOST_PATCHES_WITH_ZOOMS = 50_000
-"""About twelve photos of 1080p. Further views triple the time of training, and the size of the model."""
+"""The most training patches (about twelve 1080p photos) for which two more zoom levels are added.
+
+They triple the training time and the model's size.
+"""
 _PHOTOS_MEASURED = 48
+"""The most unannotated photos whose size is read to estimate the sizes of all."""
 
 
 def zoomed(settings: ExtractSettings, album: Album, object_size: float | None) -> ExtractSettings:
-    """The settings, with tiles if the objects are too small for one pass."""
+    """Return the settings, switched to tiles if the objects are too small for one pass."""
     size = object_size or min(usual_sizes(album.photos).values(), default=0)
-    if NETWORK not in settings.descriptors or not size or not (photos := _sized(album)):
+    if NETWORK not in settings.descriptors or not size or not (photos := _photos_with_sizes(album)):
         return settings
     share = _FLAW_SHARE if settings.deep_flaws else 1
     if _width_in_patches(photos, settings.network_patches or 1, object_size) >= share * _LEAST_OBJECT_PATCHES:
@@ -53,7 +65,7 @@ def zoomed(settings: ExtractSettings, album: Album, object_size: float | None) -
 
 
 def at_scale(settings: ExtractSettings, album: Album, object_size: float | None) -> ExtractSettings:
-    """As `zoomed`, with a line that says what was chosen."""
+    """Like `zoomed`, but also log the choice and its cost."""
     sizes, chosen = usual_sizes(album.photos), zoomed(settings, album, object_size)
     if NETWORK not in settings.descriptors or not (object_size or sizes):
         return chosen
@@ -66,7 +78,7 @@ def at_scale(settings: ExtractSettings, album: Album, object_size: float | None)
     if not (patch_width := chosen.patch_width):
         log.info(f"{said}, so each photo is described in one pass.")
         return chosen
-    largest = max(_sized(album), key=lambda photo: photo.width * photo.height)
+    largest = max(_photos_with_sizes(album), key=lambda photo: photo.width * photo.height)
     tiles = tiles_of(*zoomed_grid(largest.width, largest.height, patch_width))
     seen = sum(math.prod(span.seen.stop - span.seen.start for span in tile) for tile in tiles)
     log.info(
@@ -77,19 +89,17 @@ def at_scale(settings: ExtractSettings, album: Album, object_size: float | None)
 
 
 def takes_zooms(settings: ExtractSettings, album: Album) -> bool:
-    """Whether the photos are few enough to be described in three views."""
+    """Whether the tiled photos are few enough to be described at three zoom levels for training."""
     if not settings.patch_width:
         return False
-    pixels = len(album.photos) * np.mean([photo.width * photo.height for photo in _sized(album)])
+    pixels = len(album.photos) * np.mean([photo.width * photo.height for photo in _photos_with_sizes(album)])
     if takes := bool(pixels / settings.patch_width**2 <= _MOST_PATCHES_WITH_ZOOMS):
-        log.info(
-            "To learn how sizes vary, each training photo is also described from nearer and from farther."
-        )
+        log.info("To learn how sizes vary, each training photo is also described zoomed in and out.")
     return takes
 
 
 def rescaled(extractor: Extractor, model: TrainedModel, object_size: float) -> Extractor:
-    """The model's extractor, zoomed so that objects of this size look as large as they did in training."""
+    """Adjust a model's extractor so that objects of `object_size` pixels look as large as in training."""
     axes, patches = model.axes, _OBJECT_PATCHES
     recipe = {} if axes.token_channel is None else axes.kind_of(axes.channels[axes.token_channel]).recipe
     if axes.one_class:
@@ -114,21 +124,17 @@ def rescaled(extractor: Extractor, model: TrainedModel, object_size: float) -> E
 
 
 def _width_in_patches(photos: Sequence[Photo], patches: int, object_size: float | None) -> float:
-    """The median width of the smallest class's objects, in one pass of that many patches."""
+    """The median width in patches of the smallest class's objects, in one pass of `patches` patches."""
     shares = defaultdict(list)
     for photo in photos:
-        areas = (
-            [("", object_size**2)]
-            if object_size
-            else [(one.label, area_of(one.box)) for one in photo.objects]
-        )
-        for name, area in areas:
+        areas = [(one.label, area_of(one.box)) for one in photo.objects]
+        for name, area in [("", object_size**2)] if object_size else areas:
             shares[name].append(area / (photo.width * photo.height))
     return math.sqrt(patches * min(map(np.median, shares.values())))
 
 
-def _sized(album: Album) -> list[Photo]:
-    """The annotated photos, whose sizes are known, and an even sample of the others, with theirs."""
+def _photos_with_sizes(album: Album) -> list[Photo]:
+    """The photos whose size is already known, and an evenly spaced sample of the others with theirs read."""
     photos, others = ([each for each in album.photos if bool(each.width) == known] for known in (True, False))
     for photo in others[:: len(others) // _PHOTOS_MEASURED + 1]:
         with contextlib.suppress(UnreadablePhoto):

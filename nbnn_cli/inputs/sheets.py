@@ -1,8 +1,8 @@
-"""The one reader of delimited text: photo lists, splits, boxes and tables of numbers.
+"""The reader of all delimited text files: photo lists, splits, box tables and tables of features.
 
-The csv module splits the rows. The delimiter is not guessed from statistics: the caller knows what it
-expects, such as a header with `path`, and gets the first delimiter that yields it. `csv.Sniffer` and
-CleverCSV cannot know that, and cut cells such as `1,5` and `red wine` in two.
+The csv module splits the rows. The delimiter is not guessed statistically. Instead the caller supplies a
+test, such as "has a header with `path`", and the first delimiter that passes is used. `csv.Sniffer` and
+CleverCSV lack that knowledge, and split cells such as `1,5` and `red wine` in two.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.inputs.text import line_error, read_text
 
 SPACES = " "
-"""As a delimiter, any run of spaces and tabs."""
+"""The delimiter that stands for any run of spaces and tabs."""
 
 _OTHER_TABLES = {
     **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), "a workbook"),
@@ -30,26 +30,31 @@ _OTHER_TABLES = {
 }
 
 _HEAD_ROWS = 100
-# Excel's hint at the delimiter, and the fence around a table that was copied from Markdown.
+# Lines to ignore: Excel's `sep=;` hint, and the fence around a table that was copied from Markdown.
 _NOT_A_ROW = re.compile(r'("?sep=."?|```\w*)\s*')
 
 
 class Record(NamedTuple):
+    """One row of a file."""
+
     line: int
-    """On which it starts, from 1."""
+    """The number of the line on which the row starts, counted from 1."""
     cells: list[str]
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """The lines of a text file, and the delimiter with which to split them."""
+
     path: Path
     lines: list[str]
     delimiter: str
 
     def records(self, start: int = 1, strict: bool = True) -> Iterator[Record]:
-        """The rows that are not blank, from the line `start` on.
+        """Yield the non-blank rows from line `start` on.
 
-        A quote that swallows other rows is always an error. If `strict`, so is any other stray quote.
+        An unclosed quote that swallows other rows is always an error. If `strict`, so is any other stray
+        quote.
         """
         for record, end in self._parsed(start, strict):
             if end > record.line and self._are_rows(self.lines[record.line - 1 : end]):
@@ -63,14 +68,14 @@ class Sheet:
 
     @functools.cached_property
     def head(self) -> list[Record]:
-        """The first rows, among which the header is looked for."""
+        """The first rows of the file, from which its header and layout are detected."""
         found: list[Record] = []
-        with contextlib.suppress(NbnnError):  # Under a wrong delimiter, a quote can seem never to close.
+        with contextlib.suppress(NbnnError):  # With the wrong delimiter, a quote may appear to be unclosed.
             found.extend(record for record, _ in itertools.islice(self._parsed(1, False), _HEAD_ROWS))
         return found
 
     def _parsed(self, start: int, strict: bool) -> Iterator[tuple[Record, int]]:
-        """Each row that is not blank, and the line on which it ends."""
+        """Yield each non-blank row, with the number of the line on which it ends."""
         lines: Iterable[str] = itertools.islice(self.lines, start - 1, None)
         if self.delimiter == SPACES:
             lines = (line.replace("\t", " ") for line in lines)
@@ -86,10 +91,11 @@ class Sheet:
             raise line_error(self.path, line, problem) from error
 
     def _are_rows(self, lines: Sequence[str]) -> bool:
-        """Whether the lines of one record would be whole rows without its quotes, and so are not a note."""
+        """Whether a multi-line record looks like several rows joined by a stray quote, not like a long
+        cell."""
         usual = statistics.mode(len(cells) for _, cells in self.head or [Record(0, [])])
         spaced = f"{self.delimiter} "
-        if spaced not in lines[0].partition('"')[0]:  # Then a comma before a space is a sentence's.
+        if spaced not in lines[0].partition('"')[0]:  # A comma followed by a space is then punctuation.
             lines = [lines[0], *(line.replace(spaced, " ") for line in lines[1:])]
         splitter = None if self.delimiter == SPACES else self.delimiter
         first, *others = (len(line.split(splitter)) for line in lines if line.strip())
@@ -97,14 +103,15 @@ class Sheet:
 
 
 def refuse_other_tables(path: Path) -> None:
+    """Raise NbnnError, with advice, if the suffix is that of a workbook or another non-text table."""
     if kind := _OTHER_TABLES.get(path.suffix.lower()):
         raise NbnnError(f"{path} is {kind}. {'Unpack it' if kind == 'an archive' else 'Save it as CSV'}.")
 
 
 def read_sheet(path: Path, fits: Callable[[Sheet], bool], delimiters: Sequence[str] = ",;\t|") -> Sheet:
-    """A file under the first delimiter with which it `fits`. If there is none, under the very first."""
+    """Read a file with the first of `delimiters` for which `fits` is true, or else with the very first."""
     refuse_other_tables(path)
-    text = read_text(path).replace("\ufeff", "")  # Each of several joined files may bring a byte order mark.
+    text = read_text(path).replace("\ufeff", "")  # Concatenated files may each have a byte order mark.
     lines = io.StringIO(text, newline="").readlines()
     for edge in (slice(3), slice(-3, None)):
         lines[edge] = ["\n" if _NOT_A_ROW.fullmatch(line) else line for line in lines[edge]]

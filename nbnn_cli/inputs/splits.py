@@ -1,4 +1,4 @@
-"""Split files: CSV with the columns `path`, `part` and optionally `label`. Also a data set's own parts."""
+"""Train/test splits: split files (CSV with `path`, `part` and optionally `label`), and data sets' own."""
 
 import difflib
 import os
@@ -12,7 +12,7 @@ from nbnn_cli.core.errors import NbnnError, counted, listed, suggestion
 from nbnn_cli.core.photos import Photo, class_names, clean_name
 from nbnn_cli.core.settings import require
 from nbnn_cli.inputs.columns import LABEL_NAMES, PATH_NAMES, Row, no_header, position_of, rows_below
-from nbnn_cli.inputs.folders import is_photo, stem_of, typed_path
+from nbnn_cli.inputs.folders import stem_of, typed_path, without_extension
 from nbnn_cli.inputs.labels import is_no_label, respellings, warn_of_lookalikes
 from nbnn_cli.inputs.part_folders import PART_COLUMNS, usual_part
 from nbnn_cli.inputs.sheets import Record, Sheet, read_sheet
@@ -28,16 +28,16 @@ _LEAVES_ITS_FOLDER = re.compile(r"/|\.\./|[A-Za-z]:/")
 def read_split(
     path: Path, photos: Sequence[Photo], wanted: str | None = ""
 ) -> dict[str, list[tuple[int, Photo]]]:
-    """Each part, named in lower case: its photos with their row numbers in `photos`, in that order.
+    """Read a split file. Returns the (index in `photos`, photo) pairs of each part, by lower-case name.
 
-    A label in the split replaces the photo's own. A row with an empty part is in none. A part that is neither
-    `wanted` nor a usual one is mentioned, since it may be mistyped. With `wanted` None, none is.
+    A label in the split file replaces the photo's own. Rows with an empty part are left out. Parts other than
+    train, tune, test and `wanted` are logged as possible typing errors, unless `wanted` is None.
     """
-    numbers, known = _numbers(photos), set(class_names(photos))
+    numbers, known = _index_by_name(photos), set(class_names(photos))
     rows: dict[int, Row] = {}
-    # Only a column that is really called `label` overrules labels that the photos already have.
+    # Existing labels are only overridden by a column that is named exactly `label`.
     for row in _rows(path, ["label"] if known else LABEL_NAMES):
-        number = _number_of(row, numbers, photos, path.parent)
+        number = _find_index(row, numbers, photos, path.parent)
         if number is None:
             example = f", such as {photos[0].path!r}" if photos else ""
             raise line_error(
@@ -66,11 +66,6 @@ def read_split(
     return dict(parts)
 
 
-def bare_name(path: str) -> str:
-    """A photo's name with no extension, as it is when its descriptors are imported without the photo."""
-    return stem_of(path) if is_photo(path) else path
-
-
 def _rows(path: Path, label_names: Sequence[str]) -> list[Row]:
     def header_of(sheet: Sheet) -> Record | None:
         headers = (
@@ -88,8 +83,8 @@ def _rows(path: Path, label_names: Sequence[str]) -> list[Row]:
     return rows_below(sheet, header, {column: at for column, at in positions.items() if at is not None})
 
 
-def _numbers(photos: Sequence[Photo]) -> dict[str, int]:
-    """Each photo's row by its name or its file's path, and by a unique name with no extension."""
+def _index_by_name(photos: Sequence[Photo]) -> dict[str, int]:
+    """Map each photo's name, its file's path and, if unique, its name without extension to its index."""
     by_id = defaultdict(set)
     for number, photo in enumerate(photos):
         for name in (stem_of(photo.path), stem_of(photo.path).rpartition("/")[2]):
@@ -99,14 +94,14 @@ def _numbers(photos: Sequence[Photo]) -> dict[str, int]:
     return ids | files | {photo.path: number for number, photo in enumerate(photos)}
 
 
-def _number_of(row: Row, numbers: Mapping[str, int], photos: Sequence[Photo], folder: Path) -> int | None:
+def _find_index(row: Row, numbers: Mapping[str, int], photos: Sequence[Photo], folder: Path) -> int | None:
     typed = clean_name(typed_path(row["path"]))
     spellings = [row.exact("path"), typed]
-    # A full path ends in the photo's name, and so does one that starts at the split's own folder.
+    # An absolute path, or one relative to the split file's folder, ends with the photo's name.
     if _LEAVES_ITS_FOLDER.match(typed) or (typed not in numbers and os.path.isfile(folder / typed)):  # noqa: PTH113
         spellings += [typed[slash.end() :] for slash in re.finditer("/", typed)]
-    # Descriptors that were imported without their photo have its name with no extension.
-    if (bare := bare_name(typed)) in numbers and f"/{photos[numbers[bare]].path}".endswith(
+    # Descriptors that were imported without their photo are named without the extension.
+    if (bare := without_extension(typed)) in numbers and f"/{photos[numbers[bare]].path}".endswith(
         (f"/{bare}", f"/{typed}")
     ):
         spellings.append(bare)
@@ -130,10 +125,10 @@ def _mention_other_parts(path: Path, rows: Sequence[Row], wanted: str) -> None:
 
 
 def with_given_parts(photos: Sequence[Photo], source: object, required: bool = False) -> list[Photo]:
-    """The photos of a data set's own split, with the parts "train", "tune" and "test". Others are left out.
+    """Normalise a data set's own split to the parts "train", "tune" and "test", dropping other photos.
 
-    The validation photos are the test part where there is no other. A data set with neither has no split of
-    its own. Unless one is `required`, all its photos are then returned, with no part.
+    If there is no test part, the validation part becomes the test part. A data set with neither has no split:
+    that is an error if one is `required`, and otherwise all photos are returned with no part.
     """
     usual = {name: usual_part(name) for name in {photo.part for photo in photos}}
     if "test" not in usual.values():
@@ -156,7 +151,7 @@ def with_given_parts(photos: Sequence[Photo], source: object, required: bool = F
 
 
 def warn_of_test_photos(photos: Sequence[Photo], source: object) -> None:
-    """For commands that train on all the photos that they are given."""
+    """Warn if a command is about to train on photos of a data set's own test part."""
     if count := sum(usual_part(photo.part) == "test" for photo in photos):
         log.warning(
             f"Training on {counted(count, 'photo')} in the test part of {source} too, so that part cannot "
@@ -167,7 +162,10 @@ def warn_of_test_photos(photos: Sequence[Photo], source: object) -> None:
 def chosen_part(
     photos: Sequence[Photo], split: AnyPath | None, part: str | None
 ) -> tuple[list[tuple[int, Photo]], dict[str, str]]:
-    """A part's photos with their rows, or all without a split, and the entry among a header's inputs."""
+    """Apply --split and --part. Without them, all photos are chosen.
+
+    Returns the chosen (index, photo) pairs, and the split's digest as an entry for a file header's inputs.
+    """
     require((split is None) == (part is None), "--split and --part go together.")
     if split is None or part is None:
         return list(enumerate(photos)), {}

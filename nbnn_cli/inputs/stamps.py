@@ -1,8 +1,8 @@
-"""The column `nbnn_stamp` of a photo list, which records what `nbnn label` wrote in each row, and when.
+"""The `nbnn_stamp` column of a photo list, which records what `nbnn label` wrote in each row.
 
-A row that no longer matches its stamp has been edited. A row that still matches it may be from an old copy of
-the file, which the stamp's version tells. A stamp starts with a letter and holds no name, so that neither a
-spreadsheet's conversions nor Find and Replace change it.
+A row that no longer matches its stamp has been edited by the user. A row that matches may still come from an
+outdated copy of the file, which the stamp's version reveals. A stamp starts with a letter and contains no
+class name, so that neither a spreadsheet's conversions nor Find and Replace change it.
 """
 
 import re
@@ -20,17 +20,18 @@ _FORM = re.compile(r"v(\d{1,12})([umn][0-9a-f]{6})[0-9a-f]{6}")
 
 class Stamp(NamedTuple):
     version: int
-    """How many changes the labels had had when the row was written."""
+    """The number of label changes that had been made when the row was written."""
     content: str
-    """The row's source and label, from `content_of`."""
+    """The row's source and label, as encoded by `content_of`."""
 
     def text(self, path: str) -> str:
-        """It ends in a checksum, which fails if the stamp is damaged or is copied to another photo's row."""
+        """The stamp as text. Its final checksum detects damage, and copying to another photo's row."""
         start = f"v{self.version}{self.content}"
         return start + checksum(start + path)
 
     @classmethod
     def parse(cls, text: str, path: str) -> Self | None:
+        """Parse a stamp in the row of the photo `path`. Returns None if it is invalid."""
         found = _FORM.fullmatch(text)
         stamp = cls(int(found[1]), found[2]) if found else None
         return stamp if stamp and stamp.text(path) == text else None
@@ -41,10 +42,11 @@ def stamp_position(header: Sequence[str]) -> int | None:
 
 
 def replaced_names(rows: Iterable[tuple[str, str]], classes: Collection[str]) -> dict[str, str]:
-    """The new name of each class that no row has kept and most have changed alike, by the old one's checksum.
+    """Detect classes that were renamed throughout. Maps the old name's checksum to the new name.
 
-    Each of `rows` is a row's earlier content and its present label. One row that moves to one of `classes` is
-    a correction, even if it was the only row of its class.
+    `rows` are pairs of a row's stamped content and its current label. A class counts as renamed if no row
+    keeps its name and most of its rows have the same new one. But a single row that moves to one of the
+    existing `classes` is a correction, even if it was its class's only row.
     """
     names: dict[str, Counter[str]] = defaultdict(Counter)
     for earlier, label in rows:
@@ -60,7 +62,7 @@ def replaced_names(rows: Iterable[tuple[str, str]], classes: Collection[str]) ->
 
 
 def content_of(label: str, source: str) -> str:
-    """The source's initial, or `n` for none, and then the label's checksum."""
+    """Encode a row as the first letter of its source (`n` for none), followed by its label's checksum."""
     return (source[:1] or "n") + checksum(label)
 
 

@@ -1,4 +1,4 @@
-"""The one place where a file's bytes become text."""
+"""Reading text files in the encodings that spreadsheets and editors use, and errors that name a line."""
 
 import math
 import re
@@ -21,13 +21,13 @@ def line_error(path: Path, line: int, problem: str) -> NbnnError:
 
 
 def read_text(path: Path) -> str:
-    """The text of a file in UTF-8, UTF-16 with a byte order mark, or Windows-1252. Line ends are kept."""
+    """Read a file in UTF-8, UTF-16 with a byte order mark, or Windows-1252. Line endings are kept."""
     try:
         content = path.read_bytes()
     except OSError as error:
         raise read_error(path, error) from error
-    # File names and numbers do not look like prose, so nothing is rejected or ranked for looking odd:
-    # the first encoding that decodes the bytes wins.
+    # These options turn off the detector's statistics, which expect prose and not file names or numbers. The
+    # first encoding that can decode the bytes wins.
     match = from_bytes(
         content,
         cp_isolation=["utf_8", "utf_16", "cp1252"],
@@ -41,7 +41,7 @@ def read_text(path: Path) -> str:
         cause = f": it has a NUL byte on line {line}" if 0 in content else _OTHER_ENCODING
         raise NbnnError(f"{path} is not a text file{cause}. Save it as plain text or CSV, in UTF-8.")
     if match.encoding == "cp1252":
-        # Encodings of one byte cannot be told apart on a few names: detectors take `café` for Cyrillic.
+        # Single-byte encodings cannot be told apart from a few names, so show the user an example to check.
         word = next(re.finditer(r"\w{0,20}[^\0-\x7f]\w{0,20}|$", text))[0]
         log.warning(
             f"{path} is not UTF-8, and was read as Windows-1252. If {word!r} looks wrong, save it as UTF-8: "

@@ -1,11 +1,11 @@
-"""Scientific TIFFs, which tifffile reads: deep values, channels, stacks of pages and extra bands.
+"""Reading scientific TIFFs with tifffile: more than 8 bits, several channels, page stacks and extra bands.
 
-| In the file | The picture |
+| In the file | The resulting RGB picture |
 |---|---|
-| Grey planes: bands, channels or unnamed pages | Mixed, in their order, into red, green and blue |
-| RGB and further bands | The RGB |
-| A Z stack | Its maximum projection |
-| A time series, or several pages that each have colours | The first |
+| Grey planes (bands, channels or unnamed pages) | Averaged, in order, into red, green and blue |
+| RGB and further bands | The RGB bands |
+| A Z stack | Its maximum intensity projection |
+| A time series, or several colour pages | The first image |
 """
 
 from typing import Any
@@ -20,14 +20,17 @@ from nbnn_cli.inputs.tones import DeepPixels
 from nbnn_cli.runtime.progress import log
 
 _MOST_BANDS_LAST = 16
-"""tifffile saves an array (rows, columns, bands) as one page per row. Real pages are wider than this."""
+"""tifffile saves an array of shape (rows, columns, bands) as one page per row.
+
+"Pages" that are at most this wide are taken to be such rows.
+"""
 _MOST_VALUES = 4 * MAX_PIXELS
 _LEAST_OPAQUE = 0.25
-"""In a band of transparency, at least this share of the visible pixels is fully opaque."""
+"""In a real alpha band, at least this fraction of the visible pixels is fully opaque."""
 
 
 class ScientificTiff(ImageFile.ImageFile):
-    """Tells its size as Pillow's own files do, and gives its values through `pixels`."""
+    """A TIFF that reports its size like any Pillow image, but whose values must be read with `pixels`."""
 
     format = "TIFF"
 
@@ -50,15 +53,15 @@ class ScientificTiff(ImageFile.ImageFile):
         self.is_plain = not (is_grey or self._is_rgb) or not (
             is_deep or self.has_more_planes or first is not series[0]
         )
-        """Whether it is an ordinary picture, for Pillow to read."""
+        """Whether it is an ordinary 8-bit image, which Pillow should read instead."""
         self.is_deep_planar = is_deep and self._page.axes.startswith("S")
-        """Pillow scrambles these."""
+        """Whether it has over 8 bits and stores each band separately. Pillow scrambles such files."""
 
     def load(self) -> Any:
         raise OSError(0, "it has several bands or floats. Save it as a PNG")
 
     def pixels(self, name: object) -> DeepPixels:
-        """As they are stored, before `orientation` is applied. `name` is for messages."""
+        """Read the values as stored, without applying `orientation`. `name` is for messages."""
         if self._count > _MOST_VALUES:
             raise Image.DecompressionBombError
         if self._series[0].dtype.kind == "c":
@@ -83,7 +86,8 @@ class ScientificTiff(ImageFile.ImageFile):
         return DeepPixels(values, alpha, premultiplied)
 
     def _planes(self, name: object) -> NDArray[Any]:
-        """Of shape (planes, rows, columns)."""
+        """Read the planes that are used, as an array of shape (planes, rows, columns)."""
+        # tifffile's axis codes: S is samples, C channels, Z depth, and Q and I are unnamed sequences.
         values, axes = np.array([each.asarray(maxworkers=1) for each in self._series]), "Q" + self._axes
         bands = "S" if self._is_rgb else "SC" if {"S", "C"} & set(axes) else "QI"
         for position, axis in enumerate(axes):
@@ -98,7 +102,7 @@ class ScientificTiff(ImageFile.ImageFile):
 
 
 def _is_transparency(band: NDArray[Any]) -> bool:
-    """Tools mark any fourth band as transparency, also infrared. A real one is opaque over whole areas."""
+    """Whether a band is really alpha, which has opaque areas. Tools also tag infrared bands as alpha."""
     opaque = np.count_nonzero(band == (1 if band.dtype.kind == "f" else np.iinfo(band.dtype).max))
     return bool(band.min() == band.max() > 0 or 0 < _LEAST_OPAQUE * np.count_nonzero(band) <= opaque)
 

@@ -1,12 +1,13 @@
-"""Any image as 8-bit RGB that keeps what its owner sees in it: deep, transparent and CMYK ones too.
+"""Converting deep, transparent and CMYK images to 8-bit RGB without losing visible detail.
 
-A photo is *deep* if it has more than 8 bits per value. A model keeps the decoder that it was trained with:
+A photo is *deep* if it has more than 8 bits per value. Its *levels* are the two values that are mapped to
+black and white. A model keeps using the decoder version that it was trained with:
 
 | Version | Deep photos | Transparent photos |
 |---|---|---|
-| 1 | Scaled from the type's whole range | Laid on white |
-| 2 | Each is stretched on its own, if it covers little of that range | Laid on black, if they are white |
-| 3 | All are scaled alike, by levels that the training photos chose | As in version 2 |
+| 1 | Scaled from the full range of their type | Composited on white |
+| 2 | Each is stretched separately if it uses little of that range | On black instead, if they are white |
+| 3 | All share the levels that were measured on the training photos | As in version 2 |
 """
 
 import contextlib
@@ -21,25 +22,28 @@ from numpy.typing import NDArray
 from PIL import Image
 
 NARROW = 1 / 4
-"""Values that cover less than this share of a range are stretched."""
+"""A photo whose values span less than this fraction of their range has its contrast stretched."""
 _WHITES = {"integer": (255, 4095, 65535), "float": (1, 255, 4095, 65535)}
-"""The usual largest values. Under 12 bits, the range of a 10-bit photo is narrow, and so is stretched."""
+"""The usual white levels: 8, 12 and 16 bits, and 1.0. A 10-bit photo counts as a narrow 12-bit one."""
 _TAILS = 1, 99
-"""The percentiles between which the bulk of the values lies."""
+"""The percentiles that bound the bulk of the values, for finding hot pixels."""
 _SAMPLES = 1 << 18
+"""Decoder version 2 estimates the range from a sample of at most this many values."""
 _LARGEST_MEASURED_SIDE = 4096
+"""Decoder version 3 subsamples a larger photo to this side before measuring its range."""
 _NEARLY_WHITE = 224
+"""A pixel whose channels all reach this value would be invisible on a white background."""
 _LEAST_CLEAR = 0.05
-"""Less transparency than this is a rounded corner or a shadow, and no shape's background."""
+"""A smaller transparent fraction is only rounded corners or a shadow, not the background of a shape."""
 
 
 class DeepPixels(NamedTuple):
-    """A photo's values as its file holds them."""
+    """A photo's raw values, before conversion to 8 bits."""
 
     values: NDArray[Any]
     """Integers or floats, of shape (rows, columns) or (rows, columns, 3)."""
     alpha: NDArray[Any] | None = None
-    """Opaque at its type's largest value, or at 1 for floats."""
+    """Shape (rows, columns). Fully opaque is the type's largest value, or 1 for floats."""
     premultiplied: bool = False
 
     @property
@@ -47,33 +51,37 @@ class DeepPixels(NamedTuple):
         return "float" if self.values.dtype.kind == "f" else "integer"
 
     def as_bytes(self) -> NDArray[np.uint8] | None:
-        """The values, if they are 8-bit data, perhaps saved in 16 bits."""
+        """The values as `uint8` if they are really 8-bit data, perhaps saved in 16 bits. Otherwise None."""
         values = self.values
         if values.dtype == np.uint8:
             return values
         is_16_bits = self.number_type == "integer" and 0 <= values.min() <= values.max() <= 65535
-        return (
-            (values // 257).astype(np.uint8)
-            if is_16_bits and not np.mod(values, np.int32(257)).any()
-            else None
-        )
+        if is_16_bits and not np.mod(values, np.int32(257)).any():  # 257 × 255 = 65535
+            return (values // 257).astype(np.uint8)
+        return None
 
     def scaled(self, levels: dict[str, list[float]]) -> Image.Image:
-        """In 8 bits. A photo that exceeds the levels widens them, and with no levels it has its own."""
+        """Convert to 8 bits, using the [black, white] that `levels` gives for this `number_type`.
+
+        The levels are widened if the photo exceeds them. If there are none, the photo's own range is used.
+        """
         if (pixels := self.as_bytes()) is None:
             low, high = _value_range(self.values)
             black, white = levels.get(self.number_type) or _levels_for(low, high, self.number_type)
-            pixels = _between(self.values, *_with_contrast(low, high, min(black, low), max(white, high)))
+            pixels = _to_bytes(self.values, *_with_contrast(low, high, min(black, low), max(white, high)))
         image = Image.fromarray(pixels)
         if self.alpha is None or self.alpha.min() == self.alpha.max() > 0:
             return image
         opaque = 1 if self.alpha.dtype.kind in "fb" else np.iinfo(self.alpha.dtype).max
-        bands = [*image.convert("RGB").split(), Image.fromarray(_between(self.alpha, 0, opaque))]
+        bands = [*image.convert("RGB").split(), Image.fromarray(_to_bytes(self.alpha, 0, opaque))]
         return Image.merge("RGBa" if self.premultiplied else "RGBA", bands).convert("RGBA")
 
 
 def shared_levels(photos: Iterable[DeepPixels]) -> dict[str, list[float]]:
-    """The black and the white between which all of these photos lie, so that a dim one stays dim."""
+    """The [black, white] levels that cover all the photos, for each number type.
+
+    Sharing levels keeps a dim photo dimmer than a bright one.
+    """
     ends: dict[str, list[float]] = {}
     for photo in photos:
         if photo.as_bytes() is None:
@@ -82,7 +90,8 @@ def shared_levels(photos: Iterable[DeepPixels]) -> dict[str, list[float]]:
 
 
 def _levels_for(low: float, high: float, number_type: str) -> list[float]:
-    """A usual range, such as that of 12 bits, if the values cover enough of it. Otherwise their own."""
+    """The levels for values from `low` to `high`: a standard range if they fill enough of it, or their
+    own."""
     for white in _WHITES[number_type]:
         if low >= 0 and high <= white and (high - low >= NARROW * white or low == high):
             return [0, white]
@@ -90,10 +99,10 @@ def _levels_for(low: float, high: float, number_type: str) -> list[float]:
 
 
 def _with_contrast(low: float, high: float, black: float, white: float) -> tuple[float, float]:
-    """Closer levels for a photo that would be nearly flat. It keeps its place between black and white.
+    """Narrow the levels for a photo that would look nearly flat, keeping its relative brightness.
 
-    The share of the grey scale that it gets grows with the cube root of the share that it had. So of two
-    photos, the one with more contrast keeps more.
+    The fraction of the grey scale that it gets is proportional to the cube root of the fraction that it had,
+    so a photo with more contrast than another still has more.
     """
     span, whole = high - low, white - black
     if not 0 < span < NARROW * whole:
@@ -104,25 +113,26 @@ def _with_contrast(low: float, high: float, black: float, white: float) -> tuple
 
 
 def _value_range(values: NDArray[Any]) -> tuple[float, float]:
-    """The darkest and the brightest value, less hot pixels and marks for "no data" or "saturated"."""
+    """The lowest and the highest value, ignoring hot pixels and codes for "no data" or "saturated"."""
     step = max(values.shape) // _LARGEST_MEASURED_SIDE + 1
     raw = values[::step, ::step].astype(np.float32)
     if not (finite := np.isfinite(raw)).any():
         return 0, 0
     raw[~finite] = raw[finite].min()
-    # At the edge, the filter would count a hot pixel twice.
+    # Drop the border, where the median filter would count a hot pixel twice.
     smooth = cv2.medianBlur(raw, 3)[1:-1, 1:-1] if min(raw.shape[:2]) > 2 else raw
     low, high = float(smooth.min()), float(smooth.max())
-    # Marks are round numbers at the ends of the scale. But zero in most of the photo is its background.
+    # Such codes are at the ends of the scale. But if most of the photo is zero, that is its background.
     marks = [low] * bool(low < 0 or (low == 0 and np.mean(smooth == 0) < 0.5)) + [high] * (high >= 65535)
     if (inner := smooth[~np.isin(smooth, marks)]).size and inner.max() > inner.min():
         low, high = float(inner.min()), float(inner.max())
-    if high > low:  # The median filter also took the tips off real detail.
+    if high > low:  # The median filter also flattens real peaks, so keep raw values near its range.
         raw = raw[(raw >= np.float64(2 * low - high)) & (raw <= np.float64(2 * high - low))]
     return float(raw.min()), float(raw.max())
 
 
-def _between(values: NDArray[Any], black: float, white: float) -> NDArray[np.uint8]:
+def _to_bytes(values: NDArray[Any], black: float, white: float) -> NDArray[np.uint8]:
+    """Map the range from `black` to `white` linearly to 0-255, clipping the values outside it."""
     shown = np.nan_to_num(values.astype(np.float64), copy=False, nan=black, posinf=white, neginf=black)
     np.clip(shown, black, white, out=shown)
     shown -= black
@@ -131,9 +141,12 @@ def _between(values: NDArray[Any], black: float, white: float) -> NDArray[np.uin
 
 
 def flattened(image: Image.Image, version: int) -> tuple[Image.Image, bool]:
-    """An 8-bit image with no inks and no transparency left, and whether it would vanish on white."""
+    """Remove transparency from an 8-bit image, and apply the colour profile of a CMYK one.
+
+    Also returns whether its content would be invisible on white.
+    """
     if image.mode == "CMYK" and image.info.get("icc_profile"):
-        return _through_profile(image), False
+        return _cmyk_to_rgb(image), False
     if not image.has_transparency_data:
         return image, False
     layer = image if image.mode == "RGBA" else image.convert("RGBA")
@@ -145,21 +158,21 @@ def flattened(image: Image.Image, version: int) -> tuple[Image.Image, bool]:
 
 
 def stretched(values: NDArray[Any]) -> NDArray[np.uint8]:
-    """Integers or floats of any range as bytes, by the decoder of version 2."""
-    return _between(values, *_shown_range(values))
+    """Convert integers or floats of any range to 8 bits, as decoder version 2 does."""
+    return _to_bytes(values, *_version_2_levels(values))
 
 
-def _shown_range(values: NDArray[Any]) -> tuple[float, float]:
-    """The values that become black and white: the type's if the photo fills that range, or else its own."""
+def _version_2_levels(values: NDArray[Any]) -> tuple[float, float]:
+    """The black and white levels: the type's range if the photo fills enough of it, or else its own."""
     whites = (1, 255, 65535) if values.dtype.kind == "f" else (255, 65535)
-    sample = values.ravel()[:: values.size // _SAMPLES * 6 + 1]  # The step is prime to 2, 3 and 4 colours.
+    sample = values.ravel()[:: values.size // _SAMPLES * 6 + 1]  # This step visits every channel.
     sample = sample[np.isfinite(sample)].astype(np.float64)
     if not len(sample) or (0 <= sample.min() <= sample.max() <= 65535 and not (sample % 257).any()):
         return 0, whites[-1]  # 8-bit data, saved in 16 bits.
-    # The two extremes may be marks for "no data" or "saturated", however many pixels have them.
+    # Ignore the two extremes, which may be codes for "no data" or "saturated" in many pixels.
     inner = sample[(sample > sample.min()) & (sample < sample.max())]
     low, high = np.percentile(inner, _TAILS) if len(inner) else (0, 0)
-    if high > low:  # Hot pixels lie further from the bulk than that is wide.
+    if high > low:  # Drop hot pixels: values that are further from the bulk than the bulk is wide.
         sample = sample[(sample >= 2 * low - high) & (sample <= 2 * high - low)]
     low, high = sample.min(), sample.max()
     for white in whites:
@@ -169,7 +182,7 @@ def _shown_range(values: NDArray[Any]) -> tuple[float, float]:
 
 
 def old_eight_bit_grey(image: Image.Image, version: int) -> Image.Image:
-    """Deep grey in 8 bits, by the decoders of versions 1 and 2."""
+    """Convert a deep grey image to 8 bits, as decoder versions 1 and 2 do."""
     if version > 1:
         values = np.asarray(image)
         grey = stretched(values)
@@ -183,7 +196,7 @@ def old_eight_bit_grey(image: Image.Image, version: int) -> Image.Image:
 
 
 def _vanishes_on_white(layer: Image.Image) -> bool:
-    """Whether most of what is painted is white, and its outline is what there is to see."""
+    """Whether the image is mostly a white shape on a transparent background."""
     alpha = np.asarray(layer.getchannel("A"))
     painted = alpha.sum(dtype=np.int64)
     if not painted:
@@ -193,8 +206,8 @@ def _vanishes_on_white(layer: Image.Image) -> bool:
     return bool(white > (0.5 if alpha.mean() < 255 * (1 - _LEAST_CLEAR) else 0.999))
 
 
-def _through_profile(image: Image.Image) -> Image.Image:
-    """Inks as their profile says they print. The plain formula makes them garish."""
+def _cmyk_to_rgb(image: Image.Image) -> Image.Image:
+    """Convert CMYK to RGB with its ICC profile. Pillow's plain formula gives oversaturated colours."""
     from PIL import ImageCms
 
     with contextlib.suppress(ImageCms.PyCMSError):

@@ -1,4 +1,4 @@
-"""Two kinds of folder that `train` and `update` take: those that --sort made, and flat ones of one class."""
+"""Special folder layouts for `train` and `update`: the output of --sort, and a flat folder of one class."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -13,7 +13,11 @@ from nbnn_cli.runtime.progress import log
 
 
 def as_sorted(album: Album, classes: Collection[str] = ()) -> Album:
-    """The photos, less those that --sort put aside. Its folder for one of `classes` is that class."""
+    """Interpret folders that `predict --sort` made.
+
+    Photos in `_unknown`, `_unsure` and `_unreadable` are dropped. A folder name that --sort derived from one
+    of `classes` is mapped back to that class.
+    """
     aside = set(UNLABELLED_FOLDERS.values()) - set(classes)
     kept = [photo for photo in album.photos if photo.label not in aside]
     if left := len(album.photos) - len(kept):
@@ -28,10 +32,13 @@ def as_sorted(album: Album, classes: Collection[str] = ()) -> Album:
 
 
 def as_one_class(album: Album, sources: Sequence[Path], name: str = "") -> Album:
-    """The photos of a single flat folder under its name, or under `name`. Any others stay as they are."""
+    """Label the photos of a single folder without subfolders with `name`, or else the folder's name.
+
+    Any other album is returned unchanged.
+    """
     if len(sources) > 1 or not sources[0].is_dir() or any("/" in photo.path for photo in album.photos):
         return album
-    # The name that the user sees, which for a link is not its target's.
+    # Avoid resolving a link, so that the label is the name that the user sees.
     folder = sources[0].resolve() if sources[0].name in ("", "..") else sources[0]
     label = name or clean_name(folder.name)
     return Album(album.folder, [replace(photo, label=photo.label or label) for photo in album.photos])

@@ -1,6 +1,6 @@
-"""What a set of photos is to teach: classes, objects, or what one class looks like.
+"""Deciding the task from the training photos: classification, object detection, or one-class defects.
 
-`train` and `extract --preset` both decide that here, and so take the same form of a preset.
+`train` and `extract --preset` both use this, so they adapt a preset in the same way.
 """
 
 from collections.abc import Sequence
@@ -20,25 +20,26 @@ from nbnn_cli.model.object_classes import annotated_classes
 
 
 class TrainingTask(NamedTuple):
+    """The training photos, and the kind of model to learn from them."""
+
     album: Album
-    """With the labels and the annotated objects that count."""
+    """The photos, with their final labels and only the annotated objects that are to be learned."""
     preset: Preset
-    """In its form for the task."""
+    """The preset, adapted to the task."""
     objects: tuple[str, ...]
-    """The classes to find."""
+    """The object classes to detect. Empty for other tasks."""
     is_one_class: bool
     notes: dict[str, Any]
-    """What a model keeps among its settings, so that `update` reads new photos alike."""
+    """Settings for the model to store, so that `update` reads new photos in the same way."""
     object_size: float | None
     partial: bool = False
-    """Whether what is not marked is unknown."""
+    """Whether unannotated areas are unknown, rather than background."""
 
     def check(self, settings: LearnSettings, sources: Sequence[Path]) -> None:
-        """Refuse, before the long work, classes that cannot be learned."""
+        """Raise NbnnError if the classes cannot be learned. This runs before any descriptors are computed."""
         classes, name = class_names(self.album.photos), listed(sources)
-        if not self.is_one_class and (
-            len(classes) != 1 or not self.objects
-        ):  # A detector needs no background.
+        is_lone_object_class = len(classes) == 1 and self.objects  # A detector needs no background photos.
+        if not (self.is_one_class or is_lone_object_class):
             require_classes(classes, name, "" if self.notes else _how_to_label(sources))
         shown = sorted({*classes, *annotated_classes(self.album.photos)})
         if objects := {known_class("--object", each, shown, name) for each in self.objects}:
@@ -51,22 +52,19 @@ class TrainingTask(NamedTuple):
         require_priors(settings.priors, classes)
 
     def scaled(self, preset: Preset) -> Preset:
-        """A preset at the zoom that suits the objects, unless an option has asked for one pass."""
+        """Adapt a preset's zoom to the size of the objects, unless the user set the resolution."""
         asked = preset.asked.keys() & {"deep_patches", "deep_pool", "max_side", "patch_width"}
-        if (
-            not (self.objects or self.is_one_class)
-            or asked
-            or (not preset.name and preset.extract.deep_patches)
-        ):
+        has_objects = self.objects or self.is_one_class
+        if not has_objects or asked or (not preset.name and preset.extract.deep_patches):
             return preset
         extract = at_scale(preset.extract, self.album, self.object_size)
         texture = preset.asked.get("deep_texture", extract.deep_texture)
-        # Partial marks get no further views, so that `label --objects` shows what `train` will find.
+        # No extra zoom levels for partial annotations, so that `label --objects` and `train` find the same.
         zooms = bool(self.objects) and not self.partial and takes_zooms(extract, self.album)
         return replace(preset, extract=replace(extract, deep_texture=texture, zooms=zooms))
 
     def resolved(self, preset: Preset) -> Preset:
-        """A preset, with the task's object classes."""
+        """The preset with its object classes set to the task's."""
         return replace(preset, index=replace(preset.index, objects=self.objects))
 
 
@@ -77,23 +75,16 @@ def training_task(
     sources: Sequence[Path],
     annotations: Sequence[Path],
 ) -> TrainingTask:
-    """`annotations` are where the album's annotated objects came from."""
+    """Decide the task. `annotations` are the paths from which the album's objects were read."""
     named = preset.index.objects
     if annotations:
         album, objects = for_training(album, named, annotations)
-        return TrainingTask(
-            album,
-            preset,
-            objects,
-            False,
-            {EVERY_ANNOTATED_CLASS: not named},
-            settings.object_size,
-            settings.partial,
-        )
+        notes = {EVERY_ANNOTATED_CLASS: not named}
+        return TrainingTask(album, preset, objects, False, notes, settings.object_size, settings.partial)
     album = as_sorted(album, settings.classes)
     if settings.labels != "none":
         album = as_one_class(album, sources, named[0] if len(named) == 1 else "")
-    # Loose photos beside a single subfolder are more likely a second class that lacks its folder.
+    # One subfolder with unlabelled photos beside it is more likely two classes, one without its folder.
     has_loose = not all(photo.label for photo in album.photos) and any(source.is_dir() for source in sources)
     is_one_class = len(class_names(album.photos)) == 1 and not named and not has_loose
     require(

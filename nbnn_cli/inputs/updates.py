@@ -1,4 +1,4 @@
-"""What a user asks of an update, from the command line or from Python."""
+"""Reading the arguments of an update, for both the command line and the Python API."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -19,7 +19,7 @@ from nbnn_cli.model.trained import TrainedModel
 def changes_of(
     remove: str | Sequence[str], remove_classes: str | Sequence[str], rename: Mapping[str, str] | None
 ) -> Changes:
-    """A lone name counts as a list of one."""
+    """Build the `Changes` of an update. A single string is accepted in place of a list."""
     photos, classes = (
         [each] if isinstance(each, str) else list(map(str, each)) for each in (remove, remove_classes)
     )
@@ -34,7 +34,10 @@ def find_added(
     annotations: Sequence[Path],
     starts: Sequence[Path],
 ) -> AnnotatedAlbum:
-    """The labelled photos in folders and lists. By default, they are grouped as the model's own were."""
+    """Find the labelled photos to add to `model`.
+
+    Groups and annotations are read with the model's own settings, unless `settings` overrides them.
+    """
     if not sources:
         return AnnotatedAlbum(Album(Path(), []), [], {})
     if annotations and not model.axes.objects:

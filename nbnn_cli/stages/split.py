@@ -8,7 +8,8 @@ from pathlib import Path
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import BACKGROUND, OK, Photo, class_names, group_numbers
 from nbnn_cli.core.settings import SplitSettings, require
-from nbnn_cli.inputs.splits import bare_name, with_given_parts
+from nbnn_cli.inputs.folders import without_extension
+from nbnn_cli.inputs.splits import with_given_parts
 from nbnn_cli.model.classes import known_class, require_classes
 from nbnn_cli.model.copies import group_copies
 from nbnn_cli.runtime.csv_files import write_csv
@@ -128,7 +129,7 @@ def _drawn(
     paths, labels = [photo.path for photo in photos], [photo.label for photo in photos]
     try:
         parts = split_parts(
-            list(map(bare_name, paths)), labels, [groups[path] for path in paths], settings, rest
+            list(map(without_extension, paths)), labels, [groups[path] for path in paths], settings, rest
         )
     except TooFew as error:
         raise _too_few(error, source) from None

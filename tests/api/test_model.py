@@ -60,8 +60,8 @@ def test_collections_keep_their_order(model, photos):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ([None], "None is no photo"),
-        (pd.Series(["a.jpg", float("nan")]), "nan is no photo"),
+        ([None], "None is not a photo"),
+        (pd.Series(["a.jpg", float("nan")]), "nan is not a photo"),
         (pd.DataFrame({"path": ["a.jpg"], "label": ["cat"]}), "only the column of photos"),
         (io.StringIO("text"), 'with the mode "rb"'),
         (np.zeros((3, 40, 50), np.uint8), "with the colours last"),

@@ -175,7 +175,7 @@ def test_gaps_and_new_words_leave_the_row_to_its_other_features(predicted):
 
 def test_predict_says_how_it_takes_a_table_without_a_header(predicted):
     labels, said = predicted(MIXED, "8.5,green\n1.5,red\n")
-    assert labels == ["2", "1"] and "has no header, so its columns are taken for size, colour" in said
+    assert labels == ["2", "1"] and "has no header, so its columns are read as size, colour" in said
 
 
 def test_columns_that_are_named_by_numbers(predicted):

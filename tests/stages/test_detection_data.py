@@ -62,7 +62,7 @@ def test_a_flat_folder_trains_and_counts_its_background_aloud(run, form, places)
         Path("set/labels").rename("set/masks")
         places = places.replace("labels", "masks")
     said = run(f"train {places} --object across {SIFT} -o m.h5")
-    assert "2 photos with no annotated object for background" in said.stderr
+    assert "2 photos with no annotated object as background" in said.stderr
     assert held("m.h5") == [("across", ACROSS)] * 3 + [("background", [])] * 2
 
 

@@ -206,7 +206,7 @@ def test_a_model_without_thumbnails_gets_none(run, photos, tmp_path):
         ("--rename dots=across", "would have two classes of that name"),
         ("--rename dots=x --rename across=x", "would have two classes of that name"),
         ("--remove-class dots --remove-class across --remove-class upright", "no labelled photo"),
-        ("@/model.h5", "is an HDF5 file, such as a model, where photos belong"),
+        ("@/model.h5", "is an HDF5 file, such as a model, not a photo"),
         ("@/photos/dots", "has no labelled photo. Give the folder above"),
         ("--json @/model.h5", "Give the output another name"),
     ],

@@ -1,4 +1,4 @@
-"""A CSV file with one row per box or point. The names of its columns say how they are stated."""
+"""Annotations in a CSV file with one row per box or point. The column names determine the box format."""
 
 import re
 from collections import defaultdict
@@ -25,6 +25,7 @@ def _from_centre(x: float, y: float, width: float, height: float) -> Box:
     return _from_corner(x - width / 2, y - height / 2, width, height)
 
 
+# The recognised sets of box columns, in order of preference, each with its conversion to (x0, y0, x1, y1).
 _LAYOUTS: dict[str, Callable[..., Box]] = {
     "xmin ymin xmax ymax": from_inclusive,
     "x0 y0 x1 y1": _from_edges,
@@ -50,12 +51,12 @@ _CROWD = ("iscrowd", "isgroupof")
 
 
 def holds_true_boxes(path: Path) -> bool:
-    """Whether it is a table of boxes, but not one that `predict --csv` left among the annotations."""
+    """Whether the file is a table of ground-truth boxes or points, and not an output of `predict --csv`."""
     return _layout_of(path) is not None and not has_columns(path, ("status", "score"))
 
 
 def read_box_table(path: Path) -> list[tuple[str, Drawing]]:
-    """Each photo's name and drawing. A row with no numbers says that its photo is marked in full."""
+    """Read each photo's name and drawing. A row without coordinates marks its photo as fully annotated."""
     layout = _layout_of(path)
     if layout is None:
         raise NbnnError(
@@ -75,7 +76,7 @@ def read_box_table(path: Path) -> list[tuple[str, Drawing]]:
     stated = []
     for row in rows:
         drawing = drawings[row[photo]]
-        with drawing.reading(f"line {row.line}"):
+        with drawing.recording_errors(f"line {row.line}"):
             columns = next((each for each in (box_columns, _POINT) if any(row[name] for name in each)), None)
             if columns is None:
                 drawing.complete = True
@@ -83,6 +84,7 @@ def read_box_table(path: Path) -> list[tuple[str, Drawing]]:
             stated.append((drawing, row, _box_numbers(row, columns)))
             if size_columns:
                 drawing.size = finite_numbers(_number(row[name]) or 0 for name in size_columns)
+    # Coordinates that are all this small must be fractions of the photo's size.
     in_fractions = all(max(numbers) < 1.5 for _, _, numbers in stated)
     to_box = _LAYOUTS.get(layout, _from_edges)
     to_box = _from_edges if in_fractions and to_box is from_inclusive else to_box
@@ -96,11 +98,11 @@ def read_box_table(path: Path) -> list[tuple[str, Drawing]]:
 
 
 def _layout_of(path: Path) -> str | None:
-    """The columns of a box, or in a table of points alone, those of a point."""
-    points = ("x y" for name in _PHOTO if has_columns(path, [name, *_POINT]))
-    return next((layout for layout in _LAYOUTS if has_columns(path, layout.split())), None) or next(
-        points, None
-    )
+    """The table's box columns, separated by spaces, or "x y" if it has only points, or None."""
+    for layout in _LAYOUTS:
+        if has_columns(path, layout.split()):
+            return layout
+    return "x y" if any(has_columns(path, [name, *_POINT]) for name in _PHOTO) else None
 
 
 def _box_numbers(row: Row, columns: Sequence[str]) -> list[float]:
@@ -113,7 +115,7 @@ def _box_numbers(row: Row, columns: Sequence[str]) -> list[float]:
 
 
 def _number(cell: str) -> str:
-    """With a decimal point for a decimal comma."""
+    """Replace a decimal comma with a point. Raises ValueError if the comma could separate thousands."""
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
         raise ValueError(f"the comma in {cell!r} may mark decimals or thousands")
     return cell.replace(",", ".")

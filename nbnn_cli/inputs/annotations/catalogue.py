@@ -1,4 +1,4 @@
-"""Every annotation in the folders and files that `--annotations` names, whatever its format."""
+"""Listing every annotation in the folders and files of `--annotations`, and detecting its format."""
 
 import enum
 import filecmp
@@ -16,16 +16,15 @@ from xml.etree import ElementTree
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Album
 from nbnn_cli.core.settings import PhotoSettings
-from nbnn_cli.inputs.annotations import box_tables, coco, cvat, labelme, masks, voc, yolo
+from nbnn_cli.inputs.annotations import box_tables, coco, cvat, labelme, mask_images, voc, yolo
 from nbnn_cli.inputs.annotations.names import (
     MASK_ENDING,
     export_stems,
     is_mask_folder,
     is_photo_folder,
-    without_extension,
 )
 from nbnn_cli.inputs.annotations.shapes import Drawing
-from nbnn_cli.inputs.folders import is_photo, stem_of, suffix_of, typed_path, walk
+from nbnn_cli.inputs.folders import is_photo, stem_of, suffix_of, typed_path, walk, without_extension
 from nbnn_cli.inputs.text import read_text
 
 FORMATS = "Pascal VOC, COCO, YOLO, LabelMe, CVAT's XML, masks and CSV files of boxes or points"
@@ -34,7 +33,10 @@ _TABLES = (".csv", ".tsv")
 
 
 class Format(enum.IntEnum):
-    """Between two annotations that fit a photo equally well, the later format wins: it can say more."""
+    """The annotation formats, from least to most informative.
+
+    If two match a photo equally, the later wins.
+    """
 
     TABLE = enum.auto()
     YOLO = enum.auto()
@@ -48,18 +50,21 @@ class Format(enum.IntEnum):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Entry:
-    """An annotation in search of its photo."""
+    """The annotation of one photo, before it has been matched to that photo."""
 
     file: Path
     format: Format
     home: str
-    """The absolute folder at which `name` starts."""
+    """The absolute folder that `name` is relative to."""
     name: str
-    """Its photo's path as the annotation spells it, with or without the extension."""
+    """The photo's path as the annotation gives it, with or without the extension."""
     prepare: Callable[[], Callable[[], Drawing]]
-    """Reads what this file shares with others, and returns its reader, which any thread may call."""
+    """Loads data shared with other entries, such as class names, and returns a thread-safe reader."""
     stated_name: str = ""
-    """In a file that is named after its photo, the name that it states inside. That is often out of date."""
+    """The photo name inside a file that is itself named after its photo.
+
+    Often outdated, so only a fallback.
+    """
 
     @property
     def is_mask(self) -> bool:
@@ -67,24 +72,27 @@ class Entry:
 
 
 class Catalogue:
+    """All the annotations found in `sources`, as `entries`, and the files that could not be used."""
+
     def __init__(self, sources: Sequence[Path], album: Album, settings: PhotoSettings) -> None:
         self.entries: list[Entry] = []
         self.files: set[Path] = set()
-        """Those that are annotations, even of no photo."""
+        """All annotation files, whether or not they match a photo."""
         self.other_photos: list[Path] = []
-        """Photos that lie among the annotations, and are not in the album."""
+        """Photos that were found among the annotations, but are not in the album."""
         self.faults: list[str] = []
-        """Annotations that cannot be given to any photo."""
+        """Messages about annotations that name no valid photo."""
         self.broken: dict[Entry, NbnnError] = {}
-        """Files that cannot be parsed. Each has an entry, in case it is that of one photo."""
+        """The errors of files that cannot be parsed. Each still has an entry, which may match a photo."""
         self.unknown: list[Path] = []
-        """Files in other formats."""
+        """Files in unrecognised formats."""
         self.consulted: set[Path] = set()
-        """Files that prepared entries depend on, besides their own."""
+        """Further files that the prepared entries depend on, such as lists of class names."""
         self._album, self._settings = album, settings
+        # Masks with the same source folder and name pattern, which are assumed to share a background value.
         self._families: dict[tuple[Path, str], list[Path]] = defaultdict(list)
         self._legend = functools.cache(yolo.read_legend)
-        self._background = functools.cache(self._vote)
+        self._background = functools.cache(self._family_background)
         self._seen: set[Path] = set()
         for source in sources:
             self._add_source(source)
@@ -105,7 +113,7 @@ class Catalogue:
     def _add_folder(self, folder: Path, names: Iterable[str], config: Path | None = None) -> None:
         place, first, pictures = folder.resolve(), len(self.entries), []
         for name in names:
-            if place / name in self._seen:  # One source may lie within another.
+            if place / name in self._seen:  # One source may be inside another.
                 continue
             self._seen.add(place / name)
             file, suffix = folder / name, suffix_of(name)
@@ -156,7 +164,7 @@ class Catalogue:
             self._add_broken(folder, name, Format.VOC, NbnnError(misfit))
 
     def _add_pictures(self, folder: Path, names: Sequence[str], annotated: set[str]) -> None:
-        """Tell masks from photos. `annotated` are the stems that the folder's other files name."""
+        """Sort image files into masks and photos. `annotated` holds the stems that other annotations name."""
         place, album = folder.resolve(), self._album
         own = {photo.location(album.folder) for photo in album.photos}
         photo_folders, by_name = {file.parent for file in own}, defaultdict(list)
@@ -166,8 +174,8 @@ class Catalogue:
                 by_name[key].append(file)
         for name in names:
             file, stem, folders = place / name, stem_of(name), name.split("/")[:-1]
-            # A copy of a photo, or a link to it, may lie beside its label. An export calls a.png a.png.png
-            # if there is an a.jpg too.
+            # Skip copies of the album's photos and links to them, which may sit beside their labels. An
+            # export names a.png as a.png.png if there is also an a.jpg.
             namesakes = [*by_name.get(file.name, ()), *by_name.get(file.stem, ())]
             if file not in own and any(_is_copy(file, each) for each in namesakes):
                 continue
@@ -181,7 +189,7 @@ class Catalogue:
             if not is_a_photo:
                 family = (folder, f"*{ending[0] if ending else ''}{suffix_of(name)}")
                 self._families[family].append(folder / name)
-                # Pascal VOC has SegmentationObject beside SegmentationClass.
+                # Prefer instance masks: Pascal VOC has SegmentationObject beside SegmentationClass.
                 numbers_objects = re.search("object|instance", "/".join(folders), re.IGNORECASE)
                 reader = functools.partial(self._mask_reader, folder / name, family)
                 self._add_one(folder, name, Format.INSTANCE_MASK if numbers_objects else Format.MASK, reader)
@@ -196,11 +204,13 @@ class Catalogue:
         prepare: Callable[[], Callable[[], Drawing]],
         stated: str = "",
     ) -> None:
+        """Add a file that annotates a single photo, and is named after it."""
         stated = stated and posixpath.join(posixpath.dirname(name), posixpath.basename(typed_path(stated)))
         self.files.add(folder / name)
         self.entries.append(Entry(folder / name, kind, _home(folder), stem_of(name), prepare, stated))
 
     def _add_many(self, folder: Path, name: str, kind: Format, photos: Iterable[tuple[str, Drawing]]) -> None:
+        """Add a file that annotates several photos."""
         self._seen.add(folder.resolve() / name)
         home, file = _home(folder), folder / name
         self.files.add(file)
@@ -224,12 +234,14 @@ class Catalogue:
 
     def _mask_reader(self, file: Path, family: tuple[Path, str]) -> Callable[[], Drawing]:
         if self._settings.mask_classes:
-            return functools.partial(masks.read_class_mask, file, self._settings.mask_classes)
-        return functools.partial(masks.read_mask, file, self._background(family), self._settings.mask_object)
+            return functools.partial(mask_images.read_class_mask, file, self._settings.mask_classes)
+        return functools.partial(
+            mask_images.read_mask, file, self._background(family), self._settings.mask_object
+        )
 
-    def _vote(self, family: tuple[Path, str]) -> int:
+    def _family_background(self, family: tuple[Path, str]) -> int:
         self.consulted.update(self._families[family])
-        return masks.background_of(family[1], self._families[family], self._settings.mask_object)
+        return mask_images.background_of(family[1], self._families[family], self._settings.mask_object)
 
 
 def _invalid(file: Path, language: str, error: Exception) -> NbnnError:
@@ -239,6 +251,7 @@ def _invalid(file: Path, language: str, error: Exception) -> NbnnError:
 
 
 def _ready(drawing: Drawing) -> Callable[[], Callable[[], Drawing]]:
+    """An `Entry.prepare` for a drawing that has already been parsed."""
     return lambda: lambda: drawing
 
 

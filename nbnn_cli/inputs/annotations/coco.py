@@ -9,16 +9,16 @@ from nbnn_cli.core.masks import Mask
 from nbnn_cli.inputs.annotations.run_lengths import mask_of_coco
 from nbnn_cli.inputs.annotations.shapes import (
     MALFORMED,
+    Bitmap,
     Drawing,
     Shape,
-    Stamp,
     bounds,
     boxed,
     cause_of,
     finite_numbers,
+    from_bitmap,
     is_set,
     polygon_of,
-    stamped,
 )
 from nbnn_cli.runtime.progress import log
 
@@ -28,7 +28,7 @@ def is_coco(document: object) -> bool:
 
 
 def read_coco(path: Path, document: dict[str, Any]) -> tuple[list[tuple[str, Drawing]], list[str]]:
-    """Each photo's name and drawing, and what is wrong with the annotations that belong to no photo."""
+    """Parse a COCO file. Returns each photo's name and drawing, and messages about orphaned annotations."""
     images: dict[str, tuple[str, Drawing]] = {}
     where = "`categories`"
     try:
@@ -55,20 +55,21 @@ def read_coco(path: Path, document: dict[str, Any]) -> tuple[list[tuple[str, Dra
             strays.append(f"{where}: no image has the id {image}")
             continue
         drawing = images[image][1]
-        with drawing.reading(where):
+        with drawing.recording_errors(where):
             category = str(each.get("category_id", ""))
             if names and category not in names:
                 raise ValueError(f"no category has the id {category}")
             shape = _shape(each, names.get(category, category))
-            if shape.stamp:
-                _require_size(shape.stamp.mask, drawing)
-            # CVAT sets `iscrowd` on whatever was drawn with a brush. Its files have `attributes`.
-            if shape.crowd and shape.stamp and (only_crowds or "attributes" in each):
+            if shape.bitmap:
+                _require_size(shape.bitmap.mask, drawing)
+            # CVAT sets `iscrowd` on every brush mask. Its exports are recognised by their `attributes`.
+            if shape.crowd and shape.bitmap and (only_crowds or "attributes" in each):
                 shape, brushed = replace(shape, crowd=False), brushed + 1
             drawing.shapes.append(shape)
     if brushed:
-        log.info(f"In {path}, masks with `iscrowd` are taken for single objects, as CVAT writes them.")
+        log.info(f"In {path}, masks with `iscrowd` are read as single objects, as CVAT writes them.")
     boxes = [shape.box for _, drawing in images.values() for shape in drawing.shapes]
+    # Coordinates that are all this small must be fractions of the photo's size.
     if boxes and max(map(max, boxes)) < 1.5:
         for _, drawing in images.values():
             drawing.in_fractions = True
@@ -79,7 +80,7 @@ def _shape(annotation: dict[str, Any], name: str) -> Shape:
     outline, stated = annotation.get("segmentation") or [], annotation.get("bbox")
     attributes = annotation["attributes"] if isinstance(annotation.get("attributes"), dict) else {}
     if isinstance(outline, dict):
-        shape = stamped(name, Stamp(mask_of_coco(outline)))
+        shape = from_bitmap(name, Bitmap(mask_of_coco(outline)))
     elif polygons := tuple(polygon_of(part) for part in outline if isinstance(part, list) and len(part) >= 6):
         shape = Shape(name, bounds(polygons), polygons)
     else:
@@ -94,7 +95,7 @@ def _shape(annotation: dict[str, Any], name: str) -> Shape:
 
 
 def _require_size(mask: Mask, drawing: Drawing) -> None:
-    """Run lengths state their picture's size, which must be the image's if that has one."""
+    """Check that a run-length mask has the image's size. If the image states none, take the mask's."""
     if not all(drawing.size):
         drawing.size = [mask.width, mask.height]
     if list(drawing.size) != [mask.width, mask.height]:

@@ -1,4 +1,4 @@
-"""An album's photos with their annotated objects."""
+"""Attaching annotated objects to an album's photos. This is the entry point of the package."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,17 +9,10 @@ from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.photos import BACKGROUND, Album, AnnotatedObject, Photo
 from nbnn_cli.core.settings import PhotoSettings, require
 from nbnn_cli.inputs.albums import find_photos
+from nbnn_cli.inputs.annotations import checks
 from nbnn_cli.inputs.annotations.catalogue import Catalogue, Entry, Format
-from nbnn_cli.inputs.annotations.checks import (
-    Outcome,
-    report_colours,
-    report_contents,
-    report_faults,
-    report_frames,
-    report_unmatched,
-    require_matches,
-)
-from nbnn_cli.inputs.annotations.labels import Reading, labelled
+from nbnn_cli.inputs.annotations.checks import Outcome
+from nbnn_cli.inputs.annotations.labels import AnnotatedPhoto, fill_labels
 from nbnn_cli.inputs.annotations.matching import Fit, Matches, match
 from nbnn_cli.inputs.annotations.placing import Misfit, Placed, place
 from nbnn_cli.inputs.annotations.points import with_sized_points
@@ -31,16 +24,18 @@ from nbnn_cli.runtime.digests import digest_of, file_digest
 from nbnn_cli.runtime.threads import threaded_map
 from nbnn_cli.scoring.box_metrics import overlaps
 
-_FOR_MANY = (Format.TABLE, Format.CVAT, Format.COCO)
+_MULTI_PHOTO_FORMATS = (Format.TABLE, Format.CVAT, Format.COCO)
 _Reader = tuple[Entry, Callable[[], Drawing]]
 
 
 class AnnotatedAlbum(NamedTuple):
+    """An album with its annotated objects, and the files that they came from."""
+
     album: Album
     files: list[Path]
-    """Every annotation file, also those of other photos. No output may replace one."""
+    """Every annotation file, including those of other photos, so that no output can overwrite one."""
     inputs: dict[str, str]
-    """The annotations' entry among a header's inputs."""
+    """The digest of the annotations, as an entry for a file header's inputs."""
 
 
 def annotated_album(
@@ -51,10 +46,9 @@ def annotated_album(
     jobs: int | None = None,
     examples: Sequence[Photo] = (),
 ) -> AnnotatedAlbum:
-    """The photos that `find_photos` finds, with their objects and labels if there are annotations."""
-    return annotate(
-        find_photos(sources, settings, annotations, starts), annotations, settings, jobs, examples
-    )
+    """Run `find_photos` and then `annotate`."""
+    album = find_photos(sources, settings, annotations, starts)
+    return annotate(album, annotations, settings, jobs, examples)
 
 
 def annotate(
@@ -64,7 +58,10 @@ def annotate(
     jobs: int | None = None,
     examples: Sequence[Photo] = (),
 ) -> AnnotatedAlbum:
-    """`sources` are what `--annotations` names, and may be none. `examples` are a model's photos, if any."""
+    """Read the annotations in `sources`, which may be empty, and attach them to the album's photos.
+
+    `examples` are the photos of an existing model, if any. They supply its classes and its object sizes.
+    """
     if not sources:
         require(
             not (settings.partial or settings.mask_classes), "--partial and --mask-class need --annotations."
@@ -77,12 +74,13 @@ def annotate(
         return _read(photo, album.folder, readers.get(photo.path, []), settings.annotation_frame)
 
     outcomes = list(threaded_map(read, album.photos, jobs))
-    report_faults([(f"{fault}.", "It is skipped.") for fault in catalogue.faults], outcomes, settings.strict)
-    report_frames(outcomes)
-    report_colours(outcomes, settings.mask_classes, annotated_classes(examples), sources)
-    report_unmatched(matches, album)
-    photos = labelled([outcome.reading for outcome in outcomes])
-    report_contents(photos, sum(outcome.arealess for outcome in outcomes), sources)
+    faults = [(f"{fault}.", "It is skipped.") for fault in catalogue.faults]
+    checks.report_faults(faults, outcomes, settings.strict)
+    checks.report_frames(outcomes)
+    checks.report_colours(outcomes, settings.mask_classes, annotated_classes(examples), sources)
+    checks.report_unmatched(matches, album)
+    photos = fill_labels([outcome.annotated for outcome in outcomes])
+    checks.report_contents(photos, sum(outcome.arealess for outcome in outcomes), sources)
     every_file = sorted(catalogue.files | catalogue.consulted)
     album = with_sized_points(Album(album.folder, photos), settings.object_size, examples)
     return AnnotatedAlbum(album, every_file, _inputs(_used_files(catalogue, readers)))
@@ -91,7 +89,7 @@ def annotate(
 def used_annotations(
     album: Album, sources: Sequence[Path], settings: PhotoSettings
 ) -> tuple[list[Path], dict[str, str]]:
-    """The files on which `annotate`'s result depends, and their entry among a header's inputs."""
+    """The files that the result of `annotate` depends on, and their digest for a file header's inputs."""
     if not sources:
         return [], {}
     catalogue, _, readers = _open(album, sources, settings)
@@ -104,9 +102,9 @@ def _open(
 ) -> tuple[Catalogue, Matches, dict[str, list[_Reader]]]:
     catalogue = Catalogue(sources, album, settings)
     matches = match(catalogue, album)
-    require_matches(sources, catalogue, matches, album)
+    checks.require_matches(sources, catalogue, matches, album)
     readers = {
-        path: [(entry, entry.prepare()) for entry in _chosen(path, rivals)]
+        path: [(entry, entry.prepare()) for entry in _best_entries(path, rivals)]
         for path, rivals in matches.by_photo.items()
     }
     return catalogue, matches, readers
@@ -120,8 +118,8 @@ def _inputs(files: Sequence[Path]) -> dict[str, str]:
     return {"annotations": digest_of(list(map(file_digest, files)))}
 
 
-def _chosen(path: str, rivals: Sequence[tuple[Fit, Entry]]) -> list[Entry]:
-    """The photo's annotation. After a mask, which names no class, comes the best one that does."""
+def _best_entries(path: str, rivals: Sequence[tuple[Fit, Entry]]) -> list[Entry]:
+    """Choose a photo's annotation. A mask names no classes, so it is followed by the best one that does."""
 
     def best(among: Sequence[tuple[Fit, Entry]]) -> list[Entry]:
         ranks = [(exact, depth, entry.format, nearness) for (exact, depth, nearness), entry in among]
@@ -137,12 +135,13 @@ def _chosen(path: str, rivals: Sequence[tuple[Fit, Entry]]) -> list[Entry]:
 
 
 def _read(photo: Photo, folder: Path, readers: Sequence[_Reader], frame: str) -> Outcome:
+    """Read one photo's annotation, and convert it to objects in the upright photo."""
     if not readers:
-        return Outcome(Reading(photo))
-    (entry, read), lost = readers[0], Outcome(Reading(photo, failed=True))
+        return Outcome(AnnotatedPhoto(photo))
+    (entry, read), lost = readers[0], Outcome(AnnotatedPhoto(photo, failed=True))
     try:
         size, orientation = size_and_orientation(photo.location(folder))
-    except UnreadablePhoto:  # Reported when the photo is described.
+    except UnreadablePhoto:  # This is reported later, when the photo's descriptors are computed.
         return lost
     try:
         drawing = read()
@@ -153,7 +152,7 @@ def _read(photo: Photo, folder: Path, readers: Sequence[_Reader], frame: str) ->
         fault = f"{entry.file} does not fit {photo.path}: {misfit}. Annotate the photo at its own size."
         return replace(lost, faults=[(fault, "It is skipped.")])
 
-    where = str(entry.file) if entry.format not in _FOR_MANY else f"{entry.file}, for {photo.path}"
+    where = str(entry.file) if entry.format not in _MULTI_PHOTO_FORMATS else f"{entry.file}, for {photo.path}"
     for x, y in placed.stray_points:
         raise NbnnError(
             f"{where}: the point ({x:g}, {y:g}) lies outside the photo, which is {size[0]}x{size[1]}. "
@@ -166,8 +165,11 @@ def _read(photo: Photo, folder: Path, readers: Sequence[_Reader], frame: str) ->
     for _, read_names in readers[1:] if is_unnamed else ():
         try:
             named = read_names()
-            objects, numbered = _named_after(objects, place(named, size, orientation, frame)), named.numbered
-        except (NbnnError, Misfit):  # The mask stands by itself.
+            objects, numbered = (
+                _label_from_boxes(objects, place(named, size, orientation, frame)),
+                named.numbered,
+            )
+        except (NbnnError, Misfit):  # Use the mask without class names.
             pass
     photo = replace(photo, width=size[0], height=size[1], objects=tuple(objects), crowds=tuple(placed.crowds))
     photo = replace(
@@ -175,18 +177,12 @@ def _read(photo: Photo, folder: Path, readers: Sequence[_Reader], frame: str) ->
     )
     failed = not (objects or placed.crowds) and bool(placed.skipped or drawing.arealess)
     colours = () if is_unnamed and any(each.label for each in objects) else drawing.colours
-    return Outcome(
-        Reading(photo, numbered, failed),
-        faults,
-        placed.turned,
-        placed.frame_assumed,
-        drawing.arealess,
-        colours,
-    )
+    annotated = AnnotatedPhoto(photo, numbered, failed)
+    return Outcome(annotated, faults, placed.turned, placed.frame_assumed, drawing.arealess, colours)
 
 
-def _named_after(objects: Sequence[AnnotatedObject], named: Placed) -> list[AnnotatedObject]:
-    """Each object of a mask under the name of the box that it overlaps most."""
+def _label_from_boxes(objects: Sequence[AnnotatedObject], named: Placed) -> list[AnnotatedObject]:
+    """Give each object of a mask the label of the box in `named` that it overlaps most."""
     boxes, result = [each.box for each in named.objects], []
     for each in objects:
         fits = overlaps(each.box, boxes)

@@ -1,4 +1,4 @@
-"""CVAT's own XML, for images and for video: one file for many photos, with coordinates in pixels."""
+"""CVAT's XML for images and for video: one file for many photos, with coordinates in pixels."""
 
 import re
 from collections import defaultdict
@@ -6,21 +6,9 @@ from dataclasses import replace
 from xml.etree.ElementTree import Element
 
 from nbnn_cli.core.masks import Mask
+from nbnn_cli.inputs.annotations import shapes
 from nbnn_cli.inputs.annotations.run_lengths import mask_of_runs
-from nbnn_cli.inputs.annotations.shapes import (
-    Drawing,
-    Shape,
-    Stamp,
-    boxed,
-    ellipse,
-    finite_numbers,
-    is_set,
-    outlined,
-    pointed,
-    polygon_of,
-    stamped,
-    turned,
-)
+from nbnn_cli.inputs.annotations.shapes import Bitmap, Drawing, Shape, finite_numbers, is_set
 
 _SHAPES = ("points", "box", "polygon", "ellipse", "mask")
 
@@ -30,11 +18,11 @@ def is_cvat(root: Element) -> bool:
 
 
 def read_cvat(root: Element) -> list[tuple[str, Drawing]]:
-    """Each photo's name and drawing."""
+    """Parse a CVAT file into each photo's name and drawing. Video frames are named `frame_000000`."""
     photos = []
     for image in root.findall("image"):
         drawing = Drawing()
-        with drawing.reading("the size"):
+        with drawing.recording_errors("the size"):
             drawing.size = finite_numbers(image.get(side) or 0 for side in ("width", "height"))
         for element in image:
             _add(drawing, element, element.attrib)
@@ -51,16 +39,16 @@ def _add(drawing: Drawing, element: Element, stated: dict[str, str]) -> None:
     if element.tag not in _SHAPES:
         drawing.arealess += element.tag != "tag"
         return
-    with drawing.reading(f"a <{element.tag}>"):
+    with drawing.recording_errors(f"a <{element.tag}>"):
         difficult = is_set(element.findtext("attribute[@name='difficult']"))
         group = stated.get("group_id", "").lstrip("0")
-        shapes = _points(stated) if element.tag == "points" else [_shape(element.tag, stated)]
-        drawing.shapes += [replace(shape, group=group, difficult=difficult) for shape in shapes]
+        found = _points(stated) if element.tag == "points" else [_shape(element.tag, stated)]
+        drawing.shapes += [replace(shape, group=group, difficult=difficult) for shape in found]
 
 
 def _points(stated: dict[str, str]) -> list[Shape]:
     pairs = (finite_numbers(pair.split(",")) for pair in stated["points"].split(";"))
-    return [pointed(stated.get("label", ""), x, y) for x, y in pairs]
+    return [shapes.pointed(stated.get("label", ""), x, y) for x, y in pairs]
 
 
 def _shape(kind: str, stated: dict[str, str]) -> Shape:
@@ -70,12 +58,12 @@ def _shape(kind: str, stated: dict[str, str]) -> Shape:
     name, (degrees,) = stated.get("label", ""), finite_numbers([stated.get("rotation") or 0])
     if kind == "box":
         x0, y0, x1, y1 = numbers("xtl", "ytl", "xbr", "ybr")
-        return boxed(name, (x0, y0, x1, y1), degrees)
+        return shapes.boxed(name, (x0, y0, x1, y1), degrees)
     if kind == "ellipse":
-        return outlined(name, turned(ellipse(*numbers("cx", "cy", "rx", "ry")), degrees))
+        return shapes.outlined(name, shapes.turned(shapes.ellipse(*numbers("cx", "cy", "rx", "ry")), degrees))
     if kind == "polygon":
-        return outlined(name, polygon_of(re.split("[,;]", stated["points"])))
+        return shapes.outlined(name, shapes.polygon_of(re.split("[,;]", stated["points"])))
     left, top, width, height = map(int, numbers("left", "top", "width", "height"))
-    # These runs go along the rows, where COCO's go down the columns.
+    # CVAT's runs go along the rows, whereas COCO's go down the columns.
     transposed = mask_of_runs(finite_numbers(stated["rle"].split(",")), height, width)
-    return stamped(name, Stamp(Mask.from_pixels(transposed.pixels().T), left, top))
+    return shapes.from_bitmap(name, Bitmap(Mask.from_pixels(transposed.pixels().T), left, top))

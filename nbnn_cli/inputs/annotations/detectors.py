@@ -1,4 +1,4 @@
-"""Annotated photos as `train`, `update` and `predict` need them: with the objects of a model's classes."""
+"""Restricting annotated photos to a model's object classes, for `train`, `update` and `predict`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,15 +15,16 @@ from nbnn_cli.model.object_classes import UNNAMED, annotated_classes, for_object
 from nbnn_cli.runtime.progress import log
 
 EVERY_ANNOTATED_CLASS = "every_annotated_class"
-"""The setting that says a model was trained without --object, so that `update` may bring new objects."""
+"""The stored setting that marks a model trained without --object, to which `update` may add classes."""
 
 
 def for_training(
     album: Album, named: Sequence[str], sources: Sequence[Path], held: Sequence[str] = ()
 ) -> tuple[Album, tuple[str, ...]]:
-    """The album and its object classes: those `named` by --object, or else all that are annotated.
+    """Prepare an annotated album for training. Returns it, and the object classes.
 
-    `held` are the object classes of a model that is being updated.
+    The classes are those `named` by --object, or else all that are annotated. `held` are the existing object
+    classes of a model that is being updated.
     """
     stated = annotated_classes(album.photos)
     every = {spelt_as(name, held) or name for name in stated if not (held and name == UNNAMED)}
@@ -47,10 +48,10 @@ def for_training(
         if photo.partial and photo.label not in wanted and not photo.empty_places
     }
     if unknown:
-        log.info(f"Left out {counted(len(unknown), 'photo')} with no mark, of which nothing is known.")
+        log.info(f"Left out {counted(len(unknown), 'photo')} with no mark, because of --partial.")
         photos = [photo for photo in photos if photo.path not in unknown]
     if background := sum(photo.label not in (*wanted, "") and not photo.partial for photo in photos):
-        log.info(f"Taking {counted(background, 'photo')} with no annotated object for background.")
+        log.info(f"Using {counted(background, 'photo')} with no annotated object as background.")
     return Album(album.folder, photos), objects
 
 
@@ -62,7 +63,10 @@ def for_scoring(
     jobs: int | None,
     examples: Sequence[Photo] = (),
 ) -> AnnotatedAlbum:
-    """The album with its truth, for a model that finds these objects, or none, and has these photos."""
+    """Attach ground-truth annotations to an album, in order to score a model's predictions.
+
+    `objects` are the model's object classes (none for a classifier), and `examples` its training photos.
+    """
     if not sources:
         return AnnotatedAlbum(album, [], {})
     # Even without --labels folders, a photo in an object's folder is not background.

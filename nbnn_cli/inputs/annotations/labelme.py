@@ -1,4 +1,4 @@
-"""LabelMe JSON, which AnyLabeling writes too: one file per photo, with shapes as points in pixels."""
+"""LabelMe JSON, also written by AnyLabeling: one file per photo, with coordinates in pixels."""
 
 import base64
 import io
@@ -10,19 +10,8 @@ import numpy as np
 from PIL import Image
 
 from nbnn_cli.core.masks import Mask
-from nbnn_cli.inputs.annotations.shapes import (
-    Drawing,
-    Shape,
-    Stamp,
-    bounds,
-    ellipse,
-    finite_numbers,
-    is_set,
-    outlined,
-    pointed,
-    polygon_of,
-    stamped,
-)
+from nbnn_cli.inputs.annotations import shapes
+from nbnn_cli.inputs.annotations.shapes import Bitmap, Drawing, Shape, finite_numbers, is_set
 
 _AREALESS = ("line", "linestrip")
 
@@ -33,10 +22,10 @@ def is_labelme(document: object) -> bool:
 
 def read_labelme(document: dict[str, Any]) -> Drawing:
     drawing = Drawing()
-    with drawing.reading("the size"):
+    with drawing.recording_errors("the size"):
         drawing.size = finite_numbers(document.get(side) or 0 for side in ("imageWidth", "imageHeight"))
     for number, each in enumerate(document["shapes"], 1):
-        with drawing.reading(f"shape {number}"):
+        with drawing.recording_errors(f"shape {number}"):
             if each.get("shape_type") in _AREALESS:
                 drawing.arealess += 1
                 continue
@@ -50,18 +39,18 @@ def _shapes(stated: dict[str, Any]) -> list[Shape]:
     name, kind = str(stated.get("label") or ""), stated.get("shape_type") or "polygon"
     points = np.array([finite_numbers((x, y)) for x, y in stated["points"]])
     if kind in ("point", "points"):
-        return [pointed(name, x, y) for x, y in points.tolist()]
-    if kind == "rectangle":  # Two opposite corners in the order of the drag, or all four.
-        return [Shape(name, bounds([points]))]
+        return [shapes.pointed(name, x, y) for x, y in points.tolist()]
+    if kind == "rectangle":  # Any two opposite corners, or all four.
+        return [Shape(name, shapes.bounds([points]))]
     if kind == "circle":
         (x, y), on_rim = points
         radius = math.dist((x, y), on_rim)
-        return [outlined(name, ellipse(x, y, radius, radius))]
+        return [shapes.outlined(name, shapes.ellipse(x, y, radius, radius))]
     if kind == "mask":
         left, top = points.min(axis=0).astype(int).tolist()
-        return [stamped(name, Stamp(_decoded(stated["mask"]), left, top))]
+        return [shapes.from_bitmap(name, Bitmap(_decoded(stated["mask"]), left, top))]
     if kind in ("polygon", "rotation", "oriented_rectangle", "quadrilateral"):
-        return [outlined(name, polygon_of(points.ravel()))]
+        return [shapes.outlined(name, shapes.polygon_of(points.ravel()))]
     raise ValueError(f"the `shape_type` {kind!r} is not known")
 
 

@@ -1,4 +1,4 @@
-"""Which photo an annotation belongs to: the one whose path ends most like the annotation's."""
+"""Matching annotations to photos, by the longest common ending of their paths."""
 
 import functools
 import os
@@ -16,27 +16,28 @@ from nbnn_cli.inputs.annotations.names import (
     export_stems,
     folded,
     undecorated,
-    without_extension,
     without_role_folders,
 )
-from nbnn_cli.inputs.folders import is_photo, stem_of
+from nbnn_cli.inputs.folders import is_photo, stem_of, without_extension
 from nbnn_cli.runtime.progress import log
 
 _MOST_PARTS = 8
-"""Only so many parts at the end of a path are compared."""
+"""Only this many trailing components of a path are compared."""
 
 Fit = tuple[bool, int, int]
-"""Whether the name is exact, how many parts agree at the end of the paths, and how many at their start."""
+"""The quality of a match, higher being better: whether the name is exact, the number of trailing path
+components that agree, and the number of leading ones."""
 
 
 @dataclass
 class Matches:
     by_photo: dict[str, list[tuple[Fit, Entry]]] = field(default_factory=lambda: defaultdict(list))
-    """The annotations that fit each photo, by the photo's path."""
+    """The annotations that match each photo, by the photo's path."""
     unmatched: list[Entry] = field(default_factory=list)
 
 
 def match(catalogue: Catalogue, album: Album) -> Matches:
+    """Match annotations by their file names or, if that finds nothing, by the photo names inside them."""
     finder = _Finder(album, catalogue.other_photos)
     matches = _match(catalogue.entries, finder, lambda entry: entry.name)
     if matches.by_photo:
@@ -52,7 +53,7 @@ def _match(entries: Sequence[Entry], finder: "_Finder", name_of: Callable[[Entry
         if not photos:
             matches.unmatched.append(entry)
         photos = [photo for photo in photos if photo.path]
-        # RAW+JPEG pairs and the like differ only in the extension, and show the same thing.
+        # Photos that differ only in their extension show the same scene, and may share an annotation.
         if len({stem_of(photo.file or photo.path) for photo in photos}) > 1:
             ambiguous.append((entry, photos))
             matches.unmatched.append(entry)
@@ -70,10 +71,14 @@ def _match(entries: Sequence[Entry], finder: "_Finder", name_of: Callable[[Entry
 
 
 class _Finder:
-    """Finds photos by the end of their path, the longer the better."""
+    """An index of photos by every ending of their path, in exact and in normalised spellings."""
 
     def __init__(self, album: Album, other_photos: Iterable[Path]) -> None:
-        """`other_photos` are not in the album. They get no name, and keep their annotations from others."""
+        """`other_photos` are outside the album.
+
+        They are indexed with an empty path, so that their annotations are not given to album photos of the
+        same name.
+        """
         self._folder = album.folder
         self._classes = set(class_names(album.photos))
         self._stems_in = functools.cache(_photo_stems)
@@ -86,7 +91,8 @@ class _Finder:
             if stem != stem_of(photo.path) or stem.endswith("~") or "\\" in stem
             for name in (stem, photo.path)
         }
-        """Photos that only the very name in nbnn's own exports tells from another, as `a.jpg` and `a.JPG`."""
+        """Photos that only their exact name in nbnn's own exports tells apart, such as `a.jpg` and
+        `a.JPG`."""
         for photo in [*album.photos, *(Photo("", file=str(file)) for file in other_photos)]:
             place = without_role_folders(self._place(photo))
             for ending in {*_endings(place), *_endings(stem_of(place))}:
@@ -98,7 +104,11 @@ class _Finder:
                     self._undecorated[ending].append(photo)
 
     def owners(self, entry: Entry, name: str) -> tuple[Fit, list[Photo]]:
-        """The photos that fit best. Two names that are decorated differently never fit each other."""
+        """Return the best-matching photos for an annotation that names `name`, and the quality of the match.
+
+        Spellings are tried from exact to loose. Affixes that tools add are removed from only one side at a
+        time, so two names with different affixes never match.
+        """
         as_written = entry.stated_name if "\\" in entry.stated_name else name
         if photo := self._exported.get(as_written):
             return (True, _MOST_PARTS, 0), [photo]
@@ -121,7 +131,10 @@ class _Finder:
         return (False, 0, 0), []
 
     def _nearest(self, entry: Entry, name: str, photos: list[Photo]) -> tuple[int, list[Photo]]:
-        """Those with the very name, and of them, those that lie closest to the annotation in the tree."""
+        """Narrow `photos` to exact name matches, if any, and then to those closest in the folder tree.
+
+        Also returns the number of leading path components that they share with the annotation.
+        """
         named = [photo for photo in photos if name in (photo.path, stem_of(photo.path))] or photos
         home = posixpath.normpath(posixpath.join(clean_name(entry.home), name)).split("/")[:-1]
         shared = [len(os.path.commonprefix([home, self._place(photo).split("/")])) for photo in named]  # noqa: RUF071
@@ -132,7 +145,10 @@ class _Finder:
         return clean_name(photo.location(self._folder).as_posix())
 
     def _is_foreign(self, entry: Entry, name: str, depth: int, photo: Photo) -> bool:
-        """Whether the first folder that does not agree is another class, perhaps one that was left out."""
+        """Whether the annotation is for a photo of the same name in another class, perhaps an excluded one.
+
+        This looks at the first folder, from the end, in which the two paths differ.
+        """
         parts = without_role_folders(name).split("/")
         folder = parts[-depth - 1] if depth < len(parts) else ""
         if folder in ("", "..", photo.label) or folder in self._place(photo).split("/"):
@@ -149,7 +165,7 @@ class _Finder:
 
 
 def _endings(path: str) -> list[str]:
-    """a/b/c, b/c and c."""
+    """The endings of a path, longest first: `a/b/c`, `b/c` and `c`."""
     parts = path.split("/")[-_MOST_PARTS:]
     return ["/".join(parts[start:]) for start in range(len(parts))]
 

@@ -1,4 +1,4 @@
-"""What data sets call their folders, and what tools, nbnn among them, add to a photo's name."""
+"""Naming conventions of data sets: their usual folders, and the affixes that tools add to photo names."""
 
 import os
 import posixpath
@@ -9,13 +9,14 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from nbnn_cli.core.photos import Photo
-from nbnn_cli.inputs.folders import is_photo, stem_of
+from nbnn_cli.inputs.folders import stem_of, without_extension
 from nbnn_cli.runtime.atomic import short_name
 
 MASK_ENDING = re.compile(r"[_.-](gt|mask|seg)$", re.IGNORECASE)
-"""By this ending of its stem, a mask is known even among photos."""
+"""A stem with this ending marks a mask, even in a folder of photos."""
 
 _LONGEST_NAME = 230
+"""File systems allow 255 bytes in a name. The remainder is left for an export's suffixes."""
 _PHOTO_FOLDER = re.compile(r"(jpeg|png)?images?|imgs?|photos|pictures|obj_\w+_data", re.IGNORECASE)
 _MASK_FOLDER = re.compile(
     r"(ped|seg|instance)?_?masks?|segmentation(s|class|object)?|trimaps|ground_?truth|gt", re.IGNORECASE
@@ -35,7 +36,7 @@ _MASK_DECORATIONS = re.compile(
 
 
 def is_photo_folder(name: str) -> bool:
-    """Whether the name says only that the folder holds photos, and so is no class."""
+    """Whether a folder has a generic name such as `images`, and so is not a class."""
     return bool(_PHOTO_FOLDER.fullmatch(name))
 
 
@@ -44,12 +45,12 @@ def is_mask_folder(name: str) -> bool:
 
 
 def without_masks(paths: Sequence[str]) -> list[str]:
-    """The photos among the pictures of a folder that holds annotations too."""
+    """Remove the masks from the image files of a folder that holds both photos and annotations."""
 
     def lies_in(path: str, kind: re.Pattern[str]) -> bool:
         return any(map(kind.fullmatch, path.split("/")[:-1]))
 
-    # Only beside images/ is masks/ a folder of masks. Otherwise it may be a class.
+    # masks/ is only a folder of masks if there is also an images/. Otherwise it may be a class.
     by_role = any(lies_in(path, _PHOTO_FOLDER) for path in paths)
     return [
         path
@@ -60,31 +61,30 @@ def without_masks(paths: Sequence[str]) -> list[str]:
 
 
 def without_role_folders(path: str) -> str:
-    """So that a/images/train/1 and a/labels/train/1 are both a/train/1."""
+    """Remove folders such as images/ and labels/, so that a/images/train/1 equals a/labels/train/1."""
     *folders, name = path.split("/")
     roles = (_PHOTO_FOLDER, _MASK_FOLDER, _TEXT_FOLDER)
     return "/".join([*(each for each in folders if not any(role.fullmatch(each) for role in roles)), name])
 
 
-def without_extension(path: str) -> str:
-    return stem_of(path) if is_photo(path) else path
-
-
 def undecorated(path: str, is_mask: bool = False) -> str:
-    """The path without its extension, and without what a tool has added to the name."""
+    """Remove a path's extension, and any prefix or suffix that a labelling tool added to the name."""
     folder, name = posixpath.split(unquote(path).rpartition("?d=")[2])
     name = _DECORATIONS.sub("", without_extension(name))
     return posixpath.join(folder, without_extension(_MASK_DECORATIONS.sub("", name) if is_mask else name))
 
 
 def folded(path: str) -> str:
-    """Without the differences that uploads make: case, and `_` or `-` for spaces and brackets."""
+    """Normalise what uploading may change in a name: case, brackets, and `_` or `-` in place of spaces."""
     return re.sub(r"[\s_-]+", "_", re.sub(r"[()]", "", path)).casefold()
 
 
 def export_stems(photos: Sequence[Photo]) -> list[str]:
-    """Each photo's path without its extension, or with it if photos share a stem. All differ, in any case."""
-    paths = ["/".join(map(_harmless, photo.path.split("/"))) for photo in photos]
+    """A file stem for each photo in an export, unique even on a case-insensitive file system.
+
+    It is the photo's path without its extension, unless two photos would then have the same stem.
+    """
+    paths = ["/".join(map(_safe_component, photo.path.split("/"))) for photo in photos]
     sharing = Counter(stem_of(path).casefold() for path in paths)
     sharing.update(stem for stem in list(sharing) if Path(stem).name == "classes")  # YOLO has classes.txt.
     stems: dict[str, str] = {}
@@ -98,8 +98,8 @@ def export_stems(photos: Sequence[Photo]) -> list[str]:
     return list(stems.values())
 
 
-def _harmless(part: str) -> str:
-    """A list may name its photos by absolute paths, or through `..`."""
+def _safe_component(part: str) -> str:
+    """Make one path component safe, so that an absolute path or `..` cannot leave the export's folder."""
     if part in ("", ".", ".."):
         return "_"
     return part if len(os.fsencode(part)) <= _LONGEST_NAME else short_name(Path(part))

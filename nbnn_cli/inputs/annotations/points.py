@@ -1,4 +1,4 @@
-"""Objects of which only the centre was marked. They get a box of their class's usual size."""
+"""Point annotations, which mark only an object's centre, and are given a box of its class's usual size."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +11,11 @@ from nbnn_cli.model.object_classes import usual_sizes
 
 
 def with_sized_points(album: Album, size: float | None, examples: Sequence[Photo] = ()) -> Album:
-    """A point is as wide as its class's boxes, or else `size`, or else as its class in the `examples`."""
+    """Give each point a square box.
+
+    Its width is the first available of: the usual size of its class's boxes in the album, `size`, the usual
+    size of its class in `examples`, and the smallest usual size there.
+    """
     own, known = usual_sizes(album.photos), usual_sizes(examples)
 
     def sized(each: AnnotatedObject) -> AnnotatedObject:

@@ -1,4 +1,4 @@
-"""Masks to and from COCO's run lengths and polygons."""
+"""Converting masks to and from COCO's run-length encoding, and from polygons."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from nbnn_cli.inputs.annotations.shapes import Polygon
 
 
 def mask_of_runs(runs: Iterable[Any], width: int, height: int) -> Mask:
-    """Raises ValueError unless the runs fill a picture of that size exactly."""
+    """Build a mask from run lengths. Raises ValueError unless they exactly fill an image of that size."""
     lengths = [int(run) for run in runs]
     if min(width, height, *lengths) < 0 or sum(lengths) != width * height or width * height > MAX_PIXELS:
         raise ValueError(f"its run lengths do not add up to a photo of {width}x{height} pixels")
@@ -20,7 +20,7 @@ def mask_of_runs(runs: Iterable[Any], width: int, height: int) -> Mask:
 
 
 def mask_of_coco(encoded: dict[str, Any]) -> Mask:
-    """From `size` and `counts`, which is a list or COCO's compressed text."""
+    """Decode COCO's `size` and `counts`, where `counts` is a list or a compressed string."""
     height, width = map(int, encoded["size"])
     counts = encoded["counts"]
     return mask_of_runs(counts if isinstance(counts, list) else _decompressed(counts.encode()), width, height)
@@ -33,7 +33,7 @@ def coco_of_mask(mask: Mask) -> dict[str, Any]:
 
 
 def mask_of_polygons(polygons: Sequence[Polygon], width: int, height: int) -> Mask:
-    # pycocotools traces every edge pixel by pixel, so a corner that is far outside would exhaust the memory.
+    # Clip first: pycocotools traces each edge pixel by pixel, so a far-off corner would exhaust the memory.
     reach = np.array([width, height])
     outlines = [np.clip(polygon, -reach, 2 * reach).ravel().tolist() for polygon in polygons]
     encoded = coco_masks.merge(coco_masks.frPyObjects(outlines, height, width))
@@ -41,10 +41,12 @@ def mask_of_polygons(polygons: Sequence[Polygon], width: int, height: int) -> Ma
 
 
 def _decompressed(text: bytes) -> list[int]:
-    """The runs in COCO's text. pycocotools gives only pixels, and for a short text, uninitialised ones.
+    """Decode COCO's compressed string to run lengths.
 
-    Each character holds 48 plus five bits of a signed number, lowest first, plus 32 if more follow. From the
-    fourth on, a run is stated as its difference from the last but one.
+    pycocotools can only decode it to pixels, and returns uninitialised memory if the string is too short.
+
+    Each character is 48 plus five bits of a signed number, lowest bits first, plus 32 if more follow. From
+    the fourth run on, each is stored as its difference from the run two before it.
     """
     runs: list[int] = []
     number = shift = 0

@@ -1,4 +1,4 @@
-"""What every annotation format is read into: shapes, in the coordinates of the picture they were drawn on."""
+"""The common types that every annotation format is parsed into, still in the file's own coordinates."""
 
 import contextlib
 import math
@@ -13,17 +13,18 @@ from nbnn_cli.core.masks import Mask
 from nbnn_cli.core.photos import Box
 
 Polygon = NDArray[np.float64]
-"""Corners, of shape (corners, 2)."""
+"""Corner points, of shape (corners, 2)."""
 
 MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)
-"""What taking a document apart raises if it is not built as its format says."""
+"""The exceptions that parsing raises when a document does not have the expected structure."""
 
 _ELLIPSE_CORNERS = 64
 _LARGEST = 1e9
+"""A larger coordinate is treated as corrupt data."""
 
 
-class Stamp(NamedTuple):
-    """A mask that may be smaller than its picture, and the place of its top-left corner."""
+class Bitmap(NamedTuple):
+    """A mask that covers part of an image, with the position of its top-left corner."""
 
     mask: Mask
     left: int = 0
@@ -32,45 +33,46 @@ class Stamp(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """One object, or a part of one, as a file states it."""
+    """One object, or one part of an object, as an annotation file gives it."""
 
     name: str
-    """Of its class. Empty if the file names none."""
+    """The class name, or "" if the file gives none."""
     box: Box
     polygons: tuple[Polygon, ...] = ()
-    stamp: Stamp | None = None
+    bitmap: Bitmap | None = None
     difficult: bool = False
     crowd: bool = False
     group: str = ""
-    """Shapes that share a name and a group are the parts of one object."""
+    """Shapes with the same name and the same non-empty group are parts of one object."""
     class_number: int = -1
     point: bool = False
-    """Whether it marks only a centre, which is then both corners of `box`."""
+    """Whether only the centre is marked. Both corners of `box` are then that point."""
 
 
 @dataclass
 class Drawing:
-    """All that a file says about one photo."""
+    """Everything that an annotation file says about one photo."""
 
     size: Sequence[float] = (0, 0)
-    """The width and height of the picture that was drawn on. Zeros if the file does not say."""
+    """The (width, height) of the image that was annotated, or zeros if the file does not say."""
     shapes: list[Shape] = field(default_factory=list)
     in_fractions: bool = False
-    """Whether coordinates are fractions of the width and height, and not pixels."""
+    """Whether the coordinates are fractions of the width and height, rather than pixels."""
     numbered: bool = False
     """Whether the shapes' names are only class numbers."""
     skipped: list[str] = field(default_factory=list)
-    """Why each shape that is missing from `shapes` could not be read."""
+    """A message for each shape that could not be read."""
     arealess: int = 0
-    """How many lines and skeletons were passed over."""
+    """The number of lines and skeletons that were skipped because they have no area."""
     complete: bool = False
     """Whether the file says that every object in the photo is marked."""
     colours: Sequence[str] = ()
-    """Of a mask whose colours were not all named: those that occur in it."""
+    """For a mask image, the colours that occur in it, as --mask-class spells them."""
 
     @contextlib.contextmanager
-    def reading(self, where: str) -> Iterator[None]:
-        """Within the block, one malformed shape is noted, and does not spoil the others."""
+    def recording_errors(self, where: str) -> Iterator[None]:
+        """Record a parsing error in the block in `skipped`, so that one bad shape does not lose the
+        others."""
         try:
             yield
         except MALFORMED as error:
@@ -82,7 +84,7 @@ def cause_of(error: Exception) -> str:
 
 
 def finite_numbers(values: Iterable[Any]) -> list[float]:
-    """Raises ValueError for anything else."""
+    """Convert values to floats. Raises ValueError unless each is a finite number of a sensible size."""
     numbers = []
     for value in values:
         try:
@@ -101,7 +103,7 @@ def is_set(flag: object) -> bool:
 
 
 def polygon_of(numbers: Iterable[Any]) -> Polygon:
-    """From x, y, x, y and so on."""
+    """Build a polygon from the flat sequence x0, y0, x1, y1, …."""
     values = finite_numbers(numbers)
     if len(values) < 6 or len(values) % 2:
         raise ValueError("a polygon needs an x and a y for three corners or more")
@@ -109,6 +111,7 @@ def polygon_of(numbers: Iterable[Any]) -> Polygon:
 
 
 def bounds(polygons: Sequence[Polygon]) -> Box:
+    """The bounding box of the polygons."""
     corners = np.concatenate(polygons)
     (x0, y0), (x1, y1) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
     return x0, y0, x1, y1
@@ -118,11 +121,11 @@ def outlined(name: str, polygon: Polygon) -> Shape:
     return Shape(name, bounds([polygon]), (polygon,))
 
 
-def stamped(name: str, stamp: Stamp) -> Shape:
-    if not stamp.mask.area:
+def from_bitmap(name: str, bitmap: Bitmap) -> Shape:
+    if not bitmap.mask.area:
         raise ValueError("its mask is empty")
-    x0, y0, x1, y1 = stamp.mask.box
-    return Shape(name, (x0 + stamp.left, y0 + stamp.top, x1 + stamp.left, y1 + stamp.top), stamp=stamp)
+    x0, y0, x1, y1 = bitmap.mask.box
+    return Shape(name, (x0 + bitmap.left, y0 + bitmap.top, x1 + bitmap.left, y1 + bitmap.top), bitmap=bitmap)
 
 
 def pointed(name: str, x: float, y: float) -> Shape:
@@ -130,7 +133,7 @@ def pointed(name: str, x: float, y: float) -> Shape:
 
 
 def boxed(name: str, box: Box, degrees: float = 0) -> Shape:
-    """A box, perhaps turned clockwise about its centre."""
+    """A shape for a box that is rotated clockwise about its centre by `degrees`."""
     return outlined(name, turned(corners_of(box), degrees)) if degrees % 180 else Shape(name, box)
 
 
@@ -145,7 +148,7 @@ def ellipse(x: float, y: float, x_radius: float, y_radius: float) -> Polygon:
 
 
 def turned(polygon: Polygon, degrees: float) -> Polygon:
-    """Clockwise about its centre, as seen with y pointing down."""
+    """Rotate a polygon clockwise about its centre, in image coordinates (y points down)."""
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     centre = polygon.mean(axis=0)
     return centre + (polygon - centre) @ np.array([[cos, sin], [-sin, cos]])

@@ -14,13 +14,13 @@ YAML_SUFFIXES = (".yaml", ".yml")
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
 _CONFIGS = ("data.yaml", "dataset.yaml", "data.yml", "dataset.yml")
-_FOLDERS_ABOVE = 2  # data.yaml lies two above labels/train.
-_OVERHANG = 0.5  # Boxes may stick out of the photo. Far more than this means that they are in pixels.
+_FOLDERS_ABOVE = 2  # data.yaml is two folders above labels/train.
+_OVERHANG = 0.5  # Boxes may extend this far beyond the photo. More suggests pixels, not fractions.
 
 
 @dataclass(frozen=True)
 class Legend:
-    """What the files near a folder of labels say about its lines."""
+    """The class names and the line format of a folder of YOLO labels, and the files that define them."""
 
     names: dict[int, str]
     has_keypoints: bool
@@ -32,7 +32,7 @@ def is_legend(name: str) -> bool:
 
 
 def read_legend(folder: Path, config: Path | None = None) -> Legend:
-    """From the nearest list of names and the nearest data.yaml, or from the `config` that the user named."""
+    """Read the legend from `config`, or else from the nearest list of class names and data.yaml."""
     place = folder.resolve()
     near = [
         file
@@ -64,7 +64,7 @@ def read_yolo(path: Path, legend: Legend) -> Drawing:
     drawing = Drawing(in_fractions=True, numbered=not legend.names)
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if words := line.partition("#")[0].split():
-            with drawing.reading(f"line {number}"):
+            with drawing.recording_errors(f"line {number}"):
                 drawing.shapes.append(_shape(words, legend))
     return drawing
 
@@ -87,7 +87,7 @@ def _shape(words: list[str], legend: Legend) -> Shape:
     if legend.names and int(kind) not in legend.names:
         raise ValueError(f"{legend.files[0]} has no class {int(kind)}")
     name = legend.names.get(int(kind), str(int(kind)))
-    if len(values) > 4:  # A turned box is a polygon of four corners.
+    if len(values) > 4:  # A rotated box is a polygon with four corners.
         return replace(outlined(name, polygon_of(values)), class_number=int(kind))
     x, y, width, height = values
     return Shape(name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2), class_number=int(kind))
@@ -102,7 +102,7 @@ def _ends_in_keypoints(values: list[float]) -> bool:
 
 def _read_config(path: Path) -> dict[str, Any]:
     try:
-        settings = yaml.load(read_text(path), yaml.BaseLoader)  # All strings, so `no` and `007` stay names.
+        settings = yaml.load(read_text(path), yaml.BaseLoader)  # Keeps `no` and `007` as strings.
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise line_error(path, line, f"this is not valid YAML ({error.problem}). Repair it.") from error
@@ -114,7 +114,7 @@ def _read_config(path: Path) -> dict[str, Any]:
 def _names_in(path: Path, settings: dict[str, Any]) -> dict[int, str]:
     names = settings.get("names")
     pairs = list(names.items() if isinstance(names, dict) else enumerate(names or ()))
-    # Nothing nested is ever turned into text: ten levels of aliases would make gigabytes of it.
+    # Never convert nested values to text: ten levels of YAML aliases would expand to gigabytes.
     if isinstance(names, list | dict) and all(
         str(number).isdecimal() and isinstance(name, str) for number, name in pairs
     ):

@@ -1,1 +1,1 @@
-"""Other tools' descriptor files. docs/import.md describes each format."""
+"""Readers for descriptor files that other tools wrote, for `nbnn import`."""

@@ -1,4 +1,4 @@
-"""Descriptors in binary: van de Sande's BINDESC1, and NumPy's .npy and .npz."""
+"""Binary descriptor files: van de Sande's BINDESC1, and NumPy's .npy and .npz."""
 
 import contextlib
 import math
@@ -20,6 +20,7 @@ from nbnn_cli.inputs.descriptor_files.imported import SIFT_WIDTH, Imported, chec
 from nbnn_cli.inputs.descriptor_files.named_arrays import from_arrays
 
 _BINDESC_HEADER = struct.Struct("<16x4I")
+"""After 16 bytes of magic text: values per keypoint, descriptor dimensions, points, and bytes per value."""
 _DAMAGE = (
     *(OSError, ValueError, EOFError, RuntimeError, SyntaxError, TypeError),
     *(struct.error, tokenize.TokenError, zipfile.BadZipFile, zlib.error),
@@ -27,7 +28,7 @@ _DAMAGE = (
 
 
 def read_bindesc1(path: Path) -> Imported:
-    with _guarded(path), path.open("rb") as stream:
+    with _reporting_damage(path), path.open("rb") as stream:
         leading, dimensions, count, itemsize = _BINDESC_HEADER.unpack(stream.read(_BINDESC_HEADER.size))
         if not count:
             return Imported(np.empty((0, 0)))
@@ -38,13 +39,13 @@ def read_bindesc1(path: Path) -> Imported:
         points, vectors = (_values(stream, (count, width), dtype) for width in (leading, dimensions))
         if stream.read(1):
             raise ValueError(f"it is longer than its {count:,} points need")
-    with np.errstate(all="ignore"):  # `checked` says what is wrong.
+    with np.errstate(all="ignore"):  # `checked` reports NaN and infinity.
         found = checked(str(path), vectors, points[:, :2] - 0.5, points[:, 2] * SIFT_WIDTH)
     return replace(found, unused=("orientations", "cornerness")[: leading - 3])
 
 
 def read_npy(path: Path) -> Imported:
-    with _guarded(path), path.open("rb") as stream:
+    with _reporting_damage(path), path.open("rb") as stream:
         return checked(str(path), _array(str(path), stream, path.stat().st_size))
 
 
@@ -54,15 +55,15 @@ def read_npz(path: Path, ending: str = "") -> Imported:
         with archive.open(member) as stream:
             return _array(f"`{name}` in {path}", stream, member.file_size)
 
-    with _guarded(path), zipfile.ZipFile(path) as archive:
+    with _reporting_damage(path), zipfile.ZipFile(path) as archive:
         return from_arrays(str(path), _names(archive), load, ending, by_column=False)
 
 
 def npz_names(path: Path) -> list[str]:
-    """The arrays in a zip file. A broken one is an error only if it is named .npz."""
+    """The names of the arrays in a zip file. A damaged file is an error only if its suffix is .npz."""
     if path.suffix.lower() != ".npz" and not zipfile.is_zipfile(path):
         return []
-    with _guarded(path), zipfile.ZipFile(path) as archive:
+    with _reporting_damage(path), zipfile.ZipFile(path) as archive:
         return _names(archive)
 
 
@@ -71,7 +72,7 @@ def _names(archive: zipfile.ZipFile) -> list[str]:
 
 
 def _array(origin: str, stream: IO[bytes], room: int) -> NDArray[Any]:
-    """What `np.load` does, except that the header is checked before its shape is allocated."""
+    """Like `np.load`, but check the header against `room`, the file's size, before allocating memory."""
     read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
     shape, fortran_order, dtype = read_header(stream)
     check_claim(origin, shape, dtype, room - stream.tell())
@@ -83,7 +84,7 @@ def _values(stream: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[Any]) -> 
 
 
 @contextlib.contextmanager
-def _guarded(path: Path) -> Iterator[None]:
+def _reporting_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:

@@ -1,4 +1,4 @@
-"""Which descriptor files describe which photo."""
+"""Matching descriptor files to the photos that they describe."""
 
 import posixpath
 from collections import defaultdict
@@ -20,19 +20,19 @@ from nbnn_cli.runtime.progress import log
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """The descriptors of one kind for one photo, not yet read."""
+    """A lazy reference to the descriptors of one kind for one photo."""
 
     file: Path
     format: str
     photo: str
-    """The photo's path under the source's folder, as far as the file tells it."""
+    """The photo's path relative to the source folder, as the file states it. It may lack its extension."""
     kind: str
     read: Callable[[], Imported]
 
 
 @dataclass(frozen=True)
 class Source:
-    """One of the folders that were given, and the entries in it."""
+    """One of the folders given to `nbnn import`, with the descriptor files and other files in it."""
 
     folder: Path
     entries: list[Entry]
@@ -41,7 +41,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Item:
-    """One photo and its entries, by kind."""
+    """One photo, with its descriptor entries by kind."""
 
     photo: Photo
     picture: Path | None
@@ -50,16 +50,20 @@ class Item:
 
 
 def split_name(path: str, default_kind: str) -> tuple[str, str]:
-    """The photo and the kind that a file's name states: `a/b___sift.txt` gives `a/b` and `sift`."""
+    """Split a file's name into photo and descriptor kind: `a/b___sift.txt` gives `a/b` and `sift`."""
     folder, name = posixpath.split(stem_of(path))
     stem, _, kind = name.rpartition("___")
-    return (
-        (posixpath.join(folder, stem), clean_name(kind)) if stem and kind else (stem_of(path), default_kind)
-    )
+    if stem and kind:
+        return posixpath.join(folder, stem), clean_name(kind)
+    return stem_of(path), default_kind
 
 
 def catalogue(sources: Sequence[Source], photos: Path | None) -> tuple[Path, list[Item]]:
-    """The folder of the photos, and the items sorted by name. Names and labels are as in `extract`."""
+    """Group the entries by photo. Returns the photos' folder, and the items sorted by name.
+
+    The photo files are looked for in `photos` and beside the descriptors. Names and labels follow the same
+    rules as in `extract`.
+    """
     elsewhere = _Pictures(photos) if photos else None
     entries: dict[Path, dict[str, Entry]] = defaultdict(dict)
     pictures: dict[Path, Path] = {}
@@ -85,14 +89,17 @@ def catalogue(sources: Sequence[Source], photos: Path | None) -> tuple[Path, lis
     for photo in album.photos:
         place = photo.location(album.folder)
         file = path_from(home, pictures[place]) if place in pictures else photo.path
-        items.append(
-            Item(replace(photo, file="" if file == photo.path else file), pictures.get(place), entries[place])
-        )
+        photo = replace(photo, file="" if file == photo.path else file)
+        items.append(Item(photo, pictures.get(place), entries[place]))
     return home, items
 
 
 def refuse_matrix(item: Item, sources: Sequence[Source], photos: Path | None) -> None:
-    """Refuse a file of no known photo that has a row for each photo, or for each line of a list beside it."""
+    """Raise NbnnError if a file seems to hold one row per photo for a whole data set.
+
+    That is assumed if it matches no photo, and has as many rows as there are photos, or as a text file beside
+    it has lines.
+    """
     entry = next(iter(item.entries.values()))
     if item.picture or (found := entry.read()).xy is not None or found.grid or len(found.vectors) < 2:
         return
@@ -106,7 +113,7 @@ def refuse_matrix(item: Item, sources: Sequence[Source], photos: Path | None) ->
 
 
 class _Pictures:
-    """The photos below a folder, by their path with and without the extension."""
+    """An index of the photos below a folder, by their path with and without the extension."""
 
     def __init__(self, folder: Path) -> None:
         files = [file for file in walk(folder) if is_photo(file)]
@@ -117,19 +124,18 @@ class _Pictures:
 def _identify(
     stated: str, folder: Path, beside: _Pictures, elsewhere: _Pictures | None
 ) -> tuple[str, Path | None]:
-    """A photo's name, which has its extension if its file is found, and that file."""
+    """Find the photo that a descriptor file names. Returns its full name, and its file or None."""
     places = [(elsewhere, ""), (elsewhere, f"{folder.name}/"), (beside, "")]
     for name in _shortened(stated):
         for pictures, prefix in places:
             if pictures and (file := pictures.files.get(clean_name(prefix + name))):
-                return posixpath.join(
-                    posixpath.dirname(name), posixpath.basename(file)
-                ), pictures.folder / file
+                folder_part = posixpath.dirname(name)
+                return posixpath.join(folder_part, posixpath.basename(file)), pictures.folder / file
     return next(filter(is_photo, _shortened(stated)), stated), None
 
 
 def _shortened(name: str) -> Iterable[str]:
-    """`a.jpg.hesaff`, `a.jpg` and `a`: tools add their endings to a photo's name. A number is no ending."""
+    """Yield a name with its suffixes removed one by one: `a.jpg.hesaff`, `a.jpg`, `a`. `.1` is no suffix."""
     yield name
     while posixpath.splitext(name)[1][1:2].isalpha():
         yield (name := stem_of(name))

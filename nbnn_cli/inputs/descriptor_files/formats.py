@@ -1,4 +1,4 @@
-"""Telling a descriptor file's format from its content."""
+"""Detecting the format of a descriptor file from its first bytes."""
 
 import functools
 import re
@@ -14,13 +14,13 @@ from nbnn_cli.inputs.text import read_error
 
 _HEAD_BYTES = 2048
 
-# The counts alone could be anyone's notes, so a line of numbers must follow. Where nothing follows, they
-# must be those of a file without points, or of one that was cut off after its header.
+# A header of two counts could be any text file, so a line of numbers must follow it. If nothing follows, the
+# counts must suit a file with no points, or one that was cut off after its header.
 _POINT = rb"\s*[\r\n]\s*(?:[-+.\deE]+[ \t]+){3}\S"
 _LOWE = re.compile(rb"\d+[ \t]+\d+" + _POINT + rb"|(0[ \t]+\d+|\d+[ \t]+128)\s*\Z")
 _WRAPPED = re.compile(rb"(\S+\s+){5}\S+[ \t]*[\r\n]")
 _OXFORD = re.compile(rb"(?![01]\b)\d+(\.0*)?[ \t]*[\r\n]\s*\d+(" + _POINT + rb"|\s*\Z)")
-# A line of at least 16 numbers, or as many lines of one. A YOLO outline is a class and then fractions.
+# Plain rows: a line of at least 16 numbers, or 16 lines of one. YOLO polygons look similar, and are excluded.
 _NUMBER = rb"[-+]?[.\d]+(?:[eE][-+]?\d+)?"
 _ROWS = re.compile(
     rb"(?:#.*\s+)*[,;]?(?:(?:%s[ \t,;]+){15}|(?:%s[ \t]*[\r\n]\s*){15})%s" % (_NUMBER, _NUMBER, _NUMBER)
@@ -35,18 +35,24 @@ UNREAD_FORMATS = {
     **{".gz": "gzip files", ".yml": "OpenCV YAML files", ".parquet": "Parquet files"},
     ".npz": ".npz files of several arrays, unless one is called `descriptors` or `tokens`",
 }
-"""Files that may hold descriptors, and that are not read."""
+"""Formats that may hold descriptors but are not supported, by suffix. For error messages."""
 
 
 class Format(NamedTuple):
     name: str
-    """As `--format` spells it."""
+    """The format's name in `--format`."""
     readers: dict[str, Callable[[Path], Imported]]
-    """By the ending of the kind's name. Empty for hloc's files, which only `storage` can open."""
+    """A reader for each descriptor kind in the file, by the suffix of the kind's name ("" or "-global").
+
+    Empty for hloc's files, which are HDF5 and are read by `storage`.
+    """
 
 
 def format_of(path: Path, asked: str | None = None) -> Format | None:
-    """None if it is no descriptor file. The format that was `asked` for tells Lowe's from COLMAP's."""
+    """Detect a file's format, or return None if it is not a descriptor file.
+
+    `asked` is the value of `--format`. It settles Lowe's format against COLMAP's, which look alike.
+    """
     try:
         with path.open("rb") as stream:
             head = stream.read(_HEAD_BYTES)
@@ -62,7 +68,7 @@ def format_of(path: Path, asked: str | None = None) -> Format | None:
         endings = descriptor_arrays(binary_formats.npz_names(path))
         readers = {end: functools.partial(binary_formats.read_npz, ending=end) for end in endings}
         return Format("numpy", dict(readers)) if readers else None
-    # The text formats open in ASCII, which every encoding spells alike but for a mark and zero bytes.
+    # The text formats start in ASCII, so removing byte order marks and zero bytes handles every encoding.
     opening = head.translate(None, b"\x00\xef\xbb\xbf\xff\xfe").lstrip()
     if opening.startswith(b"KOEN1"):
         return Format("koen1", {"": text_formats.read_koen1})

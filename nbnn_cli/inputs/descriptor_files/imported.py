@@ -1,4 +1,4 @@
-"""One photo's descriptors as another tool stated them, and the checks that all formats share."""
+"""The descriptors of one photo as read from another tool's file, and the checks common to all formats."""
 
 import math
 from dataclasses import dataclass
@@ -10,35 +10,35 @@ from numpy.typing import NDArray
 from nbnn_cli.core.errors import NbnnError
 
 MAX_VALUES = 50_000_000
-"""In one array of one photo: ten times what the densest sampling of a large photo gives."""
+"""The most values in one array: ten times what the densest sampling of a large photo gives."""
 
 LARGEST = 1e30
-"""Beyond this a number is damage, and would overflow the float32 that holds positions."""
+"""A larger magnitude is treated as corrupt data. It could overflow the float32 that holds positions."""
 
 SIFT_WIDTH = 12
-"""A SIFT patch's width in units of its keypoint's scale: four cells of three."""
+"""The width of a SIFT patch as a multiple of its keypoint's scale: 4 cells, each 3 times the scale."""
 
 
 @dataclass(frozen=True)
 class Imported:
-    """Descriptors as the file has them, with positions in our conventions."""
+    """One photo's descriptors as the file stores them, with positions converted to nbnn's convention."""
 
     vectors: NDArray[Any]
-    """(points, dimensions)."""
+    """Shape (points, dimensions)."""
     xy: NDArray[Any] | None = None
-    """(points, 2), from the photo's top-left corner, so that the first pixel's centre is (0.5, 0.5)."""
+    """Shape (points, 2), measured from the top-left corner: the first pixel's centre is (0.5, 0.5)."""
     scale: NDArray[Any] | None = None
-    """(points,): the patch's width in pixels."""
+    """Shape (points,): the width of each patch in pixels."""
     size: tuple[int, int] | None = None
     """The photo's width and height."""
     grid: tuple[int, int] | None = None
-    """The rows and columns of descriptors that cover the photo, and come row by row."""
+    """(rows, columns), if the descriptors form a grid over the whole photo, in row-major order."""
     unused: tuple[str, ...] = ()
-    """What else the file holds, for the message that says so."""
+    """The names of other data in the file, so that the user can be told that they were ignored."""
 
 
 def check_claim(origin: str, shape: tuple[int, ...], dtype: np.dtype[Any], room: int) -> None:
-    """Refuse an array by its header, before memory is spent on it. `room` is the most bytes it can have."""
+    """Validate an array's header before allocating it. `room` is the number of bytes left in the file."""
     if dtype.kind not in "uifb":
         raise NbnnError(f"{origin} holds {dtype} values. Save it as an array of plain numbers.")
     if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize > room:
@@ -54,7 +54,7 @@ def checked(
     scale: NDArray[Any] | None = None,
     size: NDArray[Any] | None = None,
 ) -> Imported:
-    """Arrays from a binary file, if their shapes agree and their numbers are finite."""
+    """Check that the arrays have matching shapes and finite values. `origin` names them in errors."""
     if vectors.shape[:1] == (0,):
         return Imported(np.empty((0, 0)), size=_size(origin, size))
     vectors, grid = _as_rows(origin, vectors)
@@ -75,7 +75,7 @@ def checked(
 
 
 def _as_rows(origin: str, array: NDArray[Any]) -> tuple[NDArray[Any], tuple[int, int] | None]:
-    """One row per descriptor, and if the array is a grid, its rows and columns."""
+    """Reshape to (points, dimensions). Also returns (rows, columns) if the array was a grid, else None."""
     while array.ndim > 2 and len(array) == 1:  # A batch of one photo.
         array = array[0]
     if array.ndim not in (1, 2, 3) or not array.size:

@@ -1,4 +1,4 @@
-"""One photo's descriptors among named arrays, as an .npz file or a group in an hloc file holds them."""
+"""Picking one photo's descriptors out of named arrays, as in an .npz file or an hloc group."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -11,8 +11,9 @@ from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.inputs.descriptor_files.imported import SIFT_WIDTH, Imported, checked
 
 GLOBAL = "-global"
-"""Ends the name of the kind that describes the whole photo, beside the kind for its patches."""
+"""The suffix of the name of a descriptor kind that describes the whole photo."""
 
+# The usual names of the arrays of local and of global descriptors, in order of preference.
 _DESCRIPTOR_NAMES = {
     "": "descriptors descriptor desc descs des tokens patch_tokens x_norm_patchtokens last_hidden_state "
     "features feats",
@@ -22,7 +23,7 @@ _LISTS_OF_PHOTOS = {"names", "paths", "filenames", "files", "images"}
 
 
 def descriptor_arrays(names: Collection[str]) -> dict[str, str]:
-    """The arrays that hold descriptors, by the ending of their kind's name. A lone array has any name."""
+    """Map each kind suffix ("" or GLOBAL) to the name of its array. A single array may have any name."""
     found = {
         end: name for end, usual in _DESCRIPTOR_NAMES.items() for name in usual.split()[::-1] if name in names
     }
@@ -32,9 +33,10 @@ def descriptor_arrays(names: Collection[str]) -> dict[str, str]:
 def from_arrays(
     origin: str, names: Collection[str], load: Callable[[str], NDArray[Any]], ending: str, by_column: bool
 ) -> Imported:
-    """The descriptors of the kind with this `ending`, with the positions and the size that go with them.
+    """Load the descriptors of the kind with the suffix `ending`, with their positions and photo size.
 
-    `by_column` says whether a descriptor is a column, unless the number of positions tells otherwise.
+    `by_column` says that the array has shape (dimensions, points). If there are positions, their number
+    overrides it.
     """
     if _LISTS_OF_PHOTOS.intersection(names):
         raise matrix_error(origin)
@@ -49,7 +51,8 @@ def from_arrays(
     vectors, size = load(arrays[ending]), take("size", "image_size")
     xy, scale = take("xy"), take("scale")
     if xy is None and (points := take("keypoints", "kpts")) is not None:
-        # These tools put the first pixel's centre at (0, 0), and float16 cannot hold the half beyond 1024.
+        # These tools put the first pixel's centre at (0, 0). Convert to float64 first, because float16 cannot
+        # represent halves above 1024.
         xy = np.atleast_2d(points)[..., :2].astype(np.float64) + 0.5
         unused |= {"the keypoints' further columns"} if points.size > xy.size else set()
     if scale is None and (scales := take("scales")) is not None:

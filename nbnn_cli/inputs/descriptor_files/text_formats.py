@@ -1,6 +1,6 @@
-"""Descriptors as text: van de Sande's KOEN1, Lowe's .key, COLMAP's, the Oxford format, and plain rows.
+"""Text descriptor files: van de Sande's KOEN1, Lowe's .key, COLMAP's, the Oxford format, and plain rows.
 
-Nothing is allocated from a header's counts, so one that claims a huge size costs nothing.
+No memory is allocated from the counts in a header, so a header that claims a huge size is harmless.
 """
 
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,7 @@ def read_koen1(path: Path) -> Imported:
 
 
 def read_lowe(path: Path, colmap: bool = False) -> Imported:
-    """COLMAP has the same layout, but gives x before y, and measures from the photo's corner."""
+    """Read Lowe's format, or COLMAP's, which has x before y and measures from the photo's corner."""
     lines = _lines(path)
     count, dimensions = _counts(path, lines[:1], "the number of points and then the dimensions")
     table = _table(path, lines, list(_wrapped_rows(path, lines[1:], 4 + dimensions)), count, 4, dimensions)
@@ -47,16 +47,16 @@ def read_oxford(path: Path) -> Imported:
     rows = [(number, _numbers(path, number, line)) for number, line in lines[2:]]
     table = _table(path, lines, rows, count, 5, dimensions)
     a, b, c = table[:, 2:5].T
-    # The ellipse ax² + 2bxy + cy² = 1 has the area π/√(ac − b²). One without an area has no known width.
+    # The ellipse ax² + 2bxy + cy² = 1 has the area π/√(ac − b²). A degenerate one gets the width 0.
     determinant = a * c - b * b
     width = 2 * np.where(determinant > 1 / LARGEST, determinant, np.inf) ** -0.25
     return Imported(table[:, 5:], table[:, :2] + 0.5, width, unused=("the ellipses' shapes",))
 
 
 def read_rows(path: Path) -> Imported:
-    """A descriptor on each line, as `numpy.savetxt` writes them, or pandas with its numbering.
+    """Read one descriptor per line, as `numpy.savetxt` or pandas (with its header and index) writes them.
 
-    Up to five numbers before a SIFT descriptor are its keypoint, which starts with x and y, as in VLFeat.
+    Two to five extra numbers before a SIFT descriptor are its keypoint, starting with x and y as in VLFeat.
     """
     lines = [line for line in _lines(path) if not line[1].startswith("#")]
     if any(map(is_photo, lines[-1][1].translate(_SEPARATORS).split())):
@@ -81,6 +81,7 @@ def _lines(path: Path) -> list[_Line]:
 
 
 def _counts(path: Path, lines: Sequence[_Line], meaning: str) -> list[int]:
+    """Parse the two counts in a header. `meaning` describes them for error messages."""
     counts = []
     for number, line in lines:
         values = _numbers(path, number, line)
@@ -105,7 +106,7 @@ def _numbers(path: Path, number: int, text: str) -> NDArray[np.float64]:
 def _wrapped_rows(
     path: Path, lines: Sequence[_Line], width: int
 ) -> Iterator[tuple[int, NDArray[np.float64]]]:
-    """Points that run over several lines, each with the line on which it starts."""
+    """Join points that are wrapped over several lines. Yields (first line's number, values) for each."""
     parts: list[NDArray[np.float64]] = []
     start = length = 0
     for number, line in lines:
@@ -125,7 +126,7 @@ def _table(
     leading: int,
     dimensions: int,
 ) -> NDArray[np.float64]:
-    """The points as one array: `leading` numbers about the patch, then the descriptor."""
+    """Stack the rows into shape (count, leading + dimensions): keypoint values, then the descriptor."""
     for number, values in rows:
         if len(values) != leading + dimensions or not dimensions:
             raise line_error(

@@ -1,4 +1,4 @@
-"""Mask images: plain ones in black and white, and those that number or colour their objects."""
+"""Annotations as mask images: binary masks, and masks with a number or a colour per object or class."""
 
 import contextlib
 from collections import Counter
@@ -13,32 +13,26 @@ from PIL import Image
 
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.masks import Mask
-from nbnn_cli.inputs.annotations.mask_levels import (
-    BLACK,
-    WHITE,
-    NotAMask,
-    colour_of,
-    packed,
-    sharpened,
-    value_of,
-    values_in,
-)
-from nbnn_cli.inputs.annotations.shapes import Drawing, Shape, Stamp, stamped
+from nbnn_cli.inputs.annotations import mask_levels
+from nbnn_cli.inputs.annotations.mask_levels import BLACK, WHITE, NotAMask, colour_of, packed, values_in
+from nbnn_cli.inputs.annotations.shapes import Bitmap, Drawing, Shape, from_bitmap
 from nbnn_cli.inputs.image_files import UnreadablePhoto
 from nbnn_cli.inputs.pictures import upright_image
 from nbnn_cli.runtime.progress import log
 
 _LOSSY = ("JPEG", "MPO", "AVIF", "HEIF")
 _VOC_VOID = int(packed(np.array([224, 224, 192])))
-# Beside numbers below this, 255 is VOC's "void". Beside greys spread out to be seen, it is one more object.
+"""The colour of Pascal VOC's "void" borders around objects."""
 _SMALL_NUMBERS = 50
+"""If a mask has object numbers below this, 255 means "void". Among widely spaced greys, it is an object."""
 _VOTERS = 32
+"""The most masks that are sampled to find the background value."""
 _MOST_OBJECTS = 2000
 
 
 def read_mask(path: Path, background: int, mask_object: str = "auto") -> Drawing:
-    """One shape per value but the background's, which `background_of` has found for masks like this one."""
-    with _explained(path):
+    """Read a mask as one shape per distinct value, except the `background` from `background_of`."""
+    with _reporting_errors(path):
         values, on_clear_layer = _load(path)
     present = values_in(values)
     if on_clear_layer:
@@ -57,23 +51,23 @@ def read_mask(path: Path, background: int, mask_object: str = "auto") -> Drawing
     else:
         by_column = np.asfortranarray(values)
         masks = [Mask.from_pixels(by_column == number) for number in numbers]
-    shapes = [stamped("", Stamp(mask)) for mask in masks]
+    shapes = [from_bitmap("", Bitmap(mask)) for mask in masks]
     return Drawing(values.shape[::-1], shapes, colours=list(map(colour_of, numbers)))
 
 
 def read_class_mask(path: Path, classes: Sequence[str]) -> Drawing:
-    """One shape per connected region of each class. `classes` are as --mask-class gives them."""
-    with _explained(path), upright_image(path) as (image, format_name):
+    """Read a class mask as one shape per connected region. `classes` are NAME=COLOUR, from --mask-class."""
+    with _reporting_errors(path), upright_image(path) as (image, format_name):
         if image.mode == "P":
             levels, colours = np.asarray(image), packed(np.asarray(image.convert("RGB")))
         else:
-            levels = colours = sharpened(_values(image), lossy=format_name in _LOSSY)
+            levels = colours = mask_levels.sharpened(_values(image), lossy=format_name in _LOSSY)
     present, covered = values_in(colours), dict[str, NDArray[np.bool_]]()
     for name, _, colour in (each.rpartition("=") for each in classes):
         if colour.isdigit() and format_name not in _LOSSY:
             pixels = levels == int(colour)
         else:
-            pixels = colours == value_of(colour, present)
+            pixels = colours == mask_levels.value_of(colour, present)
         covered[name] = covered.get(name, False) | pixels
     drawing = Drawing(colours.shape[::-1], colours=list(map(colour_of, present)))
     for name, pixels in covered.items():
@@ -81,15 +75,16 @@ def read_class_mask(path: Path, classes: Sequence[str]) -> Drawing:
         for number, (left, top, width, height, _) in enumerate(places[1:].tolist(), 1):
             part = regions[top : top + height, left : left + width] == number
             mask = Mask.from_part(part, left, top, *colours.shape[::-1])
-            drawing.shapes.append(Shape(name, mask.box, stamp=Stamp(mask)))
+            drawing.shapes.append(Shape(name, mask.box, bitmap=Bitmap(mask)))
     return drawing
 
 
 @contextlib.contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _reporting_errors(path: Path) -> Iterator[None]:
     try:
         yield
-    except UnreadablePhoto as error:  # The photo is fine, so this must not pass for a reason to skip it.
+    # Raise another type, so that the photo itself is not skipped as unreadable.
+    except UnreadablePhoto as error:
         raise NbnnError(f"{error} Repair or delete this mask.") from error
     except NotAMask:
         raise NbnnError(
@@ -99,16 +94,17 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 def background_of(family: str, paths: Sequence[Path], mask_object: str) -> int:
-    """The background's value in masks that were made alike: the commonest one along their borders.
+    """Find the background value of a family of masks: the commonest value along their borders.
 
-    One mask cannot tell, since a close-up fills its own border. A mask of one colour has no vote.
+    A single mask is not enough, because a close-up object may fill the whole border. Masks of one colour are
+    ignored. `family` is the masks' name pattern, for messages.
     """
     if mask_object != "auto":
         return BLACK
     votes: Counter[int] = Counter()
     voters, seen = 0, set()
     for path in paths[:: -(-len(paths) // _VOTERS)]:
-        with contextlib.suppress(UnreadablePhoto, NotAMask):  # Reported if a photo needs it.
+        with contextlib.suppress(UnreadablePhoto, NotAMask):  # Reported later, if a photo uses this mask.
             values, on_clear_layer = _load(path)
             if not on_clear_layer and len(present := values_in(values)) > 1:
                 votes.update(_border_shares(values))
@@ -117,35 +113,36 @@ def background_of(family: str, paths: Sequence[Path], mask_object: str) -> int:
     if not voters:
         return BLACK
     value, share = votes.most_common(1)[0]
-    # Nearly everyone numbers the background 0, so another number needs a clear majority.
+    # The background is nearly always 0, so another value needs a clear majority.
     if BLACK in seen and share / voters <= (0.5 if value == WHITE else 0.75):
         value = BLACK
     if seen == {BLACK, WHITE}:
         colour = "black" if value == WHITE else "white"
-        log.info(f"In the masks {family}, the object is taken to be {colour}. If not, set --mask-object.")
+        log.info(f"In the masks {family}, the object is assumed to be {colour}. If not, set --mask-object.")
     elif value != BLACK:
         log.info(
-            f"In the masks {family}, the background is taken to be {colour_of(value)}, as at the borders."
+            f"In the masks {family}, the background is assumed to be {colour_of(value)}, as at the borders."
         )
     return value
 
 
 def _load(path: Path) -> tuple[NDArray[Any], bool]:
-    """One number per pixel, with hard edges, and whether the mask was painted on a transparent layer."""
+    """Load a mask as sharp values of shape (rows, columns), and say whether it came from an alpha channel."""
     with upright_image(path) as (image, format_name):
         if image.has_transparency_data and image.mode != "P":
             opaque = np.asarray(image.convert("RGBA").getchannel("A")) >= 128
             if not opaque.all():
                 return opaque.astype(np.uint8), True
         values = _values(image)
-    return sharpened(values, lossy=format_name in _LOSSY), False
+    return mask_levels.sharpened(values, lossy=format_name in _LOSSY), False
 
 
 def _values(image: Image.Image) -> NDArray[Any]:
-    """As `packed` gives them. Instance numbers of 16 bits stay as they are."""
+    """Convert a mask image to `packed` values. Instance numbers of 16 bits are kept."""
     if image.mode.startswith(("L", "I", "F")) and len(image.getbands()) == 1:
         values = np.nan_to_num(np.asarray(image))
-        # Instance numbers with 65535 for "void" are few. A soft edge has hundreds of values.
+        # Tell a soft-edged 16-bit mask, with hundreds of values, from a few instance numbers and 65535 for
+        # "void".
         if values.max() == 65535 and len(values_in(values)) > _SMALL_NUMBERS:
             return (values // 257).astype(np.uint8)
         if image.mode == "F" and values.max() <= 1:
@@ -153,19 +150,20 @@ def _values(image: Image.Image) -> NDArray[Any]:
         return values if image.mode == "L" else np.where(values == 65535, WHITE, values).astype(np.int32)
     values = packed(np.asarray(image.convert("RGB")))
     values[values == _VOC_VOID] = BLACK
-    if image.mode == "P" and not np.isin(values, (BLACK, WHITE)).any():  # The palette is only for show.
+    if image.mode == "P" and not np.isin(values, (BLACK, WHITE)).any():  # The palette is only for display.
         return np.asarray(image)
     return values
 
 
 def _border_shares(values: NDArray[Any]) -> Counter[int]:
+    """The fraction of the mask's border that each value covers."""
     border = np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
     numbers, counts = np.unique(border, return_counts=True)
     return Counter(dict(zip(numbers.tolist(), (counts / len(border)).tolist(), strict=True)))
 
 
 def _is_trimap(values: NDArray[Any], numbers: Sequence[int], background: int) -> bool:
-    """Whether one value is only a narrow band between the other and the background, as in Oxford Pets."""
+    """Whether one of the two `numbers` is only a narrow band around the other, as in Oxford-IIIT Pet."""
 
     def contact(one: int, other: int) -> int:
         here, there = values == one, values == other
