@@ -72,9 +72,10 @@ scale: setup ## Compare the time and memory of 20,000 photos with those of 2,000
 # faiss bundles an OpenBLAS that falls back to slow code on x86 CPUs newer than itself.
 BLAS_CORE ?= $(if $(filter x86_64,$(shell uname -m)),Haswell)
 
-bench: setup $(VENV)/.installed-bench ## Time nbnn beside its peers, into docs/performance.md. ONLY=network picks a section
-	OPENBLAS_CORETYPE=$(call quoted,$(BLAS_CORE)) $(PYTHON) -m scripts.bench --data $(call quoted,$(DATA_DIR)) --out $(call quoted,$(OUT)/bench) --docs \
+bench: setup $(VENV)/.installed-bench ## Time nbnn beside its peers, and write the results. ONLY=network picks a section
+	OPENBLAS_CORETYPE=$(call quoted,$(BLAS_CORE)) $(PYTHON) -m scripts.bench --data $(call quoted,$(DATA_DIR)) --out $(call quoted,$(OUT)) \
 		$(if $(ONLY),--only $(call quoted,$(ONLY)))
+	$(MAKE) --no-print-directory -o setup results
 
 docs: setup ## Generate docs/commands.md from the commands' help
 	$(PYTHON) -m scripts.command_reference

@@ -1,4 +1,4 @@
-# The paper's tables and our own. docs/experiments.md explains the configs.
+# The runs behind docs/measurements.md: the paper's tables, our own experiments, and the studies of each job.
 
 DATA_DIR = $(or $(DATA),$(NBNN_DATA),data)
 OUT ?= out
@@ -10,15 +10,20 @@ EXPERIMENT = $(NBNN) experiment $(FOLDERS) --executor $(call quoted,$(EXECUTOR))
 
 # Tables share stages and delete the indexes that they are done with, so they run one after the other.
 PAPER = table1 table2 table3 table4 table5 figures
-OURS = presets boxes learner backends caltech102
+OURS = presets learner
+UNPUBLISHED = boxes backends caltech102 deep
+STUDIES = accuracy novelty labelling counting clicks objects defects finding bayes
 
-.PHONY: $(PAPER) $(OURS) detection deep accuracy skin results reproduce reproduce-ours reproduce-quick data test-slurm
+.PHONY: $(PAPER) $(OURS) $(UNPUBLISHED) $(STUDIES) detection skin results reproduce reproduce-ours measure reproduce-quick data test-slurm
 
 reproduce: setup ## Run the paper's tables, and write the results (variables: DATA OUT RUNS BACKEND EXECUTOR)
 	for table in $(PAPER) skin results; do $(MAKE) --no-print-directory -o setup $$table || exit; done
 
-reproduce-ours: setup ## Run the tables of our own methods, and write the results
-	for table in $(OURS) accuracy results; do $(MAKE) --no-print-directory -o setup $$table || exit; done
+reproduce-ours: setup ## Run the tables of the presets without a network, and write the results
+	for table in $(OURS) results; do $(MAKE) --no-print-directory -o setup $$table || exit; done
+
+measure: setup ## Measure the accuracy of each job with the network, and write the results
+	for study in $(STUDIES) results; do $(MAKE) --no-print-directory -o setup $$study || exit; done
 
 table1: ## Table 1: bags of words, NBNN and Optimal NBNN
 table2: ## Table 2: Caltech-5, class by class
@@ -27,32 +32,54 @@ table4: ## Table 4: image regions as channels
 table5: detection ## Table 5: Graz-02 under both readings, and by detection
 figures: ## Draw plain NBNN's windows beside the learned ones
 presets: ## The presets without a network, with their accuracy estimates and calibration
-boxes: ## Bikes by detection with the default learner
 learner: ## The default learner against plain NBNN and the paper's
-backends: ## Approximate against exact search
-caltech102: ## All 102 Caltech classes
+boxes: ## Bikes by detection with the default learner. Not published
+backends: ## Approximate against exact search. Not published
+caltech102: ## All 102 Caltech classes. Not published
 deep: ## The preset deep, plain NBNN and a probe, on the same descriptors. Not published
 
-$(PAPER) $(OURS) detection deep: setup
+$(PAPER) $(OURS) $(UNPUBLISHED) detection: setup
 	$(EXPERIMENT) configs/$@.toml
 
-accuracy: setup ## The preset deep against a linear probe
-	$(PYTHON) -m scripts.accuracy $(call quoted,$(DATA_DIR)) --json $(call quoted,$(OUT)/accuracy.json)
+STUDY = $(PYTHON) -m scripts.$(1) $(call quoted,$(DATA_DIR)) --out $(call quoted,$(OUT)) $(FLAGS)
+
+accuracy: setup ## Classifying, against a linear probe
+	$(call STUDY,accuracy)
+
+novelty: setup ## Recognising photos of none of the classes
+	$(call STUDY,novelty)
+
+labelling: setup ## Labelling a pile, with a simulated user
+	$(call STUDY,labelling.simulate)
+
+counting: setup ## Counting cars, cells and lesions, from annotations
+	$(call STUDY,counting_accuracy)
+
+clicks: setup ## Counting from a few clicks, with a simulated user
+	$(call STUDY,labelling.clicks)
+
+objects: setup ## Finding large objects, from annotations and from folder names
+	$(call STUDY,object_accuracy)
+
+defects: setup ## Finding defects in tiles and solar cells
+	$(call STUDY,defects)
+
+finding: setup ## Finding photos like a detail
+	$(call STUDY,finding_accuracy)
+
+bayes: setup ## Histogram Bayes against scikit-learn
+	$(PYTHON) -m scripts.bayes_accuracy --out $(call quoted,$(OUT))
 
 skin: setup ## Histogram Bayes on the skin colours: do more features always help?
-	for rule in prior first; do \
-		$(NBNN) bayes subsets $(call quoted,$(DATA_DIR)/skin/Skin_NonSkin.txt) --columns B,G,R,label \
-			--train-first 0.9 --priors 1=0.4,2=0.6 --joint --bin-width 10 --smoothing 0 --unseen $$rule \
-			--json $(call quoted,$(OUT))/skin-$$rule.json --report $(call quoted,$(OUT))/skin-$$rule.html || exit; \
-	done
+	$(PYTHON) -m scripts.skin $(call quoted,$(DATA_DIR)/skin/Skin_NonSkin.txt) --out $(call quoted,$(OUT))
 
-results: setup ## Copy the runs in OUT to results/, and write the published tables from there
+results: setup ## Copy the runs in OUT to results/, and write docs/measurements.md from there
 	$(PYTHON) -m scripts.results $(call quoted,$(OUT))
 
 reproduce-quick: setup ## Run every config in miniature, under OUT/quick
 	for config in configs/*.toml; do $(EXPERIMENT) --quick $$config || exit; done
 	$(MAKE) --no-print-directory -o setup skin OUT=$(call quoted,$(OUT)/quick)
-	$(PYTHON) -m scripts.results $(call quoted,$(OUT)/quick) --page $(call quoted,$(OUT)/quick/results.md)
+	$(PYTHON) -m scripts.results $(call quoted,$(OUT)/quick) --page $(call quoted,$(OUT)/quick/measurements.md)
 
 data: setup ## Download the data sets that have an official home into DATA
 	$(PYTHON) -m scripts.data $(call quoted,$(DATA_DIR))

@@ -1,9 +1,8 @@
-"""The preset `deep` against baselines on the very same tokens: the tables of docs/accuracy.md.
+"""The preset `deep` against baselines on the very same tokens: the first tables of docs/measurements.md.
 
-python -m scripts.accuracy DATA [--json FILE] [--part tune] [--set graz02] [--patches 196]
+python -m scripts.accuracy DATA [--out DIR] [--part tune] [--set graz02] [--patches 196]
 """
 
-import argparse
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,8 +19,6 @@ from nbnn_cli.core.descriptors import unit_rows
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.presets import Preset
 from nbnn_cli.core.settings import DetectSettings, LearnSettings
-from nbnn_cli.experiments.code import code_digest
-from nbnn_cli.experiments.steps import write_json
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.heads.base import TrainingSet
 from nbnn_cli.heads.classes.head import NbnnClassifier
@@ -32,9 +29,10 @@ from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.network.loading import Runner, load_network
 from nbnn_cli.runtime.threads import single_threaded_blas, slices
 from nbnn_cli.scoring.metrics import calibration_error
-from scripts.parts import PARTS, photos_by_class
+from scripts.parts import photos_by_class
 from scripts.results.accuracy import NBNN, PROBE, by_learner, by_size, leads
 from scripts.results.runs import Json
+from scripts.results.saving import saved_run, study_parser
 
 SETS = {"graz02": "Graz-02", "flowers": "Flowers", "scenes": "Scenes", "caltech101": "Caltech"}
 SIZES = (2, 5, 10)
@@ -135,10 +133,7 @@ def measured(files: dict[str, list[Path]], preset: Preset) -> Json:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, help="the folder of the data sets")
-    parser.add_argument("--json", type=Path, help="a file for the figures of every seed")
-    parser.add_argument("--part", choices=PARTS, default="report")
+    parser = study_parser(__doc__)
     parser.add_argument("--set", choices=SETS, action="append", dest="sets", help="by default, all")
     parser.add_argument("--per-class", type=int, help="take only the first photos of each class")
     parser.add_argument("--precision", choices=("int8", "float32"))
@@ -147,14 +142,12 @@ def main() -> None:
     logging.captureWarnings(True)  # scikit-learn suspects a regression when classes have two photos.
     preset = Preset.named("deep", deep_patches=options.patches, deep_precision=options.precision)
 
-    study: Json = {"part": options.part, "code": code_digest(), "sets": {}}
-    for name in options.sets or SETS:
-        files = photos_by_class(options.data, name, options.part)
-        chosen = {label: some[: options.per_class] for label, some in files.items()}
-        with single_threaded_blas():
+    with saved_run("accuracy", options) as study, single_threaded_blas():
+        study["sets"] = {}
+        for name in options.sets or SETS:
+            files = photos_by_class(options.data, name, options.part)
+            chosen = {label: some[: options.per_class] for label, some in files.items()}
             study["sets"][SETS[name]] = measured(chosen, preset)
-    if options.json:
-        write_json(options.json, study)
     print(by_size(study), by_learner(study), leads(study), sep="\n\n")
 
 

@@ -1,18 +1,23 @@
-"""The table in docs/bayes.md: `nbnn bayes` with its defaults, beside scikit-learn's naive Bayes."""
+"""The accuracy of `nbnn bayes` on seven tables, beside scikit-learn's naive Bayes.
+
+python -m scripts.bayes_accuracy [--out DIR]
+"""
 
 import numpy as np
 from sklearn import datasets
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import RepeatedStratifiedKFold
+from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
 from nbnn_cli.bayes.choice import chosen_settings
 from nbnn_cli.bayes.classifier import HistogramBayes
 from nbnn_cli.bayes.settings import HistogramSettings
+from scripts.results import studies
+from scripts.results.saving import saved_run, study_parser
 
 
 def words_and_gaps() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Three normal columns and three of words, a tenth of them missing. Also which columns are words."""
+    """Three columns of numbers and three of words, with gaps. The last result marks the columns of words."""
     random = np.random.default_rng(0)
     labels = random.integers(3, size=600)
     numbers = random.normal(size=(600, 3)) + random.normal(0, 0.7, (3, 3))[labels]
@@ -61,24 +66,29 @@ def naive_bayes(known: np.ndarray, labels: np.ndarray, new: np.ndarray, nominal:
 
 
 def accuracies(
-    values: np.ndarray, labels: np.ndarray, nominal: np.ndarray | bool = False, *, shuffles: int
+    values: np.ndarray, labels: np.ndarray, nominal: np.ndarray | bool = False, *, seed: int = 0
 ) -> dict[str, float]:
-    """In percent, by method. The settings are chosen anew on each fold's training rows."""
+    """By method, in percent, over five folds. The settings are chosen on each fold's training rows."""
     features, classes = [""] * values.shape[1], [str(label) for label in np.unique(labels)]
     nominal = np.broadcast_to(nominal, len(features))
     right = dict.fromkeys([*_SETTINGS, "scikit-learn"], 0)
-    for train, test in RepeatedStratifiedKFold(n_repeats=shuffles, random_state=0).split(values, labels):
+    for train, test in StratifiedKFold(shuffle=True, random_state=seed).split(values, labels):
         for name, asked in _SETTINGS.items():
             settings = chosen_settings(classes, values[train], labels[train], asked, nominal)
             model = HistogramBayes.fit(features, classes, values[train], labels[train], settings, nominal)
             right[name] += np.sum(model.predict(values[test]).labels == labels[test])
         theirs = naive_bayes(values[train], labels[train], values[test], nominal)
         right["scikit-learn"] += np.sum(theirs == labels[test])
-    return {name: 100 * count / (shuffles * len(labels)) for name, count in right.items()}
+    return {name: 100 * count / len(labels) for name, count in right.items()}
+
+
+def main() -> None:
+    with saved_run("bayes", study_parser(__doc__, data=False).parse_args()) as run:
+        run["tables"] = {
+            title: [accuracies(*load(), seed=seed) for seed in range(5)] for title, load in TABLES.items()
+        }
+    print(studies.bayes(run))
 
 
 if __name__ == "__main__":
-    print(f"| Table | {' | '.join(_SETTINGS)} | scikit-learn |\n|---|--:|--:|--:|--:|")
-    for title, load in TABLES.items():
-        rates = accuracies(*load(), shuffles=5)
-        print(f"| {title} | {' | '.join(f'{rate:.1f}' for rate in rates.values())} |")
+    main()

@@ -1,12 +1,10 @@
-"""How well the default preset counts small things: the table of docs/objects.md.
+"""How well the default preset counts small things, when it learns from annotated photos.
 
-python -m scripts.counting_accuracy DATA [--part tune] [--only cars cells lesions] [--cache DIR]
+python -m scripts.counting_accuracy DATA [--out DIR] [--part tune] [--only cars cells lesions]
 """
 
-import argparse
 import csv
 import functools
-import logging
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,13 +17,14 @@ from nbnn_cli.core.predictions import Detection
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.annotations.collection import annotated_album
 from nbnn_cli.model.object_classes import usual_sizes
-from nbnn_cli.runtime.progress import log
 from nbnn_cli.scoring.box_metrics import matches, mean_precision
 from nbnn_cli.scoring.localisation import photo_boxes
 from nbnn_cli.stages.info import info
 from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.predictions import read_predictions
-from scripts.parts import PARTS
+from scripts.results import studies
+from scripts.results.runs import Json
+from scripts.results.saving import cache_of, saved_run, study_parser
 
 DRAWS, RESAMPLINGS = 3, 1000
 
@@ -66,7 +65,7 @@ class Run:
         return np.column_stack([[each.score for each in boxes.found], *hits])
 
     def rates(self, name: str, rows: Sequence[int]) -> list[float]:
-        """`ap50`, `ap_centre` and `relative_count_error` of some photos, which are matched only once."""
+        """`ap50`, `ap_centre` and `relative_count_error` on the test photos with these numbers."""
         chosen = [self.predictions[row] for row in rows]
         found, true = np.array([(each.counts[name], len(each.photo.objects_of(name))) for each in chosen]).T
         table = np.concatenate([self._matched(name, row) for row in rows])
@@ -77,23 +76,27 @@ class Run:
         ]
 
 
-def with_intervals(runs: Sequence[Run], measure: Callable[[Run, Sequence[int]], Any]) -> list[str]:
-    """The mean over the runs, and its 95% interval from resampling the tested photos, which they share."""
+def with_intervals(runs: Sequence[Run], measure: Callable[[Run, Sequence[int]], Any]) -> np.ndarray:
+    """A row per figure: its mean over the runs, and a 95% interval from resampling the test photos."""
     count, random = len(runs[0].predictions), np.random.default_rng(0)
     samples = [range(count), *random.integers(count, size=(RESAMPLINGS, count))]
     whole, *others = (np.mean([measure(run, rows) for run in runs], axis=0) for rows in samples)
-    lows, highs = np.nanpercentile(others, (2.5, 97.5), axis=0)
-    return [f"{mean:.2f} ({low:.2f}-{high:.2f})" for mean, low, high in zip(whole, lows, highs, strict=True)]
+    return np.column_stack([whole, *np.nanpercentile(others, (2.5, 97.5), axis=0)])
 
 
-def print_class(title: str, runs: Sequence[Run], name: str) -> None:
-    expected = np.mean([run.estimate["per_object"][name]["relative_count_error"] for run in runs])
-    cells = with_intervals(runs, lambda run, rows: run.rates(name, rows))
-    print(f"| {title} | {' | '.join(cells)} | {expected:.2f} |", flush=True)
+def figures(runs: Sequence[Run], name: str, taught: int) -> Json:
+    """The figures of one class, for models that were trained on `taught` photos each."""
+    rates = with_intervals(runs, lambda run, rows: run.rates(name, rows))
+    return {
+        "taught": taught,
+        "tested": len(runs[0].predictions),
+        **dict(zip(("ap50", "ap_centre", "count_error"), rates, strict=True)),
+        "estimate": np.mean([run.estimate["per_object"][name]["relative_count_error"] for run in runs]),
+    }
 
 
 def draws(photos: Sequence[Path], size: int, pool: int) -> tuple[list[list[Path]], list[Path]]:
-    """Training sets, drawn from `pool` of the photos, and all the others."""
+    """Several training sets, all drawn from the same `pool` photos, and the remaining photos to test on."""
     random = np.random.default_rng(0)
     shuffled = random.permutation(np.array(sorted(photos)))
     return [list(random.choice(shuffled[:pool], size, replace=False)) for _ in range(DRAWS)], list(
@@ -101,9 +104,9 @@ def draws(photos: Sequence[Path], size: int, pool: int) -> tuple[list[list[Path]
     )
 
 
-def cars(folder: Path, cache: Path) -> None:
+def cars(folder: Path, cache: Path) -> Json:
     taught, tested = folder / "train", folder / "test"
-    print_class("Cars, from boxes", [Run([taught], [tested], taught, tested, cache)], "vehicle")
+    from_boxes = Run([taught], [tested], taught, tested, cache)
     photos = annotated_album([taught], [taught], PhotoSettings()).album.photos
     with tempfile.TemporaryDirectory() as name:
         rows = [
@@ -113,25 +116,29 @@ def cars(folder: Path, cache: Path) -> None:
         ]
         Path(name, "points.csv").write_text("\n".join(["path,label,x,y", *rows]))
         size = usual_sizes(photos)["vehicle"]
-        run = Run([taught], [tested], Path(name, "points.csv"), tested, cache, object_size=size)
-    print_class("Cars, from points", [run], "vehicle")
+        from_points = Run([taught], [tested], Path(name, "points.csv"), tested, cache, object_size=size)
+    return {
+        "Cars, from boxes": figures([from_boxes], "vehicle", len(photos)),
+        "Cars, from points": figures([from_points], "vehicle", len(photos)),
+    }
 
 
-def cells(folder: Path, cache: Path) -> None:
+def cells(folder: Path, cache: Path) -> Json:
     sets, tested = draws(list(folder.glob("*.jpg")), 8, 20)
     runs = [Run(taught, tested, folder, folder, cache) for taught in sets]
-    for title, name in (("Red cells", "RBC"), ("White cells", "WBC"), ("Platelets", "Platelets")):
-        print_class(title, runs, name)
+    titles = {"Red cells": "RBC", "White cells": "WBC", "Platelets": "Platelets"}
+    rows = {title: figures(runs, name, len(sets[0])) for title, name in titles.items()}
     pairs = [
         (each.counts["RBC"], len(each.photo.objects_of("RBC"))) for run in runs for each in run.predictions
     ]
-    print(
-        f"Red cells counted over annotated ones: {np.divide(*np.sum(pairs, axis=0)):.2f} in all, and at least"
-    )
-    print(f"{min(found / true for found, true in pairs if true):.2f} in a smear.", flush=True)
+    rows["Red cells"]["counted_over_annotated"] = {
+        "all": np.divide(*np.sum(pairs, axis=0)),
+        "least": min(found / true for found, true in pairs if true),
+    }
+    return rows
 
 
-def lesions(folder: Path, cache: Path) -> None:
+def lesions(folder: Path, cache: Path) -> Json:
     sets, tested = draws(list((folder / "photos").iterdir()), 10, 12)
     colours = "lesion=#ff0000", "leaf=#00b000"
     runs = [
@@ -140,6 +147,7 @@ def lesions(folder: Path, cache: Path) -> None:
     ]
 
     def share_errors(run: Run, rows: Sequence[int]) -> list[float]:
+        """The mean absolute error and the bias of a leaf's diseased share."""
         errors = []
         for row in rows:
             photo, found = run.predictions[row].photo, run.counts[row]
@@ -148,29 +156,22 @@ def lesions(folder: Path, cache: Path) -> None:
             )
             found_lesion, found_leaf = int(found["area_lesion"]), int(found["area_leaf"])
             errors.append(found_lesion / max(found_lesion + found_leaf, 1) - lesion / (lesion + leaf))
-        return [100 * np.abs(errors).mean(), 100 * np.mean(errors)]
+        return [np.abs(errors).mean(), np.mean(errors)]
 
-    print_class("Lesions", runs, "lesion")
-    print(
-        "The diseased share is off by {} points, with a bias of {}.".format(
-            *with_intervals(runs, share_errors)
-        )
-    )
+    error, bias = with_intervals(runs, share_errors)
+    return {"Lesions": figures(runs, "lesion", len(sets[0])) | {"share_error": error, "share_bias": bias}}
 
 
 def main() -> None:
-    studies = {"cars": cars, "cells": cells, "lesions": lesions}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, help="the folder of the data sets")
-    parser.add_argument("--part", choices=PARTS, default="report")
-    parser.add_argument("--only", nargs="+", choices=studies, default=list(studies))
-    parser.add_argument("--cache", type=Path, help="keeps the descriptors for another run")
+    sets = {"cars": cars, "cells": cells, "lesions": lesions}
+    parser = study_parser(__doc__)
+    parser.add_argument("--only", nargs="+", choices=sets, default=list(sets))
     options = parser.parse_args()
-    log.setLevel(logging.ERROR)
-    print("| | AP50 | AP by centre | Count error | As `train` estimated it |")
-    with tempfile.TemporaryDirectory() as cache:
+    with saved_run("counting", options) as run:
+        run["objects"] = {}
         for name in options.only:
-            studies[name](options.data / name / options.part, options.cache or Path(cache))
+            run["objects"] |= sets[name](options.data / name / options.part, cache_of(options))
+    print(studies.counting(run))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
-"""The figures of docs/defects.md: `python -m scripts.defects DATA`. Tune with `--part tune`."""
+"""How well a model of good parts finds defects, in magnetic tiles and solar cells.
 
-import logging
+python -m scripts.defects DATA [--out DIR] [--part tune]
+"""
+
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import click
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
@@ -15,14 +16,16 @@ from nbnn_cli.inputs.albums import find_photos
 from nbnn_cli.inputs.annotations.detectors import for_scoring
 from nbnn_cli.model.bad_examples import with_bad
 from nbnn_cli.model.trained import TrainedModel
-from nbnn_cli.reports.text import table
 from nbnn_cli.scoring.novelty_metrics import novelty_scores
 from scripts.novelty import Photos, Trials
-from scripts.parts import PARTS
+from scripts.results import studies
+from scripts.results.runs import Json
+from scripts.results.saving import saved_run, study_parser
 
+SETS = {"tiles": "Magnetic tiles", "solar": "Solar cells"}
 _DRAWS, _EXAMPLES, _RESAMPLES = 5, 5, 200
 _SAME_TILE = 400
-"""A tile's exposures have numbers that follow each other by less than this."""
+"""Two photos whose file numbers differ by less than this are exposures of the same tile."""
 
 
 def described_set(trials: Trials, root: Path, every: int = 1) -> tuple[Photos, Photos]:
@@ -45,21 +48,22 @@ def part_numbers(photos: Photos) -> np.ndarray:
 
 
 def resamples(parts: np.ndarray) -> Iterator[np.ndarray]:
-    """Rows of a bootstrap over the parts, each of which brings all its exposures."""
+    """Bootstrap samples of the photos. Parts are drawn with replacement, each with all its exposures."""
     random, rows = np.random.default_rng(0), [np.flatnonzero(parts == each) for each in np.unique(parts)]
     for _ in range(_RESAMPLES):
         yield np.concatenate([rows[each] for each in random.integers(len(rows), size=len(rows))])
 
 
-def with_interval(figure, parts: np.ndarray) -> str:
+def with_interval(figure, parts: np.ndarray) -> list[float]:
+    """The figure of all the photos, and its 95% interval."""
     low, high = np.quantile([figure(rows) for rows in resamples(parts)], [0.025, 0.975])
-    return f"{figure(np.arange(len(parts))):.3f} ({low:.2f} to {high:.2f})"
+    return [figure(np.arange(len(parts))), low, high]
 
 
 def good_only(
     runs: Sequence[tuple[TrainedModel, list[Prediction]]], bad: np.ndarray, parts: np.ndarray
-) -> list[str]:
-    """The means over some models."""
+) -> Json:
+    """The figures of models that saw only good photos, averaged over `runs`."""
     novelty = np.array([[each.novelty for each in found] for _, found in runs])
     scores = [novelty_scores(found, model.axes, True) for model, found in runs]
     model, found = runs[0]
@@ -67,23 +71,23 @@ def good_only(
     def pixels(rows: np.ndarray) -> float:
         return novelty_scores([found[row] for row in rows], model.axes, True)["pixel_auroc"]
 
-    per_pixel = ""
-    if scores[0]["pixel_auroc"]:
+    def auroc(rows: np.ndarray) -> float:
+        return np.mean([roc_auc_score(bad[rows], each[rows]) for each in novelty])
+
+    figures = {
+        "auroc": with_interval(auroc, parts),
+        "lost": np.mean([each["false_reject_rate"] for each in scores]),
+        "caught": 1 - np.mean([each["false_accept_rate"] for each in scores]),
+    }
+    if scores[0]["pixel_auroc"]:  # Resampling pixels is slow, so only a single model gets an interval.
         mean = np.mean([each["pixel_auroc"] for each in scores])
-        per_pixel = with_interval(pixels, parts) if len(runs) == 1 else f"{mean:.3f}"
-    return [
-        with_interval(
-            lambda rows: np.mean([roc_auc_score(bad[rows], each[rows]) for each in novelty]), parts
-        ),
-        per_pixel,
-        f"{np.mean([each['false_reject_rate'] for each in scores]):.0%}",
-        f"{1 - np.mean([each['false_accept_rate'] for each in scores]):.0%}",
-    ]
+        figures["pixel_auroc"] = with_interval(pixels, parts) if len(runs) == 1 else [mean]
+    return figures
 
 
 def with_examples(
     model: TrainedModel, found: list[Prediction], test: Photos, bad: np.ndarray, parts: np.ndarray
-) -> list[str]:
+) -> Json:
     """The means over draws of bad examples from the test photos. Their parts are left out of the test."""
     novelty, flagged, kept = np.array([each.novelty for each in found]), [], []
     for seed in range(_DRAWS):
@@ -99,32 +103,37 @@ def with_examples(
         )
 
     lost, caught = shares(np.arange(len(test)))
-    return [f"{lost:.0%}", f"{caught:.0%}", with_interval(lambda rows: np.diff(shares(rows))[0], parts)]
+    margin = with_interval(lambda rows: np.diff(shares(rows))[0], parts)
+    return {"lost": lost, "caught": caught, "caught_less_lost": margin}
 
 
-@click.command()
-@click.argument("data", type=click.Path(exists=True, path_type=Path, resolve_path=True))
-@click.option("--part", type=click.Choice(PARTS), default="report")
-def main(data: Path, part: str) -> None:
-    logging.getLogger("nbnn").setLevel(logging.ERROR)
+def measured(trials: Trials, root: Path) -> Json:
+    good, test = described_set(trials, root)
+    labels, parts = np.array([each.photo.label for each in test]), part_numbers(test)
+    bad, whole = labels != "good", trials.decided(good, test)
+    draws = (np.random.default_rng(seed).permutation(len(good))[:4] for seed in range(_DRAWS))
+    few = [trials.decided([good[row] for row in rows], test) for rows in draws]
+    novelty = np.array([each.novelty for each in whole[1]])
+    kinds = {kind: ~bad | (labels == kind) for kind in sorted(set(labels[bad]))}
+    return {
+        "trained_on": {
+            "4 good": good_only(few, bad, parts),
+            f"{len(good)} good": good_only([whole], bad, parts),
+            f"{len(good)} good, {_EXAMPLES} bad": with_examples(*whole, test, bad, parts),
+        },
+        "distinct_good_parts": len(set(part_numbers(good))),
+        "auroc_by_kind": {kind: roc_auc_score(bad[rows], novelty[rows]) for kind, rows in kinds.items()},
+    }
+
+
+def main() -> None:
+    options = study_parser(__doc__).parse_args()
     trials = Trials(api.Preset.named("deep", one_class=True))
-    for name in ("tiles", "solar"):
-        good, test = described_set(trials, data / name / part)
-        labels, parts = np.array([each.photo.label for each in test]), part_numbers(test)
-        bad, whole = labels != "good", trials.decided(good, test)
-        draws = (np.random.default_rng(seed).permutation(len(good))[:4] for seed in range(_DRAWS))
-        few = [trials.decided([good[row] for row in rows], test) for rows in draws]
-        rows = [
-            [name, "AUROC", "Per pixel", "Good lost", "Bad caught", "Caught less lost"],
-            ["4 good", *good_only(few, bad, parts), ""],
-            [f"{len(good)} good", *good_only([whole], bad, parts), ""],
-            [f"and {_EXAMPLES} bad", "", "", *with_examples(*whole, test, bad, parts)],
-        ]
-        novelty = np.array([each.novelty for each in whole[1]])
-        for kind in sorted(set(labels) - {"good", "bad"}):
-            own = ~bad | (labels == kind)
-            rows.append([f"{kind} alone", f"{roc_auc_score(bad[own], novelty[own]):.3f}", *[""] * 4])
-        click.echo(table(rows) + "\n")
+    with saved_run("defects", options) as run:
+        run["sets"] = {
+            title: measured(trials, options.data / name / options.part) for name, title in SETS.items()
+        }
+    print(studies.defects(run))
 
 
 if __name__ == "__main__":

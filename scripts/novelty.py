@@ -1,15 +1,13 @@
-"""The figures of docs/novelty.md: `python -m scripts.novelty DATA`. Settings are chosen with `--part tune`.
+"""How well a classifier recognises photos that belong to none of its classes.
+
+python -m scripts.novelty DATA [--out DIR] [--part tune] [--preset deep] [--seeds 5]
 
 Photos are described once, and each trial then trains and decides as `train` and `predict` do.
 """
 
-import logging
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import click
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -27,16 +25,19 @@ from nbnn_cli.model.copies import group_copies
 from nbnn_cli.model.predictor import Predictor
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.model.trained import TrainedModel, Work
-from nbnn_cli.reports.text import table
 from nbnn_cli.runtime.threads import single_threaded_blas, slices, threaded_map
 from nbnn_cli.scoring.evaluation import Evaluation
-from nbnn_cli.stages.info import info
-from scripts.parts import PARTS, photos_by_class
+from scripts.parts import photos_by_class
+from scripts.results import studies
+from scripts.results.runs import Json
+from scripts.results.saving import saved_run, study_parser
 
-SETS = ("flowers", "scenes", "caltech101")
+SETS = {"flowers": "Flowers", "scenes": "Scenes", "caltech101": "Caltech"}
+SIZES = {"deep": (2, 5, 10), "fast": (10,)}
+"""The numbers of training photos per class that each preset is measured with."""
 RATE = 0.05
 TRAINING = 10
-"""Photos per class."""
+"""The first so many photos of a class are never tested, so that all sizes have the same test photos."""
 _FOREIGN = 100
 """Photos of each other data set, per trial."""
 
@@ -108,7 +109,7 @@ class Trials:
         return result
 
     def _baselines(self, training: Photos, new: Photos) -> dict[str, float]:
-        """The AUROC of what one would do with DINOv2's class token, and its mean patch, alone."""
+        """The AUROC of the usual novelty scores on DINOv2's class token and mean patch."""
         patches, whole = self.extractor.kinds
 
         def tokens(photos: Photos) -> np.ndarray:
@@ -149,65 +150,31 @@ def means_of(results: Sequence[dict[str, float]]) -> dict[str, float]:
     return {key: float(np.mean([each[key] for each in results])) for key in results[0]}
 
 
-def stranger_rows(
-    data: Path, part: str, preset: str, seeds: int, sizes: Sequence[int]
-) -> Iterator[tuple[str, dict[str, float]]]:
+def measured(data: Path, part: str, preset: str, seeds: int) -> Json:
+    """By data set and number of training photos, the figures of each seed."""
     trials = Trials(api.Preset.named(preset))
     sets = {name: trials.data_set(data, name, part, 30 if name == "scenes" else 20) for name in SETS}
+    figures = {}
     for name, photos in sets.items():
         foreign = [others for others in sets.values() if others is not photos]
-        for size in sizes:
-            yield (
-                f"{name}, {size}",
-                means_of([trials.withheld(photos, foreign, seed, size) for seed in range(seeds)]),
-            )
+        figures[SETS[name]] = {
+            str(size): [trials.withheld(photos, foreign, seed, size) for seed in range(seeds)]
+            for size in SIZES[preset]
+        }
+    return figures
 
 
-def growth_rows(data: Path, preset: str) -> Iterator[tuple[str, dict[str, float]]]:
-    """Through the files. No accuracy is measured, so the photos are of both parts."""
-    forests, new = (sorted((data / "scenes" / name).iterdir()) for name in ("Forest", "Coast"))
-    with TemporaryDirectory() as scratch:
-        for count in (20, 200):
-            listing, file = Path(scratch, "good.csv"), Path(scratch, "model.h5")
-            listing.write_text("path,label\n" + "".join(f'"{each}",good\n' for each in forests[:count]))
-            model, start = api.Model(api.train(listing, file, preset), jobs=1), time.process_time()
-            model.predict(new[:20])
-            yield (
-                str(count),
-                {
-                    "References": sum(each["references"] for each in info(file)["searches"]),
-                    "CPU seconds per photo": (time.process_time() - start) / 20,
-                    "Megabytes": file.stat().st_size / 1e6,
-                },
-            )
-
-
-@click.command()
-@click.argument("data", type=click.Path(exists=True, path_type=Path, resolve_path=True))
-@click.argument("tables", nargs=-1, type=click.Choice(["strangers", "growth"]))
-@click.option("--part", type=click.Choice(PARTS), default="report")
-@click.option("--preset", default="deep")
-@click.option("--seeds", default=10, help="Trials per row.")
-@click.option(
-    "--size",
-    "sizes",
-    default=(2, 5, TRAINING),
-    multiple=True,
-    type=click.IntRange(2, TRAINING),
-    help="Training photos per class. Repeatable.",
-)
-def main(
-    data: Path, tables: tuple[str, ...], part: str, preset: str, seeds: int, sizes: tuple[int, ...]
-) -> None:
-    logging.getLogger("nbnn").setLevel(logging.ERROR)
-    makers = {
-        "strangers": stranger_rows(data, part, preset, seeds, sizes),
-        "growth": growth_rows(data, preset),
-    }
-    for title in tables or makers:
-        rows = list(makers[title])
-        cells = [[name, *(f"{value:.4g}" for value in row.values())] for name, row in rows]
-        click.echo(table([[title, *rows[0][1]], *cells]) + "\n")
+def main() -> None:
+    parser = study_parser(__doc__)
+    parser.add_argument("--preset", choices=SIZES, action="append", dest="presets", help="by default, both")
+    parser.add_argument("--seeds", type=int, default=5)
+    options = parser.parse_args()
+    with saved_run("novelty", options) as run:
+        run["presets"] = {
+            name: measured(options.data, options.part, name, options.seeds)
+            for name in options.presets or SIZES
+        }
+    print(studies.rejecting(run), studies.rejecting_by_default(run), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,9 @@
-"""How well the default preset finds objects, and how fast: the tables of docs/objects.md.
+"""How well the default preset finds large objects, from annotations and from folder names.
 
-python -m scripts.object_accuracy DATA [--part tune] [--seeds 3]
+python -m scripts.object_accuracy DATA [--out DIR] [--part tune] [--seeds 3]
 """
 
-import argparse
 import functools
-import logging
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -28,20 +25,22 @@ from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.model.predictor import Predictor
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.model.trained import TrainedModel, Work
-from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.scoring.evaluation import Evaluation
 from nbnn_cli.scoring.localisation import mask_overlaps
-from scripts.parts import PARTS, photos_by_class
-from scripts.results.runs import spread
+from scripts.parts import photos_by_class
+from scripts.results import studies
+from scripts.results.runs import Json
+from scripts.results.saving import saved_run, study_parser
 
 OTHERS = {"bike": "none", "cars": "none", "person": "none", "raccoon": "kangaroo", "kangaroo": "raccoon"}
-"""Each object, and the class whose photos are without it."""
+"""For each object, the class that supplies the photos without it."""
 ANIMALS = ("raccoon", "kangaroo")
 PRESET = Preset.named("deep", for_detection=True)
 MOST_TESTED = 60
-"""Per object and split, without annotations."""
-TIMED = 16
+"""Test photos per object and split, when it is learned from folder names."""
+ANNOTATED = 25
+"""Training photos per animal, with annotations."""
 
 
 class Study:
@@ -99,78 +98,36 @@ class Study:
         model = self.model(raccoons[0] + kangaroos[0], ANIMALS)
         return self.scores(model, raccoons[1] + kangaroos[1]), model.learned.record.estimate
 
-    def seconds(self) -> dict[str, float]:
-        """Of one CPU, per photo, from its file to its prediction. The two models take turns."""
-        (raccoons, new_raccoons), (kangaroos, new_kangaroos) = (self.split(name, 25, 0) for name in ANIMALS)
-        taught, start = raccoons + kangaroos, time.process_time()
-        detector = self.model(taught, ANIMALS)
-        seconds = {"Learning from 50 described photos": time.process_time() - start}
 
-        plain = Preset.named("deep", deep_patches=PRESET.extract.deep_patches)
-        extractor = Extractor(plain.extract)
-        bare = [replace(each.photo, objects=()) for each in taught]
-        described = describe(bare, [photo.location(self.data) for photo in bare], extractor)
-        classifier = TrainedModel.fit(
-            described, extractor.kinds, plain.index, LearnSettings(), {}, Work("all")
-        )
-        rivals = {
-            "Finding objects, per photo": (detector, self.extractor, Searches(detector.index, None, 1)),
-            "Classifying at that size, per photo": (
-                classifier,
-                extractor,
-                Searches(classifier.index, None, 1),
-            ),
+def from_labels(study: Study, size: int, seeds: range) -> Json:
+    """By object and score, a list over the seeds."""
+    runs = {name: [study.from_labels(name, size, seed) for seed in seeds] for name in OTHERS}
+    keys = "corloc", "mask_iou", "corloc_whole_image"
+    return {name: {key: [run[key] for run in some] for key in keys} for name, some in runs.items()}
+
+
+def from_boxes(study: Study, seeds: range) -> Json:
+    """By animal and score, a list over the seeds: as measured, and as `train` estimated it."""
+    runs = [study.from_boxes(ANNOTATED, seed) for seed in seeds]
+    keys = "ap50", "corloc", "count_error"
+    return {
+        title: {
+            name: {key: [run[side]["per_object"][name][key] for run in runs] for key in keys}
+            for name in ANIMALS
         }
-        seconds |= dict.fromkeys(rivals, 0.0)
-        for photo, *_ in new_raccoons[:TIMED] + new_kangaroos[:TIMED]:
-            for title, (model, describer, searches) in rivals.items():
-                start = time.process_time()
-                [each] = describe([photo], [photo.location(self.data)], describer, sketches=False)
-                Predictor(model, searches).predict([each[:2]])
-                seconds[title] += (time.process_time() - start) / (2 * TIMED)
-        return seconds
-
-
-def row(*cells: object) -> None:
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def print_from_labels(study: Study, seeds: range) -> None:
-    row("From labels alone", *OTHERS, "Mean")
-    for size in (20, 5):
-        runs = [[study.from_labels(name, size, seed) for seed in seeds] for name in OTHERS]
-        titles = {"corloc": "CorLoc", "mask_iou": "Mask IoU", "corloc_whole_image": "Whole-photo CorLoc"}
-        for key, title in titles.items():
-            rates = np.array([[run[key] for run in some] for some in runs], float)
-            cells = ("" if np.isnan(each).all() else spread(each) for each in rates)
-            row(f"{title}, {size} + {size} photos", *cells, spread(np.nanmean(rates, axis=0)))
-
-
-def print_from_boxes(study: Study, seeds: range) -> None:
-    runs = [study.from_boxes(25, seed) for seed in seeds]
-    row("From 25 annotated photos each", *ANIMALS)
-    for key in ("ap50", "corloc", "count_error"):
-        for side, title in enumerate((key, f"{key}, as estimated")):
-            values = np.array([[run[side]["per_object"][name][key] for run in runs] for name in ANIMALS])
-            row(title, *(f"{each.mean():.2f} ± {each.std(ddof=1):.2f}" for each in values))
+        for side, title in enumerate(("measured", "estimated"))
+    }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, help="the folder of the data sets")
-    parser.add_argument("--part", choices=PARTS, default="report")
+    parser = study_parser(__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--only-boxes", action="store_true", help="only the table from annotations")
     options = parser.parse_args()
-    log.setLevel(logging.ERROR)
-    study = Study(options.data.resolve(), options.part)
-    with single_threaded_blas():
-        print_from_boxes(study, range(options.seeds))
-        if options.only_boxes:
-            return
-        for title, seconds in study.seconds().items():
-            row(title, f"{seconds:.3f} s")
-        print_from_labels(study, range(options.seeds))
+    study, seeds = Study(options.data, options.part), range(options.seeds)
+    with saved_run("objects", options) as run, single_threaded_blas():
+        run["from_boxes"] = from_boxes(study, seeds) | {"photos": ANNOTATED}
+        run["from_labels"] = {str(size): from_labels(study, size, seeds) for size in (20, 5)}
+    print(studies.objects_from_boxes(run), studies.objects_from_labels(run), sep="\n\n")
 
 
 if __name__ == "__main__":

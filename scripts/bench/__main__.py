@@ -1,19 +1,18 @@
 """Time nbnn beside its peers, on the same real descriptors and the same threads."""
 
 import argparse
+import os
 import pkgutil
-import shutil
 import sys
 import time
+from dataclasses import asdict
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from nbnn_cli.runtime.threads import thread_count
-from scripts.bench import results
 from scripts.bench.workbench import Workbench
-from scripts.results.pages import publish
-from scripts.results.runs import ROOT, Runs
+from scripts.results.saving import saved_run
 
 SECTIONS = {
     "network": "network:whole_commands",
@@ -21,6 +20,7 @@ SECTIONS = {
     "reuse": "reuse:second_runs",
     "update": "reuse:small_update",
     "find": "finding:measure",
+    "labelling": "labelling:measure",
     "counting": "counting:measure",
     "clicks": "clicks:measure",
     "defects": "defects:measure",
@@ -53,36 +53,28 @@ _OTHER_DATA = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m scripts.bench", description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of data sets")
-    parser.add_argument("--out", type=Path, required=True, help="gets results.json, results.md and the plot")
+    parser.add_argument("--out", type=Path, required=True, help="gets bench-SECTION.json and the plot")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="sections to run")
     parser.add_argument("--threads", type=int, help="for every contestant (default: all CPUs)")
     parser.add_argument("--tiny", action="store_true", help="small inputs, to check that everything runs")
-    parser.add_argument(
-        "--docs", action="store_true", help="store the figures in results/, and write the docs' tables"
-    )
     options = parser.parse_args()
-    if options.tiny and options.docs:
-        parser.error("--tiny figures mean nothing: drop --docs")
     for name in {"caltech101", *(_OTHER_DATA[each] for each in options.only if each in _OTHER_DATA)}:
         if not (options.data / name).is_dir():
             parser.error(f"{options.data} has no {name} folder")
 
+    os.environ.pop("NBNN_CACHE", None)  # A cache would hide the time that describing takes.
     options.out.mkdir(parents=True, exist_ok=True)
     bench = Workbench(options.data.resolve(), options.out, thread_count(options.threads), options.tiny)
     # Imported before the limit is set, which only reaches libraries that are loaded.
     sections = {name: pkgutil.resolve_name(f"scripts.bench.{SECTIONS[name]}") for name in options.only}
-    measured = {}
     with threadpool_limits(bench.threads):
         for name, measure in sections.items():
             start = time.monotonic()
-            measured[name] = measure(bench)
-            print(f"## {name}\n\n{measured[name].markdown()}\n", flush=True)
+            with saved_run(f"bench-{name}", options) as run:
+                section = measure(bench)
+                run |= asdict(section) | {"quick": options.tiny, "setup": bench.setup()}
+            print(f"## {name}\n\n{section.markdown()}\n", flush=True)
             print(f"{name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
-            document = results.save(measured, bench.machine(), options.out)
-    if options.docs:
-        for plot in (each.plot for each in measured.values() if each.plot):
-            shutil.copyfile(options.out / plot, ROOT / "docs" / "images" / plot)
-        publish({"bench": Runs(ROOT / "results").files["bench"] | document})
 
 
 if __name__ == "__main__":

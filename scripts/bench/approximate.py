@@ -20,11 +20,12 @@ from scripts.bench import peers
 from scripts.bench.peers import Contestant
 from scripts.bench.results import Row, Section, Target
 from scripts.bench.workbench import Workbench, kernel_paths, on_path
+from scripts.results.saving import cpu_name
 
 _RECALL = 0.9
 _SAMPLE = 2000
 _MOST_EFFORT = 32, 256
-"""Where lists and graphs are given up."""
+"""The most probes for inverted lists, and the largest `ef` for graphs, that are tried."""
 _CURVE = (0.25, 0.5, 2, 3)
 """The other points on a curve, as multiples of the tuned effort."""
 _OURS = "nbnn ivf"
@@ -108,7 +109,11 @@ def measure(bench: Workbench) -> Section:
         curves[peer.family] = peer, race.curve(peer, screened)
 
     rows = [_row(contestant, points[0], len(race.references)) for contestant, points in curves.values()]
-    _plot({name: points for name, (_, points) in curves.items()}, bench.machine(), bench.out / _PLOT)
+    _plot(
+        {name: points for name, (_, points) in curves.items()},
+        f"{cpu_name()}, {bench.setup()}",
+        bench.out / _PLOT,
+    )
     note = f"{len(race.references):,} references and {len(race.queries):,} queries."
     return Section(note, rows, list(_targets(curves, exact, len(race.references))), _PLOT)
 

@@ -55,8 +55,7 @@ def measure(bench: Workbench) -> Section:
     ]
     note = (
         f"A 1080p photo of cars takes {tiled:.1f} s of CPU time in tiles, and {single:.2f} s in one pass "
-        f"of 900 "
-        "patches. The table is of `predict --counts` on mosaics of those cars."
+        "of 900 patches. The table is of `predict --counts` on mosaics of those cars."
     )
     return Section(note, rows, targets)
 

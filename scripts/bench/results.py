@@ -1,11 +1,8 @@
-"""What a section has measured, as JSON and as Markdown."""
+"""What a section has measured: a table, and how it compares with its targets."""
 
-import json
 import statistics
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field
 
 Value = str | int | float | list[float] | None
 """A list holds the figures of several runs."""
@@ -14,7 +11,7 @@ Row = dict[str, Value]
 
 @dataclass(frozen=True)
 class Target:
-    """What a change should not fall below. The benchmark prints it, and the docs leave it out."""
+    """A limit that a change to the code must keep to. The benchmark prints it, and the docs leave it out."""
 
     work: str
     measured: float
@@ -45,15 +42,6 @@ class Section:
         plot = f"![Time per query against recall]({pictures}{self.plot})" if self.plot else ""
         parts = [self.note, _table(self.rows), plot, _table([target.row() for target in self.targets])]
         return "\n\n".join(filter(None, parts))
-
-
-def save(sections: dict[str, Section], machine: str, out: Path) -> dict[str, Any]:
-    """Write results.json and results.md. Returns the content of the former."""
-    document = {name: asdict(each) | {"machine": machine} for name, each in sections.items()}
-    (out / "results.json").write_text(json.dumps(document, indent=2, ensure_ascii=False) + "\n", "utf-8")
-    parts = [f"## {name}\n\n{each.markdown()}" for name, each in sections.items()]
-    (out / "results.md").write_text("\n\n".join([f"Measured on {machine}.", *parts]) + "\n", "utf-8")
-    return document
 
 
 def _table(rows: Sequence[Row]) -> str:

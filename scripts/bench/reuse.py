@@ -65,7 +65,7 @@ def second_runs(bench: Workbench) -> Section:
         Target(work, ours.seconds / other.seconds, most, at_most=True)
         for work, (ours, other, most) in pairs.items()
     ]
-    return Section("Caltech-101, with the preset `deep`. Each time is a whole process's.", rows, targets)
+    return Section("Caltech-101, with the preset `deep`. Times are of whole commands.", rows, targets)
 
 
 def small_update(bench: Workbench) -> Section:

@@ -4,8 +4,6 @@ import contextlib
 import functools
 import math
 import os
-import platform
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -76,18 +74,17 @@ class Workbench:
         found = threaded_map(lambda batch: searcher.nearest(batch, 1, effort), batches, self.threads)
         return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
 
-    def machine(self) -> str:
+    def setup(self) -> str:
+        """The threads, and which of their paths our kernel and BLAS take on this CPU."""
         threads = "1 thread" if self.threads == 1 else f"{self.threads} threads"
         kernels = {
             pool.get("architecture", "unknown") for pool in threadpool_info() if pool["user_api"] == "blas"
         }
-        return (
-            f"{_cpu_name()}, {threads}, path {native.active_path()}, BLAS kernels {'/'.join(sorted(kernels))}"
-        )
+        return f"{threads}, path {native.active_path()}, BLAS kernels {'/'.join(sorted(kernels))}"
 
 
 def kernel_paths() -> list[str]:
-    """Those that this CPU can run, or BLAS if there are none."""
+    """The search kernel's paths that this CPU can run, or BLAS if there are none."""
     return native.available_paths()[:-1] or [native.BLAS]
 
 
@@ -100,7 +97,7 @@ def on_path(path: str) -> Iterator[None]:
 
 @functools.cache
 def _described(photos: Sequence[Path], count: int, descriptor: str, threads: int) -> Vectors:
-    """Up to `count` descriptors in random order. Repeats and zeros, which break graphs, are left out."""
+    """Up to `count` descriptors in random order. Repeats and zeros break HNSW, and are left out."""
     extractor = Extractor(_SETTINGS.get(descriptor) or ExtractSettings((descriptor,)))
     kind = extractor.kinds[0]
     dtype = kind.dtype.replace("float16", "int16")
@@ -120,11 +117,3 @@ def _described(photos: Sequence[Path], count: int, descriptor: str, threads: int
     values = np.frombuffer(b"".join(distinct), dtype)
     values = np.random.default_rng(0).permutation(values.reshape(-1, kind.dimensions))[:count]
     return Vectors(values, np.zeros(len(values), np.int32))
-
-
-def _cpu_name() -> str:
-    """With the family and model numbers, since a virtual machine's name may give only the maker."""
-    with contextlib.suppress(OSError, KeyError):
-        fields = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
-        return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
-    return platform.processor() or platform.machine()

@@ -17,7 +17,7 @@ from scripts.labelling.piles import LABEL_COUNTS, SETS, KnownPile, rounds
 
 _ANSWERS = "answers"
 _ERRATIC = "has erratic classes"
-"""Of the true labels, 15% are random. Nothing shows which, so this is reported and not fitted."""
+"""A pile in which 15% of the true labels are random. No weights could predict that, so it is not fitted."""
 _PHOTOS_PER_MOMENT = 60
 
 
@@ -29,7 +29,7 @@ class Moment(NamedTuple):
     labels: int
     outcomes: Outcomes
     terms: NDArray[np.float64]
-    """Of the photos with no label, the least sure first."""
+    """The estimate's inputs for each unlabelled photo, the least certain first."""
     right: NDArray[np.bool_]
 
     def figures(self, weights: NDArray[np.float64]) -> tuple[float, bool, float]:
@@ -42,7 +42,7 @@ class Moment(NamedTuple):
 
 
 def moments_of(name: str, pile: KnownPile, seed: int) -> Iterator[Moment]:
-    """The first two piles also get users who label otherwise than they are asked to, or have odd classes."""
+    """The first two seeds add users who ignore the questions, or whose classes are broad or noisy."""
     survey, truth, random = pile.survey(), pile.truth, np.random.default_rng(seed)
     users = {_ANSWERS: rounds(survey, truth)}
     if seed < 2:

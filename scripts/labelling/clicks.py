@@ -1,14 +1,12 @@
-"""How well a few clicks teach a detector, with a simulated user: the table of docs/clicks.md.
+"""How well a few clicks teach a detector, with a simulated user.
 
-python -m scripts.labelling.clicks DATA [--part tune] [--only cars cells raccoons] [--cache DIR]
+python -m scripts.labelling.clicks DATA [--out DIR] [--part tune] [--only cars cells raccoons]
 
 The user marks three objects of each class, and then answers sheets of ten questions from the true boxes. The
 model that Finish writes is scored by `predict` on other photos.
 """
 
-import argparse
 import json
-import logging
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -25,12 +23,13 @@ from nbnn_cli.labelling.objects import views
 from nbnn_cli.labelling.objects.marks import Mark, by_key
 from nbnn_cli.labelling.objects.session import ObjectsSession
 from nbnn_cli.labelling.opening import Request, opened
-from nbnn_cli.runtime.progress import log
 from nbnn_cli.scoring.box_metrics import overlaps
-from scripts.parts import PARTS
+from scripts.results.runs import Json
+from scripts.results.saving import cache_of, saved_run, study_parser
+from scripts.results.studies import clicks
 
 SEEDS, SHEET = 5, 10
-UNSTEADINESS = 0.07
+CLICK_NOISE = 0.07
 """The deviation of a click from an object's centre, as a share of its width."""
 
 
@@ -41,7 +40,7 @@ class Study(NamedTuple):
     truth_of_tested: Sequence[Path]
     classes: Sequence[str]
     actions: Sequence[int]
-    """After how many the model is scored."""
+    """The model is scored after each of these numbers of marks and answers."""
 
 
 class User:
@@ -61,7 +60,7 @@ class User:
             self._add([self._answer(question) for question in views.sheet(session, min(left, SHEET))])
 
     def _first_marks(self, name: str) -> Iterator[Mark]:
-        """A box around one of the middle half by size, and clicks on two more, first in the same photo."""
+        """A box around an object of middling size, and clicks on two more, in the same photo if possible."""
         objects = [
             (row, each.box)
             for row in self.random.permutation(len(self.photos))
@@ -72,7 +71,7 @@ class User:
         for number, (row, box) in enumerate((objects * 2)[first : first + 3]):
             click = (
                 np.reshape(box, (2, 2)).mean(axis=0)
-                + self.random.normal(size=2) * UNSTEADINESS * area_of(box) ** 0.5
+                + self.random.normal(size=2) * CLICK_NOISE * area_of(box) ** 0.5
             )
             yield Mark(self.session.names[row], name, np.round(click if number else box, 1).tolist())
 
@@ -90,7 +89,7 @@ class User:
         )
 
 
-def scores(study: Study, seed: int, cache: Path) -> Iterator[list[float]]:
+def scores(study: Study, seed: int, cache: Path) -> Iterator[Json]:
     """AP by centre, the relative count error and CorLoc, after each number of actions."""
     with tempfile.TemporaryDirectory() as folder:
         marks, model, figures = (Path(folder, name) for name in ("marks.csv", "model.h5", "scores.json"))
@@ -102,11 +101,11 @@ def scores(study: Study, seed: int, cache: Path) -> Iterator[list[float]]:
                 model, study.tested, annotations=study.truth_of_tested, json=figures, cache=cache
             )
             found = json.loads(figures.read_text())
-            yield [found[key] for key in ("ap_centre", "relative_count_error", "corloc")]
+            yield {key: found[key] for key in ("ap_centre", "relative_count_error", "corloc")}
 
 
 def studies(data: Path, part: str) -> dict[str, Study]:
-    """Where a set has no test part, every other photo is tested."""
+    """Cells and animals come with no test folder, so every second photo is kept for testing."""
     cars, cells = data / "cars" / part, data / "cells" / part
     smears, folders = sorted(cells.glob("*.jpg")), [data / name / part for name in ("raccoons", "kangaroos")]
     animals, boxes = (
@@ -123,24 +122,18 @@ def studies(data: Path, part: str) -> dict[str, Study]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, help="the folder of the data sets")
-    parser.add_argument("--part", choices=PARTS, default="report")
+    parser = study_parser(__doc__)
     parser.add_argument("--only", nargs="+", default=["cars", "cells", "raccoons"])
     parser.add_argument("--seeds", type=int, default=SEEDS)
-    parser.add_argument("--cache", type=Path, help="keeps the descriptors for another run")
     options = parser.parse_args()
-    log.setLevel(logging.ERROR)
-    print("| Set | Actions | AP by centre | Count error | CorLoc |")
-    with tempfile.TemporaryDirectory() as cache:
+    with saved_run("clicks", options) as run:
+        run["sets"] = {}
         for name in options.only:
             study = studies(options.data, options.part)[name]
-            runs = np.array(
-                [list(scores(study, seed, options.cache or Path(cache))) for seed in range(options.seeds)]
-            )
-            for actions, seeds in zip(study.actions, runs.transpose(1, 2, 0), strict=True):
-                cells = (f"{each.mean():.2f} ({each.min():.2f}–{each.max():.2f})" for each in seeds)
-                print(f"| {name.capitalize()} | {actions} | {' | '.join(cells)} |", flush=True)
+            by_seed = [list(scores(study, seed, cache_of(options))) for seed in range(options.seeds)]
+            by_actions = zip(map(str, study.actions), zip(*by_seed, strict=True), strict=True)
+            run["sets"][name.capitalize()] = dict(by_actions)
+    print(clicks(run))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,10 @@
-"""A simulated user, for the tables of docs/labelling.md: labels needed, the estimate, wrong labels found.
+"""`nbnn label` with a simulated user: the labels needed, the estimate, and the wrong labels found.
 
-python -m scripts.labelling.simulate DATA --out out/labelling [--part tune]
+python -m scripts.labelling.simulate DATA [--out DIR] [--part tune]
 """
 
-import argparse
 import logging
 import math
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +19,9 @@ from nbnn_cli.model.searches import Searches
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.runtime.threads import single_threaded_blas
 from scripts.labelling.piles import LABEL_COUNTS, SETS, KnownPile, Round, rounds
-from scripts.parts import PARTS
+from scripts.results import studies
+from scripts.results.runs import Json
+from scripts.results.saving import saved_run, study_parser
 
 GOAL = 0.95
 _COSTS = (1000, 10)
@@ -38,11 +38,13 @@ class Check(NamedTuple):
     low: float
     high: float
     page: float
-    model: float
+    """The share of the page's guesses that is right."""
+    model: float | None
+    """The same for the model that would be saved, where one was trained."""
 
 
 def probe_needs(pile: KnownPile) -> int:
-    """The first photos of a pile are a random choice. The probe gets its better C in hindsight."""
+    """How many random labels a linear probe needs to reach GOAL, with whichever C does better."""
     truth = pile.truth
     for count in range(PER_SCREEN, len(truth), PER_SCREEN):
         turned = PCA().fit(pile.tokens[:count]).transform(pile.tokens)
@@ -67,13 +69,13 @@ def model_right(pile: KnownPile, last: Round) -> float:
 
 
 def labelling_of(pile: KnownPile, survey: Survey) -> tuple[int, list[Check]]:
-    """The labels that make the pile right enough, and the estimates on the way there and beyond."""
+    """How many labels the page needs to reach GOAL, and its estimate at each of LABEL_COUNTS."""
     needed, checks = len(pile.photos), []
     for each in rounds(survey, pile.truth):
         labels = len(each.advice.labels)
         needed = min(needed, labels) if each.pile_right >= GOAL else needed
         if labels in LABEL_COUNTS and len(each.rest) >= min(LABEL_COUNTS):
-            model = model_right(pile, each) if labels in _MODEL_COUNTS else np.nan
+            model = model_right(pile, each) if labels in _MODEL_COUNTS else None
             checks.append(Check(labels, *each.advice.estimate, each.right.mean(), model))
         if labels >= max(needed, *LABEL_COUNTS):
             break
@@ -89,58 +91,30 @@ def wrong_labels_found(pile: KnownPile, survey: Survey, seed: int) -> list[bool]
     return [row in advice.suspects[:_FIRST_SUSPECTS] for row in advice.labels if is_wrong[row]]
 
 
-def rows_of(whole: KnownPile, piles: int) -> tuple[list[str], list[str]]:
-    """One data set's cells in the two tables."""
-    counts, checks, found = [], [], []
-    for seed in range(piles):
-        pile = whole.drawn(seed)
-        survey = pile.survey()
-        needed, some = labelling_of(pile, survey)
-        counts.append((len(pile.photos), probe_needs(pile), needed))
-        checks, found = checks + some, found + wrong_labels_found(pile, survey, seed)
-    photos, probe, ours = np.mean(counts, axis=0)
-    labels, estimate, low, high, page, model = np.transpose(checks)
-    trained = ~np.isnan(model)
-    effort = [f"{photos:.0f}", f"{probe:.0f}", f"{ours:.0f}", f"{ours / probe:.2f}", f"{np.mean(found):.0%}"]
-    return effort, [
-        f"{100 * np.mean(estimate - page):+.1f}",
-        f"{np.mean((low <= page) & (page <= high)):.0%}",
-        f"{100 * np.mean((high - low)[labels == 50]):.0f}",
-        f"{page[trained].mean():.1%}",
-        f"{model[trained].mean():.1%}",
-        f"{np.mean(((low <= model) & (model <= high))[trained]):.0%}",
-    ]
+def figures(whole: KnownPile, seed: int) -> Json:
+    pile = whole.drawn(seed)
+    survey = pile.survey()
+    needed, checks = labelling_of(pile, survey)
+    return {
+        "photos": len(pile.photos),
+        "probe_needs": probe_needs(pile),
+        "needs": needed,
+        "checks": [each._asdict() for each in checks],
+        "wrong_labels_found": wrong_labels_found(pile, survey, seed),
+    }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, help="the folder of the data sets")
-    parser.add_argument("--out", type=Path, required=True, help="a folder for the descriptors")
-    parser.add_argument("--part", choices=PARTS, default="report")
+    parser = study_parser(__doc__)
     parser.add_argument("--piles", type=int, default=8, help="of each set")
     options = parser.parse_args()
-    logging.disable()  # Training warns of each class that has one photo.
-    logging.captureWarnings(True)
-    with single_threaded_blas():
-        rows = [
-            rows_of(KnownPile.whole(options.data, name, options.part, "deep", options.out), options.piles)
-            for name in SETS
-        ]
-    headings = (
-        ["Photos", "Labels: probe", "Labels: nbnn", "Ratio", "Wrong labels found"],
-        [
-            "Too high by",
-            "Range holds",
-            "Width at 50",
-            "Page right",
-            "Model right",
-            "Range holds for the model",
-        ],
-    )
-    for heading, table in zip(headings, zip(*rows, strict=True), strict=True):
-        print(f"\n| Set | {' | '.join(heading)} |\n|---|{'--:|' * len(heading)}")
-        for title, cells in zip(SETS.values(), table, strict=True):
-            print(f"| {title} | {' | '.join(cells)} |")
+    logging.captureWarnings(True)  # scikit-learn suspects a regression when most classes have one photo.
+    with saved_run("labelling", options) as run, single_threaded_blas():
+        run["sets"], kept = {}, options.out / "work" / "piles" / run["origin"]["code"]
+        for name, title in SETS.items():
+            whole = KnownPile.whole(options.data, name, options.part, "deep", kept)
+            run["sets"][title] = [figures(whole, seed) for seed in range(options.piles)]
+    print(studies.labels_needed(run), studies.labelling_estimate(run), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -1,1 +1,4 @@
-"""Writes the published tables from the JSON in results/. The prose of docs/results.md is in page.md.jinja."""
+"""Writes docs/measurements.md and the README's tables from the runs in results/.
+
+The page's prose is in page.md.jinja. Changing it, or how a table looks, needs no new run.
+"""

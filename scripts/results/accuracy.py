@@ -1,9 +1,8 @@
-"""The tables of docs/accuracy.md, from what scripts/accuracy.py has measured."""
+"""The tables for the run of scripts/accuracy.py."""
 
 import statistics
 
-from scripts.results.runs import Json, paired, spread
-from scripts.results.tables import table
+from scripts.results.runs import Json, paired, spread, table
 
 PROBE = "probe"
 NBNN = "plain NBNN", "Optimal NBNN (paper)", "Optimal NBNN (shrunk)"

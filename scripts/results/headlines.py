@@ -1,36 +1,47 @@
-"""The README's tables. Each figure has its spread, its number of runs and its strongest rival."""
+"""The README's tables: a few figures of docs/measurements.md, each beside a baseline."""
 
 import statistics
 
 from scripts.bench.results import text_of
-from scripts.results.accuracy import strongest
-from scripts.results.runs import Runs, spread
-from scripts.results.tables import OPTIMAL, Tables, from_paper, table
+from scripts.results.accuracy import PROBE
+from scripts.results.runs import Runs, spread, table
+from scripts.results.studies import bracketed, column, mean
+from scripts.results.tables import OPTIMAL, Tables, from_paper
 
 _PHOTOS_PER_CLASS = "5"
-_SETS = {
-    "Graz-02": "cluttered street photos (Graz-02)",
-    "Flowers": "17 flowers",
-    "Scenes": "13 scenes",
-    "Caltech": "30 objects (Caltech-101)",
-}
+_SETS = {"Graz-02": "cluttered street photos", "Symptoms": "leaf diseases", "Flowers": "17 flowers"}
 
 
-def default_preset(runs: Runs) -> str:
-    lines = []
+def headlines(runs: Runs) -> str:
+    files, lines = runs.files, []
+
+    def add(job: str, anchor: str, measure: str, ours: str, baseline: str = "") -> None:
+        lines.append([f"[{job}](docs/measurements.md#{anchor})", measure, ours, baseline])
+
     for name, title in _SETS.items():
-        figures = runs.files["accuracy"]["sets"][name]["sizes"][_PHOTOS_PER_CLASS]
-        rival, theirs = strongest(figures)
-        lines.append([f"% right: {title}", spread(figures["accuracy"]), spread(theirs), rival, len(theirs)])
+        if name not in files["accuracy"]["sets"]:
+            continue
+        figures = files["accuracy"]["sets"][name]["sizes"][_PHOTOS_PER_CLASS]
+        job = f"Classify {title}, from {_PHOTOS_PER_CLASS} photos per class"
+        add(job, "classifying", "% right", spread(figures["accuracy"]), spread(figures["baselines"][PROBE]))
 
-    ours, *others = runs.files["bench"]["network"]["rows"]
-    column = "Predict 300, s"
-    probes = (row for row in others if row["Program"].startswith("Probe"))
-    quickest = min(probes, key=lambda row: statistics.fmean(row[column]))
-    times = text_of(ours[column]), text_of(quickest[column])
-    rival = quickest["Program"].replace("Probe", "probe")
-    lines.append(["Seconds to label 300 photos on two cores", *times, rival, len(ours[column])])
-    return table(["", "nbnn", "Strongest baseline", "Which is", "Runs"], lines)
+    if {"labelling", "clicks", "defects"} <= set(files):
+        piles = files["labelling"]["sets"]["Scenes"]
+        needs = (mean(column(piles, key), ".0f") for key in ("needs", "probe_needs"))
+        job = f"Label a pile of {mean(column(piles, 'photos'), '.0f')} scenes"
+        add(job, "labelling-a-pile", "Labels until 95% are right", *needs)
+
+        cars = column(files["clicks"]["sets"]["Cars"]["3"], "relative_count_error")
+        add("Count cars from a drone, after a box and two clicks", "clicks", "% error", spread(cars))
+
+        _, (photos, cells), _ = files["defects"]["sets"]["Solar cells"]["trained_on"].items()
+        add(f"Find defects in solar cells, from {photos} ones", "defects", "AUROC", bracketed(cells["auroc"]))
+
+    ours, *others = files["bench-network"]["rows"]
+    times = [row["Predict 300, s"] for row in others if row["Program"].startswith("Probe")]
+    seconds = text_of(ours["Predict 300, s"]), text_of(min(times, key=statistics.fmean))
+    add("Classify 300 photos on two cores", "train-and-predict", "Seconds", *seconds)
+    return table(["Job", "Measure", "nbnn", "Linear probe on the same network"], lines, 2)
 
 
 def against_paper(runs: Runs) -> str:

@@ -1,8 +1,8 @@
-"""The stored runs, and single figures from them."""
+"""The stored runs, single figures from them, and how figures are written."""
 
 import json
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,38 @@ Json = dict[str, Any]
 
 ROOT = Path(__file__).parents[2]
 
+PAPER_TABLES = ("table1", "table2", "table3", "table4", "table5", "detection")
+_STUDIES = (
+    "accuracy",
+    "novelty",
+    "labelling",
+    "counting",
+    "clicks",
+    "objects",
+    "defects",
+    "finding",
+    "bayes",
+    "skin",
+)
+_BENCHMARKS = (
+    *("network", "tokens", "reuse", "counting", "clicks", "find", "labelling"),
+    *("exact", "approximate", "sift", "memory", "scaling"),
+)
+PUBLISHED = (*_STUDIES, *PAPER_TABLES, "presets", "learner", *(f"bench-{name}" for name in _BENCHMARKS))
+"""The runs that docs/measurements.md shows. `make NAME` makes one, and `make bench ONLY=NAME` a benchmark."""
+
 
 def spread(rates: Sequence[float], sign: str = "") -> str:
     """Mean ± standard deviation, in percent."""
     deviation = statistics.stdev(rates) if len(rates) > 1 else None
     return percent({"mean": statistics.fmean(rates), "std": deviation}, sign)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], texts: int = 1) -> str:
+    """A Markdown table. The columns after the first `texts` are numbers."""
+    lines = ["| " + " | ".join(map(str, line)) + " |" for line in (header, *rows)]
+    lines.insert(1, "|" + "---|" * texts + "--:|" * (len(header) - texts))
+    return "\n".join(lines).replace("|  |", "| |").replace("|  |", "| |")
 
 
 def paired(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:
@@ -25,11 +52,13 @@ def paired(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:
 
 
 class Runs:
-    """The JSON files of some folders, by name. A later folder's file replaces an earlier one's."""
+    """The published runs in some folders, by name. A later folder's file replaces an earlier one's."""
 
     def __init__(self, *folders: Path) -> None:
         paths = (path for folder in folders for path in sorted(folder.glob("*.json")))
-        self.files: dict[str, Json] = {path.stem: json.loads(path.read_bytes()) for path in paths}
+        self.files: dict[str, Json] = {
+            path.stem: json.loads(path.read_bytes()) for path in paths if path.stem in PUBLISHED
+        }
 
     @property
     def quick(self) -> bool:
@@ -50,7 +79,7 @@ class Runs:
         )
 
     def rates(self, config: str, row: str, method: str, rate: str = "accuracy") -> list[float]:
-        """One per seed, or none if the case was not run. `rate` names a score or a class."""
+        """A figure per seed, or none if the case was not run. `rate` is the name of a score or a class."""
         case = self.case(config, row, method)
         merged = (run["scores"]["per_class"] | run["scores"] | run for run in (case["runs"] if case else ()))
         return [each[rate] for each in merged if each.get(rate) is not None]
@@ -69,13 +98,7 @@ class Runs:
         """The paired difference between two methods of a row."""
         return spread(paired(*(self.rates(config, row, each, rate) for each in (method, over))), "+")
 
-    def minutes(self, *configs: str) -> int:
-        """Of wall time. A stage that several configs share counts once."""
+    def cpu_minutes(self, *configs: str) -> int:
+        """The CPU time of the configs' stages. A stage that several configs share counts once."""
         stages = {name: each for config in configs for name, each in self.files[config]["stages"].items()}
-        return round(sum(each["seconds"] for each in stages.values()) / 60)
-
-    def origin(self, *configs: str) -> str:
-        """The CPUs and the digests of the code."""
-        files = [self.files[config] for config in configs]
-        cpus, codes = {cpu for each in files for cpu in each["cpu"]}, {each["code"][:8] for each in files}
-        return f"{' and '.join(sorted(cpus))}, with the code `{'` and `'.join(sorted(codes))}`"
+        return round(sum(each["cpu_seconds"] for each in stages.values()) / 60)

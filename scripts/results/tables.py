@@ -1,22 +1,14 @@
-"""The tables that the template of docs/results.md can ask for."""
+"""The tables of the experiments in configs/: the paper's, and those of the presets without a network."""
 
 import statistics
 import tomllib
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from scripts.results.runs import Runs, paired, spread
+from scripts.results.runs import Runs, paired, spread, table
 
 PAPER = tomllib.loads(Path(__file__).with_name("paper.toml").read_text("utf-8"))
 PLAIN, OPTIMAL = "NBNN", "Optimal NBNN"
 GRAZ_CLASSES = tuple(PAPER["table5"]["rows"])
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]], texts: int = 1) -> str:
-    """Markdown. The columns after the first `texts` are numbers."""
-    lines = ["| " + " | ".join(map(str, line)) + " |" for line in (header, *rows)]
-    lines.insert(1, "|" + "---|" * texts + "--:|" * (len(header) - texts))
-    return "\n".join(lines).replace("|  |", "| |").replace("|  |", "| |")
 
 
 def from_paper(config: str, row: str, method: str) -> str:
@@ -55,7 +47,7 @@ class Tables:
         return [statistics.fmean(rates) for rates in zip(*each_class, strict=True)]
 
     def readings(self) -> str:
-        """Table 5 and the mean of its rates, as three classes and as each against the rest."""
+        """Table 5 under both of its readings: three classes, and each class against the rest."""
         runs, lines = self._runs, []
         for method in (OPTIMAL, PLAIN):
             theirs = [from_paper("table5", name, method) for name in GRAZ_CLASSES]
@@ -66,14 +58,14 @@ class Tables:
             )
             for title, rate in (
                 ("Against the rest", "accuracy"),
-                ("The same, mean class", "mean_class_accuracy"),
+                ("The same, mean of both classes", "mean_class_accuracy"),
             ):
                 cells = (runs.cell("table5", name, method, rate) for name in GRAZ_CLASSES)
                 lines.append(["", title, *cells, spread(self.against_rest(method, rate))])
         return table(["", "", *GRAZ_CLASSES, "Mean"], lines, 2)
 
     def detection(self, config: str) -> str:
-        """The gain is over the first method of the row, which has no window."""
+        """Accuracy with and without detection. The gain is over the first method, which has no window."""
         runs, lines = self._runs, []
         for row in runs.rows(config):
             whole, *_ = methods = runs.methods(config)
@@ -86,23 +78,12 @@ class Tables:
                 )
         return table(["", "", "Accuracy", "Mean class", "CorLoc", "Gain"], lines, 2)
 
-    def rates(self, config: str, rate: str = "accuracy") -> str:
-        """A row per data set and variant, and a column per method."""
-        runs, methods = self._runs, self._runs.methods(config)
-        lines = (
-            [row, *(runs.cell(config, row, each, rate) for each in methods)] for row in runs.rows(config)
-        )
-        return table(["", *methods], lines)
-
     def presets(self) -> str:
-        """Accuracy with the seconds of a run, and for `best` how far its own estimate can be trusted."""
+        """The accuracy of each preset, and for `best` also its own estimate and its calibration error."""
         runs, lines, baseline = self._runs, [], "BoW/χ²-SVM"
         for row in runs.rows("presets"):
             cases = {case["method"]: case for case in runs.cases("presets") if case["data"] == row}
-            cells = (
-                f"{runs.cell('presets', row, name)} ({cases[name]['seconds']['mean']:.0f} s)"
-                for name in ("fast", "balanced", "best")
-            )
+            cells = (runs.cell("presets", row, name) for name in ("fast", "balanced", "best"))
             against = runs.cell("presets", row, baseline), runs.gain("presets", row, "best", baseline)
             trust = runs.mean("presets", row, "best", "estimate"), f"{cases['best']['calibration_error']:.3f}"
             lines.append([row, runs.count("presets", row, "best"), *cells, *against, *trust])
@@ -132,16 +113,3 @@ class Tables:
         *means, lead = (100 * statistics.fmean(column) for column in zip(*columns, strict=True))
         lines.append(["Mean", *(f"{mean:.1f}" for mean in means), f"{lead:+.1f}"])
         return table(["", *methods, "Lead"], lines)
-
-    def backends(self) -> str:
-        runs = self._runs
-        lines = (
-            [row, runs.cell("backends", row, "exact")]
-            + [
-                runs.mean("backends", row, method, rate)
-                for method in ("ivf", "hnsw")
-                for rate in ("accuracy", "sum_error", "largest_sum_error")
-            ]
-            for row in runs.rows("backends")
-        )
-        return table(["", "exact", "ivf", "Error", "Largest", "hnsw", "Error", "Largest"], lines)

@@ -38,12 +38,12 @@ def chessboard(rows, columns, seed=0):
 
 @pytest.mark.parametrize("name", ["Iris", "Wine", "Breast cancer"])
 def test_the_choice_is_within_three_points_of_gaussian_nb(name):
-    rates = accuracies(*TABLES[name](), shuffles=1)
+    rates = accuracies(*TABLES[name]())
     assert rates["Chosen"] > max(rates["scikit-learn"] - 3, 90)
 
 
 def test_words_and_gaps_are_within_two_points_of_scikit_learn():
-    rates = accuracies(*TABLES["Words and gaps"](), shuffles=1)
+    rates = accuracies(*TABLES["Words and gaps"]())
     assert rates["Chosen"] > max(rates["scikit-learn"] - 2, 85)
 
 

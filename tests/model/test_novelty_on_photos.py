@@ -1,4 +1,4 @@
-"""Floors for novelty on the tuning photos, below what docs/novelty.md reports."""
+"""Floors for novelty on the tuning photos, below what docs/measurements.md reports."""
 
 import numpy as np
 

@@ -1,12 +1,12 @@
 """The benchmark's bookkeeping. Its timings are not tested."""
 
 import json
-import re
+import sys
 
-from scripts.bench import results
-from scripts.bench.__main__ import SECTIONS
+from scripts.bench import __main__ as benchmark
 from scripts.bench.results import Section, Target
-from scripts.results.runs import ROOT, Runs
+from scripts.results.runs import PUBLISHED
+from scripts.results.saving import origin
 
 SECTION = Section(
     "A note.",
@@ -15,17 +15,19 @@ SECTION = Section(
 )
 
 
-def test_results_are_saved_with_the_machine_and_each_target_s_verdict(tmp_path):
-    results.save({"exact": SECTION}, "Some CPU", tmp_path)
-    saved = json.loads((tmp_path / "results.json").read_text("utf-8"))["exact"]
-    assert (saved["machine"], saved["rows"]) == ("Some CPU", SECTION.rows)
-    lines = set((tmp_path / "results.md").read_text("utf-8").splitlines())
+def test_a_section_is_saved_with_its_origin_and_printed_with_its_targets(tmp_path, monkeypatch, capsys):
+    (tmp_path / "caltech101").mkdir()
+    monkeypatch.setattr("scripts.bench.windows.measure", lambda bench: SECTION)
+    monkeypatch.setattr(sys, "argv", ["", f"--data={tmp_path}", f"--out={tmp_path}", "--only", "windows"])
+    benchmark.main()
+    text = (tmp_path / "bench-windows.json").read_text("utf-8")
+    assert (json.loads(text)["origin"], json.loads(text)["rows"]) == (origin(), SECTION.rows)
+    assert str(tmp_path) not in text
+    lines = set(capsys.readouterr().out.splitlines())
     assert {"| ours | 1.23 |", "| theirs | 2.0 ± 1.0 |"} <= lines
     assert {"| Speed | ≥ 3.5× | 4× | yes |", "| Error | ≤ 1% | 2% | **no** |"} <= lines
 
 
-def test_every_stored_section_can_be_run_and_is_shown_once():
-    text = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("performance.md", "clusters.md"))
-    stored = set(Runs(ROOT / "results").files["bench"])
-    assert sorted(re.findall(r"<!-- results:(\w+) -->", text)) == sorted([*stored, "machine"])
-    assert stored <= set(SECTIONS)
+def test_every_published_section_can_be_run():
+    published = {name.removeprefix("bench-") for name in PUBLISHED if name.startswith("bench-")}
+    assert "network" in published and published <= set(benchmark.SECTIONS)

@@ -1,17 +1,14 @@
-"""How quickly the real server answers, and how much memory it takes, on piles of tiny generated photos.
-
-python -m scripts.labelling.speed --out out/labelling [--photos 2000 20000] [--kills 100]
+"""`nbnn label`: how quickly the real server answers, and its memory, on piles of tiny generated photos.
 
 A stand-in gives each photo random descriptors of the preset `deep`'s size, so describing takes next to
 no time. All else is as in use: decoding, the cache, the guesses, the CSV and the model.
 """
 
-import argparse
-import random
 import re
 import shutil
 import statistics
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -22,7 +19,8 @@ from nbnn_cli.core.presets import Preset
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.labelling import opening
 from nbnn_cli.labelling.session import Session
-from tests.labelling.kills import kill_while_labelling
+from scripts.bench.results import Row, Section
+from scripts.bench.workbench import Workbench
 from tests.labelling.running import Labelling
 from tests.photos import save
 
@@ -77,7 +75,7 @@ def write_pile(folder: Path, count: int) -> None:
         save(folder / "pile" / f"{row:05}.png", pixels)
 
 
-def row_of_the_table(folder: Path, count: int) -> str:
+def row_of_the_table(folder: Path, count: int) -> Row:
     write_pile(folder, count)
     labels = "".join(f"pile/{row:05}.png,class {row % _CLASSES}\n" for row in range(_LABELS))
     (folder / "labels.csv").write_text("path,label\n" + labels)
@@ -101,33 +99,25 @@ def row_of_the_table(folder: Path, count: int) -> str:
     except BaseException:
         page.kill()
         raise
-    cells = [f"{statistics.median(each):.2f} ({max(each):.2f})" for each in (answers, guesses, questions)]
-    return f"| {count:,} | {first:.1f} | {' | '.join(cells)} | {peak_gigabytes(page):.2f} |"
+    return {
+        "Photos": count,
+        "First questions, s": first,
+        "Decision saved, s": statistics.median(answers),
+        "New guesses, s": statistics.median(guesses),
+        "New questions, s": statistics.median(questions),
+        "MB": peak_megabytes(page),
+    }
 
 
-def peak_gigabytes(page: Labelling) -> float:
-    return int(re.search(r"VmHWM:\s*(\d+)", page.run.ends().stderr)[1]) / 2**20
+def peak_megabytes(page: Labelling) -> float:
+    return int(re.search(r"VmHWM:\s*(\d+)", page.run.ends().stderr)[1]) / 1024
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--out", type=Path, required=True, help="a folder to work in")
-    parser.add_argument("--photos", type=int, nargs="*", default=[2000, 20000])
-    parser.add_argument("--kills", type=int, default=100)
-    options = parser.parse_args()
-    folder = options.out.resolve() / "generated"
-    print(
-        "| Photos | First questions, s | Decision saved, s | New guesses, s | New questions, s | Memory, GB |"
+def measure(bench: Workbench) -> Section:
+    with tempfile.TemporaryDirectory() as folder:
+        rows = [row_of_the_table(Path(folder), count) for count in ([400] if bench.tiny else [2000, 20_000])]
+    note = (
+        f"The real server of `label`, with {_LABELS} labels in {_CLASSES} classes. The descriptors are "
+        "made up, so the network's time is left out."
     )
-    print("|--:|--:|--:|--:|--:|--:|")
-    for count in options.photos:
-        print(row_of_the_table(folder, count), flush=True)
-    if options.kills:
-        write_pile(folder, 300)
-        decisions = kill_while_labelling(folder, 300, options.kills, random.Random(0))
-        print(f"\n{options.kills} kills lost none of {decisions:,} confirmed decisions.")
-    shutil.rmtree(folder)
-
-
-if __name__ == "__main__":
-    main()
+    return Section(note, rows)
