@@ -22,13 +22,13 @@ _TIMEOUT_SECONDS = 60
 @dataclass(frozen=True)
 class Download:
     target: str
-    """Under the data folder."""
+    """Where the data set goes, relative to the data folder."""
     url: str
-    """Of a zip file."""
+    """The address of a zip file."""
     wanted: str
     """The file or folder in it that becomes the target."""
     sha256: str
-    """Of the wanted file, or where there is an inner archive, of the zip file."""
+    """The checksum of the unpacked file, or of the zip file if it holds an inner archive."""
     credit: str
     inner: str | None = None
     """A tar file in the zip file, which holds what is wanted."""
@@ -62,7 +62,7 @@ BY_HAND = {
 
 
 def fetch(download: Download, target: Path) -> None:
-    """The target appears only when it is complete and checked."""
+    """Download and unpack one data set. Its target appears only once it is complete and checked."""
     with scratch(target) as folder:
         folder.mkdir()
         archive, unpacked = folder / "download.zip", folder / "unpacked"
@@ -83,7 +83,7 @@ def fetch(download: Download, target: Path) -> None:
 
 
 def _unpack_tar(path: Path, folder: Path) -> None:
-    """Plain files only, and only inside the folder. tarfile's own filter for that came with Python 3.11.4."""
+    """Unpack only plain files, and only into the folder. tarfile has no such filter before Python 3.11.4."""
     with tarfile.open(path) as archive:
         for member in archive:
             target = (folder / member.name).resolve()
@@ -119,7 +119,7 @@ def _found(folder: Path, name: str, download: Download) -> Path:
 
 
 def fetch_all(folder: Path, downloads: Sequence[Download]) -> None:
-    """What is there already stays as it is. One failure does not stop the others."""
+    """Fetch each data set that is missing. One failure does not stop the others."""
     failures = []
     for download in downloads:
         target = folder / download.target

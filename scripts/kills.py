@@ -43,7 +43,7 @@ CHUNK_SECONDS = 0.02
 
 
 def files(folder: Path) -> set[str]:
-    """Hidden ones too, but for nbnn's records of its outputs."""
+    """All files in the folder, hidden ones included, except nbnn's records of its outputs."""
     found = (path for path in folder.rglob("*") if path.is_file() and path.name not in RECORDS)
     return {path.relative_to(folder).as_posix() for path in found}
 
@@ -81,7 +81,7 @@ class Stage:
         self._require(set(map(self._state, self._expected)) == {"new"}, "an old output is still there")
 
     def _leave_old_outputs(self, dice: random.Random) -> None:
-        """Each HDF5 file is an earlier output. Each other file is missing, or has been edited by hand."""
+        """Set up earlier outputs: an old HDF5 file, and other files that are missing or edited by hand."""
         shutil.rmtree(self._work, ignore_errors=True)
         shutil.copytree(self._done, self._work, symlinks=True, ignore=shutil.ignore_patterns("sorted"))
         self._old = {}
@@ -97,7 +97,7 @@ class Stage:
         self._restore_input(self._work)
 
     def _restore_input(self, folder: Path) -> None:
-        """An update that has already replaced its own model cannot be run again on that."""
+        """Put the input model back, since `update` may already have replaced it."""
         if self._input:
             (folder / "model.h5").write_bytes(self._input)
 

@@ -1,4 +1,4 @@
-"""From how many references an approximate search pays: the thresholds in nbnn_cli/search/backends.py."""
+"""The number of references from which `ivf` beats `exact`, for the thresholds in search/backends.py."""
 
 from functools import partial
 
@@ -38,7 +38,7 @@ def measure(bench: Workbench) -> Section:
 
 
 def _seconds(bench: Workbench, name: str, references: Vectors, queries: Vectors) -> NDArray[np.float64]:
-    """On each path of the kernel."""
+    """The time of one backend on each path of the kernel."""
     backend, times = backend_class(name), []
     state = backend.build(references, 0, bench.threads)
     for path in kernel_paths():

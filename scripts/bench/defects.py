@@ -1,4 +1,4 @@
-"""A model of one class: its time per photo, against that of the descriptors and search of release 0.2.0."""
+"""Finding defects: the time per photo, compared with the settings that release 0.2.0 used."""
 
 import functools
 import tempfile

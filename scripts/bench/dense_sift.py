@@ -42,7 +42,7 @@ def measure(bench: Workbench) -> Section:
         return sum(map(contestants[name], pictures))
 
     one_thread = replace(bench, threads=1)
-    with single_threaded_blas():  # In turns, so that a slow spell of the machine hits all alike.
+    with single_threaded_blas():  # Interleaved, so that a busy machine slows all of them equally.
         rounds = [
             {name: one_thread.timed(partial(describe_all, name), 1) for name in contestants}
             for _ in range(_ROUNDS)

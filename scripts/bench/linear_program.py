@@ -27,7 +27,7 @@ from scripts.bench.workbench import Workbench
 
 _PHOTOS_PER_CLASS = 15
 _PATIENCE = 6
-"""GLPK alone is stopped after this many times the other's time."""
+"""GLPK without the interior-point start is stopped once it has taken this many times as long as with it."""
 
 
 def measure(bench: Workbench) -> Section:

@@ -17,10 +17,10 @@ from scripts.bench.workbench import Workbench
 _PHOTO = np.array([640, 480])
 _OBJECT = np.array([[200, 150], [480, 360]])
 _MEAN_EVIDENCE = 0.4
-"""On the object, and its negative elsewhere. The noise has a deviation of 1."""
+"""The mean evidence on the object. Elsewhere it is the negative of this. The noise has a deviation of 1."""
 _PHOTOS = 2
 _PATIENCE = 1
-"""Seconds per photo."""
+"""A search is stopped after this many seconds per photo."""
 
 
 def measure(bench: Workbench) -> Section:
