@@ -75,7 +75,10 @@ def test_the_stages_run_from_the_sdist_whether_or_not_the_kernel_builds(home, tm
 def run_readme(programs, folder):
     write_examples(folder)
     where = {"folder": folder, "HF_HUB_CACHE": str(folder / "empty cache")}
-    [(_, shell), (_, python)] = blocks("README.md")
+    shell, python = (
+        "".join(text for language, text in blocks("README.md") if language == wanted)
+        for wanted in ("sh", "python")
+    )
     assert "Preset: deep" in "".join(run(programs / "nbnn", *words, **where) for words in commands(shell))
     assert "0001.jpg dots" in run(programs / "python", "-c", python, **where)
 

@@ -13,38 +13,43 @@ from nbnn_cli import Model
 from nbnn_cli.features.registry import DESCRIBERS
 from nbnn_cli.heads.registry import HEADS
 from scripts import command_reference
-from tests.manual import ROOT, blocks, commands, write_examples
+from tests.manual import ROOT, blocks, commands, my_network, write_examples
 from tests.photos import save, texture, write_classes
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+GUIDES = re.findall(r"\((docs/\w+\.md)\)", PAGES[0].read_text().split("| Guides |")[1].split("Background")[0])
+PRINTED = r"0001\.jpg dots 0\.|^1\.0$"
+"""What a Python example prints if it works: the right label, or a perfect accuracy."""
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        "docs/tutorial.md",
-        "docs/stages.md",
-        "docs/updating.md",
-        "docs/cache.md",
-        "docs/python.md",
-        "docs/novelty.md",
-        "docs/defects.md",
-    ],
-)
-def test_the_examples_run(page, nbnn, tmp_path, monkeypatch, capsys):
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", re.sub(r"(?s)```.*?```", "", page.read_text()), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("page", ["README.md", *GUIDES, "docs/limits.md"])
+def test_the_examples_run(page, nbnn, tmp_path, scratch, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("NBNN_DATA", raising=False)
+    monkeypatch.setenv("NBNN_CACHE", str(scratch / "manual"))  # The pages share their photos.
     write_examples(tmp_path)
     assert blocks(page)
     for language, text in blocks(page):
-        if language == "python":
-            exec(text, {})
-            assert re.search(
-                r"0001\.jpg +dots +0\.|label='dots'|^1\.0$", capsys.readouterr().out, re.MULTILINE
-            )
+        if language == "toml":
+            Path(text.split()[1]).write_text(text)
+        elif language == "python":
+            exec(text, {"my_network": my_network})
+            assert "print(" not in text or re.search(PRINTED, capsys.readouterr().out, re.MULTILINE)
         else:
             for words in commands(text):
                 nbnn(*words)
+
+
+@pytest.mark.parametrize("page", GUIDES)
+def test_a_guide_says_how_to_install_and_has_no_example_that_is_not_run(page):
+    text = (ROOT / page).read_text()
+    assert "README.md#install" in text[:800]
+    assert not re.search(r"^nbnn [a-z]+ .*( -|\.h5)", re.sub(r"(?s)```sh\n.*?```", "", text), re.MULTILINE)
 
 
 def test_the_example_descriptor_works_once_it_is_registered(nbnn, tmp_path, monkeypatch):
@@ -85,14 +90,43 @@ def test_the_example_head_works_once_it_is_registered(nbnn, tmp_path, monkeypatc
     assert [match.label for match in Model("m.h5").explain("photos/red/1.png").matches] == ["red", "blue"]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
         file = page.parent / target if target else page
         assert file.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+        assert not anchor or anchor in anchors(file), f"{target}#{anchor}"
+
+
+def test_the_readme_lists_every_page_and_every_picture_is_shown():
+    table = PAGES[0].read_text().split("| Guides |")[1]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in table] == []
+    text = "".join(page.read_text() for page in PAGES)
+    assert [file.name for file in (ROOT / "docs/images").iterdir() if f"images/{file.name})" not in text] == []
+
+
+def test_references_to_the_manual_in_other_files_lead_somewhere():
+    folders = ("nbnn_cli", "scripts", "tests", "configs", "examples", "make")
+    files = [*ROOT.glob("*"), *(file for folder in folders for file in (ROOT / folder).rglob("*"))]
+    kinds = {"", ".py", ".toml", ".mk", ".sh", ".md", ".yml", ".html", ".js", ".jinja", ".c", ".h"}
+    references = {
+        found
+        for file in files
+        if file.is_file() and file.suffix in kinds
+        for found in re.findall(r"\b(docs/[\w/-]+\.\w+)#?([\w-]*)", file.read_text("utf-8", "ignore"))
+    }
+    assert references
+    for name, anchor in references:
+        assert (ROOT / name).exists(), name
+        assert not anchor or anchor in anchors(ROOT / name), f"{name}#{anchor}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_named_options_exist(page):
+    parameters = (each for context in command_reference.contexts() for each in context.command.params)
+    flags = {flag for each in parameters for flag in each.opts + each.secondary_opts} | {"--help"}
+    spans = re.findall(r"`((?:--|nbnn )[^`\n]*)`", page.read_text())
+    assert {flag for span in spans for flag in re.findall(r"--[a-z-]+", span)} - flags == set()
 
 
 def test_the_command_reference_is_current():

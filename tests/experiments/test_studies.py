@@ -17,7 +17,7 @@ from nbnn_cli.core.presets import Preset
 from nbnn_cli.core.settings import IndexSettings
 from nbnn_cli.experiments.config import read_config
 from nbnn_cli.experiments.tables import latex
-from tests.manual import ROOT, commands
+from tests.manual import blocks
 from tests.photos import CLASSES, write_classes
 
 CHEAP = 'extract.descriptors = ["color-histogram"]\nclassifier = "plain"\nruns = 2\n'
@@ -214,11 +214,10 @@ def write_tokens(names):
 
 
 def test_the_guide_s_learning_curve_of_another_network(study, nbnn):
-    guide = (ROOT / "docs/studies.md").read_text("utf-8")
-    config = re.findall(r"^```toml\n# curve.toml\n(.*?)^```", guide, re.DOTALL | re.MULTILINE)[0]
+    [config] = [text for _, text in blocks("docs/studies.md") if text.startswith("# mine.toml")]
     assert len(config.splitlines()) < 20
     write_tokens(NAMES)
-    nbnn(*commands(re.findall(r"^nbnn import .*", guide, re.MULTILINE)[0])[0])
+    nbnn("import", "tokens", "--photos", "photos", "-o", "mine.h5")
     # The test has few photos, and no network.
     config = re.sub(r"split = .*", "split = { train = [1, 4], test = 3 }", config).replace('"deep"', '"fast"')
     assert "different photos" not in study(config, "--runs", 1).stderr

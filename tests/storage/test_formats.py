@@ -14,6 +14,8 @@ import pytest
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 PAGE = (DOCS / "formats.md").read_text("utf-8")
 NAMED = set(re.findall(r"`([^`\n]+)`", PAGE))
+CROWDS = {name.replace("/boxes/", "/crowds/") for name in NAMED if name.startswith("photos/boxes/")}
+"""The page says that crowds have the datasets of boxes."""
 READING, ENERGIES, DIGEST = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 NOT_IN_THE_SAMPLES = {
     "axes/yolo@numbers",
@@ -28,13 +30,6 @@ NOT_IN_THE_SAMPLES = {
     "distances/pooled",
     "weights/probe",
     "points/N/vectors",
-    *(f"weights/detectors/N/{name}" for name in ("cover", "presence", "quality", "least_quality")),
-    *(f"weights/detectors/N/{name}" for name in ("scoring", "min_score", "centres/size", "centres/mean")),
-    *(
-        f"weights/detectors/N/centres/{name}"
-        for name in ("components", "landmarks", "coefficients", "intercepts")
-    ),
-    *(f"weights/detectors/N/voter/{name}" for name in ("centre", "examples", "coefficients", "mean")),
 }
 """The samples are made without a network or --peaks, and none has a single class."""
 
@@ -63,15 +58,14 @@ def names_in(path):
 
 def test_the_page_names_what_the_files_hold_and_nothing_else(files):
     held = set().union(*(names_in(path) for path in files if path.name != "bayes.h5"))
-    named = {re.sub(r"/[KS]\b", "/N", name) for name in NAMED}
+    named = {re.sub(r"/[KS]\b", "/N", name) for name in NAMED | CROWDS if not name.endswith("…")}
     assert held - named == set()
     groups = tuple({name.split("/")[0] + "/" for name in held if "/" in name})
     assert {name for name in named if name.startswith(groups)} - held == NOT_IN_THE_SAMPLES
 
 
-def test_the_bayes_page_names_what_its_files_hold(here):
-    named = NAMED | set(re.findall(r"`([^`\n]+)`", (DOCS / "bayes.md").read_text("utf-8")))
-    assert {name for name in names_in("in/bayes.h5") if not {name, name.split("/")[-1]} & named} == set()
+def test_the_page_names_what_a_bayes_model_holds(here):
+    assert {name for name in names_in("in/bayes.h5") if not {name, name.split("/")[-1]} & NAMED} == set()
 
 
 def test_the_page_names_the_columns_and_the_scores(here):
