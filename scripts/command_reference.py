@@ -1,4 +1,4 @@
-"""Write docs/commands.md from the commands' own help. An option that several commands share is printed once."""
+"""Write docs/commands.md from the commands' own help. Shared options are printed once."""
 
 from collections import Counter
 from collections.abc import Iterator

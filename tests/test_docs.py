@@ -102,7 +102,9 @@ def test_the_readme_lists_every_page_and_every_picture_is_shown():
     table = PAGES[0].read_text().split("| Guides |")[1]
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in table] == []
     text = "".join(page.read_text() for page in PAGES)
-    assert [file.name for file in (ROOT / "docs/images").iterdir() if f"images/{file.name})" not in text] == []
+    assert [
+        file.name for file in (ROOT / "docs/images").iterdir() if f"images/{file.name})" not in text
+    ] == []
 
 
 def test_references_to_the_manual_in_other_files_lead_somewhere():

@@ -8,7 +8,7 @@ Novelty is a weighted sum of signals, each standardised on the held-out training
 A network's tokens add three more. The first is 1 - max_c f_c(x), where f is a kernel ridge regression from
 the class tokens to one-hot labels, with the kernel exp(γ (a·b - 1)). Far from every training photo each f_c
 falls to 0, and between two classes neither reaches 1. The other two are the cosine distances of the class
-token, and of the mean patch token, to the nearest class's mean. docs/novelty.md has the measurements.
+token, and of the mean patch token, to the nearest class's mean. docs/measurements.md has its accuracy.
 """
 
 import math

@@ -16,7 +16,7 @@ BACKENDS = {
     "ivf": "nbnn_cli.search.ivf:IvfSearch",
 }
 
-# The number of references from which ivf is about twice as fast as exact search: see docs/performance.md.
+# The number of references from which ivf is about twice as fast as exact search: docs/measurements.md.
 _IVF_FROM = {"uint8": 2000, "int8": 2000, "float16": 1500}
 
 

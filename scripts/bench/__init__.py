@@ -1,1 +1,1 @@
-"""The benchmark behind docs/performance.md: python -m scripts.bench --help."""
+"""The benchmark behind the times in docs/measurements.md: python -m scripts.bench --help."""

@@ -1,4 +1,4 @@
-"""What each stage costs at two sizes, ten times apart: the basis of the plan in docs/clusters.md."""
+"""What each stage costs at two sizes, ten times apart."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Remake the picture of docs/clicks.md from scikit-image's coins. It needs Playwright and Chromium."""
+"""Remake the picture of docs/objects.md from scikit-image's coins. It needs Playwright and Chromium."""
 
 import argparse
 import io

@@ -1,4 +1,4 @@
-"""Floors on public data, well below what docs/results.md reports, and checks that need real distances."""
+"""Floors on public data, well below what is published, and checks that need real distances."""
 
 import h5py
 import numpy as np
