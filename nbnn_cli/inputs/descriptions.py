@@ -203,7 +203,7 @@ def report_statuses(photos: Iterable[Photo]) -> None:
 
 
 def report_annotations(photos: Iterable[tuple[Photo, Patches]], kind: DescriptorKind) -> None:
-    """The share of points on objects, per class: a wrong mask colour or coordinate frame shows in it."""
+    """The share of patches on objects, per class: a wrong mask colour or coordinate frame shows in it."""
     shares, small = defaultdict(list), []
     for photo, patches in photos:
         if photo.boxes and len(patches):
@@ -215,7 +215,7 @@ def report_annotations(photos: Iterable[tuple[Photo, Patches]], kind: Descriptor
     for label, values in sorted(shares.items()):
         log.info(
             f"{label}: {counted(len(values), 'annotated photo')}, "
-            f"with {np.mean(values):.{0 if np.mean(values) >= 0.01 else 2}%} of the points on objects."
+            f"with {np.mean(values):.{0 if np.mean(values) >= 0.01 else 2}%} of the patches on objects."
         )
     if small:
         finer = "Raise --max-side, or lower --step."

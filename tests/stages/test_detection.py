@@ -37,7 +37,7 @@ def measure(run, options, seed=0):
 )
 def test_boxes_fit_in_the_original_pixels(run, rows, tmp_path, extracting, indexing):
     truth = write_objects(tmp_path / "photos", 10, ("across", "upright"))
-    assert "% of the points on objects" in run(f"{EXTRACT} {extracting}").stderr
+    assert "% of the patches on objects" in run(f"{EXTRACT} {extracting}").stderr
     measure(run, indexing, seed=1)  # With colour, some splits miss one photo of twelve.
     run("learn train.h5 -o weights.h5")
     run("detect test.h5 --weights weights.h5 -o detections.h5 --csv boxes.csv")
