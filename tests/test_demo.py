@@ -97,3 +97,10 @@ def test_own_folders_of_any_size_one_after_the_other(no_weights, tmp_path, capsy
 def test_a_missing_folder_is_one_error(tmp_path):
     with pytest.raises(SystemExit, match="There is no folder"):
         main(["--data", str(tmp_path / "nothing"), "--out", str(tmp_path)])
+
+
+def test_a_folder_without_classes_is_refused_before_any_work(tmp_path):
+    photos = write_classes(tmp_path / "photos", 2, size=(40, 32))
+    with pytest.raises(SystemExit, match="needs a subfolder of photos for each"):
+        main(["--data", str(next(photos.glob("*/"))), "--out", str(tmp_path / "out")])
+    assert not list(tmp_path.rglob("*.h5"))

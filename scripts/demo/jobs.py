@@ -64,7 +64,7 @@ def count_coins() -> Section:
         ],
         try_next=(
             "To place the clicks yourself, in the browser:",
-            "nbnn label count/marked --objects --csv count/my-clicks.csv -o count/my-model.h5",
+            "nbnn label count/marked count/new --objects --csv count/my-clicks.csv -o count/my-model.h5",
         ),
     )
 

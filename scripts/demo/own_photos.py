@@ -3,6 +3,7 @@
 import random
 from pathlib import Path
 
+from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import Photo, class_names
 from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.albums import find_photos
@@ -61,6 +62,11 @@ def _sampled(data: Path, listing: Path) -> Path:
     """The folder itself, or if it is large a list of some of its photos."""
     album = find_photos([data], PhotoSettings())
     labelled, classes = [photo for photo in album.photos if photo.label], class_names(album.photos)
+    if len(classes) < 2:
+        raise NbnnError(
+            f"The demo needs a subfolder of photos for each of two or more classes, and {data} has "
+            f"{len(classes)}. To sort a pile in the browser: nbnn label {quoted(data)} --csv labels.csv"
+        )
     if len(labelled) <= _MOST_PHOTOS:
         return data
     each = max(_LEAST_PER_CLASS, _MOST_PHOTOS // len(classes))
