@@ -5,6 +5,7 @@ import subprocess
 import sys
 import types
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -64,14 +65,12 @@ def test_the_example_descriptor_works_once_it_is_registered(nbnn, tmp_path, monk
     assert "9 of 9" in nbnn("predict", model, photos, "--labels", "folders").stdout
 
 
+@mock.patch.dict(HEADS, {"means": "means:NearestMean", **HEADS}, clear=True)  # This restores their order too.
 def test_the_example_head_works_once_it_is_registered(nbnn, tmp_path, monkeypatch):
     [(_, source), _] = blocks("docs/architecture.md")
     module = types.ModuleType("means")
     monkeypatch.setitem(sys.modules, "means", module)
     exec(source, vars(module))
-    for name, path in {"means": "means:NearestMean", **HEADS}.items():
-        monkeypatch.delitem(HEADS, name, raising=False)
-        monkeypatch.setitem(HEADS, name, path)
     monkeypatch.chdir(tmp_path)
     for number in range(8):
         pixels = texture("dots", np.random.default_rng(number))
