@@ -43,11 +43,10 @@ def info(file: Path, as_json: bool) -> None:
       nbnn info cache/
     """
     from nbnn_cli.reports.file_text import info_text
-    from nbnn_cli.reports.text import training_text
     from nbnn_cli.stages.info import info
 
     found = info(file)
-    training = training_text(training_of(file, found["kind"])) if "training" in found else ""
+    training = training_summary(file, found["kind"], with_losses=True) if "training" in found else ""
     click.echo(json.dumps(found, indent=2) if as_json else info_text(found, training))
 
 
@@ -66,10 +65,19 @@ def training_of(path: Path, kind: str) -> "Learned":
         return read_learned(reader)
 
 
-def show_training(path: Path, kind: str) -> None:
+def training_summary(path: Path, kind: str, with_losses: bool = False) -> str:
     from nbnn_cli.reports.text import training_text
+    from nbnn_cli.storage.container import Reader
+    from nbnn_cli.storage.head import read_learned
+    from nbnn_cli.storage.photos import read_photos
 
-    click.echo(training_text(training_of(path, kind), with_losses=kind == "weights"))
+    with Reader(path, kind) as reader:
+        model, photos = (path, read_photos(reader)) if kind == "model" else (None, [])
+        return training_text(read_learned(reader), model, photos, with_losses)
+
+
+def show_training(path: Path, kind: str) -> None:
+    click.echo(training_summary(path, kind, with_losses=kind == "weights"))
 
 
 def show_predicted(path: Path) -> None:

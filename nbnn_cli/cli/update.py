@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from nbnn_cli.cli.files import training_of
+from nbnn_cli.cli.files import training_of, training_summary
 from nbnn_cli.cli.options import PATH, cache_option, jobs_option, json_option, output_option, report_option
 from nbnn_cli.cli.settings_options import (
     annotations_option,
@@ -81,4 +81,5 @@ def update(model: Path, photos: tuple[Path, ...], output: Path, **options: Any) 
     from nbnn_cli.stages.update import update
 
     before = training_of(model, "model")
-    click.echo(update_text(before, training_of(update(model, photos, output, **options), "model")))
+    update(model, photos, output, **options)
+    click.echo(update_text(before, training_of(output, "model"), training_summary(output, "model")))

@@ -85,14 +85,6 @@ class WeightTable(NamedTuple):
         return values * values.size / (np.abs(values).sum() or 1) + 0.0  # Adding 0 turns -0 into 0.
 
 
-class Wording(NamedTuple):
-    """The phrases of a report that depend on the question that a head answers. The defaults suit classes."""
-
-    task: str = "sorted into {classes}"
-    """What was done with the photos. `classes` is their count."""
-    whole_photo: str = "Descriptors of the whole photo ({kinds}) count too, but have no place in a heat map."
-
-
 @dataclass(frozen=True, eq=False)
 class Head(ABC):
     axes: Axes
@@ -103,7 +95,6 @@ class Head(ABC):
 
     name: ClassVar[str]
     """Its key in `registry.HEADS`, and in files."""
-    wording: ClassVar[Wording] = Wording()
     learns_from_distances: ClassVar[bool] = True
     """Whether a model keeps its photos' distances, so that an update searches only what has changed."""
     draws_evidence: ClassVar[bool] = False

@@ -1,1 +1,1 @@
-"""HTML pages, plots, drawn boxes and tables for the terminal."""
+"""What the commands give a person or another tool: summaries, HTML pages, tables, drawings and exports."""

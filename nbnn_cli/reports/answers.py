@@ -1,4 +1,4 @@
-"""What --reject and --top add to the table of predictions, and what `predict` says of strangers."""
+"""The CSV columns of --reject and --top, and the message about photos that resemble no class."""
 
 import math
 from collections.abc import Sequence

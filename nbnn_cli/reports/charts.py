@@ -29,4 +29,6 @@ def drawing(width: float = 5.6, height: float = 3.9) -> Iterator[Figure]:
 
 
 def short(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
+    """A long name without its middle, since names often differ only at their end."""
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"

@@ -27,7 +27,7 @@ def count_columns(classes: Sequence[str]) -> list[str]:
 
 
 def count_rows(predictions: Path, photos: Path | None = None, jobs: int | None = None) -> Iterator[list[Any]]:
-    """The header, and then the photos. `photos` is where they have moved: outlines are traced on them."""
+    """The header, and then a row per photo. `photos` is their folder, if they have moved."""
     with Reader(predictions, *KINDS) as reader, single_threaded_blas():
         head, finder = read_head(reader), PhotoFinder(reader.header, photos)
         classes, decoder = head.counted_classes, head.axes.kinds[0].decoder
@@ -45,7 +45,7 @@ def count_rows(predictions: Path, photos: Path | None = None, jobs: int | None =
                     x0, y0, x1, y1 = map(int, each.box)
                     areas[each.label] += int(np.count_nonzero(mask[y0:y1, x0:x1] == number))
             numbers = [*prediction.counts.values(), *areas.values()]
-            # A photo that got no answer has no count, and 0 would pass for one.
+            # Leave the cells of a photo with no answer empty, since 0 would be read as a count.
             is_counted = prediction.label or prediction.novelty_map is not None
             size = photo.width or None, photo.height or None
             return [photo.path, photo.status, *size, *(each if is_counted else None for each in numbers)]

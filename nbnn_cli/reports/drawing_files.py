@@ -41,7 +41,7 @@ def draw_detections(
         source, head = DistancesFile(measured), read_head(decided)
         named = [[(each.path, each.digest) for each in read_photos(file)] for file in (decided, measured)]
         if named[0] != named[1]:
-            raise NbnnError(f"{detections} was not made from {distances}. Give the distances that it was.")
+            raise NbnnError(f"{detections} was not made from {distances}. Give its own distances file.")
         unlearned = plain_head(source.axes)
 
         def evidence(row: int, prediction: Prediction, _: Picture | None) -> PatchScores:
@@ -59,7 +59,7 @@ def draw_detections(
 def draw_predictions(
     predictions: Path, folder: Path, explainer: Explainer, jobs: int | None, all_objects: bool = False
 ) -> None:
-    """Draw what `predict` found. The evidence of a window takes describing and searching its photo again."""
+    """Draw what `predict` found. For a window's heat map, the photo is described and searched again."""
 
     def evidence(_: int, prediction: Prediction, picture: Picture | None) -> PatchScores:
         if picture is None:
@@ -80,15 +80,12 @@ def _draw(
     jobs: int | None,
     all_objects: bool = False,
 ) -> None:
-    """A detector's objects are painted on their photo. A window stands beside its evidence.
+    """Draw each photo: a detector's objects on the photo, or the paper's window beside its heat map.
 
     `all_objects` draws them all even where the CSV lists only the best.
     """
-    axes, predictions, every = (
-        read_axes(decided),
-        list(read_predictions(decided)),
-        all_objects or lists_all_objects(decided),
-    )
+    axes, predictions = read_axes(decided), list(read_predictions(decided))
+    all_objects = all_objects or lists_all_objects(decided)
     by_windows = read_head(decided).draws_evidence
     rows = [row for row, each in enumerate(predictions) if each.status != UNREADABLE]
     targets = drawing_paths([predictions[row].photo for row in rows], folder)
@@ -103,7 +100,7 @@ def _draw(
             return drawn_flaws(picture, prediction, axes)
         if by_windows:
             return drawn_window(picture, prediction, axes, evidence_of(row, prediction, picture), plain)
-        return drawn_objects(picture, prediction, axes, every, plain)
+        return drawn_objects(picture, prediction, axes, all_objects, plain)
 
     with progress("Drawing", len(rows)) as bar, single_threaded_blas(), filling_folder(folder) as save:
         for row, target, image in zip(rows, targets, threaded_map(drawn, rows, jobs), strict=True):
@@ -115,12 +112,10 @@ def _draw(
 
 
 def check_drawing(album: Album, folder: Path, inputs: Sequence[Path]) -> None:
-    """What can be refused before anything is written. `inputs` are the other files that are read."""
+    """Refuse, before any work, a folder that cannot take the drawings. `inputs` are the files being read."""
     check_folder(folder, "--draw")
-    targets, files = (
-        drawing_paths(album.photos, folder),
-        [photo.location(album.folder) for photo in album.photos],
-    )
+    targets = drawing_paths(album.photos, folder)
+    files = [photo.location(album.folder) for photo in album.photos]
     _check_targets(folder, targets, [*inputs, *files])
     if {target.parent.resolve() for target in targets} & {file.parent.resolve() for file in files}:
         raise NbnnError(f"Drawings in {folder} would be taken for photos. Give --draw a folder of its own.")

@@ -16,7 +16,7 @@ from nbnn_cli.scoring.localisation import is_known, true_class
 
 PANEL_SIDE = 640
 SHEET_SIDE = 960
-"""The longer side of a photo that stands beside its evidence, and of one that stands alone."""
+"""The longer side of a photo that is drawn beside its heat map, and of one that is drawn alone."""
 
 _MARGIN = 10
 _LINE = 24
@@ -47,7 +47,7 @@ def drawn_objects(
 
 
 def sheet_side(axes: Axes) -> int:
-    """Objects that need tiles are drawn larger."""
+    """The longer side of a drawing. Photos that were described in tiles are drawn larger."""
     return SHEET_SIDE * (2 if axes.is_tiled else 1)
 
 

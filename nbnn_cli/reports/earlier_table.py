@@ -1,4 +1,4 @@
-"""A table that `predict --only-new` adds to. Its bytes stay as they are, however it was saved."""
+"""Appending to a CSV file for `predict --only-new`, in whatever encoding and layout it was saved."""
 
 import codecs
 import contextlib
@@ -14,11 +14,11 @@ from nbnn_cli.inputs.sheets import Sheet, read_sheet
 from nbnn_cli.runtime.csv_files import unescaped, write_csv, write_extended, write_rows
 
 _BOX_COLUMNS = {"x0", "y0", "x1", "y1"}
-_BY_MARK = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_ENCODING_BY_BOM = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class EarlierTable:
-    """A file that is missing or empty counts as a table with no rows."""
+    """The table of an earlier run, whose bytes are kept. A missing or empty file is a table with no rows."""
 
     def __init__(self, path: Path, columns: Sequence[str], classes: Collection[str]) -> None:
         """`columns` and `classes` are what the model writes. The table may have others too."""
@@ -49,16 +49,17 @@ class EarlierTable:
         if not self._content.strip():
             write_csv(self._path, self._columns, new)
             return
-        # Where a column tells a person's labels from guesses, an empty cell would pass for a person's.
+        # If the table has the column `source`, mark the new rows as guesses. An empty cell means a person.
         sources = {cell.casefold() for cell in self._cells("source")} - {""}
         defaults = {"source": MODEL} if sources and sources <= {USER, MODEL} else {}
-        comma = any(re.fullmatch(r"\d,\d+", cell) for cell in self._cells("probability"))
+        decimal_comma = any(re.fullmatch(r"\d,\d+", cell) for cell in self._cells("probability"))
 
         def arranged(row: Sequence[object]) -> list[object]:
             cells = defaults | dict(zip(map(_folded, self._columns), row, strict=True))
             ordered = (cells.get(name) for name in self._header)
             return [
-                str(cell).replace(".", ",") if comma and isinstance(cell, float) else cell for cell in ordered
+                str(cell).replace(".", ",") if decimal_comma and isinstance(cell, float) else cell
+                for cell in ordered
             ]
 
         lines, stream = self._sheet.lines, io.StringIO()
@@ -82,7 +83,7 @@ def _has_paths(sheet: Sheet) -> bool:
 
 def _extended(content: bytes, text: str) -> bytes:
     """The content and then the text, in the content's encoding, or in UTF-8 if that lacks a letter."""
-    if encoding := _BY_MARK.get(content[:2]):
+    if encoding := _ENCODING_BY_BOM.get(content[:2]):
         return content + text.encode(encoding)
     with contextlib.suppress(UnicodeDecodeError):
         return (content.decode() + text).encode()

@@ -1,6 +1,8 @@
-"""Photos and patches as a page embeds them. Places are in pixels of the full-size photo, as SVG gets them."""
+"""Photos and patches as a page embeds them. Coordinates are in pixels of the full-size photo."""
 
 import io
+import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -13,19 +15,25 @@ from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.heads.evidence import PatchScores
 from nbnn_cli.model.explanations import Explanation, Match
 from nbnn_cli.model.trained import TrainedModel
+from nbnn_cli.reports.exports.contents import encoded
 from nbnn_cli.reports.heat import heat_layer
 from nbnn_cli.reports.outlines import TRUTH, Outline, Pen
 from nbnn_cli.reports.page import image_uri
 from nbnn_cli.reports.painting import painted_objects
 
 PICTURE_SIDE = 320
+MOST_LARGE = 200
+"""So many pictures of a page have that size. The others have half of it, which still fills a tile."""
+MOST_PICTURES = 2000
+"""Of the photos that need a person. A page with so many small pictures takes about 20 MB."""
 
+_EXAMPLES_PER_CLASS = 3
 _PAINTED_SIDE = 400
 _CROP_SIDE = 96
 _CONTEXT = 2
 """A patch is shown within a square this many times as wide, since alone it is hard to recognise."""
 _LEAST_VIEW = 1 / 5
-"""Of the photo's longer side."""
+"""The least width of that square, as a share of the photo's longer side."""
 
 
 class Square(NamedTuple):
@@ -35,6 +43,8 @@ class Square(NamedTuple):
 
 
 class Patch(NamedTuple):
+    """The square that was described, and the larger square in which it is shown."""
+
     outline: Square
     view: Square
 
@@ -56,17 +66,19 @@ class Pair(NamedTuple):
     source: str
     """The training photo's path."""
     crop: str | None
-    """The reference's view. None if the training photo was not found."""
+    """A picture of the reference's `view`. None if the training photo was not found."""
 
 
 @dataclass(frozen=True)
 class ShownExplanation:
+    """An explanation as pictures: a heat map, and the strongest patches beside their matches."""
+
     heat: str | None
     """None if no channel has points."""
     sides: list[tuple[str, list[Pair]]]
     """The class that positive evidence speaks for, and then its rival."""
     share: float | None = None
-    """Of a classifier's lead over the rival, the part that the heat map shows."""
+    """The share of a classifier's margin over the rival that comes from the patches in the heat map."""
 
     @classmethod
     def of(cls, explanation: Explanation, model: TrainedModel) -> Self:
@@ -75,7 +87,8 @@ class ShownExplanation:
             (name, [_pair(match, photo, model) for match in explanation.matches if match.label == name])
             for name in (explanation.label, explanation.rival)
         ]
-        heat = heat_uri(PatchScores(explanation.xy, explanation.scale, explanation.evidence), photo)
+        scores = PatchScores(explanation.xy, explanation.scale, explanation.evidence)
+        heat = layer_uri(heat_layer(scores, photo.width, photo.height)) if len(scores.values) else None
         return cls(heat, sides, explanation.evidence.sum() / explanation.lead if explanation.lead else None)
 
 
@@ -90,6 +103,8 @@ def _pair(match: Match, photo: Photo, model: TrainedModel) -> Pair:
 
 @dataclass(frozen=True)
 class Exhibit:
+    """A photo's picture on a page, with its explanation if it has one."""
+
     width: int
     height: int
     uri: str | None
@@ -108,26 +123,48 @@ class Exhibit:
             return cls(photo.width or PICTURE_SIDE, photo.height or PICTURE_SIDE, None)
         return cls(picture.width, picture.height, _jpeg(Image.fromarray(picture.pixels), side), explanation)
 
+    @classmethod
+    def of_training_photo(cls, model: TrainedModel, row: int, side: int) -> Self:
+        photo, thumbnail = model.index.photos[row], model.thumbnails[row] if model.thumbnails else b""
+        return cls.of(photo, _picture_of(thumbnail, photo) if thumbnail else None, side=side)
 
-def heat_uri(evidence: PatchScores, photo: Photo) -> str | None:
-    return layer_uri(heat_layer(evidence, photo.width, photo.height)) if len(evidence.values) else None
+
+def picture_side_at(rank: int, zoom: int = 1) -> int:
+    """The longer side of a page's picture, by its rank in importance. A `zoom` enlarges it."""
+    return zoom * (PICTURE_SIDE if rank < MOST_LARGE // zoom else PICTURE_SIDE // 2)
+
+
+def class_examples(model: TrainedModel, classes: Iterable[str]) -> dict[str, dict[int, Exhibit]]:
+    """A few training photos of each class, by their row. Those whose label is in doubt are passed over."""
+    record, photos = model.learned.record, model.index.photos
+    doubtful = {each["path"] for each in (*record.suspects, *(record.other_mistakes or ()))}
+    doubtful |= {path for each in record.duplicates for path in each["paths"][1:]}
+    examples = {}
+    for name in classes:
+        rows = (row for row, photo in enumerate(photos) if photo.label == name and photo.path not in doubtful)
+        chosen = itertools.islice(rows, _EXAMPLES_PER_CLASS)
+        exhibits = {row: Exhibit.of_training_photo(model, row, PICTURE_SIDE // 2) for row in chosen}
+        examples[name] = {row: each for row, each in exhibits.items() if each.uri}
+    return examples
 
 
 def layer_uri(layer: Image.Image) -> str:
-    stream = io.BytesIO()
-    layer.save(stream, "PNG")
-    return image_uri(stream.getvalue(), "image/png")
+    return image_uri(encoded(layer, "PNG"), "image/png")
 
 
 def painted_uri(thumbnail: bytes, prediction: Prediction, pen: Pen) -> str:
     """A training photo with the objects of one class that were found in it, or else the best guess."""
     photo, name = prediction.photo, pen.meaning
     own = [each for each in prediction.objects if each.label == name]
-    with Image.open(io.BytesIO(thumbnail), formats=["JPEG"]) as image:
-        picture = Picture(np.asarray(image.convert("RGB")), photo.width, photo.height, photo.digest)
+    picture = _picture_of(thumbnail, photo)
     true = [Outline(each.box, TRUTH) for each in photo.objects_of(name)]
     found = [each for each in own if each.counted] or own[:1]
     return _jpeg(painted_objects(picture, photo, found, {name: pen}, true, _PAINTED_SIDE), _PAINTED_SIDE)
+
+
+def _picture_of(thumbnail: bytes, photo: Photo) -> Picture:
+    with Image.open(io.BytesIO(thumbnail), formats=["JPEG"]) as image:
+        return Picture(np.asarray(image.convert("RGB")), photo.width, photo.height, photo.digest)
 
 
 def _crop_uri(thumbnail: bytes, photo: Photo, view: Square) -> str:
@@ -138,6 +175,4 @@ def _crop_uri(thumbnail: bytes, photo: Photo, view: Square) -> str:
 
 def _jpeg(image: Image.Image, max_side: int) -> str:
     image.thumbnail((max_side, max_side))
-    stream = io.BytesIO()
-    image.save(stream, "JPEG", quality=78, optimize=True)
-    return image_uri(stream.getvalue())
+    return image_uri(encoded(image, "JPEG", quality=78, optimize=True))

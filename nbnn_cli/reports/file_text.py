@@ -81,7 +81,7 @@ def info_text(info: Mapping[str, Any], training: str) -> str:
 
 
 def _omega_text(info: Mapping[str, Any]) -> str:
-    """Each class's weights on its own reference sets, which are all that the paper's ω has."""
+    """The paper's weights ω: each class's α and β on its own reference sets."""
     omega, rows = info["omega"], []
     energies = list(zip(info["classes"], omega["alpha"], omega["beta"], strict=True))
     for name, alpha, beta in zip(

@@ -1,26 +1,43 @@
-"""Which photos a report lists where, and which of them get a picture. A photo is its row in the file."""
+"""Which photos a report of predictions lists where. A photo is given by its row in the predictions file."""
 
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from nbnn_cli.core.novelty import USUAL_RATE
-from nbnn_cli.core.predictions import UNSURE, Prediction
+from nbnn_cli.core.photos import OK
+from nbnn_cli.core.predictions import UNKNOWN, UNSURE, Prediction
 from nbnn_cli.core.settings import AnswerSettings
 from nbnn_cli.heads.base import Head
 from nbnn_cli.model.answers import threshold_of
 from nbnn_cli.reports.outlines import judged_outlines, true_overlap
+from nbnn_cli.reports.page import GALLERY_SIZE
 from nbnn_cli.scoring.box_metrics import HIT
 from nbnn_cli.scoring.evaluation import scored_rows
 from nbnn_cli.scoring.localisation import true_class
 
-GALLERY_SIZE = 12
+DOUBTFUL_BELOW = 0.8
+"""A label with a lower probability is worth checking."""
+_CLOSE_CALL = 0.25
+"""Without probabilities, a label is worth checking if its margin is below this share of the median one."""
+
+
+class Cell(NamedTuple):
+    """A cell of the confusion matrix. Photos with no label have a column for each status."""
+
+    truth: str
+    """Empty for photos that are not scored."""
+    label: str
+    status: str = OK
 
 
 class Galleries:
+    """The lists of photos on a page."""
+
     def __init__(
         self,
         predictions: Sequence[Prediction],
@@ -28,74 +45,102 @@ class Galleries:
         answers: AnswerSettings,
         all_objects: bool = False,
     ) -> None:
-        self.predictions, self.head, axes = predictions, head, head.axes
-        self.rejecting = answers.rejects
-        marking = answers if self.rejecting else AnswerSettings(USUAL_RATE)
+        self.predictions, self.head, self.answers, axes = predictions, head, answers, head.axes
+        # Strangers are marked on the page even if they were not rejected.
+        marking = answers if answers.rejects else AnswerSettings(USUAL_RATE)
         self.rate, self.threshold = marking.reject, threshold_of(marking, head.novelty)
-        """The rate is None where the threshold did not come from one."""
+        """The rate is None if the threshold was not set by --reject."""
         self.has_threshold = self.threshold < math.inf
         scored = set(scored_rows(predictions))
         self.truth = [true_class(each, axes) if row in scored else "" for row, each in enumerate(predictions)]
+        self.is_strange = [each.novelty is not None and each.novelty > self.threshold for each in predictions]
+        self._list_answers()
+
         self.overlaps = [
             true_overlap(each, axes) if row in scored else None for row, each in enumerate(predictions)
         ]
-        self.gaps = [float(np.ptp(np.sort(each.energies)[:2])) for each in predictions]
-        """By how much energy the label beat the runner-up."""
-        self.undecided = [row for row, each in enumerate(predictions) if not each.measured]
-        self.unsure = [row for row, each in enumerate(predictions) if each.status == UNSURE]
-        strangest = sorted(range(len(predictions)), key=lambda row: -(predictions[row].novelty or 0))
-        self.strange = [each.novelty is not None and each.novelty > self.threshold for each in predictions]
-        self.strangers = [row for row in strangest if self.strange[row]]
-
-        self.surest = sorted(
-            (row for row, each in enumerate(predictions) if each.label),
-            key=lambda row: (self.strange[row], -(predictions[row].probability or 0), -self.gaps[row]),
-        )
-        self.least_certain = [row for row in self.surest[::-1] if not self.strange[row]][:GALLERY_SIZE]
-        self.wrong = [row for row in self.surest if self.truth[row] not in ("", predictions[row].label)]
-        self.lost = [row for row in self.strangers if self.rejecting and self.truth[row] in axes.classes]
         self.outlines = [judged_outlines(each, axes, all_objects) for each in predictions]
         self.verdicts = [Counter(each.verdict for each in own) for own in self.outlines]
-        self.total = sum(one.counted for each in predictions for one in each.objects)
-        self.boxed = [row for row in self.surest if predictions[row].listed(all_objects)]
+        self.objects_found = sum(one.counted for each in predictions for one in each.objects)
+        self.boxed = [row for row in self.labelled if predictions[row].listed(all_objects)]
         errors = [each["false"] + each["missed"] for each in self.verdicts]
         misses = [
             (-errors[row], self.overlaps[row] or 0, row)
-            for row in self.surest
-            if errors[row] or self._box_missed(row)
+            for row in self.labelled
+            if errors[row] or ((fit := self.overlaps[row]) is not None and fit < HIT)
         ]
         self.misplaced = [row for *_, row in sorted(misses)]
         """The photos with a false, missed or ill-fitting box, the worst first."""
 
-        cells = defaultdict(list)
-        for row in self.surest:
-            cells[self.truth[row], predictions[row].label].append(row)
-        for row in self.strangers if self.rejecting else ():
-            if self.truth[row] not in ("", *axes.classes):  # Rightly rejected.
-                cells[self.truth[row], self.truth[row]].append(row)
-        self.cells = dict(sorted(cells.items(), key=lambda cell: (-len(cell[1]), cell[0])))
-        """By true and predicted class, the fullest first. The true class is empty where it is not scored."""
+    def _list_answers(self) -> None:
+        predictions, truth, rows = self.predictions, self.truth, range(len(self.predictions))
+        margins = [float(np.ptp(np.sort(each.energies)[:2])) for each in predictions]  # Over the runner-up.
+        self.labelled = sorted(
+            (row for row in rows if predictions[row].label),
+            key=lambda row: (self.is_strange[row], -(predictions[row].probability or 0), -margins[row]),
+        )
+        """The surest first."""
+        close = _CLOSE_CALL * float(np.median([margins[row] for row in self.labelled] or [0]))
+        self.doubtful = [
+            row
+            for row in reversed(self.labelled)
+            if not self.is_strange[row]
+            and (
+                margins[row] < close
+                if (chance := predictions[row].probability) is None
+                else chance < DOUBTFUL_BELOW
+            )
+        ]
+        self.wrong = [row for row in self.labelled if truth[row] not in ("", predictions[row].label)]
+        self.unsure = [row for row in rows if predictions[row].status == UNSURE]
+        self.unusable = [row for row in rows if not predictions[row].measured]
+        """Photos that are unreadable, or gave no descriptors."""
+        self.strangers = sorted(
+            (row for row in rows if self.is_strange[row]),
+            key=lambda row: (truth[row] not in self.head.axes.classes, -(predictions[row].novelty or 0)),
+        )
+        """Those whose true class the model has come first, and then the strangest."""
 
-    def _box_missed(self, row: int) -> bool:
-        return (fit := self.overlaps[row]) is not None and fit < HIT
+        cells = defaultdict(list)
+        for row in dict.fromkeys([*self.labelled, *rows]):
+            if truth[row] or predictions[row].label:
+                cells[Cell(truth[row], predictions[row].label, predictions[row].status)].append(row)
+        self.cells = dict(sorted(cells.items(), key=lambda cell: (-len(cell[1]), cell[0])))
+        """The fullest first."""
+
+    def is_mistake(self, cell: Cell) -> bool:
+        """A photo of a class that the model lacks is right if it is rejected."""
+        rightly_rejected = cell.status == UNKNOWN and cell.truth not in self.head.axes.classes
+        return cell.truth not in ("", cell.label) and not rightly_rejected
+
+    def likeliest(self, row: int) -> list[tuple[str, float | None]]:
+        """A photo's two likeliest classes, with their probabilities if the model gives any."""
+        chances, classes = self.predictions[row].probabilities, self.head.axes.classes
+        best = np.argsort(self.predictions[row].energies, kind="stable")[:2]
+        return [(classes[each], None if chances is None else float(chances[each])) for each in best]
 
     @property
     def example(self) -> list[int]:
-        """The photo that opens the page, if any: a typical success, since the surest are often odd."""
-        flawed, rows = {*self.wrong, *self.misplaced, *self.strangers}, self.boxed or self.surest
-        rows = [row for row in rows if row not in flawed] or rows or self.strangers or self.unsure
+        """The photo that shows how labels are explained, if any: a typical success."""
+        flawed, rows = {*self.wrong, *self.misplaced, *self.strangers}, self.boxed or self.labelled
+        rows = [row for row in rows if row not in flawed] or rows or self.unsure
         return rows[len(rows) // 2 :][:1]
 
     def pictured(self, most: int) -> list[int]:
-        """The galleries are filled first. Then the cells get a picture each, then a second, and so on."""
-        galleries = [self.example, self.strangers, self.wrong, self.least_certain, self.boxed, self.misplaced]
-        galleries += [self.lost, self.unsure]
-        shown = dict.fromkeys(itertools.chain(*(rows[:GALLERY_SIZE] for rows in galleries)))
-        return list(shown | dict.fromkeys(self._across_cells()))[: max(most, len(shown))]
+        """The photos that get a picture, the most important first.
 
-    def _across_cells(self) -> Iterator[int]:
-        # With more cells than pictures, the mistakes are the ones to see.
-        ordered = sorted(self.cells, key=lambda cell: cell[0] == cell[1])
-        for rank in range(max(map(len, self.cells.values()), default=0)):
-            ordered = [cell for cell in ordered if rank < len(self.cells[cell])]
-            yield from (self.cells[cell][rank] for cell in ordered)
+        Up to `most` are photos that need a person. A quarter as many more show the rest of each cell.
+        """
+        lists = self.wrong, self.misplaced, self.unsure, self.doubtful, self.strangers
+        to_check, others = _in_turn(lists), _in_turn(self.cells.values())
+        in_view = [row for rows in (self.example, self.boxed, *lists) for row in rows[:GALLERY_SIZE]]
+        needed = set(to_check)
+        others = [row for row in others if row not in needed and self.predictions[row].measured]
+        rows = [*in_view, *others[: 2 * GALLERY_SIZE], *to_check[:most], *others[: most // 4]]
+        return list(dict.fromkeys(rows))
+
+
+def _in_turn(lists: Iterable[Sequence[int]]) -> list[int]:
+    """The first row of each list, then the second of each, and so on, without repeats."""
+    ranked = (enumerate(rows) for rows in lists)
+    return list(dict.fromkeys(row for _, row in sorted(itertools.chain(*ranked), key=lambda each: each[0])))

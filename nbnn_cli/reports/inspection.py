@@ -10,16 +10,15 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from nbnn_cli.core.errors import counted
 from nbnn_cli.core.predictions import UNKNOWN, Prediction
 from nbnn_cli.core.segmentation import flaw_regions
 from nbnn_cli.heads.defects.head import DefectDetector
 from nbnn_cli.model.explanations import Explanation
-from nbnn_cli.reports import heat
+from nbnn_cli.reports.commands import Commands
 from nbnn_cli.reports.exhibits import Exhibit
-from nbnn_cli.reports.galleries import GALLERY_SIZE, Galleries
+from nbnn_cli.reports.galleries import Galleries
 from nbnn_cli.reports.outlines import FOUND
-from nbnn_cli.reports.page import write_page
+from nbnn_cli.reports.page import GALLERY_SIZE, write_page
 from nbnn_cli.reports.predictions import page_warnings
 from nbnn_cli.scoring.evaluation import Evaluation
 from nbnn_cli.scoring.metrics import wilson_interval
@@ -38,7 +37,7 @@ class Dot(NamedTuple):
 
 
 class Inspection:
-    """The lists of the page. A photo is its row in the file, and each list has the oddest first."""
+    """The lists of photos on the page, as rows of the predictions file. Each has the oddest first."""
 
     def __init__(self, galleries: Galleries) -> None:
         self.galleries, self.threshold = galleries, galleries.threshold
@@ -51,11 +50,11 @@ class Inspection:
         self.good = [row for row in self.novelty if truth[row] in galleries.head.axes.classes]
         self.bad = [row for row in self.novelty if truth[row] not in ("", *galleries.head.axes.classes)]
         self.missed = [row for row in self.bad if predictions[row].status != UNKNOWN]
-        self.lost = [row for row in self.good if predictions[row].status == UNKNOWN]
+        self.false_alarms = [row for row in self.good if predictions[row].status == UNKNOWN]
 
     def pictured(self, most: int) -> list[int]:
-        """Every flagged photo, and at most `most` others. The first of each list come first."""
-        lists = self.flagged, self.missed, self.lost, self.narrow, self.passed[-GALLERY_SIZE:]
+        """The photos that get a picture: the start of each list, all flagged ones, and up to `most` more."""
+        lists = self.flagged, self.missed, self.false_alarms, self.narrow, self.passed[-GALLERY_SIZE:]
         first = [row for rows in lists for row in rows[:GALLERY_SIZE]]
         return list(dict.fromkeys([*first, *self.flagged, *(self.missed + self.narrow)[:most]]))
 
@@ -72,8 +71,8 @@ class Inspection:
         return {key: dots[:: math.ceil(len(dots) / _MOST_DOTS)] for key, dots in rows.items() if dots}
 
 
-def on_flaws(explanation: Explanation, prediction: Prediction) -> Explanation:
-    """The explanation without the matches of sound places. A photo that passed keeps none."""
+def with_flaws_only(explanation: Explanation, prediction: Prediction) -> Explanation:
+    """The explanation with only those matches that lie on a flaw."""
     regions, photo = flaw_regions(prediction), prediction.photo
     last = np.array(regions.shape[::-1]) - 1
     cells = (
@@ -83,7 +82,9 @@ def on_flaws(explanation: Explanation, prediction: Prediction) -> Explanation:
     return replace(explanation, matches=tuple(match for match, (x, y) in pairs if regions[y, x]))
 
 
-def write_inspection_page(path: Path, inspection: Inspection, exhibits: Mapping[int, Exhibit]) -> Path:
+def write_inspection_page(
+    path: Path, inspection: Inspection, exhibits: Mapping[int, Exhibit], commands: Commands | None
+) -> Path:
     galleries, dots = inspection.galleries, inspection.dots()
     predictions, axes = galleries.predictions, galleries.head.axes
     evaluation = Evaluation.of(predictions, axes, rejecting=True) if any(galleries.truth) else None
@@ -104,11 +105,10 @@ def write_inspection_page(path: Path, inspection: Inspection, exhibits: Mapping[
         dots=dots,
         place=lambda novelty: f"{(math.asinh((novelty - middle) / 2) - low) / (high - low):.1%}",
         ticks=[tick for tick in _TICKS if min(values) <= tick <= max(values)],
-        gallery_size=GALLERY_SIZE,
+        commands=commands,
         narrow_margin=_NARROW,
-        colours={"for": heat.FOR, "outline": FOUND.colour},
-        counted=counted,
-        interval=wilson_interval,
+        outline_colour=FOUND.colour,
+        wilson_interval=wilson_interval,
     )
 
 

@@ -1,4 +1,4 @@
-"""How well the masks that `--masks` would write fit the true ones. Outlines are traced on the photos."""
+"""How well the masks that `--masks` would write fit the true ones. Making them needs the photos."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,6 @@
 """The report of `nbnn find`: each match beside the query."""
 
 import contextlib
-import io
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from PIL import ImageDraw
 from nbnn_cli.core.photos import Album, Box, Photo, Picture, clean_name
 from nbnn_cli.inputs.image_files import UnreadablePhoto
 from nbnn_cli.inputs.pictures import read_picture
+from nbnn_cli.reports.exports.contents import encoded
 from nbnn_cli.reports.outlines import FOUND
 from nbnn_cli.reports.page import image_uri, write_page
 from nbnn_cli.reports.painting import draw_box, scaled_photo
@@ -32,7 +32,7 @@ def write_matches(
 
     def card(match: tuple[Photo, float, Box | None]) -> tuple[str, float, str]:
         (photo, score, found), picture = match, None
-        with contextlib.suppress(UnreadablePhoto):  # It has gone since, and is shown grey.
+        with contextlib.suppress(UnreadablePhoto):  # A photo that has gone since the search is grey.
             picture = read_picture(photo.location(album.folder), _SIDE)
         return photo.path, score, _drawn(picture, photo, found)
 
@@ -48,8 +48,7 @@ def write_matches(
 
 
 def _drawn(picture: Picture | None, photo: Photo, box: Box | None) -> str:
-    image, stream = scaled_photo(picture, photo, _SIDE), io.BytesIO()
+    image = scaled_photo(picture, photo, _SIDE)
     if box is not None:
         draw_box(ImageDraw.Draw(image), box, _SIDE / max(photo.width, photo.height), FOUND.colour)
-    image.save(stream, "JPEG", quality=80)
-    return image_uri(stream.getvalue())
+    return image_uri(encoded(image, "JPEG", quality=80))

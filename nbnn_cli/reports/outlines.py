@@ -12,6 +12,8 @@ from nbnn_cli.scoring.localisation import is_known, photo_boxes, true_class
 
 
 class Pen(NamedTuple):
+    """A colour, and what it stands for in a legend."""
+
     meaning: str
     colour: str
 
@@ -21,7 +23,7 @@ FOUND = Pen("found", "#ff2d95")
 REJECTED = Pen("best guess, rejected", "#ffffff")
 PLAIN = Pen("plain NBNN", "#ffe600")
 _CLASS_COLOURS = (FOUND.colour, "#19c8ff", "#ffb300", "#b58cff", "#ff6a3d", "#7d9bff", "#ffa8d9", "#00e5cf")
-"""None is green, which marks the truth."""
+"""Green is left out, since it marks the true boxes."""
 
 CROWD = 8
 """With more objects in a photo, captions and true boxes would hide them."""
@@ -63,7 +65,7 @@ def judged_outlines(prediction: Prediction, axes: Axes, all_objects: bool) -> li
 
 
 def outlines(prediction: Prediction, axes: Axes, plain: Prediction | None = None) -> list[Outline]:
-    """In drawing order. `plain` is what plain NBNN says of the same photo."""
+    """The true and the found boxes, in drawing order. `plain` is plain NBNN's prediction for the photo."""
     if not axes.objects:
         return []
     number = shown_object(prediction, axes)
@@ -76,7 +78,7 @@ def outlines(prediction: Prediction, axes: Axes, plain: Prediction | None = None
 
 
 def true_overlap(prediction: Prediction, axes: Axes) -> float | None:
-    """What CorLoc judges: the IoU of the true class's best box. None unless it has a few true boxes."""
+    """The IoU of the true class's best box, which CorLoc judges. None without true boxes, or with a crowd."""
     name = true_class(prediction, axes)
     true = prediction.photo.objects_of(name)
     if name not in axes.objects or not 0 < len(true) <= CROWD or any(each.point for each in true):

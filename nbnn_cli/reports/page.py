@@ -7,13 +7,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
+import numpy as np
 
+from nbnn_cli.core.errors import counted
 from nbnn_cli.core.version import VERSION
+from nbnn_cli.reports import heat
 from nbnn_cli.runtime.outputs import write_text
+from nbnn_cli.scoring.metrics import Scores
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+GALLERY_SIZE = 12
+"""How many photos of a list are in view. The others are folded away."""
 _FIGURE_DPI = 144  # Sharp on a dense screen at the width of the page.
 
 
@@ -38,6 +44,19 @@ def percent(rate: float, digits: int = 1) -> str:
     return f"{rate:.{digits}%}"
 
 
+def chance(probability: float) -> str:
+    """A probability, rounded down so that it never reads as certain, or as a threshold that it missed."""
+    return ">99%" if probability > 0.99 else f"{int(100 * probability)}%"
+
+
+def mean_class_interval(scores: Scores) -> tuple[float, float]:
+    """The 95% interval of the mean rate: the classes' Wilson margins, added as independent errors are."""
+    rates = np.array(list(scores.per_class.values()))
+    margins = np.array([scores.interval(*each) for each in scores.counts.values()]) - rates[:, None]
+    below, above = np.linalg.norm(margins, axis=0) / len(rates)
+    return max(0.0, rates.mean() - below), min(1.0, rates.mean() + above)
+
+
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -47,6 +66,12 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=percent, thousands="{:,}".format)
-    environment.globals["version"] = VERSION
+    environment.filters.update(percent=percent, chance=chance, thousands="{:,}".format)
+    environment.globals.update(
+        version=VERSION,
+        heat=heat,
+        counted=counted,
+        gallery_size=GALLERY_SIZE,
+        mean_class_interval=mean_class_interval,
+    )
     return environment

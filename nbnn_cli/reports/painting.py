@@ -16,11 +16,11 @@ from nbnn_cli.reports.outlines import CROWD, Outline, Pen
 _PLACEHOLDER = "#8a93a1"
 _TINT = 0.35
 _SMALL_BOX = 20
-"""In pixels of the drawing. Thick lines would fill a box that is narrower."""
+"""Boxes narrower than this many pixels of the drawing get thin lines, since thick ones would fill them."""
 
 
 def scaled_photo(picture: Picture | None, photo: Photo, side: int) -> Image.Image:
-    """With that longer side. Without a picture, it is grey."""
+    """The photo, scaled so that its longer side is `side`. Without a picture, a grey rectangle."""
     zoom = side / max(photo.width, photo.height)
     size = max(1, round(photo.width * zoom)), max(1, round(photo.height * zoom))
     return Image.fromarray(picture.pixels).resize(size) if picture else Image.new("RGB", size, _PLACEHOLDER)
@@ -34,7 +34,7 @@ def painted_objects(
     others: Sequence[Outline],
     side: int,
 ) -> Image.Image:
-    """`pens` are by class. `others` are further boxes, such as the true ones, which go beneath."""
+    """The photo with its objects in their classes' `pens`, over `others`, such as the true boxes."""
     from nbnn_cli.core.segmentation import instance_mask  # OpenCV is slow to import.
 
     image = scaled_photo(picture, photo, side)
@@ -71,8 +71,8 @@ def draw_box(draw: ImageDraw.ImageDraw, box: Box, zoom: float, colour: str, thin
 
 @functools.cache
 def font() -> ImageFont.FreeTypeFont:
-    """Matplotlib's, since Pillow's own has few letters beyond ASCII. Finding it is faster than importing."""
-    package = find_spec("matplotlib")
+    """Matplotlib's font, since Pillow's has few letters beyond ASCII."""
+    package = find_spec("matplotlib")  # Importing it would be slow.
     assert package is not None and package.origin is not None
     return ImageFont.truetype(Path(package.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", 16)
 

@@ -21,7 +21,7 @@ _TIME_TAGS = (
 
 
 class PhotoFinder:
-    """Notes the photos that are gone, for one warning at the end. Several threads may use one."""
+    """Reads the photos of a predictions file, and collects the missing ones for one warning. Thread-safe."""
 
     def __init__(self, header: Header, moved_to: Path | None) -> None:
         if moved_to is not None and not moved_to.is_dir():
@@ -30,7 +30,7 @@ class PhotoFinder:
         self._missing: list[str] = []
 
     def picture(self, photo: Photo, max_side: int, decoder: Decoder = Decoder()) -> Picture | None:
-        """None if the file is gone, or has another size and so is another photo."""
+        """The decoded photo. None if the file is gone, or if its size shows that it has been replaced."""
         try:
             picture = read_picture(photo.location(self.folder), max_side, decoder)
         except UnreadablePhoto:
@@ -41,18 +41,18 @@ class PhotoFinder:
         return None
 
     def capture_time(self, photo: Photo) -> bytes:
-        """An EXIF block with the photo's time of capture, and none of its other notes, such as the place."""
+        """An EXIF block with the photo's time of capture, and no other tag, such as its location."""
         kept = Image.Exif()
         with (
             contextlib.suppress(UnreadablePhoto),
             opened(photo.location(self.folder), all_planes=False) as image,
         ):
             exif = image.getexif()
-            notes = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
-            if times := {int(tag): notes[tag] for tag in _TIME_TAGS if isinstance(notes.get(tag), str)}:
+            tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
+            if times := {int(tag): tags[tag] for tag in _TIME_TAGS if isinstance(tags.get(tag), str)}:
                 kept.get_ifd(ExifTags.IFD.Exif).update(times)
-            if isinstance(notes.get(ExifTags.Base.DateTime), str):  # Some trail cameras write no other.
-                kept[ExifTags.Base.DateTime] = notes[ExifTags.Base.DateTime]
+            if isinstance(tags.get(ExifTags.Base.DateTime), str):  # Some trail cameras write only this tag.
+                kept[ExifTags.Base.DateTime] = tags[ExifTags.Base.DateTime]
             return kept.tobytes() if times or kept else b""
         return b""
 

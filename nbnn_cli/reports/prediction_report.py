@@ -2,11 +2,20 @@
 
 from pathlib import Path
 
+from nbnn_cli.core.predictions import UNKNOWN
 from nbnn_cli.model.predictor import Explainer
-from nbnn_cli.reports.exhibits import PICTURE_SIDE, Exhibit, ShownExplanation, layer_uri
+from nbnn_cli.reports.commands import Commands
+from nbnn_cli.reports.exhibits import (
+    MOST_LARGE,
+    MOST_PICTURES,
+    Exhibit,
+    ShownExplanation,
+    layer_uri,
+    picture_side_at,
+)
 from nbnn_cli.reports.galleries import Galleries
 from nbnn_cli.reports.heat import flaw_layer
-from nbnn_cli.reports.inspection import Inspection, on_flaws, write_inspection_page
+from nbnn_cli.reports.inspection import Inspection, with_flaws_only, write_inspection_page
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.reports.predictions import write_predictions_page
 from nbnn_cli.runtime.file_kinds import HTML
@@ -19,9 +28,10 @@ from nbnn_cli.storage.places import home_of
 from nbnn_cli.storage.predictions import KINDS, answer_settings, lists_all_objects, read_predictions
 from nbnn_cli.storage.training_photos import TrainingPhotos
 
-MOST_PICTURES = 200
 MOST_EXPLAINED = 80
-"""Each of these is searched again, and brings its matches along."""
+"""An explanation takes describing and searching its photo again, and adds several pictures to the page."""
+_TILED_ZOOM = 3
+"""Photos that were described in tiles hold small objects, and get pictures this many times as wide."""
 
 
 def write_report(
@@ -31,7 +41,7 @@ def write_report(
     explainer: Explainer | None = None,
     jobs: int | None = None,
 ) -> Path:
-    """`photos` is where the photos have moved. With an `explainer`, each photo that is shown is explained."""
+    """`photos` is where the photos have moved. With an `explainer`, some photos are explained."""
     with Reader(predictions, *KINDS) as reader:
         head, predicted = read_head(reader), list(read_predictions(reader))
         finder, answers = PhotoFinder(reader.header, photos), answer_settings(reader)
@@ -40,25 +50,32 @@ def write_report(
         [(report, HTML)], [predictions, *(each.photo.location(finder.folder) for each in predicted)]
     )
     galleries = Galleries(predicted, head, answers, all_objects)
-    side = PICTURE_SIDE * (3 if head.axes.is_tiled else 1)
-    model = None
-    if explainer:
-        near = [home_of(Path(explainer.model.index.name)), finder.folder]
-        model = TrainingPhotos(explainer.model, near).with_thumbnails()
-
     inspection = Inspection(galleries) if head.axes.one_class else None
-    rows = (inspection or galleries).pictured(MOST_EXPLAINED if explainer else MOST_PICTURES)
-    explained = set(rows[:MOST_EXPLAINED]).intersection(inspection.flagged) if inspection else set(rows)
-    if head.axes.is_tiled and not inspection:  # An explanation describes its photo again, which takes long.
-        explained = set(galleries.example)
+    model, commands = None, None
+    if explainer:
+        file = Path(explainer.model.index.name)
+        model = TrainingPhotos(explainer.model, [home_of(file), finder.folder]).with_thumbnails()
+        commands = Commands.for_page(file, report, head.axes)
 
-    def exhibit(row: int) -> Exhibit:
-        prediction, shown = predicted[row], None
+    zoom = _TILED_ZOOM if head.axes.is_tiled else 1
+    if inspection:
+        rows = inspection.pictured(MOST_LARGE)
+        explained = set(rows[:MOST_EXPLAINED]).intersection(inspection.flagged)
+    else:
+        rows = galleries.pictured(MOST_PICTURES // zoom**2)
+        # A heat map sets one class against another, which says nothing of why a photo fits neither.
+        explainable = [row for row in rows if predicted[row].status != UNKNOWN]
+        # An explanation describes its photo again, which takes long in tiles.
+        explained = set(galleries.example if head.axes.is_tiled else explainable[:MOST_EXPLAINED])
+
+    def exhibit(rank: int) -> Exhibit:
+        prediction, shown = predicted[rows[rank]], None
+        side = picture_side_at(0 if inspection else rank, zoom)
         picture = finder.picture(prediction.photo, side, head.axes.kinds[0].decoder)
-        if explainer and model and picture and row in explained:
+        if explainer and model and picture and rows[rank] in explained:
             explanation = explainer.explain(prediction)
             shown = ShownExplanation.of(
-                on_flaws(explanation, prediction) if inspection else explanation, model
+                with_flaws_only(explanation, prediction) if inspection else explanation, model
             )
         if picture and (cells := prediction.novelty_map) is not None:
             shown = ShownExplanation(
@@ -68,11 +85,10 @@ def write_report(
 
     exhibits = {}
     with progress("Reporting", len(rows)) as bar, single_threaded_blas():
-        for row, made in zip(rows, threaded_map(exhibit, rows, jobs), strict=True):
+        for row, made in zip(rows, threaded_map(exhibit, range(len(rows)), jobs), strict=True):
             exhibits[row] = made
             bar.update()
     finder.warn_of_missing()
     if inspection:
-        return write_inspection_page(report, inspection, exhibits)
-    estimate = model.learned.record.estimate if model else None
-    return write_predictions_page(report, galleries, exhibits, estimate)
+        return write_inspection_page(report, inspection, exhibits, commands)
+    return write_predictions_page(report, galleries, exhibits, model, commands)

@@ -1,70 +1,72 @@
-"""The page about predictions or detections."""
+"""The page about the predictions of a classifier or a detector."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from nbnn_cli.core.errors import counted, listed
 from nbnn_cli.core.novelty import shortfall
 from nbnn_cli.core.predictions import Prediction
-from nbnn_cli.reports import heat
-from nbnn_cli.reports.exhibits import Exhibit
-from nbnn_cli.reports.galleries import GALLERY_SIZE, Galleries
+from nbnn_cli.model.trained import TrainedModel
+from nbnn_cli.reports.commands import Commands
+from nbnn_cli.reports.exhibits import Exhibit, class_examples
+from nbnn_cli.reports.galleries import DOUBTFUL_BELOW, Galleries
 from nbnn_cli.reports.outlines import CROWD, TRUTH, Outline, class_pens
 from nbnn_cli.reports.page import write_page
 from nbnn_cli.scoring.evaluation import Evaluation
 from nbnn_cli.scoring.localisation import is_known
-from nbnn_cli.scoring.metrics import Scores, wilson_interval
 
-_MOST_NAMES = 10_000
-"""Photos without a picture are listed by name. The matrix's cells share this many."""
+MOST_CONFUSIONS = 15
 _MOST_CLASSES_IN_MATRIX = 150
-_MOST_CONFUSIONS = 15
+_MOST_NAMES = 10_000
+"""Photos without a picture are listed by name. The cells of the matrix share this many names."""
 
 
 def write_predictions_page(
     path: Path,
     galleries: Galleries,
     exhibits: Mapping[int, Exhibit],
-    estimate: Mapping[str, Any] | None = None,
+    model: TrainedModel | None,
+    commands: Commands | None,
 ) -> Path:
-    """`exhibits` are the photos that have a picture, and `estimate` the scores expected at training."""
+    """`exhibits` are the photos that have a picture. `evaluate` has no `model`, and so no `commands`."""
     predictions, head, axes = galleries.predictions, galleries.head, galleries.head.axes
-    evaluation = (
-        Evaluation.of(predictions, axes, rejecting=galleries.rejecting) if any(galleries.truth) else None
-    )
-    confusions = [cell for cell in galleries.cells if cell[0] not in ("", cell[1])][:_MOST_CONFUSIONS]
+    rejecting = galleries.answers.rejects
+    evaluation = Evaluation.of(predictions, axes, rejecting=rejecting) if any(galleries.truth) else None
+    confusions = list(filter(galleries.is_mistake, galleries.cells))[:MOST_CONFUSIONS]
     has_matrix = evaluation is not None and len(evaluation.scores.classes) <= _MOST_CLASSES_IN_MATRIX
-    cells = [cell for cell in galleries.cells if has_matrix or cell[0] in ("", cell[1]) or cell in confusions]
+    opening = [cell for cell in galleries.cells if has_matrix or not cell.truth or cell in confusions]
+    by_class = defaultdict(list)
+    for cell in sorted(galleries.cells, key=galleries.is_mistake, reverse=True):
+        by_class[cell.truth].append(cell)
+    nearest = {galleries.likeliest(row)[0][0] for row in galleries.strangers if row in exhibits}
+    examples = class_examples(model, nearest) if model else {}
     return write_page(
         path,
         "predictions.html",
         predictions=predictions,
         axes=axes,
-        wording=head.wording,
         galleries=galleries,
         exhibits=exhibits,
-        explained=sum(each.explanation is not None for each in exhibits.values()),
+        training_examples=examples,
         outlines={row: _true_boxes(predictions[row]) + galleries.outlines[row] for row in exhibits},
         is_known=is_known,
         evaluation=evaluation,
-        mean_interval=mean_class_interval(evaluation.scores) if evaluation else None,
-        estimate=estimate,
-        counts=evaluation.scores.counts if evaluation else {},
+        scores=evaluation.scores if evaluation else None,
+        estimate=model.learned.record.estimate if model else None,
+        commands=commands,
         warnings=page_warnings(galleries, exhibits, evaluation),
         has_matrix=has_matrix,
         confusions=confusions,
-        cell_numbers={cell: number for number, cell in enumerate(cells)},
+        cell_numbers={cell: number for number, cell in enumerate(opening)},
+        cells_by_class=by_class,
         weight_table=head.weight_table(),
-        gallery_size=GALLERY_SIZE,
-        names_per_cell=int(np.clip(_MOST_NAMES // max(len(cells), 1), 3, 500)),
+        doubtful_below=DOUBTFUL_BELOW,
+        names_per_cell=int(np.clip(_MOST_NAMES // max(len(galleries.cells), 1), 3, 500)),
         pens=class_pens(axes).values(),
         true_pen=TRUTH,
-        heat=heat,
-        counted=counted,
-        interval=evaluation.scores.interval if evaluation else wilson_interval,
     )
 
 
@@ -73,30 +75,23 @@ def _true_boxes(prediction: Prediction) -> list[Outline]:
     return [Outline(each.box, TRUTH) for each in objects] if len(objects) <= CROWD else []
 
 
-def mean_class_interval(scores: Scores) -> tuple[float, float]:
-    """The 95% interval of the mean rate: the classes' Wilson margins, added as independent errors are."""
-    rates = np.array(list(scores.per_class.values()))
-    margins = np.array([scores.interval(*each) for each in scores.counts.values()]) - rates[:, None]
-    below, above = np.linalg.norm(margins, axis=0) / len(rates)
-    return max(0.0, rates.mean() - below), min(1.0, rates.mean() + above)
-
-
 def page_warnings(
     galleries: Galleries,
     exhibits: Mapping[int, Exhibit],
     evaluation: Evaluation | None,
 ) -> list[str]:
-    warnings = []
+    warnings, answers, novelty = [], galleries.answers, galleries.head.novelty
     if evaluation and evaluation.training_note:
         warnings.append(evaluation.training_note)
     elif seen := sum(each.seen_in_training for each in galleries.predictions):
-        warnings.append(f"{counted(seen, 'photo')} served in training. The model is less sure of new photos.")
-    if evaluation and evaluation.unknown_classes and not galleries.rejecting:
+        warnings.append(
+            f"The model was trained on {counted(seen, 'photo')} here. It is less sure of new photos."
+        )
+    if evaluation and evaluation.unknown_classes and not answers.rejects:
         warnings.append(
             f"The model lacks {listed(evaluation.unknown_classes)}: those photos count as errors."
         )
-    novelty, rate = galleries.head.novelty, galleries.rate if galleries.rejecting else None
-    if novelty and rate and (caveat := shortfall(novelty.independent, rate)):
+    if novelty and answers.reject and (caveat := shortfall(novelty.independent, answers.reject)):
         warnings.append(caveat)
     if missing := sum(each.uri is None for each in exhibits.values()):
         warnings.append(

@@ -48,10 +48,10 @@ def sort_photos(predictions: Path, target: Path, moved_to: Path | None = None) -
 def copy_sorted(photos: Iterable[Photo], classes: Iterable[str], home: Path, target: Path) -> list[str]:
     """Give each photo in `home` one copy, in the folder of its label or else of its status.
 
-    The copy from an earlier run moves if the label has changed. One that a person has moved stays, and
-    those are returned.
+    A copy from an earlier run is moved if the photo's label has changed, unless a person has moved it.
+    Returns the copies that were left under another label for that reason.
     """
-    names, wanted, lost = _names(classes), [], []
+    names, wanted, lost = _folder_names(classes), [], []
     for photo in photos:
         name = names.get(photo.label) or UNLABELLED_FOLDERS.get(photo.status, UNLABELLED_FOLDERS[UNREADABLE])
         file = photo.location(home)
@@ -60,15 +60,15 @@ def copy_sorted(photos: Iterable[Photo], classes: Iterable[str], home: Path, tar
         else:
             lost.append(photo.path)
 
-    with scratch(target / "photo") as temporary, locked(target / _ORIGINALS):  # Shards take turns.
+    with scratch(target / "photo") as temporary, locked(target / _ORIGINALS):  # Shards may run at once.
         make_output_folder(target)
-        is_ours = (target / FOLDER_MARK).exists()  # Then a class that a person has added counts too.
+        is_ours = (target / FOLDER_MARK).exists()  # If so, also search folders that a person added.
         folders = target.glob("[!.]*/") if is_ours else _class_folders(target, names)
         present = sorted(file for folder in folders for file in folder.glob("[!.]*"))
         originals, taken = _read_originals(target), {file.name.casefold() for file in present}
         missing, moved, stayed = _use_earlier_copies(wanted, present, originals)
         copies = {f"{name}/{_free_name(file.name, taken)}": file for file, name in missing}
-        # A row whose name is taken again is about a copy that was deleted.
+        # If an old row has the name of a new copy, its own copy was deleted. Drop the row.
         reused = {Path(copy).name for copy in copies}
         rows = {copy: file for copy, file in originals.items() if Path(copy).name not in reused}
         rows |= {valid_text(copy): valid_text(str(file)) for copy, file in copies.items()}
@@ -106,12 +106,12 @@ def without_sorted_copies(album: Album, target: Path, classes: Iterable[str]) ->
     return replace(album, photos=kept)
 
 
-def _names(classes: Iterable[str]) -> dict[str, str]:
+def _folder_names(classes: Iterable[str]) -> dict[str, str]:
     return folder_names(classes, [*UNLABELLED_FOLDERS.values(), _ORIGINALS])
 
 
 def _class_folders(target: Path, classes: Iterable[str]) -> list[Path]:
-    return [target / name for name in (*_names(classes).values(), *UNLABELLED_FOLDERS.values())]
+    return [target / name for name in (*_folder_names(classes).values(), *UNLABELLED_FOLDERS.values())]
 
 
 def _read_originals(target: Path) -> dict[str, str]:
@@ -160,7 +160,7 @@ def _use_earlier_copies(
 
 
 def _free_name(name: str, taken: set[str]) -> str:
-    """The name, or else the first of a~2.jpg, a~3.jpg and so on that is not taken, which it then is."""
+    """The name, or else the first of a~2.jpg, a~3.jpg and so on that is free. It is added to `taken`."""
     stem, suffix = short_name(Path(Path(name).stem)), Path(name).suffix
     names = itertools.chain([name], (f"{stem}~{number}{suffix}" for number in itertools.count(2)))
     free = next(each for each in names if each.casefold() not in taken)

@@ -13,7 +13,7 @@ _TERMINAL_ROWS = 15
 _PAGE_ROWS = 256
 _CLASS_COLUMNS = 6
 _PLOT_CHARACTERS = 40
-"""How many fit side by side across a plot."""
+"""How many characters fit across a plot."""
 
 
 class Plot(NamedTuple):
@@ -89,7 +89,7 @@ def _search(study: Study, wording: Wording, shown: int) -> str:
 
 
 def _verdict(study: Study, wording: Wording) -> list[str]:
-    """The headline, which quotes held-out scores alone, and then what qualifies it."""
+    """The best subset with its held-out score, and then the caveats."""
     best, held = ", ".join(study.best.features), study.holdout
     if held is None:
         return [f"Best: {best}. There is too little data to tell how it does on new data.", *wording.warnings]

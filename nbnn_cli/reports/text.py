@@ -1,22 +1,26 @@
 """Scores and training records as text for the terminal."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nbnn_cli.core.errors import counted, listed
-from nbnn_cli.core.photos import BACKGROUND
-from nbnn_cli.heads.record import count_sentences
+from nbnn_cli.core.photos import BACKGROUND, Photo
+from nbnn_cli.heads.record import Record, count_sentences
 from nbnn_cli.model.learned import Learned
-from nbnn_cli.scoring.metrics import wilson_interval
+from nbnn_cli.reports.commands import MOVE_FILES_TOO, Commands, duplicate_sets
+from nbnn_cli.scoring.metrics import Scores, wilson_interval
 
-_MOST_CLASSES_IN_MATRIX = 20
+_MOST_CLASSES_SHOWN = 20
 _MOST_LISTED = 10
+_MOST_COPIES_IN_COMMAND = 5
+_NO_LABEL = "no label"
 
 
 def table(rows: Sequence[Sequence[object]], left: int = 1) -> str:
-    """Columns in line. The first `left` of them are text, and the others numbers."""
+    """Rows as aligned columns. The first `left` columns are aligned left, and the others right."""
     cells = [[_printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     aligned = (
@@ -30,20 +34,28 @@ def table(rows: Sequence[Sequence[object]], left: int = 1) -> str:
 
 
 def scores_text(scores: Mapping[str, Any]) -> str:
-    """From the JSON of `evaluate`."""
-    parts = [_rates(scores), _novelty(scores), _per_class(scores), _confusion(scores)]
+    """The scores of `evaluate`, given as its JSON."""
+    parts = [_rates(scores), _per_class(scores), _confusion(scores), _novelty(scores)]
     if "corloc" in scores:
-        lead = "\n".join(count_sentences(scores, "The counts are"))
-        parts = [lead, _boxes(scores), *_about_labels(scores, parts)]
+        counts = "\n".join(count_sentences(scores, "The counts are"))
+        parts = [counts, _boxes(scores), *_about_labels(scores, parts)]
     return "\n\n".join(filter(None, parts))
 
 
-def training_text(learned: Learned, with_losses: bool = True) -> str:
-    """What to expect of a model or of weights, and what was noticed in the training photos."""
-    record = learned.record
-    parts = [f"{headline(learned)}\nLearner: {record.learner}."]
+def training_text(
+    learned: Learned, model: Path | None = None, photos: Sequence[Photo] = (), with_losses: bool = True
+) -> str:
+    """What to expect of a model or of weights, what to check in the training photos, and the scores.
+
+    With the `model` file and its `photos`, each finding comes with the command that corrects it.
+    """
+    record, commands = learned.record, Commands(model) if model else None
+    findings = [_doubtful_labels(record, commands), _duplicates(record, photos, commands)]
+    parts = ["\n".join([headline(learned), *method_lines(record)]), *findings]
+    if commands and (record.suspects or record.duplicates):
+        parts.append(MOVE_FILES_TOO)
     if estimate := record.estimate:
-        labels = [_rates(estimate), _per_class(estimate)]
+        labels = [_rates(estimate), _per_class(estimate, _MOST_CLASSES_SHOWN)]
         boxes = _boxes(estimate) if estimate.get("per_object") else ""
         parts += [boxes, *_about_labels(estimate, labels)] if "corloc" in estimate else labels
     if record.before and record.after and (with_losses or not record.estimate):
@@ -52,44 +64,33 @@ def training_text(learned: Learned, with_losses: bool = True) -> str:
         parts.append(
             table([[f"Learned from {record.photos:,} photos", "Hinge loss", "Training accuracy"], *rows])
         )
-    suspects = [
-        f"{each['path']}: {each['label']}, but looks like {each['looks_like']} ({each['probability']:.0%})"
-        for each in record.suspects
-    ]
-    copies = [
-        f"{listed(each['paths'])}: {'the same pixels' if each['same_pixels'] else 'nearly the same'}"
-        for each in record.duplicates
-    ]
-    parts.append(_findings("Possibly mislabelled", suspects))
-    if record.other_mistakes:
-        count = counted(len(record.other_mistakes), "other photo" if suspects else "photo")
-        parts.append(f"Held out, {count} got another class. `nbnn train --report` ranks all such labels.")
-    parts.append(_findings("Duplicates", copies))
-    if record.copies_grouped:
-        parts.append("Each set of duplicates was held out together, so none flatters the figures above.")
-    elif any(not each["same_pixels"] for each in record.duplicates):
-        parts.append("Near copies make the estimate too good. `nbnn update` groups them, and estimates anew.")
     return "\n\n".join(filter(None, parts))
 
 
-def update_text(before: Learned, after: Learned) -> str:
-    def figure(estimate: Mapping[str, Any] | None) -> list[str]:
+def method_lines(record: Record) -> list[str]:
+    """How the model was learned, for the terminal and for the page."""
+    return [f"Learner: {record.learner}."]
+
+
+def update_text(before: Learned, after: Learned, summary: str) -> str:
+    """The estimates before and after an update, above the new model's `summary`."""
+
+    def cells(estimate: Mapping[str, Any] | None) -> list[str]:
         if estimate and (error := estimate.get("relative_count_error")) is not None:
             return [f"counts off by {error:.1%}", f"on {estimate['true_count']:,} objects"]
-        if (
-            estimate
-            and not estimate.get("per_object")
-            and len(estimate["per_class"]) > ("corloc" in estimate)
-        ):
+        # The accuracy of a detector says something only if its photos have several labels.
+        least_classes = 2 if estimate and "corloc" in estimate else 1
+        if estimate and not estimate.get("per_object") and len(estimate["per_class"]) >= least_classes:
             return [f"{estimate['accuracy']:.1%}", f"on {sum(estimate['support']):,} photos"]
         return ["none", ""]
 
     rows = [
-        ["Estimate before", *figure(before.record.estimate)],
-        ["Estimate after", *figure(after.record.estimate)],
+        ["Estimate before", *cells(before.record.estimate)],
+        ["Estimate after", *cells(after.record.estimate)],
     ]
-    text = training_text(after, with_losses=False)
-    return f"{table(rows, left=3)}\n\n{text}" if before.record.estimate or after.record.estimate else text
+    return (
+        f"{table(rows, left=3)}\n\n{summary}" if before.record.estimate or after.record.estimate else summary
+    )
 
 
 def headline(learned: Learned) -> str:
@@ -97,12 +98,12 @@ def headline(learned: Learned) -> str:
 
 
 def _printable(value: object) -> str:
-    """A name's control characters are shown, and not sent to the terminal."""
+    """The text with its control characters escaped, so that a name cannot control the terminal."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(value))
 
 
 def _about_labels(scores: Mapping[str, Any], parts: Sequence[str]) -> list[str]:
-    """A detector's scores for whole photos. They are left out where no photo could fail and none did."""
+    """A detector's scores for the photos' labels, unless all are right and no photo is background."""
     title = "The photos' labels, which say nothing of the counts and boxes:"
     return [title, *parts] if BACKGROUND in scores["per_class"] or scores["accuracy"] < 1 else []
 
@@ -128,43 +129,59 @@ def _rates(scores: Mapping[str, Any]) -> str:
 
 def _novelty(scores: Mapping[str, Any]) -> str:
     lines = {
-        "false_reject_rate": "False rejects   {:6.1%}  (known photos that were rejected)",
+        "false_reject_rate": "False rejects   {:6.1%}  (photos of known classes that were called unknown)",
         "false_accept_rate": "False accepts   {:6.1%}  (photos of other classes that were not)",
-        "novelty_auroc": "Novelty AUROC   {:6.3f}",
-        "pixel_auroc": "Pixel AUROC     {:6.3f}",
+        "novelty_auroc": "Novelty AUROC   {:6.3f}  (known against other classes: 1 is perfect, 0.5 chance)",
+        "pixel_auroc": "Pixel AUROC     {:6.3f}  (sound against flawed pixels)",
     }
-    shown = [line.format(scores[key]) for key, line in lines.items() if scores.get(key) is not None]
-    if scores.get("false_accept_rate") is not None:
-        shown.append("Rejected photos of classes that the model lacks count as right, on the diagonal.")
-    return "\n".join(shown)
+    return "\n".join(line.format(scores[key]) for key, line in lines.items() if scores.get(key) is not None)
 
 
-def _per_class(scores: Mapping[str, Any]) -> str:
-    counts = zip(scores["classes"], np.diagonal(scores["confusion"]).tolist(), scores["support"], strict=True)
+def _per_class(scores: Mapping[str, Any], most: int | None = None) -> str:
+    """With more than `most` classes, only the weakest are listed."""
+    counts = list(Scores.from_json(scores).counts.items())
+    title = "Class"
+    if most and len(counts) > most:
+        title = f"Weakest {most} of {len(counts)} classes"
+        counts = sorted(counts, key=lambda each: scores["per_class"][each[0]])[:most]
     rows = [
         [name, total, f"{correct / total:.1%}", _interval(scores, correct, total)]
-        for name, correct, total in counts
-        if total
+        for name, (correct, total) in counts
     ]
-    return table([["Class", "Photos", "Right", "95% interval"], *rows])
+    return table([[title, "Photos", "Right", "95% interval"], *rows])
 
 
 def _confusion(scores: Mapping[str, Any]) -> str:
+    """The confusion matrix, or with many classes its fullest wrong cells. Every scored photo is in a cell."""
     classes, matrix = scores["classes"], np.array(scores["confusion"])
-    if len(classes) <= _MOST_CLASSES_IN_MATRIX:
+    matrix = np.column_stack([matrix, scores["support"] - matrix.sum(axis=1)])
+    if len(classes) > _MOST_CLASSES_SHOWN:
+        np.fill_diagonal(matrix, 0)
+        fullest = np.argsort(-matrix, axis=None, kind="stable")[:_MOST_LISTED]
         rows = [
-            [f"{number + 1:>2} {name}", *(count or "." for count in matrix[number])]
-            for number, name in enumerate(classes)
+            [classes[true], [*classes, f"({_NO_LABEL})"][taken], matrix[true, taken]]
+            for true, taken in (divmod(cell, len(classes) + 1) for cell in fullest)
+            if matrix[true, taken]
         ]
-        return table([["True \\ predicted", *range(1, len(classes) + 1)], *rows])
-    np.fill_diagonal(matrix, 0)
-    cells = [
-        divmod(cell, len(classes)) for cell in np.argsort(-matrix, axis=None, kind="stable")[:_MOST_LISTED]
-    ]
+        return table([["Most confused", "Taken for", "Photos"], *rows], left=2) if rows else ""
+
+    # The JSON has a rightly rejected photo on the diagonal, though it got no label.
+    lacking = [number for number, name in enumerate(classes) if name in scores.get("unknown_classes", ())]
+    rejected = matrix[lacking, lacking].sum()
+    matrix[lacking, -1] += matrix[lacking, lacking]
+    known = [number for number in range(len(classes)) if number not in lacking]
+    columns = [*known, -1] if matrix[:, -1].any() else known
+    titles = [f"{place:>2} {classes[number]}" for place, number in enumerate(known, 1)]
+    titles += [f" * {classes[number]}" for number in lacking]
     rows = [
-        [classes[true], classes[taken], matrix[true, taken]] for true, taken in cells if matrix[true, taken]
+        [title, *(count or "." for count in matrix[number, columns])]
+        for title, number in zip(titles, known + lacking, strict=True)
     ]
-    return table([["Most confused", "Taken for", "Photos"], *rows], left=2) if rows else ""
+    heading = ["True \\ predicted", *range(1, len(known) + 1), _NO_LABEL][: len(columns) + 1]
+    note = "\n * Not a class of the model." + " Its photos are right if they are called unknown." * bool(
+        rejected
+    )
+    return table([heading, *rows]) + note * bool(lacking)
 
 
 def _boxes(scores: Mapping[str, Any]) -> str:
@@ -196,8 +213,56 @@ def _boxes(scores: Mapping[str, Any]) -> str:
     return table([["Object", "Photos", *(titles[key] for key in keys)], *rows])
 
 
-def _findings(title: str, lines: Sequence[str]) -> str:
-    more = [f"and {len(lines) - _MOST_LISTED} more, which `nbnn info --json` lists"] * (
-        len(lines) > _MOST_LISTED
-    )
-    return "\n  ".join([title, *map(_printable, lines[:_MOST_LISTED]), *more]) if lines else ""
+def _doubtful_labels(record: Record, commands: Commands | None) -> str:
+    entries = [
+        [
+            "{path}: {label}, but looks like {looks_like} ({probability:.0%})".format_map(each),
+            *([commands.relabel(each)] if commands else []),
+        ]
+        for each in record.suspects
+    ]
+    advice = ". Look at each. The command below it gives it the class that it looks like:" if commands else ""
+    parts = [_findings(f"Possibly mislabelled{advice}", entries)]
+    if record.other_mistakes:
+        count = counted(len(record.other_mistakes), "other photo" if entries else "photo")
+        parts.append(f"When held out, {count} got another class, but may only be hard to tell.")
+    if commands and (record.other_mistakes or len(entries) > _MOST_LISTED):
+        parts.append(f"To see every mistake as a picture:\n    {commands.report()}")
+    return "\n".join(filter(None, parts))
+
+
+def _duplicates(record: Record, photos: Sequence[Photo], commands: Commands | None) -> str:
+    labels, entries = {photo.path: photo.label for photo in photos}, []
+    for each in duplicate_sets(record.duplicates, labels):
+        lines = [
+            f"{listed(each['paths'])}: {'the same pixels' if each['same_pixels'] else 'nearly the same'}"
+        ]
+        if commands and len(each["paths"]) <= _MOST_COPIES_IN_COMMAND:
+            choices = commands.keep_one(each["paths"], labels)
+            if len(choices) > 1:
+                lines[0] += f", under different labels. Run one of these, to keep {' or '.join(choices)}:"
+            lines += choices.values()
+        entries.append(lines)
+    parts = [
+        _findings(
+            "Duplicates" + ". The command below a set keeps one of its photos:" * bool(commands), entries
+        )
+    ]
+    if commands and any(len(lines) == 1 for lines in entries[:_MOST_LISTED]):
+        parts.append(f"The commands for large sets are in the report:\n    {commands.report()}")
+    if record.copies_grouped and entries:
+        parts.append("Each set of duplicates was held out together, so none flatters the estimate.")
+    elif any(not each["same_pixels"] for each in record.duplicates):
+        advice = f" To group them, and estimate anew:\n    {commands.update()}" if commands else ""
+        parts.append(f"Near copies make the estimate too good.{advice}")
+    return "\n".join(filter(None, parts))
+
+
+def _findings(title: str, entries: Sequence[Sequence[str]]) -> str:
+    """Each entry is a line about some photos, and then any commands."""
+    lines = [title]
+    for finding, *commands in entries[:_MOST_LISTED]:
+        lines += [f"  {_printable(finding)}", *(f"    {each}" for each in commands)]
+    if len(entries) > _MOST_LISTED:
+        lines.append(f"  and {len(entries) - _MOST_LISTED:,} more, which `nbnn info --json` lists")
+    return "\n".join(lines) if entries else ""

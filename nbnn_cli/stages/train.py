@@ -102,6 +102,6 @@ def train(
     write_model(
         Path(output), replace(model, network=network if network_weights else None), checkpoints.inputs
     )
-    write_findings(model, json, report)
+    write_findings(model, Path(output), json, report, jobs)
     checkpoints.remove()
     return Path(output)

@@ -134,7 +134,7 @@ def update(
     )
     write_model(Path(output), after, header.inputs | checkpoints.inputs, version)
     _report_changes(list(kept), before, after)
-    write_findings(after, json, report)
+    write_findings(after, Path(output), json, report, jobs)
     checkpoints.remove()
     return Path(output)
 

@@ -13,13 +13,14 @@ from nbnn_cli.core.descriptors import Channel, DescriptorKind
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.heads.registry import plain_head
-from nbnn_cli.reports.prediction_report import MOST_PICTURES
+from nbnn_cli.reports import prediction_report
 from nbnn_cli.storage.axes import put_axes
 from nbnn_cli.storage.container import Header, writing
 from nbnn_cli.storage.head import put_head
 from nbnn_cli.storage.predictions import append_predictions
 from nbnn_cli.storage.training_photos import TrainingPhotos
 from tests.photos import save, texture, write_classes, write_objects
+from tests.reports.pages import texts
 
 MARKUP = "<img src=x onerror=alert(1)>\"'&amp;{{ é }}"
 
@@ -43,35 +44,33 @@ def home(nbnn, tmp_path_factory):
     return home
 
 
-def texts(page, selector):
-    return [" ".join(text.split()) for text in page.locator(selector).all_text_contents()]
-
-
 def decoded(uri):
     return Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2])))
 
 
 def test_scores_warnings_and_failures_are_stated(home, visit):
     page = visit(home / "report.html")
+    assert texts(page, "#summary") == [
+        "6 of 9 photos got the right answer (67%). Of the others, 1 got a wrong label and 2 got none."
+    ]
     assert texts(page, ".cards > div")[0] == "Accuracy: 6 of 966.7%95% interval 35–88%"
     assert texts(page, ".warning") == ["The scores leave out 1 photo that served in training."]
-    unread, blank = texts(page, "#undecided p")
-    assert "could not be read" in unread and "no descriptors" in blank
-    assert texts(page, "#undecided li") == ["dots/damaged.png", "dots/tiny.png"]
-    assert page.locator("#uncertain .tile").count() == 8
+    unread, blank = texts(page, "#unusable p")
+    assert "could not be read" in unread and "nothing to describe" in blank
+    assert texts(page, "#unusable li") == ["dots/damaged.png", "dots/tiny.png"]
     assert page.locator("#weight-table .weight").count() == 2 * (1 + 3) * 3  # Two channels.
-    assert not page.locator("#cap").count()
+    assert not page.locator(".cap").count()
 
 
 def test_a_cell_leads_to_its_photo_and_that_to_its_reasons(home, visit):
     page = visit(home / "report.html")
-    page.locator(".matrix .miss").click()
+    page.locator(".matrix .miss[title='dots → across']").click()
     assert texts(page, ":popover-open h3") == ["1 photo of dots, taken for across"]
     page.locator(":popover-open .tile").click()
     detail = page.locator(":popover-open .detail")
     assert detail.locator(".heat").is_visible()
     name, legend = texts(detail, ".views figcaption")
-    assert name == f"dots/{MARKUP}.png" and legend.startswith("for across for dots") and "the lead" in legend
+    assert name == f"dots/{MARKUP}.png" and legend.startswith("for across for dots")
     assert {name.partition("/")[0] for name in texts(detail, ".side.for figcaption")} == {"across"}
     page.locator(":popover-open:has(.detail) .close").click()
     assert texts(page, ":popover-open h3") == ["1 photo of dots, taken for across"]
@@ -121,13 +120,12 @@ def test_unlabelled_photos_and_a_model_whose_photos_are_gone(home, nbnn, visit, 
     assert sorted(texts(page, "#predicted h3")) == ["across 3 photos", "dots 3 photos", f"z{MARKUP} 2 photos"]
     assert page.locator("#predicted .tile").count() == 8
     assert "--thumbnails" in texts(page, "#example")[0] and texts(page, "#example .pair figcaption")
-    leads = [float(text.removeprefix("lead ")) for text in texts(page, "#uncertain .verdict .muted")]
-    assert leads == sorted(leads)
+    assert not any("%" in text for text in texts(page, ".verdict"))  # These weights give no probabilities.
 
 
 def test_no_photo_has_a_label(home, nbnn, visit, tmp_path):
     nbnn("predict", home / "model.h5", home / "new/dots/tiny.png", "--report", tmp_path / "report.html")
-    assert texts(visit(tmp_path / "report.html"), "#undecided li") == ["tiny.png"]
+    assert texts(visit(tmp_path / "report.html"), "#unusable li") == ["tiny.png"]
 
 
 def test_moved_photos_give_placeholders_until_they_are_named(home, nbnn, visit, tmp_path):
@@ -138,7 +136,7 @@ def test_moved_photos_give_placeholders_until_they_are_named(home, nbnn, visit, 
 
     assert nbnn("evaluate", predictions, "--report", report).stderr.count("--photos") == 1
     page = visit(report)
-    assert page.locator("#uncertain .placeholder").count() == 2 and "--photos" in texts(page, ".warning")[0]
+    assert page.locator("#class-0 .placeholder").count() == 2 and "--photos" in texts(page, ".warning")[0]
 
     assert not nbnn("evaluate", predictions, "--report", report, "--photos", tmp_path / "there").stderr
     assert not visit(report).locator(".placeholder, .warning").count()
@@ -158,14 +156,17 @@ def test_detections_show_boxes_and_the_baseline(nbnn, visit, tmp_path):
     nbnn("predict", model, photos, *marks, "--labels", "folders", "--report", report)
     page = visit(report)
     assert texts(page, ".cards > div")[3] == "Boxes right (CorLoc)100.0%whole-image box 0.0%"
-    assert page.locator("#found .tile").count() == 4 and page.locator("#example .heat").is_visible()
+    assert page.locator("#found .tile").count() == 4
     tile = page.locator("#found .tile").first
-    x0, y0, x1, y1 = boxes[tile.get_attribute("title")]
+    tile.click()
+    assert page.locator(":popover-open .heat").is_visible()
+    x0, y0, x1, y1 = boxes[tile.locator(".file").text_content()]
     truth, _found = (box.get_attribute("d") for box in tile.locator(".box").all())
     assert truth == f"M{x0} {y0}H{x1}V{y1}H{x0}Z"
 
 
-def test_ten_thousand_photos_of_102_classes_stay_light(nbnn, visit, tmp_path):
+def test_ten_thousand_photos_of_102_classes(nbnn, visit, tmp_path, monkeypatch):
+    monkeypatch.setattr(prediction_report, "MOST_PICTURES", 300)  # To keep the test quick.
     random = np.random.default_rng(0)
     save(tmp_path / "one.jpg", texture("dots", random, (320, 240)))
     names = [f"class {number:03}" for number in range(102)]
@@ -185,8 +186,13 @@ def test_ten_thousand_photos_of_102_classes_stay_light(nbnn, visit, tmp_path):
 
     assert (tmp_path / "report.html").stat().st_size < 8e6
     page = visit(tmp_path / "report.html")
-    assert f"pictures of {MOST_PICTURES} of the 10,000 photos" in texts(page, "#cap")[0]
+    assert page.locator("#wrong .tile").count() > 100 and "--sort" in texts(page, "#wrong .cap")[0]
     assert page.locator(".matrix td").count() == 102 * 102
     page.locator(".matrix .hit").last.click()
     assert "class 101, labelled right" in texts(page, ":popover-open h3")[0]
     assert texts(page, ":popover-open li")[0].startswith("class 101/")
+    page.keyboard.press("Escape")
+    row = page.locator("#most-confused tbody tr").first
+    truth, taken, count = texts(row, "td")
+    row.locator("td").last.click(force=True)
+    assert texts(page, ":popover-open h3") == [f"{count} photos of {truth}, taken for {taken}"]

@@ -7,7 +7,7 @@ from nbnn_cli.heads.classes.energy import Weights
 from nbnn_cli.heads.classes.head import NbnnClassifier
 from nbnn_cli.heads.evidence import PatchScores
 from nbnn_cli.reports.heat import heat_layer
-from nbnn_cli.reports.predictions import mean_class_interval
+from nbnn_cli.reports.page import mean_class_interval
 from nbnn_cli.scoring.metrics import Scores, wilson_interval
 
 

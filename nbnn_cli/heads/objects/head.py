@@ -18,7 +18,7 @@ from nbnn_cli.core.errors import NbnnError, listed
 from nbnn_cli.core.photos import BACKGROUND, OK, Photo, group_numbers
 from nbnn_cli.core.predictions import Detection, FoundObject, Prediction
 from nbnn_cli.core.settings import DetectSettings, LearnSettings
-from nbnn_cli.heads.base import Head, Query, TrainingSet, Wording
+from nbnn_cli.heads.base import Head, Query, TrainingSet
 from nbnn_cli.heads.evidence import Evidence, PatchScores, shown_object
 from nbnn_cli.heads.objects.detector import Detector
 from nbnn_cli.heads.objects.fit import AnyDetector, Fitted, fit_detector
@@ -56,7 +56,6 @@ class ObjectDetector(Head):
     novelty: Strangers | None = field(default=None, kw_only=True)
 
     name = "objects"
-    wording = Wording(task="searched for objects", whole_photo="")
     learns_from_distances = False
 
     @classmethod

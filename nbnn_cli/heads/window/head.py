@@ -17,7 +17,7 @@ from nbnn_cli.core.distances import Distances, Measurement
 from nbnn_cli.core.photos import BACKGROUND, Box, Photo
 from nbnn_cli.core.predictions import NO_WINDOW, Detection, Prediction, window_objects
 from nbnn_cli.core.settings import DetectSettings, LearnSettings
-from nbnn_cli.heads.base import Head, Query, TrainingSet, WeightTable, Wording
+from nbnn_cli.heads.base import Head, Query, TrainingSet, WeightTable
 from nbnn_cli.heads.classes.energy import Weights
 from nbnn_cli.heads.evidence import Evidence, shown_object
 from nbnn_cli.heads.examples import Examples, require_windows, rows_with_own_distance
@@ -42,7 +42,6 @@ class WindowDetector(Head):
     novelty: Strangers | None = field(default=None, kw_only=True)
 
     name = "window"
-    wording = Wording(task="searched for objects")
     draws_evidence = True
 
     @classmethod

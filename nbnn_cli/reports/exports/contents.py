@@ -35,7 +35,7 @@ def mask_image(numbered: NDArray[np.uint16]) -> bytes:
 
 
 def yolo_lines(photo: Photo, objects: Sequence[FoundObject], classes: Sequence[str]) -> bytes:
-    """With no score, since trainers refuse a sixth number."""
+    """A YOLO label file. It has no scores, since trainers refuse a sixth number in a line."""
     lines = []
     for found in objects:
         x0, y0, x1, y1 = np.divide(_corners(found), (photo.width, photo.height) * 2)
@@ -74,7 +74,7 @@ def voc_document(photo: Photo, objects: Sequence[FoundObject]) -> bytes:
 def coco_annotations(
     objects: Sequence[FoundObject], numbered: NDArray[np.uint16], classes: Sequence[str]
 ) -> list[dict[str, Any]]:
-    """One photo's, still without their ids."""
+    """The COCO annotations of one photo. `coco_document` adds their ids."""
     annotations = []
     for number, found in enumerate(objects, 1):
         x0, y0, x1, y1 = _corners(found)

@@ -1,4 +1,4 @@
-"""Where exported files go. Each lies within its folder, and only ever in the place of an earlier export."""
+"""Where exported files go. They stay inside their folder, and replace nothing but earlier exports."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -13,7 +13,7 @@ from nbnn_cli.runtime.folder_names import folder_names
 from nbnn_cli.runtime.outputs import AnyPath, check_folder, is_signed, is_stream, require_own
 
 SUFFIXES = {"masks": ".png", "yolo": ".txt", "voc": ".xml"}
-"""Of the exports that have one file per photo."""
+"""The file suffix of each export that has one file per photo."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def check_exports(
                 raise NbnnError(
                     f"--{option} {place} would write among the {kind}. Give it a folder of its own."
                 )
-        if option == "yolo":  # Its text files have no room for a signature, so data.yaml signs for them all.
+        if option == "yolo":  # Label files cannot say that nbnn wrote them, so data.yaml says it for all.
             signed = is_signed(place / "data.yaml")
             targets = [] if signed else [*targets, *(place / name for name in ("data.yaml", "classes.txt"))]
         require_own(place, targets, f"--{option}")

@@ -51,7 +51,7 @@ def write_exports(
             if exports.crop
         ]
 
-    def made(row: tuple[Prediction, str]) -> tuple[_Files, list[dict[str, Any]]]:
+    def exported(row: tuple[Prediction, str]) -> tuple[_Files, list[dict[str, Any]]]:
         photo, objects = row[0].photo, row[0].listed(all_objects)
         held, coco = {}, []
         if not classes:  # A model of one class, whose masks show flaws.
@@ -76,13 +76,13 @@ def write_exports(
         _remove_outdated_crops(exports.crop, set(crops), {stem for _, stem in rows})
     annotated = []
     with _saving(exports) as save, progress("Exporting", len(rows)) as bar, single_threaded_blas():
-        if exports.yolo:  # First, since data.yaml signs for the other files.
+        if exports.yolo:  # First, since data.yaml marks the label files as written by nbnn.
             labelled = {
                 exports.yolo / f"{stem}.txt": each.photo.location(finder.folder) for each, stem in rows
             }
             save([("yolo", *each) for each in yolo_legends(exports.yolo, labelled, yolo_classes).items()])
             link_photos(exports.yolo, labelled)
-        for (prediction, _), (files, coco) in zip(rows, threaded_map(made, rows, jobs), strict=True):
+        for (prediction, _), (files, coco) in zip(rows, threaded_map(exported, rows, jobs), strict=True):
             save(files)
             annotated.append((prediction.photo, coco))
             bar.update()
@@ -95,7 +95,7 @@ def write_exports(
 
 
 def _remove_outdated_crops(folder: Path, wanted: set[Path], stems: set[str]) -> None:
-    """An earlier run may have found more objects in these photos. Its crops would pass for today's."""
+    """Delete unedited crops of objects that an earlier run found in these photos, and this one did not."""
     record = Record(folder)
     for file in set(record.files()) - wanted:
         stem = file.relative_to(folder).as_posix().partition("/")[2].rpartition("_")[0]

@@ -1,4 +1,4 @@
-"""What makes a folder of YOLO labels a data set that trainers and labelling tools open as it is.
+"""The files that let trainers and labelling tools open a folder of YOLO labels as a data set.
 
 Ultralytics starts from the photos that `data.yaml` names, and looks for each label beside its photo, or else
 under `labels/` if the photo is under `images/`. labelImg wants `classes.txt` in each folder of labels.
@@ -18,7 +18,7 @@ from nbnn_cli.runtime.paths import common_folder
 from nbnn_cli.runtime.progress import log
 
 _MOST_CLASSES = 100_000
-"""A larger number is an id of some other kind, and would fill classes.txt with unused names."""
+"""Class numbers from this one up are not kept, since they would fill classes.txt with unused names."""
 
 
 def numbered_classes(axes: Axes) -> list[str]:
@@ -62,6 +62,7 @@ def link_photos(folder: Path, photos: Mapping[Path, Path]) -> None:
 
 
 def _are_found(photos: Mapping[Path, Path]) -> bool:
+    """Whether Ultralytics would find each label file, starting from its photo."""
     return all(_label_of(photo) == label.parent.resolve() / label.name for label, photo in photos.items())
 
 
