@@ -1,6 +1,7 @@
-"""What NBNN is compared with: SVMs on bags of words, and a linear probe.
+"""The baselines with which NBNN is compared: SVMs on bags of visual words, and a linear probe.
 
-Each chooses its settings by cross-validation on the training photos, and is then fitted to all of them.
+Each chooses its hyperparameters by cross-validation on the training photos, and is then fitted to all of
+them.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,10 +25,12 @@ from nbnn_cli.scoring.metrics import Scores
 
 
 class _Candidate(NamedTuple):
+    """One choice of hyperparameters, with its unfitted classifier."""
+
     settings: dict[str, float]
     classifier: SVC | LogisticRegression
     inputs: NDArray[Any]
-    """A row per photo, the training photos first."""
+    """The features or the precomputed kernel, with a row per photo and the training photos first."""
 
 
 def svm(
@@ -40,25 +43,27 @@ def svm(
     output: Path,
     jobs: int | None,
 ) -> None:
-    """A linear or χ² SVM on the histograms of `count_words`."""
+    """Train and score a linear or χ² SVM on the histograms that `count_words` wrote to `words`."""
     with open_parts(features, split) as parts, np.load(words) as stored, single_threaded_blas():
 
         def kernels(histograms: NDArray[np.float32]) -> Iterator[tuple[dict[str, float], NDArray[Any]]]:
             training = histograms[: parts.training]
             if chi2:
-                apart = chi2_distances(histograms, training, jobs)
-                mean = apart[: parts.training].mean() or 1
-                yield from (({"width": width}, np.exp(-apart / (width * mean))) for width in settings.widths)
+                distances = chi2_distances(histograms, training, jobs)
+                mean = distances[: parts.training].mean() or 1
+                yield from (
+                    ({"width": width}, np.exp(-distances / (width * mean))) for width in settings.widths
+                )
             else:
-                # Histograms of L1 norm 1 lie close together. At variance 1, one grid of C suits all sizes.
+                # Scale the kernel to a total variance of 1, so that one grid of C suits all codebook sizes.
                 yield {}, histograms @ training.T / (training.var(axis=0).sum() or 1)
 
         candidates = (
             _Candidate(
-                {"codebook_size": size, **named, "cost": cost}, SVC(C=cost, kernel="precomputed"), kernel
+                {"codebook_size": size, **named, "cost": cost}, SVC(C=cost, kernel="precomputed"), gram
             )
             for size in settings.codebook_sizes
-            for named, kernel in kernels(stored[str(size)])
+            for named, gram in kernels(stored[str(size)])
             for cost in settings.costs
         )
         _choose_and_score(candidates, parts, settings.folds, seed, output, jobs)
@@ -73,7 +78,10 @@ def probe(
     output: Path,
     jobs: int | None,
 ) -> None:
-    """Logistic regression on each kind's mean descriptor: for DINOv2, the class token and the mean patch."""
+    """Train and score a logistic regression on each photo's mean descriptor of each kind.
+
+    For DINOv2, those are the class token and the mean patch token.
+    """
     with open_parts(features, split) as parts, single_threaded_blas():
         inputs = np.hstack([_mean_descriptors(parts, kind) for kind in parts.kinds(descriptors)])
         training = inputs[: parts.training]
@@ -86,9 +94,10 @@ def probe(
 
 
 def chi2_distances(first: NDArray[np.float32], second: NDArray[np.float32], jobs: int | None) -> NDArray[Any]:
-    """Σ (x − y)² / (x + y) between all rows, as Σx + Σy − 4 Σ xy / (x + y).
+    """The χ² distance Σ (x − y)² / (x + y) between all rows, of shape (len(first), len(second)).
 
-    The last sum skips the words that x lacks, which are most. scikit-learn's visits them all.
+    It is computed as Σx + Σy − 4 Σ xy / (x + y). The last sum skips the words for which x is 0, which are
+    most, so this is faster than scikit-learn's `additive_chi2_kernel`.
     """
     by_word = np.ascontiguousarray(second.T)
 
@@ -112,10 +121,11 @@ def _mean_descriptors(parts: Parts, kind: DescriptorKind) -> NDArray[np.float32]
 def _choose_and_score(
     candidates: Iterable[_Candidate], parts: Parts, folds: int, seed: int, output: Path, jobs: int | None
 ) -> None:
+    """Pick the candidate with the best cross-validated accuracy, refit it, and write its test scores."""
     train, test = parts.photos[: parts.training], parts.photos[parts.training :]
     truth = np.array([parts.classes.index(photo.label) for photo in train])
     fold_of = stratified_folds(truth, group_numbers(train), folds, seed)
-    # With one photo in each of two classes, a fold leaves a single class to learn from.
+    # Cross-validation is impossible if some fold leaves only one class to train on.
     can_validate = all(len(set(truth[fold_of != fold])) > 1 for fold in set(fold_of))
 
     def validated(candidate: _Candidate) -> tuple[Scores, _Candidate]:

@@ -18,7 +18,7 @@ from nbnn_cli.search.kmeans import kmeans, nearest_centres
 from nbnn_cli.search.vectors import Vectors
 
 _SAMPLE = 100_000
-"""Descriptors from which the codebooks are made."""
+"""About how many training descriptors k-means is run on."""
 _PHOTOS_PER_BATCH = 32
 
 
@@ -31,7 +31,11 @@ def count_words(
     output: Path,
     jobs: int | None,
 ) -> None:
-    """Write an array (photos, words) per size, with rows of L1 norm 1. Each kind has its own codebook."""
+    """Write an .npz file with the histograms for each codebook size, of shape (photos, words).
+
+    Each kind of descriptor has its own codebook. Their histograms are concatenated, and normalised to sum to
+    1.
+    """
     with open_parts(features, split) as parts, single_threaded_blas():
         kinds = [kind for kind in parts.kinds(descriptors) if not kind.whole_image]
         if not kinds:
@@ -48,21 +52,17 @@ def count_words(
 def _counts(
     parts: Parts, kind: DescriptorKind, sizes: Sequence[int], seed: int, jobs: int
 ) -> list[NDArray[np.int64]]:
+    """For one kind of descriptor and each codebook size, the word counts of shape (photos, words)."""
     channel = Channel(kind.name)
     axes = Axes((), (channel,), (kind,))
 
     def vectors_of(number: int) -> Vectors:
-        return embedded_photos(
-            axes, channel, [parts.patches(number, kind)], [parts.photos[number]], np.zeros(1)
-        )
+        patches, photo = parts.patches(number, kind), parts.photos[number]
+        return embedded_photos(axes, channel, [patches], [photo], np.zeros(1))
 
     random, each = np.random.default_rng(seed), math.ceil(_SAMPLE / parts.training)
-    sample = Vectors.joined(
-        [
-            vectors[random.permutation(len(vectors))[:each]]
-            for vectors in map(vectors_of, range(parts.training))
-        ]
-    )
+    training = map(vectors_of, range(parts.training))
+    sample = Vectors.joined([vectors[random.permutation(len(vectors))[:each]] for vectors in training])
     if not len(sample):
         raise NbnnError(f"The training photos have no {kind.name} descriptors. Sample them densely.")
     codebooks = [kmeans(sample, size, seed, jobs) for size in sizes]

@@ -1,7 +1,7 @@
-"""A TOML config becomes cases: every [[data]] with every [[variant]] and every [[method]].
+"""Reading a TOML config into cases: one for each combination of a [[data]], a [[variant]] and a [[method]].
 
-The top level and these three are layers that take the same keys. A later layer overrides an earlier one. A
-list of numbers in place of one number is a sweep, which makes a case for each.
+The top level and those three entries are layers that take the same keys, and a later layer overrides an
+earlier one. A list of numbers in place of one number is a sweep, which gives a case for each value.
 """
 
 import contextlib
@@ -47,6 +47,7 @@ from nbnn_cli.search.backends import AUTO, BACKENDS
 from nbnn_cli.stages.index import remembered_settings
 
 Layer = dict[str, Any]
+"""The keys and tables of the top level, or of one [[data]], [[variant]] or [[method]]."""
 
 _TABLES = {
     "select": PhotoSettings,
@@ -57,9 +58,11 @@ _TABLES = {
     "detect": DetectSettings,
     "baseline": BaselineSettings,
 }
+"""The settings class behind each table of a layer."""
 _GENERAL = ""
-"""Stands for the keys that lie in no table."""
+"""The table name under which the keys outside any table are kept."""
 _LISTS = ("data", "variant", "method")
+# The schemas, as `checked` takes them: of any layer, of an entry in a list, of [slurm], and of the top level.
 _LAYER = sweepable(field_types(CaseSettings) | {name: field_types(each) for name, each in _TABLES.items()})
 _LAYER["runs"] = int
 _LAYER["split"]["file"] = str
@@ -70,43 +73,42 @@ _TOP = _LAYER | {"title": str, "slurm": _SLURM} | dict.fromkeys(_LISTS, tuple[di
 _LONG_DOTTED_KEY = re.compile(
     rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:\\.|[^"\n])*+"|'[^'\n]*+')[ \t]*+){{{MAX_CONFIG_DEPTH}}}"""
 )
+"""Matches a key like a.b.c with more than MAX_CONFIG_DEPTH parts."""
 
 _KEPT_UNDER_PRESET = ("objects", "backend")
-"""A preset replaces what earlier layers say of `extract` and `index`, but for these."""
+"""A preset discards the `extract` and `index` settings of earlier layers, except these keys of `index`."""
 
 
 def read_config(path: Path, data: Path = Path()) -> Experiment:
-    """`data` is the folder at which the config's paths start."""
-    document = _document(path)
-    with _within(path):
+    """Read and validate a config. Its paths are relative to the folder `data`."""
+    document = _parse_toml(path)
+    with _errors_at(path):
         top = checked(document, _TOP)
         resources = _resources(top.get("slurm", {}))
     lists = [_entries(path, kind, top.get(kind) or [{"name": ""}]) for kind in _LISTS]
     check_runs(path, math.prod(map(len, lists)))
     rows = [entry["name"] for entries in lists[:2] for entry in entries if entry["name"]]
-    with _within(path):
+    with _errors_at(path):
         for name in (name for entries in lists for entry in entries for name in entry.get("only", ())):
             require_choice("data set or variant", name, rows)
     cases, runs = [], 0
     for entries in itertools.product(*lists):
         names = [entry["name"] for entry in entries]
         if all("only" not in entry or set(entry["only"]) & set(names[:2]) for entry in entries):
-            with _within(path, *names):
+            with _errors_at(path, *names):
                 values = _merged([top, *entries])
                 general = values[_GENERAL]
-                if (
-                    general.get("features")
-                    and not general.get("preset")
-                    and (data / general["features"]).is_file()
-                ):
-                    values["index"] = vars(remembered_settings(data / general["features"])) | values["index"]
+                features = general.get("features")
+                # Without a preset, the index takes its defaults from the preset that made the features file.
+                if features and not general.get("preset") and (data / features).is_file():
+                    values["index"] = vars(remembered_settings(data / features)) | values["index"]
                 sweeps = _sweeps(values)
                 runs += math.prod(map(len, sweeps.values())) * max(1, len(general.get("seeds", ())))
                 check_runs(path, runs)
                 for point in itertools.product(*sweeps.values()):
                     cases.append(_case(names, values, dict(zip(sweeps, point, strict=True))))
-    _check_together(path, cases)
-    with _within(path):
+    _check_cases(path, cases)
+    with _errors_at(path):
         require(
             not resources["extract"].has_gpu or any(_uses_gpu(case) for case in cases),
             "[slurm] asks for a GPU, which no method would use: only DINOv2 in float32 runs on one. Remove "
@@ -121,6 +123,7 @@ def _uses_gpu(case: Case) -> bool:
 
 
 def check_runs(path: Path, runs: int) -> None:
+    """Refuse a config that would make more than MAX_EXPERIMENT_RUNS runs."""
     if runs > MAX_EXPERIMENT_RUNS:
         raise NbnnError(
             f"{path} would make more runs than the limit of {MAX_EXPERIMENT_RUNS:,}. Ask for fewer seeds or "
@@ -128,10 +131,11 @@ def check_runs(path: Path, runs: int) -> None:
         )
 
 
-def _document(path: Path) -> Layer:
+def _parse_toml(path: Path) -> Layer:
+    """Parse the file, and refuse one that is nested deeper than MAX_CONFIG_DEPTH."""
     text = read_text(path)
     too_deep = NbnnError(f"{path} is nested deeper than the limit of {MAX_CONFIG_DEPTH}. Check its brackets.")
-    if _LONG_DOTTED_KEY.search(text):  # tomllib would take time and memory that grow with its length squared.
+    if _LONG_DOTTED_KEY.search(text):  # tomllib needs quadratic time and memory for such a key.
         raise too_deep
     try:
         document = tomllib.loads(text)
@@ -151,8 +155,8 @@ def _document(path: Path) -> Layer:
 
 
 @contextlib.contextmanager
-def _within(*place: object) -> Iterator[None]:
-    """A bad setting in a file is bad input, not wrong usage."""
+def _errors_at(*place: object) -> Iterator[None]:
+    """Prefix a SettingsError with its place in the config, and report it as bad input, not bad usage."""
     try:
         yield
     except SettingsError as error:
@@ -160,15 +164,17 @@ def _within(*place: object) -> Iterator[None]:
 
 
 def _entries(path: Path, kind: str, tables: Sequence[Layer]) -> list[Layer]:
+    """Validate the entries of one list, such as [[data]]."""
     entries = []
     for number, table in enumerate(tables, 1):
-        with _within(path, f"[[{kind}]] number {number}"):
+        with _errors_at(path, f"[[{kind}]] number {number}"):
             entries.append(checked(table, _ENTRY))
             require("name" in table, 'It has no name. Add name = "…".')
     return entries
 
 
 def _merged(layers: Sequence[Layer]) -> Layer:
+    """Combine the layers, later ones winning, into a dictionary of settings per table."""
     merged: Layer = {name: {} for name in (_GENERAL, *_TABLES)}
     for layer in layers:
         require(not {"runs", "seeds"} <= set(layer), "Give `runs` or `seeds`, not both.")
@@ -196,14 +202,17 @@ def _merged(layers: Sequence[Layer]) -> Layer:
 
 
 def _sweeps(values: Layer) -> dict[tuple[str, str], list[float]]:
-    """The lists of numbers to sweep, by table and key."""
+    """The values of each swept setting, by (table, key)."""
     return {
         (table, key): each for table in values for key, each in values[table].items() if type(each) is list
     }
 
 
 def _case(names: Sequence[str], layer: Layer, point: dict[tuple[str, str], float]) -> Case:
-    """The case in which each sweep has its value in `point`."""
+    """Build and validate one case. `point` gives the value of each swept setting.
+
+    `names` are those of its data set, its variant and its method.
+    """
     values: Layer = {
         table: {key: point.get((table, key), layer[table][key]) for key in layer[table]} for table in layer
     }
@@ -247,12 +256,13 @@ def _case(names: Sequence[str], layer: Layer, point: dict[tuple[str, str], float
     return case
 
 
-def _check_together(path: Path, cases: Sequence[Case]) -> None:
+def _check_cases(path: Path, cases: Sequence[Case]) -> None:
+    """The checks that involve several cases: unique names, and the targets of `compare_with`."""
     if not cases:
         raise NbnnError(f"{path}: The `only` keys leave nothing to run. Drop one.")
     cells = Counter((case.row, case.method) for case in cases)
     for case in cases:
-        with _within(path, case):
+        with _errors_at(path, case):
             require(cells[case.row, case.method] == 1, "This name is used twice. Give each its own.")
             if (name := case.general.compare_with) is not None:
                 others = {other.method: other for other in cases if case.is_comparable(other)}
@@ -264,6 +274,7 @@ def _check_together(path: Path, cases: Sequence[Case]) -> None:
 
 
 def _resources(table: Layer) -> dict[str, Resources]:
+    """Each stage's resources: the keys of [slurm], overridden by those of [slurm.STAGE]."""
     common = {key: value for key, value in table.items() if key not in STAGES}
     resources = {}
     for stage in STAGES:

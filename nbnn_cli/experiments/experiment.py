@@ -1,4 +1,4 @@
-"""`nbnn experiment`: from a config to its table."""
+"""The entry point of `nbnn experiment`: read a config, run its tasks, and write its tables."""
 
 import re
 from collections import Counter, defaultdict
@@ -24,6 +24,7 @@ from nbnn_cli.runtime.outputs import check_outputs, write_text
 from nbnn_cli.runtime.progress import log
 
 _ENDINGS = (".md", ".tex", ".svg", ".csv", "-runs.csv", ".json")
+"""The result files, as the endings that follow the config's name."""
 
 
 def run_experiment(
@@ -40,7 +41,10 @@ def run_experiment(
     cache: Path | None = None,
     jobs: int | None = None,
 ) -> str:
-    """Write the tables, the plot and the JSON under `out`. Returns the Markdown, or a dry run's plan."""
+    """Run an experiment, and write its tables, plot and JSON under `out`.
+
+    Returns the tables as Markdown, or with `dry_run` the list of tasks that would run.
+    """
     experiment = read_config(config, data)
     cases = list(experiment.cases)
     if quick:
@@ -65,8 +69,8 @@ def run_experiment(
     everything = upstream(targets)
     if dry_run:
         return _plan_text(everything, pending(targets))
-    make_output_folder(work)  # It holds links to photos, which must not be read as more photos.
-    reserve_indexes(everything)  # Before looking which are there, or one could be deleted in between.
+    make_output_folder(work)  # Marked as an output, so that its links are never taken for more photos.
+    reserve_indexes(everything)  # Before `pending`, or another experiment could delete one in between.
     tasks = pending(targets)
     if not keep:
         release_indexes(set(everything).difference(tasks))
@@ -91,7 +95,10 @@ def run_experiment(
 
 
 def _warn_of_other_photos(planned: Sequence[PlannedCase]) -> None:
-    """A features file that lacks some photos or their parts gets other test photos than the other methods."""
+    """Warn if a features file has other photos, labels or parts than the rest of its data set's methods.
+
+    Those methods would then be tested on different photos.
+    """
     sets: defaultdict[str, dict[Path, PhotoSet]] = defaultdict(dict)
     for each in planned:
         sets[each.case.data].setdefault(each.photos.sources[0], each.photos)
@@ -111,6 +118,7 @@ def _warn_of_other_photos(planned: Sequence[PlannedCase]) -> None:
 
 
 def _plan_text(everything: Sequence[Task], tasks: Sequence[Task]) -> str:
+    """The output of --dry-run: a line per unfinished task, and a table of counts per stage."""
     total, left = (Counter(task.stage for task in some) for some in (everything, tasks))
     counts = [(stage, total[stage], left[stage]) for stage in STAGES if total[stage]]
     lines = [f"{task.stage}/{task.output.name}  {task.label}\n" for task in tasks]
@@ -118,6 +126,7 @@ def _plan_text(everything: Sequence[Task], tasks: Sequence[Task]) -> str:
 
 
 def _draw(planned: Sequence[PlannedCase], folder: Path) -> None:
+    """Draw the detected boxes of the runs whose config sets `draw`."""
     for each in planned:
         for run in (run for run in each.runs if run.drawn_from):
             from nbnn_cli.reports.drawing_files import draw_detections

@@ -1,4 +1,7 @@
-"""TOML values checked against the types of a settings class."""
+"""Validation of TOML values against the type annotations of a settings class.
+
+A schema (`hints`) maps each key to its type, or to a nested schema if the key names a table.
+"""
 
 import math
 import types
@@ -16,17 +19,18 @@ _WANTED = {
     bool: "true or false",
     dict: "a table",
 }
+"""How error messages describe each type."""
 
 
 def field_types(kind: type) -> dict[str, Any]:
-    """The fields that a config may set. Each run gives its own seed to all stages."""
+    """The schema of a settings class. It leaves out `seed`, since each run gives its own to all stages."""
     return {name: hint for name, hint in typing.get_type_hints(kind).items() if name != "seed"}
 
 
 def sweepable(hints: Mapping[str, Any]) -> dict[str, Any]:
-    """The same hints, where a setting that is one number may also be a list of the numbers to sweep.
+    """The same schema, in which each setting that is one number may also be a list of numbers to sweep.
 
-    Among checked values, a sweep is a `list`, and a setting that takes several items is a tuple.
+    In the result of `checked`, a sweep is a `list`, and a setting that takes several items is a tuple.
     """
     sweeps = {int: list[int], float: list[float]}
     return {
@@ -36,7 +40,10 @@ def sweepable(hints: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def checked(table: Mapping[str, Any], hints: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """The values in the types of `hints`, where a nested mapping stands for a nested table."""
+    """Validate a table against a schema, and return its values converted to the schema's types.
+
+    `prefix` is the table's own dotted name, for messages.
+    """
     values = {}
     for key, value in table.items():
         if key not in hints:
@@ -49,6 +56,7 @@ def checked(table: Mapping[str, Any], hints: Mapping[str, Any], prefix: str = ""
 
 
 def _advice(key: str, hints: Mapping[str, Any]) -> str:
+    """What to suggest for an unknown key."""
     if key == "seed":
         return "Set `seeds` or `runs`, outside the stages' tables."
     for name, inner in hints.items():
@@ -59,11 +67,12 @@ def _advice(key: str, hints: Mapping[str, Any]) -> str:
 
 
 def _without_none(hint: Any) -> Any:
-    """TOML has no None."""
+    """The first type of a union such as `int | None`. TOML cannot express None."""
     return typing.get_args(hint)[0] if typing.get_origin(hint) is types.UnionType else hint
 
 
 def _converted(value: Any, hint: Any, key: str) -> Any:
+    """One value as the type `hint`. Raises SettingsError, which names `key`, if it has another type."""
     if isinstance(value, str) and isinstance(hint, types.UnionType) and str in typing.get_args(hint):
         return value
     hint = _without_none(hint)

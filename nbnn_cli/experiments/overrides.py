@@ -1,4 +1,4 @@
-"""What --runs, --backend and --quick do to a case."""
+"""How the options --runs, --backend and --quick change a case."""
 
 import itertools
 from dataclasses import replace
@@ -7,11 +7,13 @@ from nbnn_cli.experiments.settings import BaselineSettings, Case
 
 _QUICK_CLASSES = 5
 _QUICK_PART = 2
+"""The photos per class in each of the train, tune and test parts."""
 _QUICK_POINTS_ACROSS = 12
+"""The most sampling points along a photo's longer side."""
 
 
 def with_runs(case: Case, runs: int) -> Case:
-    """The first seeds of the config, and after those the next numbers."""
+    """The case with `runs` seeds: the config's own first, then the integers after the largest of them."""
     seeds = itertools.chain(case.general.seeds, itertools.count(max(case.general.seeds) + 1))
     return replace(case, general=replace(case.general, seeds=tuple(itertools.islice(seeds, runs))))
 
@@ -21,7 +23,7 @@ def with_backend(case: Case, backend: str) -> Case:
 
 
 def miniature(case: Case) -> Case:
-    """The same stages, once, on a few photos of a few classes and a coarse grid."""
+    """The case under --quick: the same stages with one seed, a few photos and classes, and a coarse grid."""
     tune = _QUICK_PART if case.split.tune else 0
     train, most = case.split.train, 2 * _QUICK_PART - tune
     if train is not None and not 1 <= train <= most:

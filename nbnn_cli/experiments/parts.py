@@ -14,7 +14,11 @@ from nbnn_cli.storage.features import FeaturesFile
 
 
 class Parts:
-    """The first `training` photos are the train part, and the others the test part."""
+    """The photos of a split and their descriptors.
+
+    `photos` lists the train part, which has `training` photos, and then the test part. Training photos
+    without descriptors are left out.
+    """
 
     def __init__(self, source: FeaturesFile, split: Path) -> None:
         train, test = (chosen_part(source.photos, split, part)[0] for part in ("train", "test"))
@@ -27,7 +31,7 @@ class Parts:
         require_classes(self.classes, split)
 
     def kinds(self, names: Sequence[str]) -> list[DescriptorKind]:
-        """The named kinds, or all of them."""
+        """The kinds of descriptor with these names, or all kinds if no name is given."""
         held = [kind.name for kind in self._source.kinds]
         for name in names:
             if name not in held:
@@ -35,6 +39,7 @@ class Parts:
         return [kind for kind in self._source.kinds if kind.name in (names or held)]
 
     def patches(self, number: int, kind: DescriptorKind) -> Patches:
+        """One kind of descriptors of `photos[number]`."""
         return self._source.patches(self._rows[number], kind.name)
 
 

@@ -1,4 +1,4 @@
-"""The photos that a case runs on, with any parts that they come in, and a digest of their content."""
+"""Selecting the photos that a case runs on, and computing a digest of their content."""
 
 import functools
 import os
@@ -27,6 +27,11 @@ from nbnn_cli.storage.photos import read_photos
 
 @dataclass(frozen=True)
 class PhotoChoice:
+    """The settings of a case that determine its photos.
+
+    It is hashable, so equal choices are resolved once.
+    """
+
     source: Path
     is_features: bool
     """Whether `source` is a features file, rather than a folder or a list."""
@@ -36,24 +41,28 @@ class PhotoChoice:
     per_class: int | None
     most_classes: int | None
     named_classes: tuple[str, ...]
-    """Those that are kept first when there are too many."""
+    """The classes that the config names. They are kept first when `most_classes` drops some."""
 
 
 @dataclass(frozen=True)
 class PhotoSet:
+    """The selected photos of a case, and where they come from."""
+
     sources: tuple[Path, ...]
     """A features file, a list, a folder, or the folders of the parts within a folder."""
     album: Album
     digest: str
-    """Of a features file, or of the photos' names, labels, groups and bytes and the annotations' bytes."""
+    """The digest of the features file, or else of the photos' names, labels, groups, bytes and
+    annotations."""
     annotations: Path | None = None
     annotation_files: tuple[Path, ...] = ()
     is_sample: bool = False
-    """Whether some photos were left out or relabelled. `extract` then reads a list."""
+    """Whether some photos were left out or relabelled. `extract` then reads the list that `write_list`
+    makes."""
 
     @functools.cached_property
     def given(self) -> dict[str, tuple[str, str]]:
-        """Each photo's label, and its part in the data set's own split, if there is one."""
+        """By path: each photo's label, and its part in the data set's own split, or "" if there is none."""
         return {photo.path: (photo.label, photo.part) for photo in self.album.photos}
 
     @functools.cached_property
@@ -71,13 +80,14 @@ class PhotoSet:
 
 
 def photo_set(choice: PhotoChoice) -> PhotoSet:
+    """Find the photos of a choice."""
     for path in filter(None, (choice.source, choice.annotations, choice.split_file)):
         if not path.exists():
             raise NbnnError(f"There is no {path}. Give --data the folder that holds it.")
-    return _described(choice) if choice.is_features else _to_describe(choice)
+    return _from_features(choice) if choice.is_features else _from_photos(choice)
 
 
-def _described(choice: PhotoChoice) -> PhotoSet:
+def _from_features(choice: PhotoChoice) -> PhotoSet:
     with Reader(choice.source, "features") as reader:
         reader.require_whole()
         whole, digest = Album(Path(reader.header.folder), read_photos(reader)), reader.digest
@@ -88,25 +98,26 @@ def _described(choice: PhotoChoice) -> PhotoSet:
     return PhotoSet((choice.source,), _chosen(whole, choice), digest)
 
 
-def _to_describe(choice: PhotoChoice) -> PhotoSet:
+def _from_photos(choice: PhotoChoice) -> PhotoSet:
     if choice.source.suffix == ".h5":
         raise NbnnError(f"{choice.source} is no folder or list of photos. Name it with the key `features`.")
-    marks = [choice.annotations.resolve()] if choice.annotations else []
+    annotations = [choice.annotations.resolve()] if choice.annotations else []
     sources = parts_within(choice.source, choice.settings.classes)
     # A split file may name photos of any class, and change their labels.
     classes = () if choice.split_file else choice.settings.classes
-    whole = find_photos(sources, replace(choice.settings, classes=classes), marks)
+    whole = find_photos(sources, replace(choice.settings, classes=classes), annotations)
     album = _chosen(whole, choice)
-    # The parts shape no descriptor, so several splits of the same photos share one extraction.
+    # Leave the parts out of the digest, so that several splits of the same photos share one extraction.
     before, after = ([replace(photo, part="") for photo in each.photos] for each in (whole, album))
-    files, marked = used_annotations(album, marks, choice.settings)
+    files, marked = used_annotations(album, annotations, choice.settings)
     listing = listing_digest(replace(album, photos=after))
     digest = digest_of([listing, content_digest(album, range(len(after))), marked])
-    return PhotoSet(tuple(sources), album, digest, marks[0] if marks else None, tuple(files), before != after)
+    given = annotations[0] if annotations else None
+    return PhotoSet(tuple(sources), album, digest, given, tuple(files), is_sample=before != after)
 
 
 def _chosen(album: Album, choice: PhotoChoice) -> Album:
-    """The photos that the split file, the classes and `per_class` leave, each with its given part."""
+    """Apply the split file, the choice of classes and `per_class`. Each photo gets its given part, if any."""
     photos = album.photos
     if choice.split_file:
         parts = read_split(choice.split_file, photos, None)
@@ -121,7 +132,10 @@ def _chosen(album: Album, choice: PhotoChoice) -> Album:
 
 
 def write_list(sample: PhotoSet, output: Path) -> None:
-    """A list of the photos. Links beside it keep the relative paths, by which annotations are matched."""
+    """Write a CSV list of the photos, with links to them and to their annotations beside it.
+
+    The links preserve the relative paths, by which photos are matched to their annotations.
+    """
     for photo in sample.album.photos:
         _link(output.parent / photo.path, photo.location(sample.album.folder))
     for file in sample.annotation_files:
@@ -136,13 +150,14 @@ def _link(link: Path, target: Path) -> None:
         link.unlink(missing_ok=True)
         if os.name == "posix":
             link.symlink_to(target)
-        else:  # On Windows, links take a privilege.
+        else:  # On Windows, creating a link needs special rights.
             shutil.copyfile(target, link)
     except OSError as error:
         raise write_error(link, error) from error
 
 
 def _sample(album: Album, choice: PhotoChoice) -> Album:
+    """At most `per_class` photos of each class and part, from at most `most_classes` classes."""
     if choice.per_class is None:
         return album
     classes = sorted(class_names(album.photos), key=lambda name: name not in choice.named_classes)
@@ -151,7 +166,7 @@ def _sample(album: Album, choice: PhotoChoice) -> Album:
         {(name, part): choice.per_class for name in classes[: choice.most_classes] for part in parts}
     )
     kept = set()
-    # In the order of a hash, since neighbours in a folder are often alike.
+    # Order by a hash of the name, since neighbouring files in a folder are often alike.
     for photo in sorted(album.photos, key=lambda photo: digest_of(without_extension(photo.path))):
         if room[photo.label, photo.part]:
             room[photo.label, photo.part] -= 1

@@ -1,7 +1,8 @@
-"""Cases become a graph of stage calls.
+"""Planning: the cases become a graph of tasks, each of which is one stage call.
 
-An output is named by the digest of the code, its settings and its inputs' names, down to the photos' bytes.
-Equal work therefore gets one name, within a config and across configs, and changed work a new one.
+Outputs are content-addressed. A file's name is a digest of the code, the settings and the names of its
+inputs, and so in the end of the photos' bytes. Identical work gets the same name, within a config and across
+configs, and is done once. Changed work gets a new name.
 """
 
 import functools
@@ -28,10 +29,11 @@ from nbnn_cli.stages.index import index
 from nbnn_cli.stages.learn import learn
 
 _CATALOGUE = ExtractSettings(("global-color-histogram",), max_side=16)
-"""The cheapest extraction that knows which photos are readable and which are equal. Splits are made from
-it, so that all methods get the same test photos, even a method that finds no descriptors in some."""
+"""The cheapest extraction that tells which photos are readable and which are duplicates. Splits are drawn
+from it, so that all methods get the same test photos, even one that finds no descriptors in some."""
 
 _THREADED = ("extract", "index", "distances", "words", "baseline")
+"""The stages whose functions take `jobs`."""
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,15 @@ class Run:
     seed: int
     split: Task
     results: tuple[Task, ...]
-    """Each writes a JSON object. Together they are the run's result."""
+    """The tasks that each write a JSON object. Merged, those are the run's result."""
     drawn_from: tuple[Task, ...] = ()
-    """The detections and their distances, if they are to be drawn."""
+    """The tasks that make the detections and their distances, if the config asks for drawings."""
 
 
 @dataclass(frozen=True)
 class PlannedCase:
+    """A case with its photos, and a run for each seed."""
+
     case: Case
     photos: PhotoSet
     runs: tuple[Run, ...]
@@ -62,11 +66,13 @@ class _Given:
 
 
 class Planner:
+    """Builds the tasks of some cases. Identical stage calls share one task, and nothing is run yet."""
+
     def __init__(self, cases: tuple[Case, ...], data: Path, work: Path, cache: Path | None = None) -> None:
         self._cases, self._data, self._work = cases, data, work
         self._tasks: dict[Path, Task] = {}
         self._label, self._code = "", code_digest()
-        # Its own cache goes by the code too, since an edit to nbnn may change the descriptors.
+        # The default cache is per version of the code, since an edit to nbnn may change the descriptors.
         self._cache = (cache_folder(cache) or work / "cache" / self._code).absolute()
         self._photo_set = functools.cache(photo_set)
         self._kinds = functools.cache(lambda settings: [asdict(kind) for kind in Extractor(settings).kinds])
@@ -84,8 +90,8 @@ class Planner:
             return Run(seed, parts, (self._baseline(case, seed),))
         test, weights = self._distances(case, seed, "test"), None
         if case.general.classifier == "learned":
-            taught = self._distances(case, seed, "tune" if case.general.protocol == "paper" else "train")
-            weights = self._task("learn", learn, distances=taught, settings=replace(case.learn, seed=seed))
+            training = self._distances(case, seed, "tune" if case.general.protocol == "paper" else "train")
+            weights = self._task("learn", learn, distances=training, settings=replace(case.learn, seed=seed))
         if case.index.objects:
             decided = self._task("decide", detect, distances=test, weights=weights, settings=case.detect)
         else:
@@ -127,6 +133,7 @@ class Planner:
         )
 
     def _split(self, case: Case, seed: int, halved: bool) -> Task:
+        """The task that writes the split. Unless `halved`, any tune part is merged into the train part."""
         photos, catalogue = self._photos(case), self._features(case, _CATALOGUE)
         given = {part for _, part in photos.given.values() if part}
         if case.split.train is None and not given:
@@ -139,57 +146,46 @@ class Planner:
             raise NbnnError(f"{self._label}: The paper's protocol learns on the tune part. Add split.tune.")
         settings = replace(case.split, seed=seed)
         most = None if settings.test or given else case.most_train
-        parts = self._task(
-            "split",
-            steps.draw_split,
-            ".csv",
-            features=catalogue,
-            photos=photos,
-            settings=settings,
-            most_train=most,
-        )
+        arguments: dict[str, Any] = {"features": catalogue, "photos": photos, "settings": settings}
+        parts = self._task("split", steps.draw_split, ".csv", most_train=most, **arguments)
         if halved or not has_tune:
             return parts
         return self._task("split", steps.join_training_parts, ".csv", split=parts)
 
     def _features(self, case: Case, settings: ExtractSettings) -> Task | _Given:
+        """The task that extracts a case's descriptors, or the features file that the config gives instead."""
         photos = self._photos(case)
         if case.general.features:
             return _Given(photos.sources[0], photos.digest)
         source: Task | tuple[Path, ...] = photos.sources
-        chosen, marks = case.select, photos.annotations
-        if case.split_file:  # It has chosen the photos, and the classes with them.
+        chosen, annotations = case.select, photos.annotations
+        if case.split_file:  # The split file has already selected the classes.
             chosen = replace(chosen, classes=())
         if photos.is_sample:
             place = [photos.digest, str(photos.album.folder), str(photos.annotations)]
             source = self._task("list", write_list, ".csv", key=place, sample=photos)
             chosen = PhotoSettings(strict=chosen.strict, mask_object=chosen.mask_object)
-            marks = marks and photos.linked_annotation(marks, source.output)
+            annotations = annotations and photos.linked_annotation(annotations, source.output)
         return self._task(
             "extract",
             extract,
-            key=[photos.digest, bool(marks), asdict(chosen), self._kinds(settings)],
+            key=[photos.digest, bool(annotations), asdict(chosen), self._kinds(settings)],
             photos=source,
             settings=settings,
             photo_settings=chosen,
-            annotations=marks,
+            annotations=annotations,
             cache=self._cache,
         )
 
     def _photos(self, case: Case) -> PhotoSet:
         general = case.general
-        named = (
-            tuple(filter(None, (case.split.against_rest, *case.index.objects))) if case.most_classes else ()
-        )
-        marks, parts = (
+        named = (case.split.against_rest, *case.index.objects) if case.most_classes else ()
+        annotations, parts = (
             self._data / name if name else None for name in (general.annotations, case.split_file)
         )
         source, is_features = self._data / general.source, bool(general.features)
-        return self._photo_set(
-            PhotoChoice(
-                source, is_features, marks, parts, case.select, general.per_class, case.most_classes, named
-            )
-        )
+        limits = general.per_class, case.most_classes, tuple(filter(None, named))
+        return self._photo_set(PhotoChoice(source, is_features, annotations, parts, case.select, *limits))
 
     def _task(
         self,
@@ -199,8 +195,13 @@ class Planner:
         key: object = None,
         **arguments: Any,
     ) -> Task:
-        """The one task that makes this call. `key` names it where the arguments hold paths from outside."""
-        key = key or {name: _named(value) for name, value in arguments.items()}
+        """The task that calls `function` with these arguments. An identical earlier task is reused.
+
+        An argument that is a task becomes a dependency, and is passed as its output's path. The output is
+        named by a digest of the arguments, or of `key` instead where they include paths outside the work
+        folder.
+        """
+        key = key or {name: _digest_key(value) for name, value in arguments.items()}
         stem = digest_of([self._code, function.__name__, key])[:20]
         output = self._work / stage / (stem if stage == "list" else "") / (stem + suffix)
         if output not in self._tasks:
@@ -213,7 +214,8 @@ class Planner:
         return self._tasks[output]
 
 
-def _named(value: Any) -> Any:
+def _digest_key(value: Any) -> Any:
+    """The JSON value that represents an argument in a task's digest."""
     if isinstance(value, Task):
         return value.output.name
     if isinstance(value, _Given):

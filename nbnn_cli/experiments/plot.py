@@ -17,22 +17,24 @@ from nbnn_cli.reports.charts import drawing
 
 _ACCURACY = "Accuracy (%)"
 _MARKERS = "osD^vPX"
-"""With the ten colours of Matplotlib, these tell 70 lines apart, also in grey."""
+"""These seven markers and Matplotlib's ten colours give 70 different styles of line."""
 _LOGARITHMIC_FROM = 8
 """A sweep whose largest value is this many times its smallest, as in 1, 2, 4, 8, gets a logarithmic axis."""
 
 
 def plot(result: Json) -> str:
-    """A panel for each data set and swept setting, and one for all the data sets with no sweep."""
+    """The SVG text.
+
+    It has a panel per data set and swept setting, and one for all data sets without a sweep.
+    """
     cases = result["cases"]
     swept = dict.fromkeys((case["data"], _axis(case)) for case in cases if case["sweep"])
     plain = [case for case in cases if case["data"] not in {data for data, _ in swept}]
     panels = len(swept) + bool(plain)
     across = min(panels, 2)
     down = math.ceil(panels / across)
-    with drawing(
-        7.5 * across, max(4.2, 1.5 + max(0.14 * len(plain), 0.4 * len(set(map(row_name, plain))))) * down
-    ) as figure:
+    height = max(4.2, 1.5 + max(0.14 * len(plain), 0.4 * len(set(map(row_name, plain)))))  # In inches.
+    with drawing(7.5 * across, height * down) as figure:
         for number, (data, key) in enumerate(swept, 1):
             axes = figure.add_subplot(down, across, number, title=data)
             _curves(axes, [case for case in cases if case["data"] == data and _axis(case) in (key, "")], key)
@@ -40,18 +42,19 @@ def plot(result: Json) -> str:
             _points(figure.add_subplot(down, across, panels), plain)
         figure.suptitle(MINIATURE if result["quick"] else result["title"], wrap=True)
         figure.supxlabel("Means over the seeds, with one standard deviation to either side", size="small")
-        with rc_context({"svg.hashsalt": "nbnn", "svg.fonttype": "none"}):  # Repeatable, with text as text.
+        # A fixed salt makes the file reproducible, and the font type keeps its text selectable.
+        with rc_context({"svg.hashsalt": "nbnn", "svg.fonttype": "none"}):
             figure.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None})
     return svg.getvalue()
 
 
 def _axis(case: Json) -> str:
-    """The swept setting that runs along the curve. Any others give a curve for each of their values."""
+    """The swept setting on the x axis, or "" without a sweep. Other swept settings give a curve per value."""
     return "split.train" if "split.train" in case["sweep"] else next(iter(case["sweep"]), "")
 
 
 def _curves(axes: Axes, cases: Sequence[Json], key: str) -> None:
-    """A case with no sweep is a level line."""
+    """Plot accuracy against the swept setting `key`. A case without a sweep is a horizontal line."""
     lines = defaultdict(list)
     ticks = sorted({case["sweep"][key] for case in cases if case["sweep"]})
     for case in cases:
@@ -79,17 +82,15 @@ def _curves(axes: Axes, cases: Sequence[Json], key: str) -> None:
 
 
 def _points(axes: Axes, cases: Sequence[Json]) -> None:
-    """The rows of the table from the top down, with the methods one below the other in each."""
+    """Plot accuracies as error bars: a band per row of the table, with one bar per method in it."""
     rows, methods = list(dict.fromkeys(map(row_name, cases))), list({case["method"]: None for case in cases})
     handles = []
     for number, method in enumerate(methods):
         own = [case for case in cases if case["method"] == method]
         shift = 0.7 * ((number + 0.5) / len(methods) - 0.5)
         means, stds = zip(*map(_accuracy, own), strict=True)
-        places, marker = (
-            [rows.index(row_name(case)) + shift for case in own],
-            _MARKERS[number % len(_MARKERS)],
-        )
+        places = [rows.index(row_name(case)) + shift for case in own]
+        marker = _MARKERS[number % len(_MARKERS)]
         handles.append(axes.errorbar(means, places, xerr=stds, fmt=marker, color=f"C{number}"))
     axes.set_yticks(range(len(rows)), _wrapped(rows))
     for line in range(1, len(rows)):

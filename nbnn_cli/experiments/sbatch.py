@@ -1,8 +1,8 @@
-"""SLURM's own commands: a job's script, `sbatch`, `squeue`, and what a job's log says.
+"""The interface to SLURM's commands: writing a job's script, calling `sbatch` and `squeue`, reading logs.
 
-A job is known by a unique name, and its files are written before it is submitted. So it runs, and can be
-followed, even if `sbatch` times out and never tells its id. (A job of submitit finds its work by that id.)
-Nothing here needs `sacct`, which a cluster without accounting lacks.
+A job is identified by a unique name, and its files are written before it is submitted. So it runs, and can be
+followed, even if `sbatch` times out and never prints the job's id. (submitit cannot do that: its jobs find
+their work by that id.) Nothing here needs `sacct`, which clusters without accounting lack.
 """
 
 import math
@@ -20,14 +20,15 @@ from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.experiments.settings import Resources
 
 BUSY_SECONDS = 300.0
-"""How long a controller that does not answer is asked again."""
+"""How long to keep retrying while SLURM's controller does not answer."""
 RETRY_SECONDS = 10.0
-"""SLURM's default MessageTimeout."""
+"""The pause between those retries, which is SLURM's default MessageTimeout."""
 
 _KEPT_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
-"""These say how to reach the cluster. Other SLURM_ variables describe the job that this command may be in."""
+"""These say how to reach the cluster, and are passed on. Other SLURM_ variables are removed, since they
+describe the job in which this command itself may be running."""
 _OVERRIDING = ("ARRAY_INX", "ERROR", "MEM_PER_CPU", "MEM_PER_GPU", "MEM_PER_NODE", "TIMELIMIT", "WAIT")
-"""SBATCH_ variables that would undo a script's options. So would those that are named after an option."""
+"""The SBATCH_ variables that would override a script's options, besides those named after an option."""
 
 _STARTED, _ENDED = "The job starts.", "The job ends with status"
 _SCRIPT = """\
@@ -52,28 +53,33 @@ exit $status
 
 
 class Job(NamedTuple):
+    """Identifies one job without SLURM's id."""
+
     name: str
-    """Unique to one job array."""
+    """The name of its job array, which is unique."""
     place: int
-    """In that array."""
+    """Its index in that array."""
     clusters: str
-    """The option --clusters, or "" for the usual queue."""
+    """The value of --clusters, or "" for the local cluster."""
 
     def log(self, folder: Path) -> Path | None:
-        """The file that SLURM makes when the job starts."""
+        """The job's log file, or None if it has not started."""
         return next(folder.glob(f"{self.name}.*_{self.place}.out"), None)
 
 
 class Queued(NamedTuple):
+    """What `squeue` says of a job."""
+
     id: str
     reason: str
-    """Why it waits, in SLURM's word."""
+    """Why it is waiting, as SLURM's reason code."""
 
 
 def write_script(script: Path, count: int, resources: Resources, resumes: bool) -> list[str]:
-    """Write the script of `count` jobs, whose tasks are in the .pickle beside it. Returns its options' names.
+    """Write the batch script for `count` jobs, and return the names of the options that it sets.
 
-    Jobs whose stage `resumes` are requeued shortly before their time limit.
+    The jobs read their tasks from the .pickle file beside the script. With `resumes`, a job is requeued
+    shortly before its time limit.
     """
     is_array, given = count > 1, resources.options
     logs = str(script.with_suffix("")).replace("%", "%%")
@@ -112,7 +118,7 @@ def write_script(script: Path, count: int, resources: Resources, resumes: bool) 
 
 
 def run(*command: str, options: Iterable[str] = ()) -> subprocess.CompletedProcess[str]:
-    """Run a command of SLURM's without the variables that would filter its list, or override `options`."""
+    """Run a SLURM command without the environment variables that filter its output or override `options`."""
     overriding = {f"SBATCH_{name.upper().replace('-', '_')}" for name in (*_OVERRIDING, *options)}
     environment = {
         name: value
@@ -124,7 +130,7 @@ def run(*command: str, options: Iterable[str] = ()) -> subprocess.CompletedProce
 
 
 def queue(all_clusters: Iterable[str]) -> dict[Job, Queued]:
-    """The user's jobs that wait, run or end on any of these clusters."""
+    """The user's pending, running and completing jobs on these clusters."""
     jobs = {}
     for clusters in set(all_clusters):
         command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i %j %r"]
@@ -142,13 +148,13 @@ def queue(all_clusters: Iterable[str]) -> dict[Job, Queued]:
 
 
 def is_busy(error: str) -> bool:
-    """Whether a command failed because the controller did not answer, and not because it said no."""
+    """Whether an error message means that the controller did not answer, rather than that it refused."""
     signs = "timed out|Unable to contact|Zero Bytes|standby|temporarily|Communication.* failure|Connection"
     return re.search(signs, error) is not None
 
 
 def cause_of_failure(log: Path | None) -> str:
-    """The line of a job's log that best says why its last start failed, or "" if it does not say yet."""
+    """The line of a job's log that best explains why its latest attempt failed, or "" if none does yet."""
     lines = log.read_text("utf-8", "replace").rpartition(_STARTED)[2].strip().splitlines() if log else []
     for marks in (("Error: ",), ("CANCELLED", "oom-kill", "oom_kill"), ("fatal: ", "error: ")):
         if found := [line for line in lines if any(mark in line for mark in marks)]:

@@ -1,4 +1,4 @@
-"""The settings that only experiments have. Like core/settings.py, this imports nothing heavy."""
+"""The settings that only experiments have. This module imports nothing slow, since `--help` loads it."""
 
 import re
 from collections.abc import Iterable
@@ -21,26 +21,22 @@ PROTOCOLS = ("leave-one-out", "paper")
 BASELINES = ("bow-linear", "bow-chi2", "probe")
 CLASSIFIERS = ("learned", "plain", *BASELINES)
 STAGES = (
-    "list",
-    "extract",
-    "split",
-    "index",
-    "distances",
-    "learn",
-    "decide",
-    "evaluate",
-    "words",
-    "baseline",
+    *("list", "extract", "split", "index", "distances", "learn", "decide", "evaluate"),
+    *("words", "baseline"),
 )
+"""The kinds of task. "decide" is `classify` or `detect`, and "words" makes the bags of words of a
+baseline."""
 SHARDED_STAGES = ("extract", "index", "distances")
 
 _KEY_OF_OPTION = {"cpus-per-task": "cpus", "mem": "memory_gb", "time": "minutes"}
+"""Options of sbatch that must be set through a field of `Resources`."""
 _OUR_OPTIONS = ("array", "job-name", "output", "error", "open-mode", "signal", "parsable", "quiet", "wrap")
+"""Options of sbatch that a config may not set, because following the jobs depends on them."""
 
 
 @dataclass(frozen=True)
 class CaseSettings:
-    """The keys of a config that lie in no table of settings."""
+    """The keys of a config that stand outside the tables such as [index]."""
 
     photos: str | None = None
     """A folder or a CSV list, under the data folder."""
@@ -48,18 +44,22 @@ class CaseSettings:
     """A features file under the data folder, in place of `photos` and the settings of `extract`."""
     annotations: str | None = None
     per_class: int | None = None
-    """Take a fixed random choice of this many photos from each class."""
+    """Use only this many photos of each class. The choice is pseudo-random, and the same for every seed."""
     seeds: tuple[int, ...] = (0,)
     protocol: str = PROTOCOLS[0]
+    """With "leave-one-out", all training photos are indexed and the weights are learned from them. With
+    "paper", the train part is indexed and the weights are learned from the tune part."""
     classifier: str = CLASSIFIERS[0]
     half_index: bool = False
-    """Index the train part alone for plain NBNN too, as the paper's release does."""
+    """With plain NBNN, leave the tune part out of the index, as the paper's published code does."""
     preset: str | None = None
     whole_image: bool = False
-    """Classify with the descriptors that detection would use, but with no window."""
+    """Classify whole photos with the descriptors that detection would use, without searching for a window."""
     compare_with: str | None = None
-    """The method of the same row against whose distance sums the error is measured."""
+    """Another method in the same row. The error of this method's distance sums is measured against its
+    sums."""
     draw: bool = False
+    """Whether to draw the detected boxes on the test photos."""
 
     def __post_init__(self) -> None:
         require_choice("protocol", self.protocol, PROTOCOLS)
@@ -77,13 +77,13 @@ class CaseSettings:
 
 @dataclass(frozen=True)
 class BaselineSettings:
-    """The grids from which cross-validation on the training photos chooses."""
+    """The baselines' hyperparameters, among which cross-validation on the training photos chooses."""
 
     codebook_sizes: tuple[int, ...] = (500, 1000, 3000)
     widths: tuple[float, ...] = (0.5, 1.0, 2.0)
-    """Of the χ² kernel, as multiples of the mean χ² distance between training photos."""
+    """The widths of the χ² kernel, as multiples of the mean χ² distance between training photos."""
     costs: tuple[float, ...] = (1.0, 10.0, 100.0)
-    """C."""
+    """The values of C, the inverse strength of the regularisation."""
     folds: int = 3
 
     def __post_init__(self) -> None:
@@ -112,7 +112,8 @@ class Resources:
     python: str | None = None
     """The shell command that starts Python in a job. None is the Python that runs the experiment."""
     options: dict = field(default_factory=dict)
-    """Any other options of sbatch, by their long names. True gives a flag, and false takes one back."""
+    """Any other options of sbatch, by their long names. True gives a bare flag, and False removes an
+    option."""
 
     def __post_init__(self) -> None:
         for name in ("cpus", "memory_gb", "minutes", "shards", "at_once"):
@@ -163,22 +164,24 @@ class Case:
     sweep: tuple[tuple[str, float], ...] = ()
     """Each key that the config gives as a list, with its value in this case. `variant` names these too."""
     most_train: float | None = None
-    """The largest size in a sweep over split.train. No size is tested on that one's training photos."""
+    """The largest value in a sweep over split.train. Unless the test part has a size of its own, it is what
+    this largest size leaves over, so that all sizes are tested on the same photos."""
     most_classes: int | None = None
-    """Set in a miniature."""
+    """Use only this many classes. It is set by --quick."""
 
     @property
     def row(self) -> tuple[str, str]:
+        """The case's row in the table. Its column is `method`."""
         return self.data, self.variant
 
     def is_comparable(self, other: "Case") -> bool:
-        """Whether `other` is in the same row, or would be if it had the sweeps of this case."""
+        """Whether `other` is in the same row, ignoring the sweeps that only this case has."""
         ours, theirs = ((case.data, unswept(case.variant, case.sweep)) for case in (self, other))
         return ours == theirs and set(other.sweep) <= set(self.sweep)
 
     @property
     def is_halved(self) -> bool:
-        """Whether the tune part stays out of the index."""
+        """Whether the training photos stay divided into train and tune, with only the train part indexed."""
         general = self.general
         return general.half_index or (general.classifier == "learned" and general.protocol == "paper")
 
@@ -187,6 +190,7 @@ class Case:
 
 
 def sweep_name(sweep: Iterable[tuple[str, float]]) -> str:
+    """The suffix that a sweep adds to a variant's name, such as "split.train = 5"."""
     return ", ".join(f"{key} = {value:.15g}" for key, value in sweep)
 
 
@@ -197,8 +201,10 @@ def unswept(variant: str, sweep: Iterable[tuple[str, float]]) -> str:
 
 @dataclass(frozen=True)
 class Experiment:
+    """A config that has been read and validated."""
+
     name: str
     title: str
     cases: tuple[Case, ...]
     resources: dict[str, Resources]
-    """By stage."""
+    """What a SLURM job asks for, by stage."""

@@ -1,6 +1,6 @@
-"""An experiment's tasks as SLURM job arrays: what to submit when, and waiting for it.
+"""Running an experiment's tasks as SLURM job arrays: what to submit when, and waiting for the results.
 
-A job has ended when `squeue` no longer lists it, and has succeeded if its output has a receipt.
+A job has ended when `squeue` no longer lists it, and has succeeded if its output has a receipt (tasks.py).
 """
 
 import contextlib
@@ -28,24 +28,31 @@ from nbnn_cli.runtime.progress import log
 from nbnn_cli.stages.merge import merge
 
 _LARGEST_ARRAY = 1000
-"""SLURM's default MaxArraySize is 1001. Where a site allows fewer, the size is halved until it fits."""
+"""SLURM's default MaxArraySize is 1001. If a site allows fewer, the size is halved until it is accepted."""
 _RESUMING_STAGES = ("extract", "distances")
+"""These can continue an interrupted output, so their jobs are requeued at the time limit."""
 _POLL_SECONDS = (0.5, 15.0)
+"""The first and the longest pause between calls of `squeue`."""
 _GRACE_SECONDS = 120.0
-"""How long a shared file system may take to show what a job wrote: twice as long as NFS caches a name."""
+"""How long to wait for a job's output to appear on a shared file system: twice NFS's usual cache time."""
 
-# Reasons for which a job waits, as squeue gives them. Any that is neither usual nor final is reported once.
+# The reasons that squeue gives for a waiting job. A usual one passes silently, a final one means that the job
+# will never start, and any other is reported once.
 _USUAL_REASON = re.compile("|None|Priority|Resources|BeginTime|Prolog|Cleaning|JobArrayTaskLimit")
 _FINAL_REASON = re.compile(
     "Partition(TimeLimit|NodeLimit|Config)|MaxMemPerLimit|BadConstraints|DependencyNeverSatisfied|InvalidQOS"
     "|(Account|QOS)NotAllowed|QOSMin.*|(Assoc|QOS)Max.*Per(Job|Node)(Limit)?"
 )
-# The last line of a refusal is the same for all limits of an account. A line before it may name the limit.
+# Matches sbatch's refusal when the user has too many queued jobs. Its generic "job submit limit" line is the
+# same for all of an account's limits, so it counts only if no line before it names another limit.
 _QUEUE_IS_FULL = re.compile(r"\A[^\n]*job submit limit|(Max|Grp)Submit")
 
 
 def run_on_slurm(tasks: Sequence[Task], resources: Mapping[str, Resources], logs: Path, keep: bool) -> None:
-    """Submit every task whose inputs are done, an array per stage, and wait. Then go on to the next ones."""
+    """Run the tasks in rounds. Each round submits those whose inputs are ready, and waits for them.
+
+    There is one job array per stage. A stage with several shards is merged in a further job.
+    """
     if tasks and (lacking := [name for name in ("sbatch", "squeue") if not shutil.which(name)]):
         raise NbnnError(f"There is no {lacking[0]} here. Run this on a login node, or drop --executor slurm.")
     if re.search(r"[\r\n\\]", str(logs)):
@@ -74,9 +81,9 @@ def run_on_slurm(tasks: Sequence[Task], resources: Mapping[str, Resources], logs
 
 
 def _in_shards(task: Task, count: int) -> Task:
-    """The merge that makes the same output, whose inputs are the shards."""
+    """A task that makes the same output by merging `count` shards. Its inputs are the shards' tasks."""
     if task.stage == "index" and task.call.keywords["settings"].local:
-        count = 1  # All classes share one set.
+        count = 1  # Local NBNN has one reference set for all classes, which cannot be divided.
     shards = tuple(
         replace(
             task,
@@ -91,7 +98,7 @@ def _in_shards(task: Task, count: int) -> Task:
 
 
 class _Cluster:
-    """Submits jobs within the site's limits, which it learns from refusals, and follows them."""
+    """Submits jobs and waits for them. It finds the site's limits on submission from sbatch's refusals."""
 
     def __init__(self, resources: Mapping[str, Resources], logs: Path) -> None:
         self._resources, self._logs = resources, logs
@@ -99,14 +106,15 @@ class _Cluster:
         self._warn_once = functools.cache(log.warning)
 
     def run(self, tasks: Sequence[Task], merges: Mapping[Task, Task]) -> None:
-        """Run tasks that do not depend on each other. `merges` has the merge of each shard among them.
+        """Run tasks that do not depend on each other. `merges` maps each shard among them to its merge.
 
-        Jobs outlive the command that submitted them, so those still queued are waited for, not repeated. An
-        error is raised once all have left the queue, so that one failure loses none of the others' work.
+        Jobs outlive the command that submitted them, so those still queued from an earlier command are waited
+        for rather than submitted again. A failure is raised only after all jobs have left the queue, so that
+        the others' work is not lost.
         """
 
         def unfinished(some: Sequence[Task]) -> list[Task]:
-            # NFS goes on reporting a file as missing after a node has made it, until its folder is listed.
+            # Listing a folder refreshes NFS's cache, which may still report a new file as missing.
             for folder in {task.output.parent for task in some}:
                 list(folder.glob("*"))
             # Another experiment may have merged the shards, and deleted them.
@@ -115,9 +123,8 @@ class _Cluster:
         if not tasks:
             return
         recorded = {task: job for task in tasks if (job := _recorded_job(task))}
-        clusters = {self._clusters(task.stage) for task in tasks} | {
-            job.clusters for job in recorded.values()
-        }
+        clusters = {self._clusters(task.stage) for task in tasks}
+        clusters |= {job.clusters for job in recorded.values()}
         queue = sbatch.queue(clusters)
         jobs = {task: job for task, job in recorded.items() if job in queue}
         if jobs:
@@ -127,11 +134,12 @@ class _Cluster:
             self._check_reasons({job: queue[job] for job in waiting.values()})
             sent: dict[Task, Job] = {}
             for stage in STAGES:
-                # Each array has its own limit on running jobs, so a further one takes only what is left over.
+                # SLURM applies `at_once` to each array separately, so a further array gets only the jobs that
+                # the stage's earlier ones leave free.
                 taken = sum(task.stage == stage for task in waiting)
                 room = max(self._resources[stage].at_once - taken, 0) if taken else None
                 if some := [task for task in unsent if task.stage == stage][:room]:
-                    sent |= self._submit_some(some, may_wait=bool(queue or sent))
+                    sent |= self._submit_some(some, has_queued_jobs=bool(queue or sent))
             jobs, unsent = jobs | sent, [task for task in unsent if task not in sent]
             time.sleep(pause)
             pause, queue = min(pause * 1.2, _POLL_SECONDS[1]), sbatch.queue(clusters)
@@ -146,9 +154,11 @@ class _Cluster:
             task.output.with_suffix(".job").unlink(missing_ok=True)
 
     def _clusters(self, stage: str) -> str:
+        """The value of sbatch's --clusters for a stage, or "" for the local cluster."""
         return str(self._resources[stage].options.get("clusters") or os.environ.get("SBATCH_CLUSTERS", ""))
 
     def _check_reasons(self, waiting: Mapping[Job, Queued]) -> None:
+        """Raise an error if SLURM will never start some job, and warn of unusual reasons for waiting."""
         if stuck := {job: each for job, each in waiting.items() if _FINAL_REASON.fullmatch(each.reason)}:
             job = next(iter(stuck))
             ids = dict.fromkeys(each.id.partition("_")[0] for each in stuck.values())
@@ -162,10 +172,10 @@ class _Cluster:
             if not _USUAL_REASON.fullmatch(each.reason):
                 self._warn_once(f"{job.name} is waiting, for the reason {each.reason}.")
 
-    def _submit_some(self, tasks: Sequence[Task], may_wait: bool) -> dict[Task, Job]:
-        """Submit as many of the first tasks as SLURM takes in one array: none, if the queue is full.
+    def _submit_some(self, tasks: Sequence[Task], has_queued_jobs: bool) -> dict[Task, Job]:
+        """Submit as many of the first tasks as SLURM accepts in one array, and return their jobs.
 
-        `may_wait` says that the user has jobs in the queue, whose end will make room.
+        If the queue is full and the user has queued jobs, whose end will make room, nothing is submitted.
         """
         while True:
             some = tasks[: self._array_size]
@@ -178,7 +188,7 @@ class _Cluster:
             if len(some) > 1 and (is_full or is_too_large):
                 self._array_size = len(some) // 2
                 self._largest_array = self._array_size if is_too_large else self._largest_array
-            elif is_full and may_wait:
+            elif is_full and has_queued_jobs:
                 self._warn_once(f"Waiting until some of your jobs have ended, since SLURM says: {said}.")
                 return {}
             else:
@@ -211,7 +221,7 @@ class _Cluster:
                 return {}, answer.stderr.strip() or f"sbatch ended with status {answer.returncode}"
             self._warn_once("SLURM's controller is busy. Asking it again.")
             time.sleep(sbatch.RETRY_SECONDS)
-            # It may have accepted the array all the same, whose jobs are then in the queue or have a log.
+            # The controller may have accepted the array anyway. Its jobs are then queued, or have a log.
             queue = sbatch.queue([self._clusters(stage)])
             if not queue.keys().isdisjoint(jobs.values()) or jobs[tasks[0]].log(self._logs):
                 break
@@ -220,9 +230,8 @@ class _Cluster:
                     f"sbatch failed: {answer.stderr.strip()}. Run the same command again to go on."
                 )
         number = re.search(r"\d+", answer.stdout)
-        log.info(
-            f"Submitted {script.stem}{f' as {number[0]}' if number else ''}: {counted(len(jobs), 'job')}."
-        )
+        job_id = f" as {number[0]}" if number else ""
+        log.info(f"Submitted {script.stem}{job_id}: {counted(len(jobs), 'job')}.")
         return jobs, ""
 
 
@@ -234,6 +243,7 @@ def _recorded_job(task: Task) -> Job | None:
 
 
 def _failure(failed: Sequence[Task], job: Job, log_file: Path | None) -> NbnnError:
+    """The error for tasks whose jobs ended without a receipt. `job` and `log_file` are those of the first."""
     others = f", nor did {counted(len(failed) - 1, 'other')}" if failed[1:] else ""
     if log_file:
         said = f"{sbatch.cause_of_failure(log_file)}\nIts log is {log_file}."

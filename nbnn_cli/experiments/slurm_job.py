@@ -1,4 +1,4 @@
-"""The program that a SLURM job runs: FILE INDEX. The file holds the pickled tasks of one job array."""
+"""The program that each SLURM job runs. Its arguments are a file of pickled tasks, and the job's index."""
 
 import logging
 import pickle

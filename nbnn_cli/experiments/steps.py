@@ -31,7 +31,10 @@ def write_json(output: Path, value: object) -> Path:
 def draw_split(
     features: Path, photos: PhotoSet, settings: SplitSettings, most_train: float | None, output: Path
 ) -> None:
-    """Split the photos of a case. One with no descriptors stays in, so that all methods are tested alike."""
+    """Split a case's photos into parts.
+
+    Readable photos without descriptors are kept, so that all methods are tested on the same photos.
+    """
     chosen = [
         replace(photo, label=given[0], part=given[1], status=OK)
         for photo in photos_to_split(features, settings)
@@ -49,7 +52,7 @@ def tested_photos(split: Path) -> str:
 
 
 def join_training_parts(split: Path, output: Path) -> None:
-    """The same split, with its tune part added to its train part."""
+    """Write the same split with its tune part merged into its train part."""
     rows = (
         (row.exact("path"), row.exact("label"), "test" if row["part"] == "test" else "train")
         for row in read_columns(split, ["path", "label", "part"], [])
@@ -58,7 +61,10 @@ def join_training_parts(split: Path, output: Path) -> None:
 
 
 def score(predictions: Path, weights: Path | None, output: Path) -> None:
-    """The scores, the record of the learning, and each probability with whether its label was right."""
+    """Write a run's result as JSON: its scores, the record of its training, and its confidences.
+
+    The confidences are each test photo's probability, paired with whether its label was right.
+    """
     with Reader(predictions) as reader:
         axes = read_axes(reader)
         confidences = [
@@ -75,14 +81,12 @@ def score(predictions: Path, weights: Path | None, output: Path) -> None:
 
 
 def compare_sums(distances: Path, reference: Path, output: Path) -> None:
-    """The relative error in the distance sums, over every photo, reference set and channel."""
+    """Write the mean and the largest relative error of the distance sums against those of `reference`."""
     with Reader(distances) as first, Reader(reference) as second:
         ours, theirs = DistancesFile(first), DistancesFile(second)
         paths = [[photo.path for photo in each.photos] for each in (ours, theirs)]
-        if paths[0] != paths[1] or (ours.axes.sets, ours.axes.channels) != (
-            theirs.axes.sets,
-            theirs.axes.channels,
-        ):
+        axes = [(each.axes.sets, each.axes.channels) for each in (ours, theirs)]
+        if paths[0] != paths[1] or axes[0] != axes[1]:
             raise NbnnError("`compare_with` needs a method with the same photos, classes and channels.")
         sums, truth = ours.distances().sums, theirs.distances().sums
     known = truth > 0

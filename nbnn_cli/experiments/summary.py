@@ -21,10 +21,13 @@ _RATES = (
     *("accuracy", "mean_class_accuracy", "min_class_accuracy", "estimate"),
     *("corloc", "corloc_whole_image", "average_precision", "sum_error", "largest_sum_error"),
 )
-_ONCE = ("list", "extract")
+"""The scores whose mean and standard deviation over the runs are reported."""
+_SHARED_STAGES = ("list", "extract")
+"""These run once for all seeds, so their time is reported separately."""
 
 
 def summary(experiment: Experiment, planned: Sequence[PlannedCase], quick: bool) -> Json:
+    """The content of an experiment's JSON file. All its tasks must be finished."""
     tasks = upstream(task for each in planned for run in each.runs for task in run.results)
     receipts = {task.output.name: {"stage": task.stage, **task.receipt()} for task in tasks}
     cases = [_case(each, receipts) for each in planned]
@@ -47,6 +50,7 @@ def _case(planned: PlannedCase, receipts: Mapping[str, Json]) -> Json:
     case, runs = planned.case, [_run(run, receipts) for run in planned.runs]
     rates = [run["scores"] | run for run in runs]
     confidences = np.array([pair for run in runs for pair in run.pop("confidences")])
+    error = calibration_error(confidences[:, 0], confidences[:, 1] > 0) if len(confidences) else None
     per_class = [run["scores"]["per_class"] for run in runs]
     return {
         "data": case.data,
@@ -57,24 +61,23 @@ def _case(planned: PlannedCase, receipts: Mapping[str, Json]) -> Json:
         "class_sizes": planned.photos.class_sizes,
         "summary": {name: spread for name in _RATES if (spread := _spread(rates, name))},
         "per_class": {name: _spread(per_class, name) for name in sorted(set().union(*per_class))},
-        "calibration_error": calibration_error(confidences[:, 0], confidences[:, 1] > 0)
-        if len(confidences)
-        else None,
-        "seconds": _mean_and_std([_seconds(run, once=False) for run in runs]),
-        "extract_seconds": _seconds(runs[0], once=True),
+        "calibration_error": error,
+        "seconds": _mean_and_std([_seconds(run, shared=False) for run in runs]),
+        "extract_seconds": _seconds(runs[0], shared=True),
         "runs": runs,
     }
 
 
-def _seconds(run: Json, once: bool) -> float:
-    """Of the stages that all seeds share, or of the others."""
-    return sum(seconds for stage, seconds in run["seconds"].items() if (stage in _ONCE) == once)
+def _seconds(run: Json, shared: bool) -> float:
+    """A run's wall time in the stages that all seeds share, or else in the others."""
+    return sum(seconds for stage, seconds in run["seconds"].items() if (stage in _SHARED_STAGES) == shared)
 
 
 def _paired(case: Json, others: Iterable[Json]) -> Json | None:
-    """The gain in accuracy over the first of `others` that has the same test photos under every common seed.
+    """The paired gain in accuracy over the first of `others` that was tested on the same photos.
 
-    It is taken seed by seed, so what makes a split hard cancels out.
+    The difference is taken seed by seed, so that the difficulty of each split cancels out. None if no other
+    case has the same test photos under every seed that the two have in common.
     """
     for other in others:
         theirs = {run["seed"]: run for run in other["runs"]}
@@ -86,6 +89,7 @@ def _paired(case: Json, others: Iterable[Json]) -> Json | None:
 
 
 def _run(run: Run, receipts: Mapping[str, Json]) -> Json:
+    """One run's scores, its time per stage, and the names of the files that it used."""
     result: Json = {"seed": run.seed, "tested": tested_photos(run.split.output)}
     for task in run.results:
         result |= json.loads(task.output.read_bytes())
@@ -100,7 +104,7 @@ def _run(run: Run, receipts: Mapping[str, Json]) -> Json:
 
 
 def _settings(case: Case) -> Json:
-    """Those that had an effect, without the seeds, which are the runs'."""
+    """The settings that affect a case's result. Seeds are left out, since each run records its own."""
     tables = ["select", "split", "index"]
     tables += ["extract"] if case.general.photos else []
     tables += ["baseline"] if case.general.classifier in BASELINES else []
@@ -116,10 +120,11 @@ def _settings(case: Case) -> Json:
 
 
 def _spread(results: Sequence[Mapping[str, Any]], name: str) -> Json | None:
+    """The mean and standard deviation of one score over the results that have it, or None if none does."""
     values = [result[name] for result in results if result.get(name) is not None]
     return _mean_and_std(values) if values else None
 
 
 def _mean_and_std(values: Sequence[float]) -> Json:
-    """The sample standard deviation, which one run does not have."""
+    """The mean and the sample standard deviation. The latter is None for a single value."""
     return {"mean": statistics.fmean(values), "std": statistics.stdev(values) if len(values) > 1 else None}

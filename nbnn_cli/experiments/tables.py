@@ -19,6 +19,7 @@ _TITLES = {
     "average_precision": "Average precision",
     "sum_error": "Error in the distance sums",
 }
+"""The scores that get a table, with its title."""
 _PAIRED = ("against", "runs", "mean", "std")
 MINIATURE = "A miniature run: its figures mean nothing."
 
@@ -34,10 +35,11 @@ _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "±": r"$\pm$",
     "χ": r"$\chi$",
 }
+"""The escapes of characters that are special in LaTeX."""
 
 
 def markdown(result: Json) -> str:
-    """A table per rate, with a row per data set and variant, and a column per method."""
+    """A table per score, with a row per data set and variant, and a column per method."""
     parts, cases = [f"# {literal(result['title'])}", *[MINIATURE] * result["quick"]], result["cases"]
     tables = [
         *_rate_tables(cases),
@@ -52,7 +54,7 @@ def markdown(result: Json) -> str:
 
 
 def latex(result: Json) -> str:
-    """A `table` environment per rate, to be included with \\input. It needs no package."""
+    """A `table` environment per score, to be included with \\input. It needs no package."""
     tables = []
     for title, grid in _rate_tables(result["cases"]):
         caption = f"{result['title']}. {title}." + f" {MINIATURE}" * result["quick"]
@@ -68,6 +70,7 @@ def _latex_literal(text: str) -> str:
 
 
 def _rate_tables(cases: Sequence[Json]) -> Iterator[tuple[str, list[list[str]]]]:
+    """The title and the cells of a table for each score that some case has."""
     for rate, title in _TITLES.items():
         grid = _grid(cases, functools.partial(_rate, rate))
         if grid and (rate != "mean_class_accuracy" or any(map(_is_unbalanced, cases))):
@@ -97,12 +100,13 @@ def _time(case: Json) -> str:
 
 
 def _is_unbalanced(case: Json) -> bool:
-    """With test classes of one size, the mean class accuracy only repeats the accuracy."""
+    """Whether the mean class accuracy differs from the accuracy, as it can if test classes differ in size."""
     rates = case["summary"]
     return not math.isclose(rates["accuracy"]["mean"], rates["mean_class_accuracy"]["mean"])
 
 
 def write_table_csv(output: Path, result: Json) -> None:
+    """A row per case, with the mean and the standard deviation of each score."""
     rates = list(dict.fromkeys(rate for case in result["cases"] for rate in case["summary"]))
     columns = [(rate, statistic) for rate in rates for statistic in ("mean", "std")]
     rows = (
@@ -119,7 +123,7 @@ def write_table_csv(output: Path, result: Json) -> None:
 
 
 def write_runs_csv(output: Path, result: Json) -> None:
-    """A row per run, with a column for each rate and for each swept setting."""
+    """A row per run, with a column for each score and for each swept setting."""
     cases = result["cases"]
     rates, swept = (
         list({name: None for case in cases for name in case[key]}) for key in ("summary", "sweep")
@@ -140,12 +144,13 @@ def row_name(case: Json) -> str:
 
 
 def percent(spread: Json, sign: str = "") -> str:
+    """A mean and a standard deviation in percent, such as "71.2 ± 0.8". `sign` may be "+"."""
     mean = f"{100 * spread['mean']:{sign}.1f}"
     return mean if spread["std"] is None else f"{mean} ± {100 * spread['std']:.1f}"
 
 
 def literal(text: str) -> str:
-    """Text that Markdown shows as it is, in a table's cell too."""
+    """Escape text so that Markdown shows it unchanged, also inside a table's cell."""
     return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", _one_line(text))
 
 
@@ -154,7 +159,7 @@ def _one_line(text: str) -> str:
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Padded, so that it also reads in a terminal."""
+    """A Markdown table, padded so that its columns also line up in a terminal."""
     lines = [header, *rows]
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])

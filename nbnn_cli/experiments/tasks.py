@@ -1,4 +1,8 @@
-"""A stage call whose output is named by what makes it, and the receipt that says it is finished."""
+"""Tasks: running stage calls locally, and knowing which are finished.
+
+When a task has written its output, it writes a receipt beside it, with the output's digest and the time
+taken. It counts as finished while the two match, so an interrupted experiment resumes where it stopped.
+"""
 
 import contextlib
 import functools
@@ -22,16 +26,18 @@ from nbnn_cli.runtime.threads import thread_count
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """One stage call, with its output file and the tasks that it depends on."""
+
     stage: str
     label: str
-    """The first case that needs it, for messages."""
+    """The first case and seed that need it, for messages."""
     output: Path
     call: functools.partial[Any]
-    """Takes `output`, and `jobs` if it is threaded. It can be pickled."""
+    """The stage's function with all arguments but `output` and, if `threaded`, `jobs`. It can be pickled."""
     inputs: tuple["Task", ...] = ()
     threaded: bool = False
     code: str = field(default_factory=code_digest)
-    """The digest of the code for which the output is named."""
+    """The digest of the code from which the output's name was derived."""
 
     def __str__(self) -> str:
         return f"{self.stage} for {self.label}" if self.label else self.stage
@@ -41,7 +47,10 @@ class Task:
         return self.output.with_suffix(".receipt")
 
     def receipt(self) -> dict[str, Any]:
-        """The digest of the output's bytes and what making it cost. It outlives a deleted index."""
+        """The output's digest and the cost of making it, or {} if there is no valid receipt.
+
+        An index is deleted after use, but its receipt is kept for the timings.
+        """
         with contextlib.suppress(OSError, ValueError):
             receipt = json.loads(self.receipt_path.read_bytes())
             if isinstance(receipt, dict) and {"digest", "cpu", "seconds", "cpu_seconds"} <= set(receipt):
@@ -53,14 +62,15 @@ class Task:
         return bool(receipt) and receipt["digest"] == file_digest(self.output)
 
     def perform(self, jobs: int | None) -> None:
+        """Run the stage, and write the receipt."""
         wall, cpu = time.perf_counter(), time.process_time()
         try:
             self.call(output=self.output, **({"jobs": jobs} if self.threaded else {}))
         except NbnnError as error:
             raise NbnnError(f"The stage {self} failed. {error}") from error
         seconds, cpu_seconds = time.perf_counter() - wall, time.process_time() - cpu
-        if code_digest() != self.code:  # A cluster's job, or a late import, has then run other code.
-            raise NbnnError(f"nbnn's code changed while the stage {self} was due. Run the experiment again.")
+        if code_digest() != self.code:  # A SLURM job or a late import may then have run different code.
+            raise NbnnError(f"nbnn's code changed before the stage {self} ended. Run the experiment again.")
         receipt = {
             "digest": file_digest(self.output),
             "cpu": _cpu_name(),
@@ -72,7 +82,10 @@ class Task:
 
 
 def upstream(targets: Iterable[Task], wanted: Callable[[Task], bool] = lambda task: True) -> list[Task]:
-    """The wanted targets and what they need, each after its inputs. It looks past no unwanted task."""
+    """The targets and all that they depend on, each after its inputs.
+
+    A task that is not `wanted` is left out, and its inputs are not visited through it.
+    """
     seen: set[Task] = set()
     ordered = []
 
@@ -90,7 +103,10 @@ def upstream(targets: Iterable[Task], wanted: Callable[[Task], bool] = lambda ta
 
 
 def pending(targets: Iterable[Task]) -> list[Task]:
-    """What is left to do, in order. All that reads an index follows it, so that it can be deleted soon."""
+    """The unfinished tasks that the targets need, in the order in which to run them.
+
+    The tasks that read an index come right after it, so that it can be deleted early.
+    """
     tasks = upstream(targets, lambda task: not task.is_finished())
     left, readers = set(tasks), defaultdict(list)
     for task in tasks:
@@ -103,13 +119,13 @@ def pending(targets: Iterable[Task]) -> list[Task]:
 
 
 def reserve_indexes(tasks: Iterable[Task]) -> None:
-    """Mark each index as needed by the tasks that read it, so that no other experiment deletes it."""
+    """Create a marker file for each task that reads an index, so that no other experiment deletes it."""
     for _, mark in _reader_marks(tasks):
         overwrite_text(mark, "")
 
 
 def release_indexes(done: Iterable[Task]) -> None:
-    """Take back these tasks' marks, and delete the indexes that have none left: they are large."""
+    """Remove these tasks' marker files, and delete the indexes that have none left, since they are large."""
     for index, mark in _reader_marks(done):
         mark.unlink(missing_ok=True)
         if not any(mark.parent.glob("*")):
@@ -117,6 +133,7 @@ def release_indexes(done: Iterable[Task]) -> None:
 
 
 def _reader_marks(tasks: Iterable[Task]) -> list[tuple[Path, Path]]:
+    """An (index file, marker file) pair for each index that one of the tasks reads."""
     return [
         (source.output, source.output.with_suffix(".readers") / task.output.stem)
         for task in tasks
@@ -126,9 +143,10 @@ def _reader_marks(tasks: Iterable[Task]) -> list[tuple[Path, Path]]:
 
 
 def run_here(tasks: list[Task], jobs: int | None, keep: bool) -> None:
+    """Run the tasks in order, in this process. With `keep`, indexes are not deleted after use."""
     for done, task in enumerate(tasks, 1):
         log.info(f"[{done}/{len(tasks)}] {task}")
-        with locked(task.output):  # Another experiment in the same folder may be at the same stage.
+        with locked(task.output):  # Another experiment with the same --out may be running this task.
             if not task.is_finished():
                 task.perform(jobs)
         if not keep:
