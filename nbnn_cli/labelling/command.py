@@ -1,4 +1,4 @@
-"""The two ways to use a session: the page, and --suggest."""
+"""The two modes of `nbnn label`: serving the page, and printing questions with --suggest."""
 
 import signal
 import threading
@@ -6,7 +6,7 @@ import webbrowser
 from collections.abc import Callable
 
 from nbnn_cli.core.errors import none_readable
-from nbnn_cli.labelling.finish import Finish, standing_sentences
+from nbnn_cli.labelling.finish import Finish, status_sentences
 from nbnn_cli.labelling.opening import Request, opened
 from nbnn_cli.runtime.progress import log, progress
 
@@ -15,7 +15,10 @@ _PATIENCE_SECONDS = 10.0
 
 
 def suggest(request: Request, count: int) -> list[str]:
-    """The photos or places to label next. Paths start at the CSV's folder, and the CSV is only read."""
+    """The photos or places to label next, as lines to print.
+
+    Paths are relative to the CSV's folder. The CSV is not written.
+    """
     with opened(request) as finish:
         if not isinstance(finish, Finish):
             return finish.suggest(count)
@@ -25,35 +28,36 @@ def suggest(request: Request, count: int) -> list[str]:
         if session.advice is None:
             raise none_readable(request.photos)
         finish.write_figures()
-        for sentence in [*standing_sentences(session), *([finish.write_model()] if request.output else [])]:
+        for sentence in [*status_sentences(session), *([finish.write_model()] if request.output else [])]:
             log.info(sentence)
         return [session.pile.names[row] for row in session.questions(count)]
 
 
 def label(request: Request, port: int, browser: bool, announce: Callable[[str], object]) -> list[str]:
-    """Serve the page until the user finishes, there or with Ctrl-C. Returns what to tell them then."""
+    """Serve the page until the user finishes, on the page or with Ctrl-C. Returns the closing sentences.
+
+    `announce` is called with the page's address.
+    """
     from nbnn_cli.labelling.objects.routes import object_routes  # Flask is slow to import.
     from nbnn_cli.labelling.routes import class_routes
     from nbnn_cli.labelling.server import serve
 
     with opened(request) as finish:
         ended = threading.Event()
-        routes = (
-            class_routes(finish, ended.set)
-            if isinstance(finish, Finish)
-            else object_routes(finish, ended.set)
-        )
-        address = serve(routes, port)
+        if isinstance(finish, Finish):
+            address = serve(class_routes(finish, ended.set), port)
+        else:
+            address = serve(object_routes(finish, ended.set), port)
         finish.session.save()
         finish.session.start()
         try:
-            # For the first Ctrl-C only. A second one stops at once, as in every other command.
+            # The first Ctrl-C finishes the run. A second one stops at once, as in every other command.
             usual = signal.signal(signal.SIGINT, signal.default_int_handler)
             try:
                 announce(address)
-                if browser:  # A browser that runs in the terminal does not return.
+                if browser:  # In a thread, because a text browser blocks until it is closed.
                     threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-                while not ended.wait(0.2):  # A signal that another thread receives does not end a wait.
+                while not ended.wait(0.2):  # Poll, since a signal that another thread receives ends no wait.
                     pass
             except KeyboardInterrupt:
                 log.info("\nFinishing. The labels are saved, and a second Ctrl-C stops at once.")

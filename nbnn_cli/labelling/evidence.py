@@ -1,7 +1,7 @@
-"""Why a photo looks more like one class than another, for the large view.
+"""The explanation in the page's large view: which patches speak for a photo's class, and which against.
 
-Training a whole model would keep the user waiting. So this is plain NBNN, on an index of the labelled photos
-of the two classes that are most like the photo.
+Training a whole model would keep the user waiting. So this runs plain NBNN on a small index, made of the most
+similar labelled photos of the class and of its closest rival.
 """
 
 import math
@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nbnn_cli.core.descriptors import Channel, Patches
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import IndexSettings, LearnSettings
 from nbnn_cli.heads.record import PLAIN_NBNN, Record
@@ -32,14 +33,15 @@ def evidence_for(
 ) -> tuple[ShownExplanation, int, int] | None:
     """The explanation for `label` against its closest rival, and the photo's width and height.
 
-    None unless both classes have another photo. A matched photo's path is its row in the pile.
+    Returns None unless both classes have another labelled photo. In the explanation, a matched photo's path
+    is its row in the pile.
     """
     ranking = sorted(advice.ranking(row), key=label.__ne__)
     found = ((name, advice.most_like(row, name, _PHOTOS_PER_CLASS)) for name in ranking)
     sides = [(name, rows) for name, rows in found if rows][:2]
     if not sides or label not in ("", sides[0][0]):
         return None
-    # As many photos of each, or the larger class would have the nearer match for every patch of background.
+    # Balance the two classes, or the larger would have the nearer match for every background patch.
     count = min((len(rows) for _, rows in sides), default=0)
     labels = {other: name for name, rows in sides for other in rows[: max(count, 2)]}
     asked, *others = pile.described([row, *labels])
@@ -53,20 +55,17 @@ def evidence_for(
 
     entries = merged({}, given)
     photos, references = [entry.photo for entry in entries], [entry.given for entry in entries if entry.given]
-    plan = plan_index(
-        photos,
-        lambda row, channel: references[row].described[channel.descriptor],
-        pile.extractor.kinds,
-        _SETTINGS,
-        "The labels",
-    )
+
+    def patches(row: int, channel: Channel) -> Patches:
+        return references[row].described[channel.descriptor]
+
+    plan = plan_index(photos, patches, pile.extractor.kinds, _SETTINGS, "The labels")
     axes, index = plan.axes, plan.index("The labels", 1)
     learned = Learned(plain_head(axes), LearnSettings(), Record.of(PLAIN_NBNN, photos))
     model = TrainedModel(index, learned, {}, thumbnails=[each.thumbnail for each in references])
 
     first = sides[0][0]
-    prediction = Prediction(
-        replace(asked.photo, label=""), first, None, np.array([name != first for name in axes.classes], float)
-    )
+    energies = np.array([name != first for name in axes.classes], float)  # These only say which class wins.
+    prediction = Prediction(replace(asked.photo, label=""), first, None, energies)
     explanation = explanation_of(prediction, asked.described, model.head, Searches(index, math.inf, 1))
     return ShownExplanation.of(explanation, model), asked.photo.width, asked.photo.height

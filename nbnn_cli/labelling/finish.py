@@ -1,9 +1,7 @@
-"""The end of a run: the CSV with the last guesses, the model, and the sorted folders."""
+"""Finishing a run: writing the CSV with the last guesses, the model, and the sorted folders."""
 
 import functools
-import threading
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nbnn_cli.core.errors import counted, listed
@@ -11,7 +9,7 @@ from nbnn_cli.core.photos import OK, UNREADABLE, class_names
 from nbnn_cli.core.predictions import UNSURE
 from nbnn_cli.core.presets import Preset
 from nbnn_cli.core.settings import LearnSettings, PhotoSettings
-from nbnn_cli.inputs.private_paths import are_far_apart, for_model
+from nbnn_cli.labelling.base_finish import BaseFinish, new_model
 from nbnn_cli.labelling.session import Session
 from nbnn_cli.model.changes import Changes, TrainingPhoto
 from nbnn_cli.model.trained import TrainedModel, Work
@@ -19,59 +17,50 @@ from nbnn_cli.reports.sorted_folder import check_sorting, copy_sorted
 from nbnn_cli.runtime.digests import digest_of
 from nbnn_cli.runtime.outputs import write_json
 from nbnn_cli.runtime.progress import log
-from nbnn_cli.storage.container import Header, settings_of
-from nbnn_cli.storage.model import write_model
-from nbnn_cli.storage.model_versions import UPDATED_FROM, ModelVersion
 from nbnn_cli.storage.training_photos import TrainingPhotos
 
 
 @dataclass
-class Finish:
+class Finish(BaseFinish):
+    """Finishes a run of the page for classes."""
+
     session: Session
-    output: Path | None
     sorted_folder: Path
-    start: Preset | Header
-    """What a new model is trained with, or the header of the model that is updated."""
-    read: ModelVersion | None
-    """The file of the model that is updated."""
-    sources: Sequence[Path] = ()
-    """The folders and lists that the photos were given as."""
-    json: Path | None = None
-    summary: list[str] = field(default_factory=list)
-    """Sentences for the user. There are none until the run has been finished."""
-    lock: threading.Lock = field(default_factory=threading.Lock)
-    """Held while finishing. A decision that came in meanwhile would be missing from the model."""
 
     def run(self, patience: float | None, sort: bool = False, with_guesses: bool = False) -> None:
-        """Wait at most `patience` seconds for the last guesses. After an error, it can be tried again."""
+        """Write all outputs, and fill `summary`. After an error it can be called again.
+
+        It first waits for the last guesses, for at most `patience` seconds unless that is None. With `sort`
+        it copies the photos into a folder per class, and `with_guesses` includes the guessed ones.
+        """
         with self.lock:
             if not self.summary:
                 self.session.wait(patience, for_all_photos=True)
                 self.session.save()
                 self.write_figures()
-                self.summary = [
-                    *standing_sentences(self.session),
-                    self.write_model(),
-                    *([self._sort(with_guesses)] if sort else []),
-                ]
+                sentences = [*status_sentences(self.session), self.write_model()]
+                self.summary = [*sentences, self._sort(with_guesses)] if sort else sentences
 
     def write_figures(self) -> None:
-        """For `--json`. Without guesses, the estimate is null."""
+        """Write the file of --json, if one was asked for. Without guesses, its estimate is null."""
         session = self.session
-        standing, estimate = session.standing(), session.advice.estimate if session.advice else None
+        status, estimate = session.status(), session.advice.estimate if session.advice else None
         figures = {
             "photos": len(session.pile),
-            "labelled": sum(map(bool, standing.decided.values())),
-            "guessed": len(standing.guessed),
+            "labelled": sum(map(bool, status.decided.values())),
+            "guessed": len(status.guessed),
             "estimate": estimate and estimate.share,
             "estimate_interval": estimate and [estimate.low, estimate.high],
-            "suspects": [session.pile.names[row] for row in session.suspects(standing)],
+            "suspects": [session.pile.names[row] for row in session.suspects(status)],
         }
         if self.json:
             write_json(self.json, figures)
 
     def write_model(self) -> str:
-        """From the user's labels alone. Returns a sentence that says what was done."""
+        """Train and write the model on the user's labels, never on guesses.
+
+        Returns a sentence on the result.
+        """
         if self.output is None:
             return "No model was asked for with -o. `nbnn train` makes one from the CSV."
         pile, photos = self.session.pile, self._training_photos()
@@ -80,11 +69,7 @@ class Finish:
             return f"{self.output} was not written: a model needs labelled photos of two classes."
         inputs = {"labels": digest_of([(each.photo.digest, each.photo.label) for each in photos])}
         if isinstance(self.start, Preset):
-            origin = settings_of(PhotoSettings(), self.start.extract) | {"preset": self.start.name}
-            model = TrainedModel.fit(
-                photos, pile.extractor.kinds, self.start.index, LearnSettings(), origin, work
-            )
-            model = replace(model, network=pile.extractor.network_weights)
+            model = new_model(photos, pile, self.start, PhotoSettings(), work)
         else:
             assert pile.base is not None and self.read is not None
             base, near = pile.base, [self.read.path.parent, pile.album.folder]
@@ -92,37 +77,36 @@ class Finish:
             kept = {each.photo.digest for each in photos}
             taken_back = [photo.path for photo in pile.inherited if photo.digest not in kept]
             model = base.update(photos, Changes(remove=taken_back), work, _priors(base, classes), sketched)
-            inputs = self.start.inputs | inputs | {UPDATED_FROM: self.read.digest}
-        written = write_model(self.output, model, inputs, self.read)
-        if self.read and self.read.path == written.path:  # Finishing is tried again if sorting fails.
-            self.read = written
+        self._write(self.output, model, inputs)
         return (
             f"{self.output} holds {counted(len(model.index.photos), 'labelled photo')} "
             f"in {len(model.axes.classes)} classes."
         )
 
     def _training_photos(self) -> list[TrainingPhoto]:
-        """The starting model's photos are given again, which is how they take their classes' new names."""
+        """The photos for the model, sorted by path.
+
+        They include the starting model's, without descriptors, so that those get their classes' new names.
+        """
         pile, others = self.session.pile, self.session.ledger.file.others
         earlier = {self.session.rows.get(name, len(pile)) for name in self.session.ledger.labelled_before}
-        rows = sorted(row for row in {*self.session.teachers(), *earlier} if row < len(pile))
+        rows = sorted(row for row in {*self.session.labelled_rows(), *earlier} if row < len(pile))
         described = dict(zip(rows, pile.described(rows), strict=True))
         photos, inherited = [], []
-        for row, label in self.session.teachers().items():  # Asked again, now that the digests are known.
+        # Call it again: it compares digests, which are known only now that the photos are described.
+        for row, label in self.session.labelled_rows().items():
             if row >= len(pile):
                 inherited.append(TrainingPhoto(replace(pile.inherited[row - len(pile)], label=label), {}))
             elif row in described and (photo := described[row].photo).status == OK:
-                photo = replace(
-                    photo, label=label, group=others.get(pile.names[row], {}).get("group", photo.group)
-                )
+                group = others.get(pile.names[row], {}).get("group", photo.group)
+                photo = replace(photo, label=label, group=group)
                 thumbnail = described[row].thumbnail if pile.base and pile.base.thumbnails else b""
                 photos.append(described[row]._replace(photo=photo, thumbnail=thumbnail))
-        far_apart = are_far_apart(self.sources, pile.album.folder)
-        photos = [*inherited, *for_model(photos, pile.album.folder, far_apart, self.output or Path())]
-        return sorted(photos, key=lambda each: each.photo.path)
+        return sorted([*inherited, *self._with_model_paths(photos, pile)], key=lambda each: each.photo.path)
 
     def _sort(self, with_guesses: bool) -> str:
-        pile, (decided, guessed) = self.session.pile, self.session.standing()
+        """Copy the photos into a folder per class. Returns a sentence on the result."""
+        pile, (decided, guessed) = self.session.pile, self.session.status()
         labels = {row: guess.label for row, guess in guessed.items() if with_guesses} | decided
         photos = [
             replace(photo, label=labels.get(row, ""), status=UNREADABLE if row in pile.problems else UNSURE)
@@ -141,14 +125,15 @@ class Finish:
         return sentence
 
 
-def standing_sentences(session: Session) -> list[str]:
-    standing, advice = session.standing(), session.advice
-    labelled = sum(map(bool, standing.decided.values()))
+def status_sentences(session: Session) -> list[str]:
+    """Sentences on how far the labelling has got, and how good the guesses are."""
+    status, advice = session.status(), session.advice
+    labelled = sum(map(bool, status.decided.values()))
     sentences = [
         f"{session.ledger.file.path}: {labelled:,} of {counted(len(session.pile), 'photo')} labelled."
     ]
     if advice and (estimate := advice.estimate):
-        guesses = counted(len(standing.guessed), "guess", "guesses")
+        guesses = counted(len(status.guessed), "guess", "guesses")
         caveat = ", or fewer if more classes turn up" if advice.is_early else ""
         sentences.append(
             f"About {min(estimate.share, 0.99):.0%} of the {guesses} should be right "
@@ -167,6 +152,7 @@ def standing_sentences(session: Session) -> list[str]:
 
 
 def _priors(base: TrainedModel, classes: list[str]) -> str | None:
+    """The priors for an update: None to keep the model's own, or equal ones if those name other classes."""
     if "=" in base.learned.settings.priors and classes != list(base.axes.classes):
         log.warning("The model's priors name its earlier classes, so the new model has equal ones.")
         return LearnSettings.priors

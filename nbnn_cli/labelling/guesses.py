@@ -1,7 +1,8 @@
-"""Guessing every photo's class from a few labels, fast enough to do it after each decision.
+"""Guessing every photo's class from a few labels, quickly enough to do it after each decision.
 
-In each view of the pile, a ridge regression maps the photos to one-hot labels. It gives the labelled photos'
-leave-one-out scores in closed form, and the views are averaged by how likely those make the labels.
+In each view of the embedding, a ridge regression maps the photos to one-hot labels. It gives the labelled
+photos' leave-one-out scores in closed form. The views are then averaged, each weighted by the likelihood of
+the labels under its leave-one-out scores.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from nbnn_cli.labelling.layout import Layout, Points
+from nbnn_cli.labelling.embedding import Embedding, Points
 from nbnn_cli.learning.ridge import Ridge
 
 UNLABELLED = -1
@@ -20,37 +21,38 @@ _RIDGE = 0.1
 _INTERCEPT = 0.3
 """The value of the constant feature."""
 _SHARPNESS = 5.0
-"""Turns scores into soft votes. It is low on purpose: see `estimate.py` for honest chances."""
-_SLIPS = 0.01
-"""Added to each likelihood, so that one wrong label cannot rule a view out."""
+"""The inverse temperature of the softmax on the scores. It is not calibrated: estimate.py does that."""
+_LIKELIHOOD_FLOOR = 0.01
+"""Added to each label's likelihood, so that one wrong label cannot rule a view out."""
 _ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
 class Guesses:
+    """Every photo's score for every class."""
+
     labels: NDArray[np.intp]
-    """(photos,): each photo's class, from 0, or UNLABELLED. Every class has a photo."""
+    """(photos,): each photo's class, numbered from 0, or UNLABELLED. Every class has a photo."""
     scores: NDArray[np.float64]
-    """(photos, classes): near 1 for a photo's class, and near 0 for the others. Those of a labelled photo are
-    what it would get without its own label."""
+    """(photos, classes): near 1 for a photo's class, else near 0. A labelled photo's are leave-one-out."""
     likeness: NDArray[np.float32]
-    """(photos,): the cosine with the most similar labelled photo, or 0 if that is less."""
+    """(photos,): the cosine with the most similar labelled photo, but at least 0."""
 
     @classmethod
-    def of(cls, layout: Layout, labels: NDArray[np.intp]) -> Self:
-        taught = np.flatnonzero(labels != UNLABELLED)
+    def of(cls, embedding: Embedding, labels: NDArray[np.intp]) -> Self:
+        labelled = np.flatnonzero(labels != UNLABELLED)
         likeness = np.zeros(len(labels), np.float32)
-        if not len(taught):
+        if not len(labelled):
             return cls(labels, np.zeros((len(labels), 0)), likeness)
-        for start in range(0, len(taught), _ROWS_AT_ONCE):
-            cosines = layout.points @ layout.points[taught[start : start + _ROWS_AT_ONCE]].T
+        for start in range(0, len(labelled), _ROWS_AT_ONCE):
+            cosines = embedding.points @ embedding.points[labelled[start : start + _ROWS_AT_ONCE]].T
             likeness = np.maximum(likeness, cosines.max(axis=1))
-        by_view = [_ridge_scores(view, taught, labels[taught]) for view in layout.views]
+        by_view = [_ridge_scores(view, labelled, labels[labelled]) for view in embedding.views]
         rows = checkable(labels)
-        votes = [
+        probabilities = [
             softmax(_SHARPNESS * each[rows], axis=1)[np.arange(len(rows)), labels[rows]] for each in by_view
         ]
-        weights = softmax(np.log(np.array(votes) + _SLIPS).sum(axis=1))
+        weights = softmax(np.log(np.array(probabilities) + _LIKELIHOOD_FLOOR).sum(axis=1))
         return cls(labels, np.tensordot(weights, by_view, axes=1), likeness)
 
     @property
@@ -63,27 +65,29 @@ class Guesses:
 
     @property
     def doubt(self) -> NDArray[np.float64]:
-        """(photos,): 1 less the lead of the best class's vote over the next. Without two classes, 1."""
+        """(photos,): 1 minus the margin between the two likeliest classes. It is 1 without two classes."""
         if self.classes < 2:
             return np.ones(len(self.labels))
-        votes = np.sort(softmax(_SHARPNESS * self.scores, axis=1), axis=1)
-        return 1 - (votes[:, -1] - votes[:, -2])
+        probabilities = np.sort(softmax(_SHARPNESS * self.scores, axis=1), axis=1)
+        return 1 - (probabilities[:, -1] - probabilities[:, -2])
 
 
 def checkable(labels: NDArray[np.intp]) -> NDArray[np.intp]:
-    """The labelled photos whose class would still be known without them."""
-    taught = np.flatnonzero(labels != UNLABELLED)
-    return taught[np.bincount(labels[taught])[labels[taught]] > 1]
+    """The labelled photos whose class has another one, so that leave-one-out can guess them."""
+    labelled = np.flatnonzero(labels != UNLABELLED)
+    return labelled[np.bincount(labels[labelled])[labels[labelled]] > 1]
 
 
-def _ridge_scores(points: Points, taught: NDArray[np.intp], truth: NDArray[np.intp]) -> NDArray[np.float64]:
-    """Each class weighs the same in all, or a class with many confirmed photos would swallow the others."""
+def _ridge_scores(points: Points, labelled: NDArray[np.intp], truth: NDArray[np.intp]) -> NDArray[np.float64]:
+    """The scores in one view, of shape (photos, classes). `truth` has the classes of the rows `labelled`.
+
+    The classes have equal total weights, or one with many confirmed photos would swallow the others.
+    """
     sizes = np.bincount(truth)
-    inputs = np.column_stack([points[taught], np.full(len(taught), _INTERCEPT)])
-    ridge = Ridge.linear(
-        inputs.astype(float), np.eye(len(sizes))[truth], _RIDGE, (sizes.mean() / sizes)[truth]
-    )
+    inputs = np.column_stack([points[labelled], np.full(len(labelled), _INTERCEPT)])
+    weights = (sizes.mean() / sizes)[truth]
+    ridge = Ridge.linear(inputs.astype(float), np.eye(len(sizes))[truth], _RIDGE, weights)
     slopes = ridge.coefficients
     scores = points @ slopes[:-1].astype(np.float32) + _INTERCEPT * slopes[-1]
-    scores[taught] = ridge.held_out(taught)
+    scores[labelled] = ridge.held_out(labelled)
     return scores

@@ -1,23 +1,28 @@
-"""Undo, for several browser tabs at once. A tab undoes only its own steps."""
+"""The undo history of several browser tabs at once. A tab undoes only its own steps."""
 
 from collections import defaultdict, deque
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 Tables = Mapping[str, Mapping[str, Any]]
-"""The state that can be undone: some named tables, in which None is no value."""
+"""A state that can be undone: some dictionaries, by name. A value of None stands for a missing key."""
+
+Change = dict[tuple[str, str], Any]
+"""The earlier value of each entry that was changed, by (table, key)."""
 
 _UNDO_STEPS = 100
 
 
 class Step(NamedTuple):
+    """One change that can be undone. Its title completes the words "Undo …"."""
+
     title: str
     number: int
     """Unique within a run, so that the page can find the screen on which the step was made."""
-    before: dict[tuple[str, str], Any]
-    """The earlier value of each entry that the step changed, by table and key."""
+    before: Change
 
     def undone(self, tables: Tables) -> dict[str, dict[str, Any]]:
+        """A copy of the tables, with this step's entries set back to their earlier values."""
         result = {name: dict(table) for name, table in tables.items()}
         for (name, key), value in self.before.items():
             result[name][key] = value
@@ -29,12 +34,12 @@ class Step(NamedTuple):
 class History:
     def __init__(self) -> None:
         self.steps: dict[str, deque[Step]] = defaultdict(lambda: deque(maxlen=_UNDO_STEPS))
-        """By tab, the latest last."""
+        """Each tab's steps, oldest first."""
 
-    def note(self, tab: str | None, before: Tables, after: Tables) -> dict[tuple[str, str], Any]:
-        """Take the keys that a tab, or another program, has changed out of all other tabs' steps.
+    def note(self, tab: str | None, before: Tables, after: Tables) -> Change:
+        """Compare two states, and return the change. `tab` made it, or another program if that is None.
 
-        Returns the change, as `Step.before`.
+        The changed keys are removed from all other tabs' steps, so that an undo never overwrites newer work.
         """
         change = {
             (name, key): table.get(key)

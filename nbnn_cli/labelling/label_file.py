@@ -1,4 +1,4 @@
-"""The CSV of labels and guesses. It is always replaced whole."""
+"""Reading and writing the CSV of labels and guesses. It is always replaced as a whole."""
 
 import os
 import posixpath
@@ -17,7 +17,7 @@ from nbnn_cli.labelling.shared_csv import SharedCsv
 from nbnn_cli.runtime.paths import path_from
 
 SKIPPED = ""
-"""The label of a photo that the user has set aside."""
+"""The label of a photo that the user has skipped."""
 
 _COLUMNS = ("path", "label", "source")
 _ADD_SOURCES = (
@@ -27,14 +27,20 @@ _ADD_SOURCES = (
 
 
 class LabelRow(NamedTuple):
+    """What the CSV says about one photo."""
+
     label: str
     source: str
     """USER for a person's label or skip, MODEL for a guess, and "" for neither."""
     stamp: Stamp | None
+    """The record of what `nbnn label` last wrote in the row, or None if that is missing or damaged."""
 
 
 def names_in(csv: Path, album: Album, sources: Sequence[Path]) -> list[str]:
-    """Each photo's path from the CSV's folder. It goes through a linked folder if the user's own path did."""
+    """Each photo's name in the CSV, which is its path from the CSV's folder.
+
+    If the user gave a folder through a symbolic link, the names go through that link too.
+    """
     home, routes = csv.parent.resolve(), {}
     for source in sources:
         route = path_from(csv.parent, source)
@@ -49,17 +55,21 @@ def names_in(csv: Path, album: Album, sources: Sequence[Path]) -> list[str]:
 
 
 class LabelFile(SharedCsv):
-    """Rows are known by their path. Other columns, and rows about other photos, are kept as they are."""
+    """The CSV with a row per photo. The user's own columns, and rows about other photos, are preserved."""
 
     def __init__(self, path: Path, album: Album, names: Sequence[str]) -> None:
         super().__init__(path)
         self.others: dict[str, dict[str, str]] = {}
-        """The other cells of each row that the file had, by column."""
+        """The cells in the user's own columns, by photo and then by column."""
         self._album, self._names = album, names
         self._other_columns: list[str] = []
 
     def read(self, guessed: Collection[str]) -> dict[str, LabelRow]:
-        """Each photo's row. Of several, a person's outranks a guess. `guessed` had guesses in the file."""
+        """Each photo's row, by name. Of several rows for one photo, a person's label wins over a guess.
+
+        `guessed` names the photos that had guesses when the file was last written. If the file no longer
+        shows that those are guesses, it is refused.
+        """
         seen = self.signature()
         entries = list_entries(self.path, [self.path.parent, self._album.folder]) if self.exists() else []
         columns = _other_columns(self.path, entries[0].row) if entries else {}
@@ -87,7 +97,11 @@ class LabelFile(SharedCsv):
     def write(
         self, labels: Mapping[str, str], guesses: Mapping[str, str], versions: Mapping[str, int], latest: int
     ) -> None:
-        """When this returns, the file is on the disk. Rows with no decision get the version `latest`."""
+        """Write the file and flush it to disk.
+
+        `versions` gives the version at which each photo was decided, for its stamp. Guesses get the version
+        `latest`.
+        """
 
         def cells_of(name: str) -> list[str]:
             label = labels.get(name, guesses.get(name, ""))
@@ -100,7 +114,7 @@ class LabelFile(SharedCsv):
         self.replace([*_COLUMNS, *self._other_columns, STAMP_COLUMN], map(cells_of, names))
 
     def _names_of(self, entries: Sequence[Entry], stamps: Sequence[str]) -> list[str]:
-        """However a row spells the path of one of the pile's photos, it gets that photo's name."""
+        """The name of each entry's photo in the pile, however its row spells the path."""
         known, spelt = set(self._names), [entry.row.exact("path") for entry in entries]
         if known.issuperset(spelt):
             return spelt
@@ -111,7 +125,7 @@ class LabelFile(SharedCsv):
             alike[without_unicode(name)].append(name)
 
         def name_of(name: str, entry: Entry, stamp: str) -> str:
-            # If a spreadsheet has put ? for some characters, the stamp still tells whose row it is.
+            # If a spreadsheet has replaced some characters by ?, the stamp's checksum still tells the photo.
             stamped = (other for other in alike[without_unicode(name)] if Stamp.parse(stamp, other))
             return by_file.get(_identity(Path(entry.place))) or next(stamped, name)
 
@@ -121,12 +135,16 @@ class LabelFile(SharedCsv):
 
 
 def without_unicode(text: str) -> bytes:
-    """The same for a name and for what is left of it in a file that was saved in an older encoding."""
+    """The text with ? for each character outside ASCII, to match names saved in a legacy encoding."""
     return text.encode("ascii", "replace")
 
 
 def _label_row(path: Path, entry: Entry, stamp: Stamp | None, has_sources: bool) -> LabelRow:
-    """A label with no source is a person's, unless no row has one and the stamp says otherwise."""
+    """Parse one row. A label without a source counts as a person's.
+
+    The exception is a file in which no row has a source any more: the stamps then tell which labels were
+    guesses.
+    """
     row, label = entry.row, entry.label
     if "source" not in row.columns and {"probability", "status"} <= set(row.header):
         raise NbnnError(f"{path} is a table from `nbnn predict`, and {_ADD_SOURCES}")
@@ -139,6 +157,7 @@ def _label_row(path: Path, entry: Entry, stamp: Stamp | None, has_sources: bool)
 
 
 def _other_columns(path: Path, row: Row) -> dict[str, int]:
+    """The position of each column that the user has added, by its name."""
     ours = {row.columns.get(name) for name in _COLUMNS} | {stamp_position(row.header)}
     names = [(name, at) for at, name in enumerate(row.header) if at not in ours]
     columns = {name or f"column {at + 1}": at for name, at in names}
@@ -148,10 +167,10 @@ def _other_columns(path: Path, row: Row) -> dict[str, int]:
 
 
 def _identity(file: Path) -> Path:
-    """The same however its folder is reached. Two links to one file stay two photos."""
+    """A path that is the same however the file's folder is reached. Two links to one file stay different."""
     return file.parent.resolve() / file.name
 
 
 def _as_text(name: str) -> str:
-    """The name as the disk spells it, unless it has bytes that are not UTF-8."""
+    """The name as the file system spells it, unless it is not printable, as with bytes that are not UTF-8."""
     return name if name.isprintable() else clean_name(name)

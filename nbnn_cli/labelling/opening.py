@@ -1,4 +1,4 @@
-"""From the arguments of `nbnn label` to a session: the checks, the lock, and the labels to start with."""
+"""Starting a run of `nbnn label`: checking its arguments, locking the CSV, and loading the first labels."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -64,38 +64,20 @@ class Request:
 
 @contextlib.contextmanager
 def opened(request: Request) -> Iterator[Finish | ObjectsFinish]:
-    """A session that has the CSV to itself, with the way to finish it."""
-    csv, side = request.csv, request.csv.resolve().with_name(f"{request.csv.resolve().name}.nbnn")
-    require(
-        suffix_of(csv.name) in LIST_SUFFIXES, f"--csv must end in .csv, or `nbnn train` would not take {csv}."
-    )
-    require(not (request.model and request.preset), "--preset cannot go with --model, which has its own.")
-    if request.objects:
-        require(not request.sort, "--sort is for classes of whole photos, and cannot go with --objects.")
-        require(
-            request.preset in (None, AUTO_PRESET, "deep"), "--objects needs the network. Leave out --preset."
-        )
-        require(
-            not (request.model and request.object_size), "--model has its own scale. Leave out --object-size."
-        )
-    else:
-        require(
-            not (request.object_size or request.annotations),
-            "--object-size and --annotations need --objects.",
-        )
-    if request.sort and any(
-        source.resolve().is_relative_to(request.sort.resolve()) for source in request.photos
-    ):
-        raise NbnnError(
-            f"{request.sort} holds the pile, and its copies would join it. Give --sort another folder."
-        )
+    """Open a session, with a lock on the CSV.
+
+    Yields the object that finishes the run, which holds the session.
+    """
+    _check_options(request)
+    csv = request.csv
+    side = csv.resolve().with_name(
+        f"{csv.resolve().name}.nbnn"
+    )  # A folder for the lock, the state and the cache.
     sorted_folder = request.sort or csv.with_name(f"{csv.stem}-sorted")
-    settings = PhotoSettings(
-        labels="none" if request.objects else request.labels, object_size=request.object_size
-    )
-    album = find_photos(
-        request.photos, settings, [sorted_folder, exports_beside(csv)["yolo"], *request.annotations]
-    )
+    labels = "none" if request.objects else request.labels
+    settings = PhotoSettings(labels=labels, object_size=request.object_size)
+    excluded = [sorted_folder, exports_beside(csv)["yolo"], *request.annotations]
+    album = find_photos(request.photos, settings, excluded)
     model, figures = (request.output, stored_kind("model")), (request.json, JSON)
     check_outputs([(csv, CSV), figures], [request.model])
     check_outputs([(csv, CSV), model, figures], [photo.location(album.folder) for photo in album.photos])
@@ -107,24 +89,39 @@ def opened(request: Request) -> Iterator[Finish | ObjectsFinish]:
             (header, base.extractor(request.deep_model)) if base and header else _preset(request, album)
         )
         pile = Pile(album, names, extractor, base, cache_folder(request.cache) or side, request.jobs)
+        outputs = request.output, request.json, start, version, request.photos
         if request.objects:
             imported = marks_of(annotate(album, request.annotations, settings, request.jobs).album, names)
-            settings = replace(settings, partial=True)
-            marks = MarkLedger(
-                MarkFile(csv, names), side / "marks.json", imported, base.axes.objects if base else ()
+            classes = base.axes.objects if base else ()
+            marks = MarkLedger(MarkFile(csv, names), side / "marks.json", imported, classes)
+            preset = start if isinstance(start, Preset) else None
+            yield ObjectsFinish(
+                *outputs, ObjectsSession(pile, marks, preset, replace(settings, partial=True))
             )
-            session = ObjectsSession(pile, marks, start if isinstance(start, Preset) else None, settings)
-            yield ObjectsFinish(session, request.output, start, version, request.photos, request.json)
-            return
-        ledger = _ledger(request, album, names, base, side)
-        yield Finish(
-            Session(pile, ledger), request.output, sorted_folder, start, version, request.photos, request.json
-        )
+        else:
+            yield Finish(*outputs, Session(pile, _ledger(request, album, names, base, side)), sorted_folder)
+
+
+def _check_options(request: Request) -> None:
+    """Refuse options that contradict each other."""
+    csv, model, sort, preset = request.csv, request.model, request.sort, request.preset
+    is_list = suffix_of(csv.name) in LIST_SUFFIXES
+    require(is_list, f"--csv must end in .csv, or `nbnn train` would not take {csv}.")
+    require(not (model and preset), "--preset cannot go with --model, which has its own.")
+    if request.objects:
+        require(not sort, "--sort is for classes of whole photos, and cannot go with --objects.")
+        require(preset in (None, AUTO_PRESET, "deep"), "--objects needs the network. Leave out --preset.")
+        require(not (model and request.object_size), "--model has its own scale. Leave out --object-size.")
+    else:
+        is_given = request.object_size or request.annotations
+        require(not is_given, "--object-size and --annotations need --objects.")
+    if sort and any(source.resolve().is_relative_to(sort.resolve()) for source in request.photos):
+        raise NbnnError(f"{sort} holds the pile, and its copies would join it. Give --sort another folder.")
 
 
 @contextlib.contextmanager
 def _locked(csv: Path, side: Path) -> Iterator[None]:
-    """The system frees the lock when its process ends, however it ends."""
+    """Hold the lock on a CSV. The operating system releases it when the process ends, even by a crash."""
     lock = filelock.FileLock(side / "lock", blocking=False)
     try:
         side.mkdir(parents=True, exist_ok=True)
@@ -143,6 +140,7 @@ def _locked(csv: Path, side: Path) -> Iterator[None]:
 
 
 def _base(model: Path, objects: bool) -> tuple[TrainedModel, Header, ModelVersion]:
+    """Load the starting model, and refuse one that does not suit the page."""
     with Reader(model, "model") as reader:
         base, header, version = loaded_model(reader), reader.header, ModelVersion.of(reader)
     if objects and base.axes.token_channel is None:
@@ -155,6 +153,7 @@ def _base(model: Path, objects: bool) -> tuple[TrainedModel, Header, ModelVersio
 
 
 def _preset(request: Request, album: Album) -> tuple[Preset, Extractor]:
+    """The preset of a new model, and its extractor."""
     asked: dict[str, Any] = {"deep_model": request.deep_model} if request.deep_model else {}
     if request.objects:
         preset = Preset.named("deep", for_detection=True, **asked)
@@ -166,6 +165,7 @@ def _preset(request: Request, album: Album) -> tuple[Preset, Extractor]:
 def _ledger(
     request: Request, album: Album, names: Sequence[str], base: TrainedModel | None, side: Path
 ) -> Ledger:
+    """Open the ledger of the page for classes, and report labels that the user may not expect."""
     csv, classes = request.csv, base.axes.classes if base else ()
     file, given = LabelFile(csv, album, names), _given(album, names, classes)
     ledger = Ledger(file, side / "ledger.json", given, base.index.photos if base else ())
@@ -176,16 +176,16 @@ def _ledger(
             "with --labels none."
         )
         log.info(ledger.notice)
-    if strangers := sorted(ledger.decisions.labels.keys() - set(names)):
+    if outside := sorted(ledger.decisions.labels.keys() - set(names)):
         log.warning(
-            f"{csv} labels {counted(len(strangers), 'photo')} outside {listed(request.photos)}: "
-            f"{listed(strangers, 3)}. Their rows are kept, but not used. Paths start at the CSV's folder."
+            f"{csv} labels {counted(len(outside), 'photo')} outside {listed(request.photos)}: "
+            f"{listed(outside, 3)}. Their rows are kept, but not used. Paths start at the CSV's folder."
         )
     return ledger
 
 
 def _given(album: Album, names: Sequence[str], classes: Sequence[str]) -> dict[str, str]:
-    """The labels from subfolders and lists. Photos that --sort put aside have none."""
+    """The labels from subfolders and lists, by photo. Folders of --sort such as _unsure give no label."""
     photos = {
         name: photo
         for name, photo in zip(names, album.photos, strict=True)
@@ -193,6 +193,6 @@ def _given(album: Album, names: Sequence[str], classes: Sequence[str]) -> dict[s
     }
     top = folder_label(album.photos[0].path)
     if all(photo.label == folder_label(photo.path) == top for photo in album.photos):
-        return {}  # A folder that holds every photo, such as DCIM, is no class.
+        return {}  # A single subfolder that holds all the photos, such as DCIM, is not a class.
     meant = as_sorted(Album(album.folder, list(photos.values())), classes).photos
     return {name: photo.label for name, photo in zip(photos, meant, strict=True)}

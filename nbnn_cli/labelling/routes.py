@@ -1,4 +1,4 @@
-"""What the page for classes asks of the server."""
+"""The HTTP routes of the page for classes."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -49,9 +49,7 @@ def _reading(finish: Finish) -> flask.Blueprint:
 
     @routes.get(f"/photos/{row}/<any(small, large):size>")
     def photo(row: int, size: str) -> Response:
-        pile = (
-            session.pile
-        )  # Of the starting model's photos, which the evidence shows, there are only thumbnails.
+        pile = session.pile  # The starting model's photos, which the evidence shows, have only thumbnails.
         jpeg = pile.jpeg(row, size) if row < len(pile) else pile.described([row])[0].thumbnail
         return as_jpeg(jpeg)
 
@@ -63,20 +61,18 @@ def _reading(finish: Finish) -> flask.Blueprint:
 
 
 def _deciding(finish: Finish, on_finished: Callable[[], object]) -> flask.Blueprint:
-    """Each route answers with the new state, and only once the decision is on disk."""
+    """The routes that change something. Each answers with the new state, once the change is on disk."""
     routes, session = flask.Blueprint("deciding", __name__), finish.session
     ledger, names = session.ledger, session.pile.names
 
-    @routes.before_request
-    def refuse_when_finished() -> None:
-        if finish.summary or finish.lock.locked():
-            raise NbnnError("Not saved: labelling has been finished. Start it again to go on.")
+    routes.before_request(finish.require_unfinished)
 
     @routes.post("/labels")
     def label() -> views.Json:
-        """Each photo has its `id`, its new `label`, and the one that it `was` shown with. null is none.
+        """Label some photos.
 
-        In a spot check, it also has the `guess` that it was shown with.
+        Each has its `id`, its new `label`, and the label that it `was` shown with, where null means none. In
+        a spot check it also has the `guess` that it was shown with.
         """
         photos, new = field_of(request.json, "photos", list), field_of(request.json, "newClass", str | None)
         new = new and ledger.decisions.spelling_of(class_name(new))
@@ -106,16 +102,12 @@ def _deciding(finish: Finish, on_finished: Callable[[], object]) -> flask.Bluepr
     @routes.post("/classes")
     def change_class() -> views.Json:
         """`new` alone adds a class, `old` alone removes one, and both rename or merge."""
-        old, new = (field_of(request.json, name, str | None) for name in ("old", "new"))
-        new = None if old and new is None else class_name(new or "")
-        if new and (known := ledger.decisions.spelling_of(new)) != old:
-            new = known
+        old, typed = (field_of(request.json, name, str | None) for name in ("old", "new"))
+        new = ledger.decisions.requested_name(old, typed)
         if new is None:
             ledger.change(asking_tab(), f"the removal of “{old}”", lambda decisions: decisions.without(old))
         elif old:
-            ledger.change(
-                asking_tab(), f"the renaming of “{old}”", lambda decisions: decisions.renamed(old, new)
-            )
+            ledger.change(asking_tab(), f"the renaming of “{old}”", lambda before: before.renamed(old, new))
         elif new in ledger.decisions.keys:
             raise NbnnError(f"There is a class “{new}” already.")
         else:
@@ -129,9 +121,8 @@ def _deciding(finish: Finish, on_finished: Callable[[], object]) -> flask.Bluepr
 
     @routes.post("/finish")
     def end() -> Response:
-        finish.run(
-            None, *(bool(field_of(request.json, name, bool | None)) for name in ("sort", "withGuesses"))
-        )
+        sort, guesses = (bool(field_of(request.json, name, bool | None)) for name in ("sort", "withGuesses"))
+        finish.run(None, sort, guesses)
         response = flask.jsonify(summary=finish.summary)
         response.call_on_close(on_finished)
         return response

@@ -1,7 +1,7 @@
-"""The page's server: Flask on Waitress, on the loopback interface only.
+"""The page's web server: Flask on Waitress, listening on the loopback interface only.
 
-Every address starts with a secret token, so the page's relative links carry it. Photos are asked for by their
-row, and no part of a request ever becomes a path.
+Every URL starts with a secret token, which the page's relative links carry along. Photos are requested by
+their row, and no part of a request ever becomes a file path.
 """
 
 import logging
@@ -23,7 +23,7 @@ from nbnn_cli.labelling.decisions import Outdated
 
 HOST = "127.0.0.1"
 
-# With any port, since a tunnel such as `ssh -L` may have another at its own end.
+# Any port is accepted, since a tunnel such as `ssh -L` may use a different one at its own end.
 _OWN_HOSTS = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
@@ -41,7 +41,8 @@ _TAB_SECONDS = 4.0
 def serve(routes: Sequence[flask.Blueprint], port: int) -> str:
     """Start serving in the background, and return the page's address. Port 0 is any free one."""
     token = secrets.token_urlsafe(24)
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A page of thumbnails always queues.
+    # A page of thumbnails always fills the queue.
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     try:
         server: Any = waitress.create_server(
             _application(routes, token),
@@ -59,7 +60,7 @@ def serve(routes: Sequence[flask.Blueprint], port: int) -> str:
 
 
 def _application(routes: Sequence[flask.Blueprint], token: str) -> flask.Flask:
-    # On Windows the types come from the registry, where they can be wrong. Browsers then refuse the files.
+    # On Windows, MIME types come from the registry and can be wrong, so that browsers refuse the files.
     for suffix, kind in _STATIC_TYPES.items():
         mimetypes.add_type(kind, suffix)
     app = flask.Flask(__name__, static_url_path=f"/{token}/static")
@@ -67,7 +68,7 @@ def _application(routes: Sequence[flask.Blueprint], token: str) -> flask.Flask:
         app.register_blueprint(each, url_prefix=f"/{token}")
 
     @app.before_request
-    def refuse_strangers() -> None:
+    def refuse_other_callers() -> None:
         host, given = request.headers.get("Host", ""), request.path.split("/")[1]
         if not _OWN_HOSTS.fullmatch(host) or request.headers.get("Origin") not in (None, f"http://{host}"):
             abort(403, "This server answers only its own page, on this computer.")
@@ -94,13 +95,14 @@ def asking_tab() -> str:
 
 
 def field_of(body: object, name: str, kind: Any) -> Any:
+    """A field of a JSON request. Answers with status 400 unless it is of the type `kind`."""
     if not isinstance(body, dict) or not isinstance(body.get(name), kind):
         abort(400, f"The request lacks a proper {name!r}.")
     return body.get(name)
 
 
 def open_tabs(last_seen: dict[str, float]) -> int:
-    """How many tabs have asked lately. The one that asks now is noted in `last_seen`."""
+    """Record the asking tab in `last_seen`, and return how many tabs have asked recently."""
     now = time.monotonic()
     if tab := asking_tab():
         last_seen[tab] = now

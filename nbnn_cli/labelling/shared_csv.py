@@ -1,4 +1,4 @@
-"""A CSV file that the page replaces whole, and that another program may edit meanwhile."""
+"""A CSV file that the page rewrites as a whole, and that another program may edit at any time."""
 
 import contextlib
 import os
@@ -11,27 +11,30 @@ from nbnn_cli.runtime.atomic import overwriting
 from nbnn_cli.runtime.csv_files import write_csv
 
 _QUIET_SECONDS, _QUIET_TRIES = 0.2, 10
+"""Another program counts as done once the file is unchanged for 0.2 s. That is checked up to ten times."""
 
 
 class SharedCsv:
+    """Notices other programs' changes to a file by its signature: its inode, size and modification time."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._seen = self.signature()
-        """A subclass that reads the file sets this to the signature from before it began."""
+        """The signature when last read or written. A reader must take it before it starts to read."""
 
     def signature(self) -> object:
         return _signature(self.path)
 
     def exists(self) -> bool:
-        """An empty file is as good as none."""
+        """Whether the file exists and is not empty."""
         return self.path.is_file() and self.path.stat().st_size > 0
 
     def was_changed(self) -> bool:
-        """By another program, since it was last read or written."""
+        """Whether another program has changed the file since it was last read or written here."""
         return _signature(self.path) != self._seen
 
     def wait_for_other_writer(self) -> None:
-        """A program that saves the file may first empty or delete it. This waits until it is done."""
+        """Wait until the file stops changing. A program that saves it may first empty or delete it."""
         for _ in range(_QUIET_TRIES):
             before = _signature(self.path)
             time.sleep(_QUIET_SECONDS)
@@ -39,11 +42,11 @@ class SharedCsv:
                 return
 
     def replace(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        """When this returns, the file is on the disk."""
+        """Replace the file atomically and flush it to disk, unless another program has changed it."""
         with overwriting(self.path) as temporary:
             write_csv(temporary, header, rows)
             written = _signature(temporary)
-            if self.was_changed():  # Asked last, to leave another program the least time to slip in.
+            if self.was_changed():  # Check as late as possible, to keep the window for a race short.
                 raise NbnnError(f"Another program is writing {self.path}. Try again.")
         _sync(self.path.resolve().parent)
         self._seen = written
@@ -57,7 +60,7 @@ def _signature(path: Path) -> tuple[int, int, int] | None:
 
 
 def _sync(folder: Path) -> None:
-    """Make a rename outlast a power cut. Windows and some network disks cannot."""
+    """Flush a folder, so that a rename in it survives a power cut. Windows and some network disks cannot."""
     with contextlib.suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -1,4 +1,4 @@
-"""What the page shows, as JSON values."""
+"""The content of the page for classes, as JSON values."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -17,21 +17,20 @@ LISTS = ("next", "check", "suspects", "offered", "skipped", "unreadable", "guess
 _SPOT_CHECKS = 20
 _PHOTOS_PER_PAGE = 40
 _SHORTLIST = 200
-"""For "More like this", so many photos are compared patch by patch. Their descriptors are read from disk."""
+""""More like this" re-ranks this many photos patch by patch, for which it reads their descriptors from
+disk."""
 _WAIT_SECONDS = 5.0
-"""After this long, a list is made from guesses that lag behind the labels."""
+"""How long a list waits for the guesses to catch up with the labels, before it uses the older ones."""
 
 
 def state(session: Session, tab: str) -> Json:
-    """All but the photos."""
+    """The state that the page polls: everything but the lists of photos."""
     pile, ledger, advice = session.pile, session.ledger, session.advice
-    # Read before what they describe, so that they never claim too much.
+    # Read these first, so that the data below is at least as new as they say.
     revision, is_current = ledger.revision, session.is_current
-    decisions, standing = ledger.decisions, session.standing()
-    labelled, guessed = (
-        Counter(standing.decided.values()),
-        Counter(each.label for each in standing.guessed.values()),
-    )
+    decisions, status = ledger.decisions, session.status()
+    labelled = Counter(status.decided.values())
+    guessed = Counter(each.label for each in status.guessed.values())
     inherited = Counter(decisions.inherited[photo.label] for photo in pile.inherited)
     checked = [
         guess == label
@@ -45,15 +44,15 @@ def state(session: Session, tab: str) -> Json:
         "photos": len(pile),
         "described": session.described,
         "toDescribe": session.to_describe,
-        "labelled": len(standing.decided) - labelled[SKIPPED],
-        "guessed": len(standing.guessed),
+        "labelled": len(status.decided) - labelled[SKIPPED],
+        "guessed": len(status.guessed),
         "skipped": labelled[SKIPPED],
-        "suspects": len(session.suspects(standing)),
+        "suspects": len(session.suspects(status)),
         "offered": len(decisions.offered.keys() & session.rows.keys()),
         "spotCheck": {"checked": len(checked), "right": sum(checked)},
         "unreadable": len(pile.problems),
-        "hasQuestions": bool(session.undecided(standing)),
-        "estimate": advice.estimate._asdict() if advice and advice.estimate and standing.guessed else None,
+        "hasQuestions": bool(session.undecided(status)),
+        "estimate": advice.estimate._asdict() if advice and advice.estimate and status.guessed else None,
         "isEarly": advice is None or advice.is_early,
         "classes": [
             {
@@ -72,17 +71,20 @@ def state(session: Session, tab: str) -> Json:
 
 
 def photo_list(session: Session, kind: str, label: str, row: int, start: int) -> Json:
-    """One page of one of LISTS. `label` is for the lists of a class, and `row` for "like"."""
+    """One page of the list `kind`, from position `start`.
+
+    `label` selects the class of "guessed" and "labelled", and `row` the photo of "like".
+    """
     session.wait(_WAIT_SECONDS)
-    standing, notes = session.standing(), {}
-    decided, guessed = standing
+    status, notes = session.status(), {}
+    decided, guessed = status
     rows: Iterable[int]
     if kind == "next":
         rows = notes = session.questions(PER_SCREEN)
     elif kind == "check":
-        rows = [row for row in session.undecided(standing) if row in guessed][:_SPOT_CHECKS]
+        rows = [row for row in session.undecided(status) if row in guessed][:_SPOT_CHECKS]
     elif kind == "suspects":
-        rows = session.suspects(standing)
+        rows = session.suspects(status)
     elif kind == "offered":
         rows = sorted(session.rows[name] for name in session.ledger.decisions.offered if name in session.rows)
     elif kind == "like":
@@ -103,6 +105,7 @@ def photo_list(session: Session, kind: str, label: str, row: int, start: int) ->
 
 
 def cards(session: Session, rows: Iterable[int], notes: Mapping[int, str] | None = None) -> list[Json]:
+    """What the page shows of each photo. `notes` are the reasons for asking, or why a photo is unreadable."""
     decisions, names = session.ledger.decisions, session.pile.names
     guesses = session.advice.guesses if session.advice else {}
     return [
@@ -122,7 +125,7 @@ def cards(session: Session, rows: Iterable[int], notes: Mapping[int, str] | None
 
 
 def _most_like(session: Session, row: int) -> list[int]:
-    """The photo, and then others in the order of `nbnn find`."""
+    """The photo itself, followed by the most similar others, ranked as `nbnn find` ranks them."""
     advice, pile = session.advice, session.pile
     if not advice or not (others := advice.nearest(row, advice.shuffled, _SHORTLIST)):
         return []
@@ -132,7 +135,7 @@ def _most_like(session: Session, row: int) -> list[int]:
 
 
 def evidence(session: Session, row: int, label: str) -> Json:
-    """For the class that the page shows the photo with, and against its closest rival."""
+    """The patches that speak for `label` and for its closest rival, with their matches in labelled photos."""
     pile = session.pile
     found = evidence_for(pile, session.advice, row, label) if session.advice else None
     if found is None:

@@ -1,8 +1,8 @@
-"""A photo's patches become one vector of a fixed length, its profile, before any label is known.
+"""A fixed-length vector for each photo, its profile, computed from its patches without labels.
 
-The pile's patches are clustered into words. A profile holds each word's cosine with the nearest patch of the
-photo. This is NBNN's search with the roles swapped, and it shares NBNN's strength: a small object in a
-cluttered photo counts in full, where a mean over the patches would drown it.
+The pile's patches are clustered into visual words. A profile holds each word's cosine with the photo's
+nearest patch. This is NBNN's search with the roles swapped, and it shares NBNN's strength: a small object in
+a cluttered photo counts in full, whereas a mean over the patches would drown it out.
 """
 
 from collections.abc import Sequence
@@ -15,25 +15,29 @@ from numpy.typing import NDArray
 from nbnn_cli.core.descriptors import Described, DescriptorKind, unit_rows
 
 SAMPLE_PHOTOS = 512
-"""More photos than this do not make better words."""
+"""The words are learned from about this many photos. More do not improve them."""
 
 _WORDS = 512
 _SAMPLE_PATCHES = 16_000
 _ROUNDS = 3
+"""The iterations of k-means."""
 _POOLING_SHARPNESS = 5.0
-"""A token's weight falls by this much, in logarithms, per unit of its cosine with the photo's mean token.
-The model's probes pool in the same way, and also by the distances to the classes (`search/views.py`)."""
+"""In the pooling, a token's weight is exp(-_POOLING_SHARPNESS × its cosine with the photo's mean token). The
+model's probes pool similarly, but also use the distances to the classes (`search/views.py`)."""
 
 
 class Profiles(NamedTuple):
-    """For each kind of descriptor, an array of shape (photos, values)."""
+    """The profiles of some photos.
+
+    Each list has an array of shape (photos, values) per kind of descriptor.
+    """
 
     nearness: list[NDArray[np.float32]]
-    """Of the kinds that describe patches: each word's cosine with its nearest patch."""
+    """For kinds that describe patches: each word's cosine with its nearest patch."""
     whole: list[NDArray[np.float32]]
-    """Of the other kinds: the descriptor itself."""
+    """For kinds that describe the whole photo: the descriptor itself."""
     pooled: list[NDArray[np.float32]]
-    """Of a network's patch tokens: their mean, in which those that stand out from the photo count most."""
+    """For a network's patch tokens: a weighted mean that favours those unlike the rest of the photo."""
 
     @classmethod
     def joined(cls, parts: Sequence["Profiles"]) -> "Profiles":
@@ -42,12 +46,14 @@ class Profiles(NamedTuple):
 
 
 class Vocabulary:
+    """The visual words of each kind of patch descriptor, learned from a sample of photos."""
+
     def __init__(self, kinds: Sequence[DescriptorKind], sample: Sequence[Described]) -> None:
         self._whole = [kind for kind in kinds if kind.whole_image]
         self._words = [(kind, _words_of(kind, sample)) for kind in kinds if not kind.whole_image]
 
     def profiles(self, photos: Sequence[Described]) -> Profiles:
-        """There must be at least one photo."""
+        """The profiles of one or more photos."""
         nearness = [
             np.array([(_vectors(kind, photo) @ words.T).max(axis=0, initial=0) for photo in photos])
             for kind, words in self._words
@@ -67,7 +73,10 @@ def _vectors(kind: DescriptorKind, photo: Described) -> NDArray[np.float32]:
 
 
 def _words_of(kind: DescriptorKind, sample: Sequence[Described]) -> NDArray[np.float32]:
-    """Spherical k-means. The index's k-means would round the centres, and let their lengths differ."""
+    """The words, of shape (words, dimensions) and norm 1, by spherical k-means.
+
+    The k-means of `search/` does not suit: it rounds the centres to integers, and does not normalise them.
+    """
     random, each = np.random.default_rng(0), -(-_SAMPLE_PATCHES // len(sample))
     patches = np.concatenate([random.permutation(_vectors(kind, photo))[:each] for photo in sample])
     if not len(patches):

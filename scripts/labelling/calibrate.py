@@ -43,16 +43,16 @@ class Moment(NamedTuple):
 
 def moments_of(name: str, pile: KnownPile, seed: int) -> Iterator[Moment]:
     """The first two seeds add users who ignore the questions, or whose classes are broad or noisy."""
-    survey, truth, random = pile.survey(), pile.truth, np.random.default_rng(seed)
-    users = {_ANSWERS: rounds(survey, truth)}
+    snapshot, truth, random = pile.snapshot(), pile.truth, np.random.default_rng(seed)
+    users = {_ANSWERS: rounds(snapshot, truth)}
     if seed < 2:
         classes, numbers = np.unique(truth, return_inverse=True)
         broad = (random.permutation(len(classes)) % (2 + seed))[numbers].astype(str)
         erratic = np.where(random.random(len(truth)) < 0.15, random.permutation(truth), truth)
-        users["labels at random"] = rounds(survey, truth, at_random=True)
-        users["confirms grids"] = rounds(survey, truth, confirmed=10)
-        users["has broad classes"] = rounds(survey, broad)
-        users[_ERRATIC] = rounds(survey, erratic)
+        users["labels at random"] = rounds(snapshot, truth, at_random=True)
+        users["confirms grids"] = rounds(snapshot, truth, confirmed=10)
+        users["has broad classes"] = rounds(snapshot, broad)
+        users[_ERRATIC] = rounds(snapshot, erratic)
     for user, screens in users.items():
         for each in screens:
             labels = len(each.advice.labels)

@@ -52,9 +52,9 @@ class User:
 
     def work_until(self, actions: int) -> None:
         session = self.session
-        if not session.ledger.marking.marks:
+        if not session.ledger.decisions.marks:
             self._add([mark for name in self.classes for mark in self._first_marks(name)])
-        while (left := actions - len(session.ledger.marking.marks)) > 0:
+        while (left := actions - len(session.ledger.decisions.marks)) > 0:
             while session.describe_next():
                 pass
             self._add([self._answer(question) for question in views.sheet(session, min(left, SHEET))])

@@ -14,8 +14,8 @@ from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.presets import Preset
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.descriptions import describe
-from nbnn_cli.labelling.advice import Advice, Survey
-from nbnn_cli.labelling.layout import Layout
+from nbnn_cli.labelling.advice import Advice, Snapshot
+from nbnn_cli.labelling.embedding import Embedding
 from nbnn_cli.labelling.questions import PER_SCREEN
 from nbnn_cli.labelling.vocabulary import SAMPLE_PHOTOS, Vocabulary
 from nbnn_cli.model.changes import TrainingPhoto
@@ -75,10 +75,10 @@ class KnownPile:
         rows = random.permutation(np.concatenate(kept))
         return replace(self, photos=[self.photos[row] for row in rows], tokens=self.tokens[rows])
 
-    def survey(self) -> Survey:
+    def snapshot(self) -> Snapshot:
         described = [each.described for each in self.photos]
         profiles = Vocabulary(self.kinds, described[:SAMPLE_PHOTOS]).profiles(described)
-        return Survey(np.arange(len(described)), Layout.of(profiles))
+        return Snapshot(np.arange(len(described)), Embedding.of(profiles))
 
 
 @dataclass(frozen=True)
@@ -97,18 +97,18 @@ class Round:
 
 
 def rounds(
-    survey: Survey, truth: NDArray[np.str_], at_random: bool = False, confirmed: int = 0
+    snapshot: Snapshot, truth: NDArray[np.str_], at_random: bool = False, confirmed: int = 0
 ) -> Iterator[Round]:
     """Answer screen after screen of questions, and with each, confirm the surest `confirmed` guesses.
 
     The pile is shuffled already, so its own order is that of the random questions.
     """
     labels, rest = {}, list(range(len(truth)))
-    advice = Advice(survey, labels, rest)
+    advice = Advice(snapshot, labels, rest)
     while len(rest) > PER_SCREEN + confirmed:
         asked = rest[:PER_SCREEN] if at_random else list(advice.questions(rest, PER_SCREEN))
         surest = sorted(rest, key=lambda row: -advice.guesses[row].chance) if advice.guesses else []
         labels |= {row: str(truth[row]) for row in asked + surest[:confirmed]}
-        advice, rest = Advice(survey, labels, advice.shuffled), [row for row in rest if row not in labels]
+        advice, rest = Advice(snapshot, labels, advice.shuffled), [row for row in rest if row not in labels]
         if advice.guesses:
             yield Round(advice, rest, np.array([advice.guesses[row].label for row in rest]) == truth[rest])

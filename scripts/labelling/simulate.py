@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from nbnn_cli.core.presets import Preset
 from nbnn_cli.core.settings import DetectSettings, LearnSettings
-from nbnn_cli.labelling.advice import Survey
+from nbnn_cli.labelling.advice import Snapshot
 from nbnn_cli.labelling.questions import PER_SCREEN
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.model.trained import TrainedModel, Work
@@ -58,9 +58,9 @@ def probe_needs(pile: KnownPile) -> int:
 
 def model_right(pile: KnownPile, last: Round) -> float:
     """The share of the unlabelled photos that the saved model would get right."""
-    taught = [pile.photos[row] for row in last.advice.labels]
+    labelled = [pile.photos[row] for row in last.advice.labels]
     model = TrainedModel.fit(
-        taught, pile.kinds, Preset.named("deep").index, LearnSettings(), {}, Work("a pile")
+        labelled, pile.kinds, Preset.named("deep").index, LearnSettings(), {}, Work("a pile")
     )
     rest = [pile.photos[row][:2] for row in last.rest]
     queries = Searches(model.index, math.inf, None).queries(rest)
@@ -68,10 +68,10 @@ def model_right(pile: KnownPile, last: Round) -> float:
     return float(np.mean([each.label == each.photo.label for each in predictions]))
 
 
-def labelling_of(pile: KnownPile, survey: Survey) -> tuple[int, list[Check]]:
+def labelling_of(pile: KnownPile, snapshot: Snapshot) -> tuple[int, list[Check]]:
     """How many labels the page needs to reach GOAL, and its estimate at each of LABEL_COUNTS."""
     needed, checks = len(pile.photos), []
-    for each in rounds(survey, pile.truth):
+    for each in rounds(snapshot, pile.truth):
         labels = len(each.advice.labels)
         needed = min(needed, labels) if each.pile_right >= GOAL else needed
         if labels in LABEL_COUNTS and len(each.rest) >= min(LABEL_COUNTS):
@@ -82,25 +82,27 @@ def labelling_of(pile: KnownPile, survey: Survey) -> tuple[int, list[Check]]:
     return needed, checks
 
 
-def wrong_labels_found(pile: KnownPile, survey: Survey, seed: int) -> list[bool]:
+def wrong_labels_found(pile: KnownPile, snapshot: Snapshot, seed: int) -> list[bool]:
     """Some answers name another class, at random. Whether each of those is among the first suspects."""
     random, (classes, truth) = np.random.default_rng(seed), np.unique(pile.truth, return_inverse=True)
     is_wrong = random.random(len(truth)) < _WRONG_SHARE
     answers = classes[(truth + is_wrong * random.integers(1, len(classes), len(truth))) % len(classes)]
-    advice = next(each.advice for each in rounds(survey, answers) if len(each.advice.labels) >= _WRONG_AMONG)
+    advice = next(
+        each.advice for each in rounds(snapshot, answers) if len(each.advice.labels) >= _WRONG_AMONG
+    )
     return [row in advice.suspects[:_FIRST_SUSPECTS] for row in advice.labels if is_wrong[row]]
 
 
 def figures(whole: KnownPile, seed: int) -> Json:
     pile = whole.drawn(seed)
-    survey = pile.survey()
-    needed, checks = labelling_of(pile, survey)
+    snapshot = pile.snapshot()
+    needed, checks = labelling_of(pile, snapshot)
     return {
         "photos": len(pile.photos),
         "probe_needs": probe_needs(pile),
         "needs": needed,
         "checks": [each._asdict() for each in checks],
-        "wrong_labels_found": wrong_labels_found(pile, survey, seed),
+        "wrong_labels_found": wrong_labels_found(pile, snapshot, seed),
     }
 
 

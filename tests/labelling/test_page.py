@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from nbnn_cli import Model
-from nbnn_cli.labelling import survey
+from nbnn_cli.labelling import snapshots
 from tests.labelling.running import labels_in, truth
 from tests.photos import CLASSES
 
@@ -251,7 +251,7 @@ def test_unskipping_and_restoring_give_a_label_back(start, visit):
 
 def _describe_in_two_halves():
     """The second half waits until the file `go` exists."""
-    survey._PHOTOS_AT_ONCE, survey._FIRST_SECONDS, slices = 18, 0, survey.slices
+    snapshots._PHOTOS_AT_ONCE, snapshots._FIRST_SECONDS, slices = 18, 0, snapshots.slices
 
     def waiting(*arguments):
         first, second = slices(*arguments)
@@ -260,7 +260,7 @@ def _describe_in_two_halves():
             time.sleep(0.05)
         yield second
 
-    survey.slices = waiting
+    snapshots.slices = waiting
 
 
 def test_cards_from_a_part_of_the_pile_say_so_and_are_renewed(start, visit):

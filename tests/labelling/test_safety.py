@@ -172,7 +172,7 @@ def test_a_csv_that_is_broken_meanwhile_is_not_overwritten_and_a_deleted_one_com
     page = start()
     page.teach(3)
     page.csv.write_text(broken := page.csv.read_text() + "pile/00009.png,a,b,c,d,e\n")
-    with pytest.raises(Refused, match="until it is mended"):
+    with pytest.raises(Refused, match="until it is fixed"):
         page.give("dots", 4)
     assert page.csv.read_text() == broken and "line 38" in page.call("state")["trouble"]
     page.csv.unlink()

@@ -1,4 +1,4 @@
-"""What the detectors find in a photo, how that stands to the user's marks, and which finds to ask about."""
+"""The detectors' finds in a photo: computing them, matching them to the marks, and choosing the questions."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -16,55 +16,56 @@ from nbnn_cli.labelling.objects.marks import Mark
 from nbnn_cli.runtime.threads import threaded_map
 
 _PATCHES_PER_SHEET = 70_000
-"""The detectors scan this many for a sheet, over all classes. That takes about a second."""
+"""The most patches that are scanned for one sheet, summed over the classes. That takes about a second."""
 _PER_PHOTO = 3
-"""Questions about one photo on a sheet, if there are photos enough."""
+"""The most questions per class about one photo on a sheet, unless other photos give too few."""
 
 
 class Finder(NamedTuple):
+    """The current detector of each class, with the user's thresholds."""
+
     detectors: Mapping[str, AnyDetector]
     min_scores: Mapping[str, float]
-    """Where the user has moved a class's slider."""
+    """The thresholds of the classes whose slider the user has moved."""
 
     def min_score(self, name: str) -> float:
         return self.min_scores.get(name) or self.detectors[name].min_score or 0.5
 
     def candidates(self, grid: Grid) -> Sequence[FoundObject]:
-        """As `predict` gives them, best first."""
+        """All classes' candidates in a photo, best first, as `predict` gives them but without masks."""
         found = []
         for name, detector in self.detectors.items():
-            seen: Any = detector.scan(grid)
-            if isinstance(seen, Scan):  # The page shows no masks.
-                seen = seen._replace(odds=None)
-            found += with_min_score(
-                detector.objects(name, grid, seen, detector.present(seen)), self.min_scores.get(name)
-            )
+            scan: Any = detector.scan(grid)
+            if isinstance(scan, Scan):  # The page shows no masks.
+                scan = scan._replace(odds=None)
+            objects = detector.objects(name, grid, scan, detector.present(scan))
+            found += with_min_score(objects, self.min_scores.get(name))
         return without_double_counts(found)
 
 
 def against_marks(
     found: Sequence[FoundObject], marks: Sequence[Mark]
 ) -> tuple[dict[str, FoundObject], list[FoundObject]]:
-    """The find of each mark that has one, by the mark's key, and the finds about which no mark says anything.
+    """Match a photo's finds to its marks. Returns each mark's find by the mark's key, and the open finds.
 
-    A mark is about a find if its centre is in the middle of that one's box, or in the box and nearer to no
-    other's middle. In a checked photo, all finds that are left over are wrong.
+    A mark matches the nearest find of its class whose box holds the mark's centre, preferring counted ones. A
+    background mark matches any class. A find is open unless it is matched, or has a mark in the middle half
+    of its box. A checked photo has no open finds, since all its objects are marked.
     """
     boxes, matched = np.reshape([each.box for each in found], (-1, 4)), {}
     centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
-    labels, counts = (
-        np.array([each.label for each in found], str),
-        np.array([each.counted for each in found], bool),
-    )
+    labels = np.array([each.label for each in found], str)
+    counts = np.array([each.counted for each in found], bool)
     is_open = np.full(len(found), all(mark.place for mark in marks))
     for mark in (mark for mark in marks if mark.place):
         corners = np.reshape(mark.place, (-1, 2))
+        # From each find's centre, where 1 is the edge of its box.
         distances = (abs(centres - corners.mean(axis=0)) / halves).max(axis=1)
         own = (distances <= 1) & ((labels == mark.label) | (mark.label == BACKGROUND))
-        if own.any():  # One that counts comes first.
+        if own.any():
             nearest = int(np.where(own, distances - counts, np.inf).argmin())
             is_open[nearest], matched[mark.key] = False, found[nearest]
-        # A small object may lie in the middle of a large one of another class.
+        # A find of another class stays open if it is over twice as large: a small object may lie on it.
         size = np.ptp(corners, axis=0) / 2 if len(corners) == 2 else halves[nearest] if own.any() else halves
         is_open &= (distances > 0.5) | (~own & ((halves > 2 * size).all(axis=1)))
     return matched, list(itertools.compress(found, is_open))
@@ -73,23 +74,22 @@ def against_marks(
 def questions(
     finder: Finder,
     grids: Mapping[int, Grid],
-    taught: Sequence[Grid],
+    labelled: Sequence[Grid],
     marks: Mapping[int, Sequence[Mark]],
     count: int,
     jobs: int | None,
 ) -> list[tuple[int, FoundObject]]:
-    """The finds that score nearest to their threshold, with their photos' rows. The classes take turns."""
-    rows = _rows_to_scan(
-        {row: grid for row, grid in grids.items() if all(mark.place for mark in marks.get(row, ()))},
-        taught,
-        marks,
-        finder,
-    )
+    """Up to `count` open finds whose scores are nearest to their threshold, each with its photo's row.
+
+    The classes take turns, and no two questions are about the same object. `labelled` are the training
+    photos.
+    """
+    unchecked = {row: grid for row, grid in grids.items() if all(mark.place for mark in marks.get(row, ()))}
+    rows = _rows_to_scan(unchecked, labelled, marks, finder)
     by_class: dict[str, list[tuple[bool, float, int, FoundObject]]] = {name: [] for name in finder.detectors}
-    for row, found in zip(
-        rows, threaded_map(lambda row: finder.candidates(grids[row]), rows, jobs), strict=True
-    ):
-        unmarked = _distinct(found, against_marks(found, marks.get(row, ()))[1])
+    candidates = threaded_map(lambda row: finder.candidates(grids[row]), rows, jobs)
+    for row, found in zip(rows, candidates, strict=True):
+        unmarked = _without_parts(found, against_marks(found, marks.get(row, ()))[1])
         for name, own in by_class.items():
             doubts = sorted(
                 ((abs(each.score - finder.min_score(name)), each) for each in unmarked if each.label == name),
@@ -105,8 +105,11 @@ def questions(
     return asked
 
 
-def _distinct(found: Sequence[FoundObject], some: Sequence[FoundObject]) -> list[FoundObject]:
-    """Those that lie in no better find of their class. A part of an object is neither right nor wrong."""
+def _without_parts(found: Sequence[FoundObject], some: Sequence[FoundObject]) -> list[FoundObject]:
+    """Those of `some` whose centre lies in no better find of their class.
+
+    The others are probably parts of an object, about which neither yes nor no is the right answer.
+    """
     boxes, scores, labels = (
         np.array([getattr(each, field) for each in found]) for field in ("box", "score", "label")
     )
@@ -120,21 +123,25 @@ def _distinct(found: Sequence[FoundObject], some: Sequence[FoundObject]) -> list
 
 
 def _rows_to_scan(
-    grids: Mapping[int, Grid], taught: Sequence[Grid], marks: Mapping[int, Sequence[Mark]], finder: Finder
+    grids: Mapping[int, Grid], labelled: Sequence[Grid], marks: Mapping[int, Sequence[Mark]], finder: Finder
 ) -> list[int]:
-    """As many as there is time for. Half are drawn at random, and half are the unmarked photos of the whole
-    pile that have a patch most like the marked objects, so that a rare object comes up too."""
+    """The photos to scan for a sheet: all, or as many as _PATCHES_PER_SHEET allows.
+
+    In that case, half are the unmarked photos with the patches most like the marked objects, so that a rare
+    object comes up too. The rest are drawn at random.
+    """
     rows = np.random.default_rng(sum(map(len, marks.values()))).permutation(sorted(grids)).tolist()
     patches = sum(grid.size for grid in grids.values()) * len(finder.detectors)
     if (affordable := max(2, round(len(rows) * _PATCHES_PER_SHEET / max(patches, 1)))) >= len(rows):
         return rows
-    towards = {name: np.zeros(grids[rows[0]].stored.shape[2], np.float32) for name in finder.detectors}
-    for grid in taught:
-        usual = grid.tokens(slice(None, None, 17)).mean(axis=0)
-        for name, direction in towards.items():
+    # For each class, the direction from a photo's mean token to the tokens at its marks.
+    by_class = {name: np.zeros(grids[rows[0]].stored.shape[2], np.float32) for name in finder.detectors}
+    for grid in labelled:
+        mean = grid.tokens(slice(None, None, 17)).mean(axis=0)  # A sample of the patches is enough.
+        for name, direction in by_class.items():
             x, y = (grid.boxes_of(name).reshape(-1, 2, 2).mean(axis=1).astype(int)).T
-            direction += (grid.tokens(np.ravel_multi_index((y, x), grid.shape, "clip")) - usual).sum(axis=0)
-    unmarked, directions = [row for row in rows if row not in marks], np.column_stack(list(towards.values()))
+            direction += (grid.tokens(np.ravel_multi_index((y, x), grid.shape, "clip")) - mean).sum(axis=0)
+    unmarked, directions = [row for row in rows if row not in marks], np.column_stack(list(by_class.values()))
     likeness = [
         (grids[row].stored.reshape(grids[row].size, -1).astype(np.float32) @ directions).max(axis=0)
         for row in unmarked

@@ -1,4 +1,4 @@
-"""The user's marks: as rows of a CSV file, and as the annotations that `train --partial` makes of them."""
+"""The user's marks: as rows of a CSV file, and as the annotations that `train --partial` reads from it."""
 
 import posixpath
 from collections import defaultdict
@@ -22,15 +22,16 @@ _COLUMNS = ("path", "label", *_POINT, *_BOX)
 
 
 class Mark(NamedTuple):
-    """A row of the CSV."""
+    """One annotation by the user, which is one row of the CSV."""
 
     path: str
     label: str
     """A class, or BACKGROUND for a place with no object."""
     place: Sequence[float]
-    """A point or a box, in pixels. With no numbers, the mark says that its photo has been checked."""
+    """A point (x, y) or a box (x0, y0, x1, y1) in pixels. If empty, the mark says that its photo is
+    checked."""
     others: Sequence[tuple[str, str]] = ()
-    """The cells of columns that the user has added."""
+    """The row's cells in the user's own columns, as (column, text)."""
 
     @property
     def key(self) -> str:
@@ -42,7 +43,7 @@ def by_key(marks: Iterable[Mark]) -> dict[str, Mark]:
 
 
 class MarkFile(SharedCsv):
-    """Other columns, and rows about other photos, are kept as they are."""
+    """The CSV with a row per mark. The user's own columns, and rows about other photos, are preserved."""
 
     def __init__(self, path: Path, names: Sequence[str]) -> None:
         """`names` are the pile's photos, as the CSV spells them."""
@@ -53,17 +54,14 @@ class MarkFile(SharedCsv):
                 self._by_ending[name.split("/", start)[-1]].append(name)
 
     def read(self) -> list[Mark]:
-        seen = self.signature()
-        if self.exists() and not any(
-            has_columns(self.path, ["path", "label", *each]) for each in (_POINT, _BOX)
-        ):
-            raise NbnnError(
-                f"{self.path} lacks the columns {','.join(_COLUMNS)}. To start from other annotations, give "
-                "them as --annotations, and a new file as --csv."
-            )
-        marks = list(
-            map(self._mark, read_columns(self.path, _COLUMNS[:2], _COLUMNS[2:]) if self.exists() else ())
-        )
+        seen, marks = self.signature(), []
+        if self.exists():
+            if not any(has_columns(self.path, ["path", "label", *each]) for each in (_POINT, _BOX)):
+                raise NbnnError(
+                    f"{self.path} lacks the columns {','.join(_COLUMNS)}. To start from other annotations, "
+                    "give them as --annotations, and a new file as --csv."
+                )
+            marks = list(map(self._mark, read_columns(self.path, _COLUMNS[:2], _COLUMNS[2:])))
         self._seen = seen
         return marks
 
@@ -78,7 +76,10 @@ class MarkFile(SharedCsv):
         self.replace([*_COLUMNS, *columns], map(cells_of, marks))
 
     def _name_of(self, path: str) -> str:
-        """A row may give a photo's absolute path, or just so much of its end as tells it from the others."""
+        """The name of the photo that a row means.
+
+        It may give an absolute path, or any unique end of the name.
+        """
         plain = (
             path_from(self.path.parent, Path(path)) if Path(path).is_absolute() else path.replace("\\", "/")
         )
@@ -92,7 +93,7 @@ class MarkFile(SharedCsv):
         try:
             numbers = finite_numbers(row[name].replace(",", ".") for name in columns)
         except ValueError as error:
-            raise line_error(self.path, row.line, f"{error}. Mend or delete the row.") from None
+            raise line_error(self.path, row.line, f"{error}. Fix or delete the row.") from None
         if numbers and not row["label"]:
             raise line_error(self.path, row.line, f"the label is missing. Give a class, or {BACKGROUND}.")
         others = [
@@ -100,15 +101,13 @@ class MarkFile(SharedCsv):
             for at, name in enumerate(row.header)
             if at not in row.columns.values()
         ]
-        path, label = (
-            row.exact("path"),
-            BACKGROUND if is_background(row["label"]) else clean_name(row["label"]),
-        )
+        path = row.exact("path")
+        label = BACKGROUND if is_background(row["label"]) else clean_name(row["label"])
         return Mark(self._name_of(path), label if numbers else "", numbers, others)
 
 
 def annotated(photo: Photo, marks: Sequence[Mark]) -> Photo:
-    """The photo, whose size must be known, with its marks. Points have no size yet."""
+    """The photo with its marks as annotations. Its size must be known. Points do not have a size yet."""
     shapes = [
         pointed(label, *at) if len(at) == 2 else Shape(label, (at[0], at[1], at[2], at[3]))
         for _, label, at, _ in marks
@@ -120,13 +119,12 @@ def annotated(photo: Photo, marks: Sequence[Mark]) -> Photo:
 
 
 def marks_of(album: Album, names: Sequence[str]) -> list[Mark]:
-    """Those of annotated photos. An outline becomes its box."""
+    """The marks that correspond to an album's annotations. An outline becomes its box."""
     marks = []
     for name, photo in zip(names, album.photos, strict=True):
         for each in photo.objects:
             x0, y0, x1, y1 = (round(edge, 1) for edge in each.box)
-            marks.append(
-                Mark(name, each.label, [(x0 + x1) / 2, (y0 + y1) / 2] if each.point else [x0, y0, x1, y1])
-            )
+            at = [(x0 + x1) / 2, (y0 + y1) / 2] if each.point else [x0, y0, x1, y1]
+            marks.append(Mark(name, each.label, at))
         marks += [Mark(name, BACKGROUND, list(point)) for point in photo.empty_places]
     return marks

@@ -1,9 +1,10 @@
-// Labelling and skipping. A card shows a decision only when the server has it on disk.
+// Labelling and skipping photos. A card shows a decision only once the server has saved it.
 
 import { toast } from "./dom.js";
-import { adopt, get, inTurn, post, state } from "./server.js";
+import { updateState, get, enqueue, post, state } from "./server.js";
 import { rememberScreen } from "./undo.js";
 
+/** How long the last answer on a screen stays visible before the next questions replace it. */
 const PAUSE_MILLISECONDS = 250;
 
 export class Decisions {
@@ -16,7 +17,10 @@ export class Decisions {
     this.#decide(this.grid.chosen, () => label);
   }
 
-  /** It is a new class, unless it is an old one or the key of one. Returns false if it is refused. */
+  /**
+   * Label the chosen photos with a typed name, which becomes a class if it is new. A digit that is a class's
+   * shortcut means that class. Returns false if the text looks like several shortcuts typed by mistake.
+   */
   giveTyped(typed) {
     const keyed = state.classes.find((each) => each.key === typed[0]);
     const numbered = state.classes.filter((each) => /^\d/.test(each.name));
@@ -33,7 +37,7 @@ export class Decisions {
     return true;
   }
 
-  /** Those of the photos for which Enter has something to confirm: a guess, or a label that is in question. */
+  /** The photos that Enter would confirm: those with a guess, a suspect label or a changed label. */
   confirmable(photos) {
     const isOpen = {
       suspects: (photo) => photo.label && photo.label === photo.listed && !photo.isVouched,
@@ -51,7 +55,7 @@ export class Decisions {
     else this.grid.advance();
   }
 
-  /** Give back the labels that another program has changed. */
+  /** Restore the labels that another program has changed. */
   restore(photos = this.grid.chosen) {
     this.#decide(
       photos.filter((photo) => photo.isOffered),
@@ -65,10 +69,11 @@ export class Decisions {
   }
 
   /**
-   * Show the labels that the server has for the cards, whichever tab or program gave them. It must run in turn.
-   * The next key on a card that was labelled elsewhere is still refused, as it may have been pressed unseen.
+   * Update the cards with the server's labels, whichever tab or program gave them. Call it through `enqueue`.
+   * Unless `isOwn`, a card that was labelled elsewhere keeps its old `was`. The server then refuses the next
+   * decision on it, which the user may have made before seeing the change.
    */
-  async follow({ isOwn = false, withGuesses = false } = {}) {
+  async refresh({ isOwn = false, withGuesses = false } = {}) {
     const shown = this.grid.photos;
     const { photos } = await get(`cards?${shown.map((photo) => `id=${photo.id}`).join("&")}`);
     photos.forEach(({ guess, chance, note, ...decided }, place) => {
@@ -88,19 +93,19 @@ export class Decisions {
     }));
     for (const photo of photos) photo.saving = (photo.saving ?? 0) + 1;
     this.grid.advance();
-    inTurn(async () => {
+    enqueue(async () => {
       try {
-        const news = await post("labels", {
+        const answer = await post("labels", {
           newClass,
           photos: decided.map((each, place) => ({ ...each, was: photos[place].was })),
         });
-        news.cards.forEach(({ label, earlier, isOffered, isVouched }, place) =>
+        answer.cards.forEach(({ label, earlier, isOffered, isVouched }, place) =>
           Object.assign(photos[place], { label, earlier, isOffered, isVouched, was: label }),
         );
-        adopt(news);
+        updateState(answer);
         rememberScreen(() => {
           this.lists.restore(open, shown, shown.indexOf(photos[0]));
-          return this.follow({ isOwn: true });
+          return this.refresh({ isOwn: true });
         });
       } catch (error) {
         toast(error.message, true);
@@ -108,13 +113,13 @@ export class Decisions {
       }
       for (const photo of photos) photo.saving--;
       this.grid.draw();
-      // In turn, since an undo may have brought these cards back, and not yet fetched their labels.
-      setTimeout(() => inTurn(() => this.#goOn(shown)), PAUSE_MILLISECONDS);
+      // Enqueued, since an undo may have brought these cards back without having fetched their labels yet.
+      setTimeout(() => enqueue(() => this.#loadNextIfDone(shown)), PAUSE_MILLISECONDS);
     });
   }
 
-  /** When every question on the screen has its answer, bring the next ones. */
-  #goOn(shown) {
+  /** Load the next questions once all those on the screen have been answered. */
+  #loadNextIfDone(shown) {
     const { kind, start } = this.lists.open;
     const isAnswered = (photo) =>
       !photo.saving &&

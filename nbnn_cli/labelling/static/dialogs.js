@@ -1,19 +1,19 @@
-// Adding, renaming, merging and removing a class, and finishing.
+// The dialogs for adding, renaming, merging and removing a class, and for finishing.
 
 import { byId, counted, element } from "./dom.js";
-import { adopt, inTurn, post, state, stopPolling } from "./server.js";
+import { updateState, enqueue, post, state, stopPolling } from "./server.js";
 
 export function show(dialog) {
   dialog.querySelector(".error").replaceChildren();
   dialog.showModal();
 }
 
-/** Send a dialog's request. It stays open, with the reason, if that fails. */
+/** Send a dialog's request and close it. If the request fails, the dialog stays open and shows why. */
 export async function submit(dialog, address, body) {
   const buttons = dialog.querySelectorAll("button");
   buttons.forEach((button) => (button.disabled = true));
   try {
-    const answer = await inTurn(() => post(address, body));
+    const answer = await enqueue(() => post(address, body));
     dialog.close();
     return answer;
   } catch (error) {
@@ -23,15 +23,18 @@ export async function submit(dialog, address, body) {
   }
 }
 
-/** Without `old`, a class is added. `then` gets the class's new name, or null if it was removed. */
+/**
+ * Open the dialog for the class `old`, or for a new class if that is null. `then` gets the new name, or null
+ * after a removal.
+ */
 export function editClass(old, then) {
   const [dialog, input] = [byId("class-dialog"), byId("class-name")];
   const own = state.classes.find((each) => each.name === old);
   const change = async (name) => {
-    const news = await submit(dialog, "classes", { old, new: name });
-    if (!news) return;
-    adopt(news);
-    then(news.newClass);
+    const answer = await submit(dialog, "classes", { old, new: name });
+    if (!answer) return;
+    updateState(answer);
+    then(answer.newClass);
   };
   input.value = old ?? "";
   input.oninput = () => {
@@ -87,7 +90,7 @@ export function showEnd(summary, ...more) {
   document.querySelector("dialog[open]")?.close();
   const lines = [...summary, "You can close this tab."].map((line) => element("p", {}, line));
   lines.splice(-1, 0, ...more);
-  // The rest is only hidden, since a timer or an answer may still draw in it.
+  // Hide the rest of the page instead of removing it, since a timer or a late response may still update it.
   document.body.className = "finished";
   document.body.append(element("section", { id: "end" }, element("h1", {}, "Finished"), ...lines));
 }

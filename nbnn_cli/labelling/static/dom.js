@@ -1,8 +1,12 @@
-// Elements are built from nodes and text, never from markup, so a name cannot become HTML.
+// Helpers for building the page. Elements are made from nodes and text, never from markup, so that a user's
+// text cannot become HTML.
 
 export const byId = (id) => document.getElementById(id);
 
-/** `properties` are set on the element, except those with a dash, which are attributes. */
+/**
+ * Create an HTML element. Keys with a dash are set as attributes, and others as properties. Falsy children
+ * are skipped.
+ */
 export function element(tag, properties = {}, ...children) {
   const made = document.createElement(tag);
   for (const [name, value] of Object.entries(properties)) {
@@ -13,6 +17,7 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+/** Create an SVG element. */
 export function shape(tag, attributes, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
@@ -29,6 +34,7 @@ export function fill(parent, children) {
   parent.children[focused]?.focus();
 }
 
+/** A user's text, isolated so that right-to-left writing cannot reorder what surrounds it. */
 export const name = (text) => element("bdi", {}, text);
 export const number = (count) => count.toLocaleString("en");
 export const counted = (count, noun, plural = `${noun}s`) =>

@@ -1,9 +1,10 @@
-// The cards, the cursor and the selection. A new label does not change the guesses on the screen, so the
-// user confirms exactly what they saw.
+// The grid of cards, with its cursor and selection. A new label does not change the guesses on the screen, so
+// the user confirms exactly what they saw.
 
 import { byId, element, name, percent } from "./dom.js";
 
 const REASONS = { typical: "Typical of a group", unlike: "Unlike any class", random: "Drawn at random" };
+/** Guesses with a lower probability are shown as doubtful. */
 export const SURE = 0.8;
 
 export class Grid {
@@ -22,7 +23,7 @@ export class Grid {
     return this.photos[this.cursor];
   }
 
-  /** The photos that the next decision is about. */
+  /** The photos to which the next decision applies: the selected ones, or else the one at the cursor. */
   get chosen() {
     return this.photos.filter((photo) =>
       this.selected.size ? this.selected.has(photo) : photo === this.current,
@@ -47,7 +48,10 @@ export class Grid {
     (byId("grid").children[this.cursor] ?? byId("grid")).focus({ preventScroll: true });
   }
 
-  /** Moving on with the keys drops what was selected by clicking, or the next key would label a card left behind. */
+  /**
+   * Move the cursor by keyboard. This clears a selection made by clicking, or the next key would label those
+   * cards.
+   */
   moveByKey(place, selecting = false) {
     if (this.photos[place] && this.#wasClicked && !selecting) this.selected.clear();
     this.moveTo(place, selecting);
@@ -72,7 +76,7 @@ export class Grid {
     this.moveByKey(this.cursor + across + down * columns, selecting);
   }
 
-  /** After a decision: on to the next photo that needs one. */
+  /** Move the cursor to the next undecided photo. */
   advance() {
     const open = this.undecided.map((photo) => this.photos.indexOf(photo));
     this.selected.clear();
@@ -96,7 +100,7 @@ export class Grid {
   draw() {
     this.photos.forEach((photo, place) => {
       const card = byId("grid").children[place];
-      card.className = `card ${standingOf(photo)}${place === this.cursor ? " cursor" : ""}`;
+      card.className = `card ${statusOf(photo)}${place === this.cursor ? " cursor" : ""}`;
       card.tabIndex = place === this.cursor ? 0 : -1;
       card.ariaSelected = this.selected.has(photo);
       card.querySelector(".verdict").replaceChildren(...verdictOf(photo));
@@ -142,7 +146,7 @@ export class Grid {
 
 export const fileOf = (photo) => photo.path.split("/").at(-1);
 
-function standingOf(photo) {
+function statusOf(photo) {
   if (photo.saving) return "saving";
   return photo.label === null ? "open" : photo.label ? "labelled" : "skipped";
 }

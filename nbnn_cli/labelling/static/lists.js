@@ -1,4 +1,4 @@
-// Which list of photos is open, and the heading, the navigation and the pager around it.
+// The open list of photos, with its heading, the navigation and the pager.
 
 import { byId, counted, element, fill, name, number, toast } from "./dom.js";
 import { SURE } from "./grid.js";
@@ -43,7 +43,8 @@ const LISTS = {
   labelled: { hint: "The photos that you have given this class.", empty: "No photo has this label yet." },
 };
 const FIRST_HINT = "Name these photos. Each is typical of a different part of the pile.";
-const UNSEEN_MILLISECONDS = 600;
+/** A key pressed this soon after the cards changed by themselves was meant for the old cards. */
+const REACTION_MILLISECONDS = 600;
 
 export class Lists {
   open = { kind: "next", label: "", photo: 0, start: 0, total: 0, pageSize: 0 };
@@ -58,7 +59,7 @@ export class Lists {
     byId("show-guessed").onclick = () => this.visit("guessed", this.open.label);
     byId("show-labelled").onclick = () => this.visit("labelled", this.open.label);
     byId("previous-page").onclick = () => this.#turn(-this.open.pageSize);
-    // Photos that were decided here have left the list, and the later ones have moved up.
+    // Skip only the photos that are still in the list: deciding one removes it, and later ones move up.
     byId("next-page").onclick = () =>
       this.#turn(this.grid.photos.filter((photo) => photo.label === photo.listed).length);
   }
@@ -73,6 +74,7 @@ export class Lists {
     if (load !== this.#loads) return;
     this.#failure = answer instanceof Error ? answer.message : "";
     const { photos, ...page } = this.#failure ? { photos: [], start: 0, total: 0 } : answer;
+    // `listed` is a photo's label when the list was loaded, and `was` the label that the user last saw.
     this.restore(
       { kind, label, photo, isProvisional, ...page },
       photos.map((photo) => ({ ...photo, listed: photo.label, was: photo.label })),
@@ -80,7 +82,7 @@ export class Lists {
     document.querySelector("main").scrollTo(0, 0);
   }
 
-  /** Open the list that the address names, as after a reload. */
+  /** Open the list that the URL's fragment names, so that a reload keeps the user's place. */
   resume() {
     const {
       kind,
@@ -93,14 +95,14 @@ export class Lists {
     return exists ? this.load(kind, label, start, photo) : this.load();
   }
 
-  /** Whether a key can be meant for the cards that are shown. */
+  /** Whether the cards have been shown long enough for a key press to be meant for them. */
   get isReady() {
     return !this.loading && performance.now() >= this.#readyAt;
   }
 
-  /** Cards have changed without the user's doing, so keys that are already on their way must not count. */
+  /** Call this when the cards change by themselves, so that a key meant for the old ones is ignored. */
   ignoreKeysBriefly() {
-    this.#readyAt = performance.now() + UNSEEN_MILLISECONDS;
+    this.#readyAt = performance.now() + REACTION_MILLISECONDS;
   }
 
   /** Load the open list again, or the first one if its class is gone. */
@@ -109,7 +111,7 @@ export class Lists {
     return !label || state.classes.some((each) => each.name === label) ? this.load() : this.load("next", "");
   }
 
-  /** Show these photos, whatever is being loaded. */
+  /** Show these photos, and discard any list that is still loading. */
   restore(open, photos, cursor) {
     this.#loads++;
     this.open = open;

@@ -1,11 +1,11 @@
-// Joins the parts of the page, and reads the keyboard.
+// The entry point of the page for classes. It connects the parts, and handles the keyboard.
 
 import { Decisions } from "./decisions.js";
 import { editClass, finish, showEnd } from "./dialogs.js";
 import { byId, toast } from "./dom.js";
 import { Grid } from "./grid.js";
 import { Lists } from "./lists.js";
-import { events, inTurn, poll, state } from "./server.js";
+import { events, enqueue, poll, state } from "./server.js";
 import { drawBar, drawStatus } from "./status.js";
 import { undo } from "./undo.js";
 import * as viewer from "./viewer.js";
@@ -13,7 +13,10 @@ import * as viewer from "./viewer.js";
 const grid = new Grid(draw, openViewer);
 const lists = new Lists(grid);
 const decisions = new Decisions(grid, lists);
-/** The first names are typed one after another. Only the user ends that, or letters would turn into class keys. */
+/**
+ * While true, the name field keeps the focus after each name. Only the user ends that, or letters of the next
+ * name would act as shortcuts.
+ */
 let keepsTyping = false;
 
 function draw() {
@@ -23,7 +26,7 @@ function draw() {
   viewer.draw(grid.current);
 }
 
-/** The selection is hidden behind the large view, where keys are about the one photo that is shown. */
+/** Open the large view. It hides the selection, which is therefore cleared: keys apply to the photo shown. */
 function openViewer() {
   grid.select([]);
   viewer.open(grid.current);
@@ -34,7 +37,7 @@ function give(label) {
   clicked(() => decisions.give(label));
 }
 
-/** A name that has been typed outranks the guess, wherever the focus is. */
+/** Save the typed name if there is one, wherever the focus is. Otherwise confirm the guess. */
 function confirm() {
   const typed = byId("name").value.trim();
   if (!lists.isReady) return;
@@ -51,7 +54,9 @@ function focusPhotos() {
   else grid.focus();
 }
 
-/** After a button, Enter must again mean "confirm", and not press that button once more. */
+/**
+ * Run a button's action and refocus the photos, so that Enter confirms and does not press the button again.
+ */
 function clicked(action) {
   action();
   focusPhotos();
@@ -151,7 +156,7 @@ function actionOf(event) {
   const chosen = state.classes.find((each) => each.key === key);
   if (chosen) return () => give(chosen.name);
   if (!/^\p{L}$/u.test(key)) return KEYS[key];
-  // Once letters are keys, a word that is typed would label photos. So it must not seem to work for some words.
+  // Once any letter is a shortcut, typing a word could label photos. So no letter starts a name then.
   if (state.classes.some((each) => /\D/.test(each.key)))
     return () => toast(`No class has the key ${key}. Press / to type a name.`);
   return () => typeName(event.key);
@@ -162,7 +167,7 @@ document.addEventListener("keydown", (event) => {
   const action = actionOf(event);
   if (!action) return;
   event.preventDefault();
-  // A key that is held down must not label photo after photo unseen.
+  // Ignore auto-repeat, so that a held key cannot label photos that the user has not seen.
   if (!event.repeat || event.key.startsWith("Arrow")) action(event);
 });
 
@@ -174,7 +179,10 @@ async function start() {
   if (keepsTyping) byId("name").focus();
 }
 
-/** Cards from a part of the pile are replaced once all of it is described. Work in progress keeps its photos. */
+/**
+ * Once the whole pile is described, replace the cards that were chosen from a part of it. If the user is
+ * working on them, update only their guesses.
+ */
 async function renewCards() {
   lists.open.isProvisional = false;
   const isInUse =
@@ -185,13 +193,13 @@ async function renewCards() {
   const shown = () => JSON.stringify(grid.undecided.map((photo) => [photo.id, photo.guess]));
   const [before, hadCards] = [shown(), grid.photos.length];
   if (!hadCards) return start();
-  await (isInUse ? inTurn(() => decisions.follow({ withGuesses: true })) : lists.refresh());
+  await (isInUse ? enqueue(() => decisions.refresh({ withGuesses: true })) : lists.refresh());
   if (shown() === before) return;
   if (!byId("name").value) lists.ignoreKeysBriefly();
   toast("All photos have been looked at, so the cards were renewed.");
 }
 
-let followed = null;
+let refreshedAt = null;
 events.addEventListener("state", () => {
   if (state.summary?.length) return showEnd(state.summary);
   draw();
@@ -200,9 +208,9 @@ events.addEventListener("state", () => {
     renewCards().catch(() => {});
   // The first questions come when the first photos have been described.
   else if (!grid.photos.length && lists.open.kind === "next" && state.hasQuestions) start();
-  else if (state.revision !== followed) {
-    followed = state.revision;
-    inTurn(() => decisions.follow()).catch(() => {}); // The notice says if the server is gone.
+  else if (state.revision !== refreshedAt) {
+    refreshedAt = state.revision;
+    enqueue(() => decisions.refresh()).catch(() => {}); // `poll` reports a lost server.
   }
 });
 await poll();

@@ -6,11 +6,11 @@ import { state } from "./server.js";
 const TWO_TABS = "This page is open in another tab too. Both save their work, and neither overwrites the other's.";
 const dismissed = new Set();
 
-/** `texts` can be dismissed. `lasting` are elements that stay until they are dealt with. */
+/** Show the notices. `texts` can be dismissed, and the elements in `lasting` cannot. */
 export function drawNotices(texts, ...lasting) {
   const dismiss = (text) => () => dismissed.add(text) && drawNotices(texts, ...lasting);
   const notices = [...texts, state.tabs > 1 && TWO_TABS].filter(Boolean);
-  // A notice that has gone is shown again when it comes back.
+  // Forget a dismissal once its notice is gone, so that the notice shows again if it returns.
   for (const text of dismissed) if (!notices.includes(text)) dismissed.delete(text);
   fill(byId("notices"), [
     ...(state.trouble ? [element("p", { className: "error" }, state.trouble)] : []),

@@ -1,10 +1,10 @@
-// Requests, and the latest state that the server has told. Addresses are relative, and so carry the token.
+// Requests to the server, and the latest state that it has sent. URLs are relative, and so carry the token.
 
 const POLL_MILLISECONDS = 1000;
-const GONE =
+const SERVER_GONE =
   "nbnn label has finished or stopped, and does not answer. Earlier decisions are saved. Run it again, and open the new address.";
 
-// The tab's name outlasts a reload. It is stored only meanwhile, or a duplicated tab would share it.
+// The tab's id must survive a reload. It is stored only during one, or a duplicated tab would inherit it.
 const tab = sessionStorage.tab ?? String(Math.random());
 delete sessionStorage.tab;
 addEventListener("pagehide", () => (sessionStorage.tab = tab));
@@ -19,7 +19,7 @@ export async function get(address, options) {
   const url = new URL(address, location.href);
   url.searchParams.set("tab", tab);
   const response = await fetch(url, options).catch(() => {
-    throw new Error(GONE);
+    throw new Error(SERVER_GONE);
   });
   if (!response.ok)
     throw Object.assign(new Error(await response.text()), { isOutdated: response.status === 409 });
@@ -33,21 +33,22 @@ export const post = (address, body) =>
     body: JSON.stringify(body),
   });
 
-/** Run `work` after all that was queued before it, so that fast keys reach the server in their order. */
-export function inTurn(work) {
+/** Run `work` after everything queued before it, so that quick key presses reach the server in order. */
+export function enqueue(work) {
   const result = lastChange.then(work);
   lastChange = result.catch(() => {});
   return result;
 }
 
-export function adopt(news) {
-  if (!polling || news.revision < state.revision) return;
-  Object.assign(state, news);
+/** Merge a response into `state` and notify the page, unless the response is older than `state`. */
+export function updateState(answer) {
+  if (!polling || answer.revision < state.revision) return;
+  Object.assign(state, answer);
   events.dispatchEvent(new Event("state"));
 }
 
 export async function poll() {
-  adopt(await get("state").catch((error) => ({ trouble: error.message })));
+  updateState(await get("state").catch((error) => ({ trouble: error.message })));
   if (polling) setTimeout(poll, state.isCurrent === false ? POLL_MILLISECONDS / 4 : POLL_MILLISECONDS);
 }
 

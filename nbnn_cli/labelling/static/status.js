@@ -44,7 +44,7 @@ function estimateText() {
     : ["Likely ", range, rest];
 }
 
-/** `confirmable` are those of the chosen photos that Enter would confirm. */
+/** Draw the bar of classes. `confirmable` are those of the chosen photos that Enter would confirm. */
 export function drawBar(grid, confirmable, give) {
   const { chosen, selected } = grid;
   const whose = selected.size ? `${number(selected.size)} selected` : "this photo";

@@ -1,7 +1,7 @@
-// Undo. The server keeps each tab's steps. The page keeps, for each step, the way back to its screen.
+// Undo. The server keeps each tab's steps. For each step, the page keeps a function that restores its screen.
 
 import { byId, toast } from "./dom.js";
-import { adopt, inTurn, post, state } from "./server.js";
+import { updateState, enqueue, post, state } from "./server.js";
 
 const screens = new Map();
 
@@ -15,14 +15,16 @@ export function rememberScreen(showAgain) {
   if (state.lastStep && !screens.has(state.lastStep.number)) screens.set(state.lastStep.number, showAgain);
 }
 
-/** `otherwise` draws the page anew after undoing a step that has no screen, such as one from before a reload. */
+/**
+ * Undo the last step. `otherwise` redraws the page if the step has no remembered screen, as after a reload.
+ */
 export function undo(otherwise) {
-  inTurn(async () => {
+  enqueue(async () => {
     if (!state.lastStep) return;
     const { title, number } = state.lastStep;
-    const news = await post("undo", {});
-    adopt(news);
-    if (!news.wasUndone) return toast(`Did not undo ${title}: it has been changed elsewhere since.`, true);
+    const answer = await post("undo", {});
+    updateState(answer);
+    if (!answer.wasUndone) return toast(`Did not undo ${title}: it has been changed elsewhere since.`, true);
     toast(`Undid ${title}.`);
     await (screens.get(number) ?? otherwise)();
     screens.delete(number);

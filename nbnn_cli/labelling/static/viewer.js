@@ -12,7 +12,7 @@ export const isOpen = () => dialog.open;
 
 export function open(photo) {
   if (!photo || dialog.open) return;
-  dialog.append(byId("bar")); // A modal dialog makes all else inert.
+  dialog.append(byId("bar")); // A modal dialog disables everything outside it, so move the bar in.
   dialog.showModal();
   dialog.focus();
   shown = {};
@@ -27,7 +27,7 @@ export function draw(photo) {
   if (shown.photo === photo && shown.label === label) return;
   const asked = (shown = { photo, label });
   byId("viewer-path").textContent = photo.path;
-  // A new element, as the old one would go on showing the last photo while this one loads.
+  // Use a new element, since the old one would keep showing the previous photo while this one loads.
   byId("large").replaceWith(
     element("img", { id: "large", src: `photos/${photo.id}/large`, alt: photo.path }),
   );
@@ -90,7 +90,7 @@ function partsOf(photo, { width, height, heat, sides }) {
   ];
 }
 
-/** In a dialog of its own, where no key can give a label. */
+/** Show a matched photo in a separate dialog, in which no key gives a label. */
 function openMatch(pair, label) {
   byId("match-title").replaceChildren("✓ ", name(label));
   byId("match-path").textContent = pair.path;

@@ -1,4 +1,4 @@
-// Joins the parts of the page for objects, and reads the keyboard.
+// The entry point of the page for objects. It connects the parts, and handles the keyboard.
 
 import { editClass } from "../dialogs.js";
 import { byId, element, toast } from "../dom.js";
@@ -39,7 +39,7 @@ function draw() {
   byId("check").replaceChildren(...text);
 }
 
-/** After a button or a dialog, keys must reach the photo or the sheet again. */
+/** Return the focus to the photo or the sheet, so that keys reach it after a button or a dialog. */
 const focusWork = () => byId(isAsking ? "sheet" : "stage").focus({ preventScroll: true });
 
 async function openPhoto(row) {
@@ -84,7 +84,7 @@ byId("naming").onsubmit = async (event) => {
 
 async function moveSlider(score) {
   await change("threshold", { label: photo.label, score });
-  await photo.follow();
+  await photo.refresh();
   photo.trialScore = null;
   photo.draw();
 }
@@ -95,7 +95,7 @@ byId("slider").oninput = () => {
 byId("slider").onchange = () => moveSlider(byId("slider").valueAsNumber);
 byId("slider").onpointerup = focusWork;
 
-const undoStep = () => undo(() => photo.follow());
+const undoStep = () => undo(() => photo.refresh());
 const editOpenClass = (old) => editClass(old, (label) => label && (photo.label = label) && photo.draw());
 const BUTTONS = {
   undo: undoStep,
@@ -176,7 +176,7 @@ document.addEventListener("keydown", (event) => {
   const action = event.target === document.activeElement && actionOf(event);
   if (!action) return;
   event.preventDefault();
-  // A key that is held down must not answer question after question unseen.
+  // Ignore auto-repeat, so that a held key cannot answer questions that the user has not seen.
   if (!event.repeat || /^(Arrow|Page)/.test(event.key)) action(event);
 });
 for (const kind of ["keyup", "blur"]) addEventListener(kind, () => byId("stage").classList.remove("pans", "bare"));
@@ -184,8 +184,8 @@ for (const kind of ["keyup", "blur"]) addEventListener(kind, () => byId("stage")
 let askedAt = null;
 events.addEventListener("state", () => {
   if (state.summary?.length) return showResults(state, pile);
-  photo.follow();
-  // An empty sheet is asked for again when more has been learned or described.
+  photo.refresh();
+  // Reload an empty sheet whenever the detectors have changed or more photos have been described.
   const progress = [state.version, state.described].join();
   if (isAsking && !sheet.questions.length && !sheet.isLoading && askedAt !== progress) {
     askedAt = progress;

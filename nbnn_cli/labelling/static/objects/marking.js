@@ -1,14 +1,14 @@
-// Changes to the marks. Each is one step of undo.
+// Sending changes to the server. Each is one step of undo.
 
 import { byId, toast } from "../dom.js";
-import { adopt, inTurn, post } from "../server.js";
+import { updateState, enqueue, post } from "../server.js";
 import { rememberScreen } from "../undo.js";
 
-/** Resolves to whether it was saved. `showAgain` is called if it is undone. */
+/** Send a change, and resolve to whether it was saved. `showAgain` is called if it is undone. */
 export function change(address, body, showAgain) {
-  return inTurn(async () => {
-    adopt(await post(address, body));
-    if (byId("toast").className === "error") toast(""); // The slip that it was about has been mended.
+  return enqueue(async () => {
+    updateState(await post(address, body));
+    if (byId("toast").className === "error") toast(""); // An earlier error no longer applies.
     if (showAgain) rememberScreen(showAgain);
     return true;
   }).catch((error) => {

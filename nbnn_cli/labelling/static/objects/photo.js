@@ -6,17 +6,22 @@ import { change } from "./marking.js";
 import { BACKGROUND, box, centreOf, cross, distance, dot, holds } from "./shapes.js";
 import { Viewport } from "./viewport.js";
 
-/** In screen pixels: how far a click may wander, and how near to a dot or a corner it has to be. */
-const SLIP = 6;
-const REACH = 9;
+/**
+ * In screen pixels: how far the pointer may move during a click, and how near it must be to hit a dot or a
+ * corner.
+ */
+const CLICK_TOLERANCE = 6;
+const HIT_RADIUS = 9;
+/** Each corner's x and y, as positions in a box [x0, y0, x1, y1]. */
 const CORNERS = [[0, 1], [2, 1], [0, 3], [2, 3]]; // prettier-ignore
 
+/** The box to draw for a mark: its own, or for a point on an object that of its matching find. */
 const boxOf = (mark) => (mark.place.length === 4 ? mark.place : mark.label !== BACKGROUND && mark.box);
 const ordered = ([x0, y0, x1, y1]) => [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)];
 
 export class Photo {
   row = 0;
-  /** As the server has told it. `finds` is null until they are known. */
+  /** The photo as the server last sent it. `finds` is null until they are known. */
   shown = { marks: [], finds: null, minScores: {} };
   /** The class that a click gives. */
   label = null;
@@ -48,14 +53,14 @@ export class Photo {
     return this.shown.marks.find((mark) => mark.key === this.selectedKey);
   }
 
-  /** The finds that count, at the slider's present place. */
+  /** The finds that are counted at the slider's current position. */
   get finds() {
     const counts = (find) =>
       this.trialScore && find.label === this.label ? find.score >= this.trialScore : find.counted;
     return (this.shown.finds ?? []).filter(counts);
   }
 
-  /** Whether the finds on the screen follow from all the marks. */
+  /** Whether the finds on the screen reflect all the marks. */
   get isCurrent() {
     return !this.#unsaved.size && !this.#loading && !this.shown.isWaiting && this.shown.id === this.row;
   }
@@ -72,11 +77,11 @@ export class Photo {
       this.draw();
     }
     this.#loadedFor = "";
-    return this.follow();
+    return this.refresh();
   }
 
-  /** Ask for the marks and finds again, if they may have changed. One request runs at a time. */
-  follow() {
+  /** Fetch the marks and finds again, if they may have changed. One request runs at a time. */
+  refresh() {
     const wanted = () => [this.row, state.revision, state.version, this.shown.isWaiting && state.described].join();
     if (this.#loading || this.#loadedFor === wanted()) return this.#loading;
     this.#loading = (async () => {
@@ -90,7 +95,7 @@ export class Photo {
         this.#loadedFor = isSame ? wanted() : "";
       }
     })()
-      .catch(() => {}) // The notice says if the server is gone.
+      .catch(() => {}) // `poll` reports a lost server.
       .finally(() => {
         this.#loading = null;
         this.draw();
@@ -134,7 +139,9 @@ export class Photo {
     return edges ? CORNERS.map(([x, y]) => [edges[x], edges[y]]) : [this.selected.place];
   }
 
-  /** New marks show at once, and stay until the server's picture of the photo has them. */
+  /**
+   * Save a change. New marks are drawn at once, from `#unsaved`, until the server's response includes them.
+   */
   async #save(title, added, removed = []) {
     const [row, add] = [this.row, added.map((mark) => ({ ...mark, photo: this.row }))];
     for (const mark of add) this.#unsaved.add(mark);
@@ -159,7 +166,7 @@ export class Photo {
     if (own.needsBox && place.length === 2 && ![...this.#unsaved].some((mark) => mark.label === own.name))
       return toast(`Drag a box around the first “${own.name}”, which gives the size. Then a click is enough.`, true);
     this.unnamed = null;
-    // A box that is drawn around a clicked object takes the place of the click.
+    // A box drawn around exactly one point of its class replaces that point.
     const isTaken = (mark) =>
       place.length === 4 && mark.label === own.name && mark.place.length === 2 && holds(place, mark.place);
     const taken = this.shown.marks.filter(isTaken);
@@ -188,7 +195,9 @@ export class Photo {
     this.draw();
   }
 
-  /** What is saved is what is on the screen, so it must be up to date. */
+  /**
+   * Check or uncheck the photo. Checking saves the finds on the screen as marks, so they must be up to date.
+   */
   toggleChecked() {
     if (this.shown.isChecked) return this.#save("the unchecking", [], this.shown.marks.filter((mark) => !mark.place.length));
     if (this.shown.problem) return toast(this.shown.problem, true);
@@ -205,7 +214,7 @@ export class Photo {
   }
 
   #isNear(one, other) {
-    return distance(one, other) * this.view.scale <= REACH;
+    return distance(one, other) * this.view.scale <= HIT_RADIUS;
   }
 
   #marksAt(place) {
@@ -217,7 +226,8 @@ export class Photo {
   #click(place) {
     if (!holds([0, 0, ...this.shown.size], place))
       return this.selected ? this.cancel() : toast("That is outside the photo. Nothing was marked.", true);
-    // In a crowd boxes overlap, so only the middle of one selects it. Elsewhere in it, a neighbour can be marked.
+    // Boxes overlap in a crowd, so only a click in the middle of one selects it. Near its edge, a click marks
+    // a neighbour.
     const isMeant = (mark) => {
       const [edges, centre] = [boxOf(mark), centreOf(mark.place)];
       const middle = edges && edges.map((edge, side) => edge + 0.4 * (centreOf(edges)[side % 2] - edge));
@@ -247,7 +257,7 @@ export class Photo {
   #move(event) {
     const [drag, place] = [this.#drag, (this.#pointer = this.view.placeOf(event))];
     if (!drag) return;
-    drag.hasMoved ||= Math.hypot(event.x - drag.first.x, event.y - drag.first.y) > SLIP;
+    drag.hasMoved ||= Math.hypot(event.x - drag.first.x, event.y - drag.first.y) > CLICK_TOLERANCE;
     if (!drag.hasMoved) return;
     if (drag.pans) this.view.panBy(drag.last.x - event.x, drag.last.y - event.y);
     else {

@@ -1,4 +1,4 @@
-// Boxes, dots and crosses in SVG. Each is drawn twice, so that it shows on any photo.
+// Boxes, dots and crosses in SVG. Each is drawn over a shadow, so that it is visible on any photo.
 
 import { shape } from "../dom.js";
 import { state } from "../server.js";
@@ -9,7 +9,7 @@ const COLOURS = ["#ffd60a", "#22e0f0", "#ff5fd2", "#5cf26b", "#ff9433", "#a794ff
 export const colourOf = (label) =>
   COLOURS[Math.max(0, state.classes.findIndex((each) => each.name === label)) % COLOURS.length];
 
-const twice = (tag, kind, label, attributes) =>
+const outlined = (tag, kind, label, attributes) =>
   shape(
     "g",
     { color: colourOf(label) },
@@ -18,10 +18,10 @@ const twice = (tag, kind, label, attributes) =>
   );
 
 export const box = ([x0, y0, x1, y1], label) =>
-  twice("rect", "box", label, { x: x0, y: y0, width: x1 - x0, height: y1 - y0 });
-export const dot = ([x, y], label, kind = "dot") => twice("path", kind, label, { d: `M${x} ${y}h0.001` });
+  outlined("rect", "box", label, { x: x0, y: y0, width: x1 - x0, height: y1 - y0 });
+export const dot = ([x, y], label, kind = "dot") => outlined("path", kind, label, { d: `M${x} ${y}h0.001` });
 export const cross = ([x, y], reach) =>
-  twice("path", "cross", "", {
+  outlined("path", "cross", "", {
     d: `M${x - reach} ${y - reach}L${x + reach} ${y + reach}M${x - reach} ${y + reach}L${x + reach} ${y - reach}`,
   });
 

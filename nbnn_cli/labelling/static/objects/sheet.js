@@ -1,15 +1,16 @@
 // The sheet of questions: crops of the finds that the detector is least sure of.
 
 import { byId, element, name, shape, toast } from "../dom.js";
-import { get, inTurn } from "../server.js";
+import { get, enqueue } from "../server.js";
 import { change } from "./marking.js";
 import { BACKGROUND, box, holds } from "./shapes.js";
 
+/** The questions on one sheet, and how many passed ones are remembered so as not to be asked again. */
 const [QUESTIONS, MOST_PASSED] = [10, 100];
 /** A crop is this many times as wide as its find. */
 const CONTEXT = 2.6;
-/** A key that comes so soon after a new sheet was meant for the old one. */
-const BLINK_MILLISECONDS = 300;
+/** A key pressed this soon after a new sheet appears was meant for the old one. */
+const REACTION_MILLISECONDS = 300;
 
 export class Sheet {
   /** Each may have an `answer`: a label, or "" if it was passed. */
@@ -24,14 +25,14 @@ export class Sheet {
     Object.assign(this, { onChange, reopen, visit });
   }
 
-  /** With `passRest`, the questions that are still open will not come again either. */
+  /** Load a new sheet. With `passRest`, the unanswered questions count as passed, and are not asked again. */
   async load(passRest = false) {
     if (this.isLoading) return;
     const passed = this.questions.filter(({ answer }) => answer === "" || (passRest && !answer));
     this.#passed = [...this.#passed, ...passed].slice(-MOST_PASSED);
     this.isLoading = true;
     this.onChange();
-    const answer = await inTurn(() => get(`sheet?count=${QUESTIONS + this.#passed.length}`)).catch((error) =>
+    const answer = await enqueue(() => get(`sheet?count=${QUESTIONS + this.#passed.length}`)).catch((error) =>
       toast(error.message, true),
     );
     const isNew = ({ photo, box }) => !this.#passed.some((each) => each.photo === photo && holds(box, each.centre));
@@ -41,10 +42,12 @@ export class Sheet {
     this.draw();
   }
 
-  /** Without a label, the answer is yes. */
+  /**
+   * Answer a question with a class, with BACKGROUND for no, or with "" to pass. Without `label`, it is yes.
+   */
   async answer(label, at = this.current) {
     const [questions, question] = [this.questions, this.questions[at]];
-    if (!question || this.isLoading || performance.now() - this.#shownAt < BLINK_MILLISECONDS) return;
+    if (!question || this.isLoading || performance.now() - this.#shownAt < REACTION_MILLISECONDS) return;
     const [before, answer] = [question.answer, label ?? question.label];
     const restore = () => {
       question.answer = before;

@@ -7,8 +7,8 @@ import { drawUndo } from "../undo.js";
 import { change } from "./marking.js";
 import { colourOf } from "./shapes.js";
 
-/** The list shows so many photos before and after the open one. */
-const LISTED = 150;
+/** The list shows this many photos before the open one, and as many after it. */
+const LISTED_PHOTOS = 150;
 const bold = (text) => element("b", {}, text);
 
 export function drawHeader() {
@@ -39,7 +39,7 @@ export function drawHeader() {
   byId("meter-right").style.width = `${(100 * described) / toDescribe}%`;
 }
 
-/** `openRow` is null while the questions are shown. */
+/** Draw the list of photos around the row `around`. `openRow` is null while the sheet is shown. */
 export function drawPhotos(paths, around, openRow, open) {
   const link = (row, text) => {
     const [marks, isChecked] = state.marked?.[row] ?? [];
@@ -50,7 +50,7 @@ export function drawPhotos(paths, around, openRow, open) {
       !text && element("span", { className: "count" }, isChecked ? bold("✓") : marks && number(marks)),
     );
   };
-  const [first, last] = [Math.max(0, around - LISTED), Math.min(paths.length - 1, around + LISTED)];
+  const [first, last] = [Math.max(0, around - LISTED_PHOTOS), Math.min(paths.length - 1, around + LISTED_PHOTOS)];
   const links = Array.from({ length: last - first + 1 }, (_, at) => link(first + at));
   if (first > 0) links.unshift(link(first - 1, "Earlier photos…"));
   if (last < paths.length - 1) links.push(link(last + 1, "Later photos…"));
@@ -58,7 +58,7 @@ export function drawPhotos(paths, around, openRow, open) {
   byId("show-sheet").setAttribute("aria-current", openRow === null);
 }
 
-/** What to do next. */
+/** The hint above the photo, which says what to do next. */
 export function photoHint(photo) {
   const { shown, label } = photo;
   const own = state.classes.find((each) => each.name === label);
@@ -72,9 +72,9 @@ export function photoHint(photo) {
   }
   if (shown.isWaiting) return [bold("Looking at the photo… "), "You can go on clicking meanwhile."];
   if (shown.isChecked) return [bold("Checked: "), "its boxes are saved, and all else in it is background. You can still change them."];
-  const mend = [bold("Click"), ` any ${label} that has no box. `, bold("Right-click"), " a box that is wrong. "];
-  if (own.labelled + own.inherited < 3) return [...mend, "Two or three clicks help most."];
-  return [...mend, "Then try the questions."];
+  const corrections = [bold("Click"), ` any ${label} that has no box. `, bold("Right-click"), " a box that is wrong. "];
+  if (own.labelled + own.inherited < 3) return [...corrections, "Two or three clicks help most."];
+  return [...corrections, "Then try the questions."];
 }
 
 export function sheetHint(sheet) {
@@ -85,7 +85,7 @@ export function sheetHint(sheet) {
   return [state.described < state.toDescribe ? "Waiting for the photos to be looked at…" : "There is nothing left to ask."];
 }
 
-/** Without `photo`, there are no counts and no slider. */
+/** Draw the bar of classes. Without `photo`, as on the sheet, it has no counts and no slider. */
 export function drawBar(photo, choose) {
   byId("name").placeholder = state.classes.length ? "Another class" : "Name the object";
   const chip = (each) => {

@@ -5,7 +5,7 @@ const MOST_ZOOM = 16;
 export class Viewport {
   size = [1, 1];
   centre = [0.5, 0.5];
-  /** Against the whole photo filling the stage. */
+  /** 1 fits the whole photo into the stage. */
   zoom = 1;
 
   constructor(svg, onChange) {
@@ -13,12 +13,13 @@ export class Viewport {
     new ResizeObserver(() => this.apply()).observe(svg);
     svg.addEventListener("wheel", (event) => {
       event.preventDefault();
-      const pixels = event.deltaY * (event.deltaMode ? 30 : 1) * (event.ctrlKey ? 4 : 1); // A pinch sets Ctrl.
+      // Browsers report a pinch as Ctrl+wheel.
+      const pixels = event.deltaY * (event.deltaMode ? 30 : 1) * (event.ctrlKey ? 4 : 1);
       this.zoomBy(Math.exp(-0.002 * Math.max(-250, Math.min(250, pixels))), this.placeOf(event));
     });
   }
 
-  /** Screen pixels to one of the photo. */
+  /** Screen pixels per pixel of the photo. */
   get scale() {
     const { width, height } = this.svg.getBoundingClientRect();
     return this.zoom * Math.min(width / this.size[0], height / this.size[1]) || 1;
@@ -34,7 +35,7 @@ export class Viewport {
     this.apply();
   }
 
-  /** The place `fixed` stays where it is on the screen. */
+  /** Zoom, keeping the point `fixed` at the same position on the screen. */
   zoomBy(factor, fixed = this.centre) {
     const zoom = Math.max(1, this.zoom * Math.min(factor, Math.max(1, MOST_ZOOM / this.scale)));
     this.centre = this.centre.map((at, axis) => fixed[axis] + ((at - fixed[axis]) * this.zoom) / zoom);
@@ -42,7 +43,7 @@ export class Viewport {
     this.apply();
   }
 
-  /** In screen pixels. */
+  /** Pan by x and y in screen pixels. */
   panBy(...steps) {
     this.centre = this.centre.map((at, axis) => at + steps[axis] / this.scale);
     this.apply();

@@ -1,4 +1,4 @@
-"""Describing the whole pile, with a layout now and then of the photos that are done."""
+"""Describing the whole pile in batches, with an embedding now and then of the photos described so far."""
 
 import itertools
 import time
@@ -8,20 +8,25 @@ import numpy as np
 
 from nbnn_cli.core.descriptors import Described
 from nbnn_cli.core.photos import OK
-from nbnn_cli.labelling.advice import Survey
-from nbnn_cli.labelling.layout import Layout
+from nbnn_cli.labelling.advice import Snapshot
+from nbnn_cli.labelling.embedding import Embedding
 from nbnn_cli.labelling.pile import Pile
 from nbnn_cli.labelling.vocabulary import SAMPLE_PHOTOS, Profiles, Vocabulary
 from nbnn_cli.runtime.threads import slices
 
 _PHOTOS_AT_ONCE = 32
 _FIRST_SECONDS = 2.0
-_DESCRIBING_PER_LAYOUT = 6
-"""This many times as long is spent on describing as on the layouts on the way."""
+"""The time until the first interim snapshot, and the least time between two."""
+_DESCRIBING_PER_EMBEDDING = 6
+"""Interim snapshots are spaced so that describing gets this many times as much time as they do."""
 
 
-def surveys(pile: Pile, labelled: Collection[int], on_the_way: bool) -> Iterator[tuple[int, Survey | None]]:
-    """After each batch, how many photos are done, and perhaps a new survey. The last one has all photos."""
+def snapshots(pile: Pile, labelled: Collection[int], interim: bool) -> Iterator[tuple[int, Snapshot | None]]:
+    """After each batch, yield how many photos are done, and a new snapshot or None.
+
+    The last batch gives a snapshot of all photos that have descriptors. Earlier ones give one only with
+    `interim`.
+    """
     order, rows, sample = _order(pile, labelled), list[int](), list[Described]()
     vocabulary, profiles = None, list[Profiles]()
     done, due = 0, time.monotonic() + _FIRST_SECONDS
@@ -39,18 +44,21 @@ def surveys(pile: Pile, labelled: Collection[int], on_the_way: bool) -> Iterator
                 profiles, sample = [vocabulary.profiles(sample)], []
         elif usable:
             profiles.append(vocabulary.profiles(list(usable.values())))
-        done, started, survey = done + len(some), time.monotonic(), None
-        if rows and (done == len(order) or (on_the_way and started > due)):
+        done, started, snapshot = done + len(some), time.monotonic(), None
+        if rows and (done == len(order) or (interim and started > due)):
             so_far = profiles or [Vocabulary(pile.extractor.kinds, sample).profiles(sample)]
-            survey = Survey(np.array(rows), Layout.of(Profiles.joined(so_far)))
-            due = time.monotonic() + max(
-                _FIRST_SECONDS, _DESCRIBING_PER_LAYOUT * (time.monotonic() - started)
-            )
-        yield done, survey
+            snapshot = Snapshot(np.array(rows), Embedding.of(Profiles.joined(so_far)))
+            now = time.monotonic()
+            due = now + max(_FIRST_SECONDS, _DESCRIBING_PER_EMBEDDING * (now - started))
+        yield done, snapshot
 
 
 def _order(pile: Pile, labelled: Collection[int]) -> list[int]:
-    """Shuffled, so that the first photos stand for all. Every other one is labelled, while there are any."""
+    """The order in which to describe the rows.
+
+    It is shuffled, so that the first photos are representative. Labelled photos alternate with the others, so
+    that guessing can start early.
+    """
     shuffled = np.random.default_rng(0).permutation(len(pile) + len(pile.inherited)).tolist()
     turns = itertools.zip_longest(
         (row for row in shuffled if row not in labelled), (row for row in shuffled if row in labelled)

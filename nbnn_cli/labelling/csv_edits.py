@@ -1,12 +1,16 @@
-"""Merging a CSV that another program has saved into the labels. The rule: only what a person changed counts.
+"""Merging another program's edits of the CSV, such as a spreadsheet's, into the labels.
 
-    The row                                           Its photo
-    matches its stamp, and was decided again since    keeps the newer decision: the file is an old copy
-    differs from its stamp, or has none               takes the row's label. A corrected guess is a label
-    differs as all other rows of its class do         keeps its kind: a renamed guess is still a guess
-    is missing, though the copy once had it           loses its label
+Only what a person changed should count. Each row's stamp (inputs/stamps.py) records what `nbnn label` wrote
+there and when, which tells an edit from an old copy of the file:
 
-Every label that is changed or lost in this way is offered back, in `Decisions.offered`.
+    If a row …                                        its photo …
+    matches its stamp, but the photo was decided      keeps the newer decision, since the file is an old copy
+      again since
+    differs from its stamp, or has none               takes the row's label, so a corrected guess is a label
+    differs just as the other rows of its class do    is renamed with its class, and a guess stays a guess
+    is missing, though that copy once had it          loses its label
+
+Every label that is changed or lost in this way is kept in `Decisions.offered`, so that it can be restored.
 """
 
 import math
@@ -23,19 +27,20 @@ from nbnn_cli.labelling.label_file import LabelRow, without_unicode
 
 @dataclass(frozen=True)
 class Versions:
-    """What it takes to tell an old copy of the CSV from an edited one."""
+    """The bookkeeping that tells an old copy of the CSV from an edited one."""
 
     latest: int = 0
+    """The current version, which rises with every change of the labels."""
     decided: Mapping[str, int] = field(default_factory=dict)
     """The version at which each photo was last decided."""
     edits: Mapping[str, str] = field(default_factory=dict)
     """The content of each edited row when it was last read, by `_row_key`. A spreadsheet that stays open
-    saves the same stamps again, and only this shows that an edit is old, or has been changed back."""
+    saves the same stamps again, so only this shows that an edit was seen before, or has been changed back."""
     classes: Mapping[str, str] = field(default_factory=dict)
-    """Every class that has been written, by its checksum."""
+    """Every class name that has been written, by the checksum that stands for it in stamps."""
 
     def after(self, photos: Collection[str], classes: Collection[str]) -> Self:
-        """The next version, in which these photos have been decided."""
+        """The next state, in which these photos have been decided and these classes written."""
         latest = self.latest + bool(photos)
         decided = {**self.decided, **dict.fromkeys(photos, latest)}
         known = {**self.classes, **{checksum(name): name for name in classes}}
@@ -49,10 +54,12 @@ def merge_edits(
     guesses: Mapping[str, str],
     was_open: bool,
 ) -> tuple[Decisions, Versions, list[str]]:
-    """The decisions and versions after reading `rows`, and sentences that say what became of the rows.
+    """Merge the CSV's `rows` into our decisions.
 
-    `guesses` were written last. `was_open` is whether the file changed while the page was open.
+    `guesses` are those that were last written, and `was_open` is whether the file changed while the page was
+    open. Returns the new decisions and versions, and sentences that tell the user what happened.
     """
+    # A "content" is the initial of a row's source followed by its label's checksum: see `content_of`.
     read = {name: _repaired(row, versions) for name, row in rows.items()}
     earlier = {
         name: versions.edits.get(_row_key(name, row), row.stamp.content if row.stamp else "")
@@ -62,20 +69,21 @@ def merge_edits(
     renamed = replaced_names(
         ((earlier[name], row.label) for name, row in read.items() if row.stamp), ours.keys
     )
-    # A file with no stamps is a list that replaces the labels, unless it is the list that they began with.
+    # `copied_at` is the version from which the file was copied. A file without stamps replaces all labels,
+    # unless it was saved while the page was open or repeats rows seen before: then it is an old list.
     is_old_list = was_open or len(edited) < len(read)
     stamps = [row.stamp.version for row in read.values() if row.stamp]
     copied_at = max(stamps, default=-1 if is_old_list else math.inf)
 
-    taken: dict[str, str | None] = {}
-    kept: set[str] = set()
+    taken: dict[str, str | None] = {}  # Where the file wins over our decision.
+    kept: set[str] = set()  # Where our newer decision wins.
     for name in sorted({*ours.labels, *read}):
         row, own = read.get(name, LabelRow("", "", None)), ours.labels.get(name)
         theirs = row.label if row.source == USER else None
         if name not in edited:
             is_taken = versions.decided.get(name, 0) <= (row.stamp.version if row.stamp else copied_at)
         elif renamed.get(earlier[name][1:]) == row.label and earlier[name][0] == edited[name][0]:
-            # A new name for the class does not overrule a later decision on the photo.
+            # Renaming a class does not overrule a later decision on the photo.
             is_taken = name not in versions.decided if own is None else content_of(own, USER) == earlier[name]
         elif row.stamp:
             was_guess = row.stamp.content.startswith(MODEL[0])
@@ -122,16 +130,16 @@ def merge_edits(
 
 
 def _row_key(name: str, row: LabelRow) -> str:
+    """Identifies a row as it was written: its stamp, or its photo's name if it has none."""
     return row.stamp.text(name) if row.stamp else name
 
 
 def _repaired(row: LabelRow, versions: Versions) -> LabelRow:
-    """Undo what spreadsheets do by themselves: `007` becomes `7`, and `紙` becomes `?`."""
+    """Undo a spreadsheet's automatic changes to a label, such as `007` to `7`, or `紙` to `?`."""
     if not row.stamp or (written := versions.classes.get(row.stamp.content[1:], "")) == row.label:
         return row
-    if ("?" in row.label and without_unicode(written) == without_unicode(row.label)) or _same_number(
-        written, row.label
-    ):
+    lost_characters = "?" in row.label and without_unicode(written) == without_unicode(row.label)
+    if lost_characters or _same_number(written, row.label):
         return row._replace(label=written)
     meant = [name for name in versions.classes.values() if _same_number(name, row.label)]
     return row._replace(label=meant[0]) if len(meant) == 1 else row
@@ -147,7 +155,10 @@ def _same_number(one: str, other: str) -> bool:
 def _changed_without_stamp(
     rows: Mapping[str, LabelRow], guesses: Mapping[str, str], ours: Decisions
 ) -> dict[str, str]:
-    """The guesses that have no stamp, and are neither the last that was written nor its class's new name."""
+    """The guesses without a stamp that differ from what was last written, other than by a renamed class.
+
+    Each may be the user's correction or an old guess, so it is offered and not applied.
+    """
     pairs = {
         name: (content_of(guesses[name], MODEL), row.label)
         for name, row in rows.items()

@@ -1,4 +1,4 @@
-"""Where the photos of a pile lie relative to each other, whatever their labels."""
+"""An embedding of the pile's photos as unit vectors, computed without labels."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,32 +12,34 @@ from nbnn_cli.core.descriptors import unit_rows
 from nbnn_cli.labelling.vocabulary import Profiles
 
 Points = NDArray[np.float32]
-"""A unit vector for each photo."""
+"""(photos, dimensions), with rows of norm 1."""
 
 _DIMENSIONS = 384
+"""A view keeps at most this many principal components."""
 _AXES_FROM = 4000
-"""Photos enough to find the principal axes."""
+"""The principal components are computed from at most this many photos."""
 _CLASS_TOKEN_WEIGHT = 1.15
-"""As in the model's probes."""
+"""The same weight as in the model's ridge probes."""
 _NEIGHBOURS = 8
 _SMOOTHING_STEPS = 3
 _ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
-class Layout:
-    """Views of one pile. Which of them suits the user's classes is for cross-validation to say."""
+class Embedding:
+    """Several embeddings of the same photos, called views. guesses.py weighs them by cross-validation."""
 
     views: tuple[Points, ...]
+    """Two or three views, followed by a copy of each that is smoothed over the nearest-neighbour graph."""
     neighbours: NDArray[np.intp]
     """(photos, 8): the most similar other photos, or fewer in a tiny pile."""
 
     @classmethod
     def of(cls, profiles: Profiles) -> Self:
-        # Squaring leaves a photo's best words to speak, which suits a subject that fills the frame.
+        # Squaring emphasises a photo's best-matching words, which suits a subject that fills the frame.
         views = [_view(profiles, power=2, whole_weight=1.0), _view(profiles, power=1, whole_weight=0.3)]
         if profiles.pooled:
-            # What the saved model's probes see. With it, the questions also find that model's mistakes.
+            # The inputs of the saved model's probes, so that the questions find its mistakes too.
             inputs = np.hstack([*(_CLASS_TOKEN_WEIGHT * each for each in profiles.whole), *profiles.pooled])
             views.append(_reduced(_centred(inputs)))
         neighbours = _nearest(views[0])
@@ -46,18 +48,19 @@ class Layout:
 
     @property
     def points(self) -> Points:
-        """The view in which photos are said to be alike."""
+        """The view that is used wherever photos are compared by similarity."""
         return self.views[0]
 
 
 def _view(profiles: Profiles, power: int, whole_weight: float) -> Points:
+    """The word similarities raised to `power`, joined with the weighted descriptors of the whole photo."""
     blocks = [_centred(each**power) for each in profiles.nearness]
     blocks += [whole_weight * _centred(each) for each in profiles.whole]
     return _reduced(np.hstack(blocks))
 
 
 def _reduced(joined: NDArray[np.float32]) -> Points:
-    """On the principal axes."""
+    """The rows projected on their principal axes, and scaled to norm 1."""
     sample = joined[:_AXES_FROM]
     if len(sample) <= _DIMENSIONS:
         return unit_rows(joined @ np.linalg.qr(sample.T).Q)
@@ -70,6 +73,7 @@ def _centred(values: NDArray[np.float32]) -> Points:
 
 
 def _nearest(points: Points) -> NDArray[np.intp]:
+    """Each photo's nearest other photos by cosine, in no particular order."""
     count, found = min(_NEIGHBOURS, len(points) - 1), []
     for start in range(0, len(points), _ROWS_AT_ONCE):
         gaps = -points[start : start + _ROWS_AT_ONCE] @ points.T
@@ -79,7 +83,7 @@ def _nearest(points: Points) -> NDArray[np.intp]:
 
 
 def _mutual_graph(neighbours: NDArray[np.intp]) -> scipy.sparse.csr_array:
-    """Each row averages a photo and those of its neighbours that have it for a neighbour too."""
+    """The row-normalised graph of mutual nearest neighbours, in which each photo is its own neighbour too."""
     photos, count = neighbours.shape
     ends = np.repeat(np.arange(photos), count), neighbours.ravel()
     links = scipy.sparse.csr_array((np.ones(neighbours.size, np.float32), ends), shape=(photos, photos))
@@ -88,7 +92,7 @@ def _mutual_graph(neighbours: NDArray[np.intp]) -> scipy.sparse.csr_array:
 
 
 def _smoothed(points: Points, graph: scipy.sparse.csr_array) -> Points:
-    """Draws tight classes together, and blurs the border between loose ones."""
+    """Diffuse the points over the graph. This tightens distinct classes, but blurs overlapping ones."""
     smooth = points
     for _ in range(_SMOOTHING_STEPS):
         smooth = (points + graph @ smooth) / 2
