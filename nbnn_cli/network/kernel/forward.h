@@ -155,8 +155,8 @@ static TARGET void attend(const Work *work, const Layer *layer, int64_t head, in
                 continue;
             }
             const Floats new_best = larger(best[v], block_best[v]);
-            const Floats kept = power_of_2(best[v] - new_best) / power_of_2(all(0));
-            weights.steps[v] = power_of_2(block_best[v] - new_best) / power_of_2(all(0));
+            const Floats kept = power_of_2(best[v] - new_best);
+            weights.steps[v] = power_of_2(block_best[v] - new_best);
             best[v] = new_best, total[v] = multiply_add(total[v], kept, sum * weights.steps[v]);
             for (int64_t at = 0; at < width; at++)
                 out[at][v] *= kept;

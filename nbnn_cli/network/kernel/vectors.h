@@ -73,15 +73,15 @@ OPERATION Words add_products(Words sums, Words inputs, Words weights, int shorts
     return sums;
 }
 
-/* 2^x for x <= 127, with a relative error under 1e-4, and at least 2^-60.
+/* 2^x for x <= 127, with a relative error of 1e-4, and at least 2^-60.
  * It is a minimax cubic in the fraction of x, with the nearest integer added to the result's exponent. */
 OPERATION Floats power_of_2(Floats x) {
     x = larger(x, all(-60));
     const Words whole = rounded(x);
     const Floats fraction = x - MM(cvtepi32_ps)(whole);
-    Floats power = multiply_add(all(0.055172205f), fraction, all(0.24261542f));
-    power = multiply_add(power, fraction, all(0.69326129f));
-    power = multiply_add(power, fraction, all(0.99992786f));
+    Floats power = multiply_add(all(0.055008754f), fraction, all(0.242215f));
+    power = multiply_add(power, fraction, all(0.69328339f));
+    power = multiply_add(power, fraction, all(1));
     return (Floats)MM(add_epi32)((Words)power, MM(slli_epi32)(whole, 23));
 }
 
