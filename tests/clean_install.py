@@ -58,7 +58,9 @@ def run_stages(programs, folder):
 
 
 def has_kernel(programs):
-    return any(programs.parent.glob("lib/*/site-packages/nbnn_cli/search/_kernel*"))
+    built = {each.parent.name for each in programs.parent.glob("lib/*/site-packages/nbnn_cli/*/_kernel*")}
+    assert built in ({"search", "network"}, set())
+    return bool(built)
 
 
 @pytest.mark.parametrize("compiler", [True, False])

@@ -82,10 +82,13 @@ class _Log(logging.Handler):
 
 def _show_version(context: click.Context, option: click.Parameter, asked: bool) -> None:
     if asked:
+        from nbnn_cli.network.native import KERNEL
         from nbnn_cli.search.native import active_path
 
         try:
-            click.echo(f"nbnn {VERSION} (exact search on bytes: {active_path()})")
+            click.echo(
+                f"nbnn {VERSION} (exact search on bytes: {active_path()}, network: {KERNEL.active_path()})"
+            )
         except NbnnError as error:
             raise click.ClickException(str(error)) from error
         context.exit()
@@ -100,7 +103,7 @@ def _show_version(context: click.Context, option: click.Parameter, asked: bool) 
     is_eager=True,
     expose_value=False,
     callback=_show_version,
-    help="Show the version, and which path of the search kernel runs on this CPU.",
+    help="Show the version, and which path of each C kernel runs on this CPU.",
 )
 def cli() -> None:
     """Classify photos, and locate the object in them, from a few labelled examples per class.

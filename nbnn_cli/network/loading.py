@@ -12,7 +12,7 @@ from nbnn_cli.core.network_weights import NetworkWeights
 from nbnn_cli.core.settings import require
 from nbnn_cli.network.checkpoint import Checkpoint, read_checkpoint
 from nbnn_cli.network.devices import installed_gpu, named_device
-from nbnn_cli.network.native import PORTABLE, NativeRunner, active_path, fits_kernel
+from nbnn_cli.network.native import KERNEL, NativeRunner, fits_kernel
 from nbnn_cli.network.probe import LEAST_AGREEMENT, agreement, probe_picture
 from nbnn_cli.network.quantisation import quantised
 from nbnn_cli.network.weights import float_weights, is_covered
@@ -38,11 +38,11 @@ class Network:
     origin: dict[str, Any]
     """What a recipe records of it: its name, its revision and the digest of its checkpoint."""
     weights: NetworkWeights | None
-    """For a model file to hold. None if PyTorch runs a network that the graph does not cover."""
+    """The weights for a model file to store. None if PyTorch runs a network that the graph does not cover."""
 
 
 def load_network(model: str, revision: str | None = None, precision: str | None = None) -> Network:
-    """With no `precision`, 8 bits wherever they can be had and agree with float32."""
+    """Load a checkpoint. With no `precision`, use 8 bits if that is possible and agrees with float32."""
     checkpoint = read_checkpoint(model, revision)
     device = named_device(precision) or (installed_gpu() if precision == "float32" else None)
     if not is_covered(checkpoint.config):
@@ -65,12 +65,11 @@ def load_network(model: str, revision: str | None = None, precision: str | None 
 
 
 def held_network(weights: NetworkWeights, origin: dict[str, Any]) -> Network:
-    """The network of weights that are at hand. It needs no checkpoint."""
-    path = active_path()
+    """A network from weights in memory, such as a model file holds. It needs no checkpoint."""
+    path = KERNEL.active_path()
     try:
-        runner = (
-            NativeRunner(weights, path) if path != PORTABLE and fits_kernel(weights) else _on_onnx(weights)
-        )
+        on_kernel = path != KERNEL.fallback and fits_kernel(weights)
+        runner = NativeRunner(weights, path) if on_kernel else _on_onnx(weights)
         if "probe" not in weights.arrays:
             return Network(runner, "float32", origin, weights)
         cosine = agreement(runner.tokens(probe_picture(runner.patch_size))[0], weights.arrays["probe"])

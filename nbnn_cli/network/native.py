@@ -1,29 +1,23 @@
-"""The 8-bit network on the C code in kernel/: which path this CPU runs, and the weights packed for it."""
+"""The 8-bit network on the C code in kernel/, with its weights packed the way that code reads them."""
 
-import contextlib
 import ctypes
 import functools
-import importlib.util
 import math
-import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.network_weights import Architecture, NetworkWeights
 from nbnn_cli.network.graph import GELU_ZERO, NORMED_ZERO
 from nbnn_cli.network.pixels import DEVIATION, MEAN, cut_into_patches
 from nbnn_cli.network.positions import GRIDS_KEPT, resized_positions
 from nbnn_cli.network.weights import PRODUCTS
-from nbnn_cli.runtime.progress import log
+from nbnn_cli.runtime.kernels import Kernel
 
-PORTABLE = "onnxruntime"
+KERNEL = Kernel("network", 1, ("avx512", "avxvnni", "avx512bw", "avx2"), "onnxruntime", "NBNN_NETWORK_KERNEL")
 
-_PATHS = ("avx512", "avxvnni", "avx512bw", "avx2")
-_INTERFACE = 1
 _GROUP = 8
 _LARGEST_SHORT = 32767
 _LARGEST_VALUE = 4000
@@ -60,36 +54,6 @@ class _Photo(ctypes.Structure):
     _fields_ = (("tokens", ctypes.c_int64), *_fields(ctypes.c_void_p, "patches start outputs"))
 
 
-@functools.cache
-def _library() -> ctypes.CDLL | None:
-    spec = importlib.util.find_spec("nbnn_cli.network._kernel")
-    if spec is None:
-        return None
-    with contextlib.suppress(OSError, ValueError):
-        library = ctypes.CDLL(spec.origin)
-        if ctypes.c_int64.in_dll(library, "nbnn_interface").value == _INTERFACE:
-            return library
-    log.warning(f"{spec.origin} was built from older sources, so the network is slow. Install nbnn again.")
-    return None
-
-
-def available_paths() -> list[str]:
-    """What this install can run on this CPU, the fastest first."""
-    library = _library()
-    return [path for path in _PATHS if library and library.nbnn_supports(path.encode())] + [PORTABLE]
-
-
-def active_path() -> str:
-    """The fastest path, unless the environment variable NBNN_NETWORK_KERNEL names another."""
-    paths = available_paths()
-    path = os.environ.get("NBNN_NETWORK_KERNEL") or paths[0]
-    if path not in paths:
-        raise NbnnError(
-            f"NBNN_NETWORK_KERNEL={path} cannot run here. Unset it, or choose from: {', '.join(paths)}."
-        )
-    return path
-
-
 def fits_kernel(weights: NetworkWeights) -> bool:
     """Whether the weights have 8 bits, and sizes that fill the kernel's words and groups of rows."""
     architecture, arrays = weights.architecture, weights.arrays
@@ -105,7 +69,7 @@ class NativeRunner:
     """Runs one photo at a time, on the caller's thread, so a result depends on no batch or thread count."""
 
     def __init__(self, weights: NetworkWeights, path: str) -> None:
-        library = _library()
+        library = KERNEL.library
         assert library is not None
         self._library, self._path, self._weights = library, path.encode(), weights.arrays
         self._architecture = architecture = weights.architecture
@@ -136,8 +100,8 @@ class NativeRunner:
         grid = cut_into_patches(pixels, self.patch_size)
         start = self._start(*grid.shape[:2])
         patches = np.zeros((len(start), 3 * self.patch_size**2), np.int16)
-        patches[-grid.shape[0] * grid.shape[1] :].reshape(grid.shape)[...] = grid
-        patches[-grid.shape[0] * grid.shape[1] :] -= _MID_GREY
+        of_photo = patches[len(self._weights["prefix"]) :].reshape(grid.shape)
+        np.subtract(grid, _MID_GREY, out=of_photo, dtype=np.int16)
 
         layers = [int(depth * self._architecture.layers) for depth in (1, *depths)]
         found = {layer: np.empty((len(start), self.width), np.float32) for layer in layers}
@@ -215,7 +179,7 @@ class NativeRunner:
     def _array(self, name: str, *shape: int) -> NDArray[Any]:
         """The kernel checks no sizes, and the arrays may come from a damaged file."""
         array = self._weights[name]
-        if array.shape != shape:
+        if array.shape != shape or not array.size:
             raise ValueError(f"{name} has the shape {array.shape}, and not {shape}")
         return array
 

@@ -1,28 +1,24 @@
-"""The C kernel: which path this CPU runs, and references packed the way it reads them."""
+"""Exact search on the C code in kernel/, with the references packed the way it reads them."""
 
-import contextlib
 import ctypes
-import functools
-import importlib.util
-import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.errors import NbnnError
-from nbnn_cli.runtime.progress import log
+from nbnn_cli.runtime.kernels import Kernel
 from nbnn_cli.search.vectors import NOT_FOUND, Neighbours, Vectors
 
 BLAS = "blas"
 MAX_BYTES = 4096
-"""Of one vector: MAX_QUADS in kernel.h. It also keeps every distance between bytes below NOT_FOUND."""
+"""The longest vector, from MAX_QUADS in kernel.h. It keeps every distance between bytes below NOT_FOUND."""
 
-_PATHS = ("avx512", "avx512bw", "avx2", "neon")
+KERNEL = Kernel("search", 2, ("avx512", "avx512bw", "avx2", "neon"), BLAS, "NBNN_KERNEL")
+available_paths, active_path = KERNEL.available_paths, KERNEL.active_path
+
 _BLOCK = 16
 _QUAD = 4
-_INTERFACE = 2
 _WIDE, _NARROW, _SHORTS = range(3)
 
 Problem = dict[str, Any]
@@ -40,45 +36,11 @@ class Search(ctypes.Structure):
     )
 
 
-@functools.cache
-def _library() -> ctypes.CDLL | None:
-    # Plain C with no Python in it. ctypes releases the GIL for the length of each call.
-    spec = importlib.util.find_spec("nbnn_cli.search._kernel")
-    if spec is None:
-        log.info(
-            "The search kernel was not built: it needs GCC or Clang, and Microsoft's compiler will not do. "
-            "Searches use BLAS, which gives the same results more slowly."
-        )
-        return None
-    library = ctypes.CDLL(spec.origin)
-    with contextlib.suppress(ValueError):
-        if ctypes.c_int64.in_dll(library, "nbnn_interface").value == _INTERFACE:
-            return library
-    log.warning(f"{spec.origin} was built from older sources, so searches are slow. Install nbnn again.")
-    return None
-
-
-@functools.cache
-def available_paths() -> list[str]:
-    """What this install can run on this CPU, the fastest first."""
-    library = _library()
-    return [path for path in _PATHS if library and library.nbnn_supports(path.encode())] + [BLAS]
-
-
-def active_path() -> str:
-    """The fastest path, unless the environment variable NBNN_KERNEL names another."""
-    paths = available_paths()
-    path = os.environ.get("NBNN_KERNEL") or paths[0]
-    if path not in paths:
-        raise NbnnError(f"NBNN_KERNEL={path} cannot run here. Unset it, or choose from: {', '.join(paths)}.")
-    return path
-
-
 def _run_in_process(problem: Problem) -> None:
     fields = {
         key: value.ctypes.data if isinstance(value, np.ndarray) else value for key, value in problem.items()
     }
-    library = _library()
+    library = KERNEL.library
     assert library is not None
     if library.nbnn_search(active_path().encode(), ctypes.byref(Search(**fields))):
         raise MemoryError
@@ -162,7 +124,7 @@ def _as_pairs(places: NDArray[np.int16]) -> NDArray[np.int32]:
 
 
 def _aligned_zeros(shape: tuple[int, int, int]) -> NDArray[np.int32]:
-    """Starts on a cache line, so that no row of a block straddles two."""
+    """Zeros that start on a cache line, so that no row of a block straddles two."""
     size = int(np.prod(shape))
     spare = np.zeros(size + _BLOCK, np.int32)
     start = -spare.ctypes.data % (_BLOCK * _QUAD) // _QUAD

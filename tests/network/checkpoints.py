@@ -4,8 +4,15 @@ import json
 
 import numpy as np
 import safetensors.numpy
+import skimage.data
+from PIL import Image
 
 WIDTH = 64
+
+
+def pixels(columns, rows):
+    """A photo of that many patches."""
+    return np.asarray(Image.fromarray(skimage.data.chelsea()).resize((14 * columns, 14 * rows)))
 
 
 def tiny_tensors(seed=0, registers=False):

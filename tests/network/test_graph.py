@@ -9,19 +9,13 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
-import skimage.data
-from PIL import Image
 
 from nbnn_cli.core.errors import NbnnError, UnusableNetwork
 from nbnn_cli.network import quantisation
 from nbnn_cli.network.graph import layers_model
 from nbnn_cli.network.loading import held_network, load_network
 from nbnn_cli.network.probe import agreement
-from tests.network.checkpoints import tiny_tensors, write_checkpoint
-
-
-def pixels(columns, rows):
-    return np.asarray(Image.fromarray(skimage.data.chelsea()).resize((14 * columns, 14 * rows)))
+from tests.network.checkpoints import pixels, tiny_tensors, write_checkpoint
 
 
 def their_tokens(transformers, model, photo):
@@ -81,7 +75,9 @@ def test_no_two_neighbouring_weights_can_saturate_16_bits(tiny):
 @pytest.mark.skipif(
     platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="qemu-x86_64 is not installed"
 )
-def test_8_bits_give_the_same_tokens_without_vnni(tiny, tmp_path):
+@pytest.mark.parametrize("path", ["", "onnxruntime"], ids=["the fastest path", "the portable path"])
+def test_8_bits_give_the_same_tokens_without_vnni(tiny, tmp_path, monkeypatch, path):
+    monkeypatch.setenv("NBNN_NETWORK_KERNEL", path)
     np.save(tmp_path / "pixels.npy", pixels(5, 3))
     program = (
         "import numpy; from nbnn_cli.network.loading import load_network; "
