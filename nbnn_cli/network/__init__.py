@@ -1,1 +1,1 @@
-"""DINOv2 without PyTorch: from a checkpoint to plain arrays, and from those to a graph on ONNX Runtime."""
+"""DINOv2 without PyTorch: a checkpoint becomes plain arrays, which run on our C kernel or ONNX Runtime."""

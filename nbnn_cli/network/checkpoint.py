@@ -38,7 +38,7 @@ class Checkpoint:
 
     @functools.cached_property
     def digest(self) -> str:
-        """Identifies the network wherever it came from: a folder has no revision, and may be moved."""
+        """A hash of the tensors. It identifies even a network in a folder, which has no revision."""
         return digest_of_tensors(self.tensors[name] for name in sorted(self.tensors, key=_rank))
 
     def other_digests(self) -> list[str]:
@@ -102,7 +102,7 @@ def read_checkpoint(model: str, revision: str | None = None) -> Checkpoint:
 
 
 def _unusable(model: str, folder: Path, revision: str, cause: str) -> UnusableNetwork:
-    if revision:  # The snapshot holds only links, to files that the next download would trust.
+    if revision:  # Deleting only the snapshot's links would leave the bad files for the next download.
         return UnusableNetwork(model, cause, f"Delete {folder.parents[1]}, and it is downloaded again.")
     way_out = f"Copy it again: the folder needs the {CONFIG} and {TENSOR_FILES[0]} of a DINOv2 model."
     return UnusableNetwork(model, cause, way_out)

@@ -1,4 +1,4 @@
-"""When PyTorch runs a network in place of ONNX Runtime, and on what. 8-bit weights stay on the CPU."""
+"""When PyTorch runs a network in place of our runners, and on which device. 8-bit weights stay on the CPU."""
 
 import contextlib
 import os

@@ -2,7 +2,7 @@
 
 On a network that drops packets, huggingface_hub retries for minutes, and it can only be configured for a
 whole process. So it runs in a process of its own, which ends itself when nothing arrives. Of several that
-start together, one downloads, and the others wait for its lock before they begin to count the silence.
+start together, one downloads, and the others wait for its lock before they start that timeout.
 
 A failure is one line on stdout: "name", "token", "cache" or "connection", and then the cause.
 """
@@ -68,7 +68,7 @@ def _fetch(model: str, revision: str, cache: str, endpoint: str, config: str, *t
         return True
 
     def ask_once() -> None:
-        """A download would retry. This tries once, so a machine with no network learns that at once."""
+        """Contact the hub without retries, so that a machine with no network fails quickly."""
         get_hf_file_metadata(hf_hub_url(model, config, revision=revision, endpoint=endpoint), timeout=None)
 
     token_was_refused = False
@@ -103,7 +103,7 @@ def _fetch(model: str, revision: str, cache: str, endpoint: str, config: str, *t
 
 
 if __name__ == "__main__":
-    tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which `os._exit` would leave behind.
+    tqdm.set_lock(threading.RLock())  # tqdm's own lock is a semaphore, which `os._exit` would leak.
     # Otherwise huggingface_hub tells the hub about the other software that is installed and running.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:

@@ -1,10 +1,10 @@
-"""The vision transformer as ONNX graphs. A layer is
+"""The vision transformer as ONNX graphs. kernel/forward.h has the same layers in C. A layer is
 
     tokens += mix(attention(qkv(norm(tokens))))
     tokens += down(gelu(up(norm(tokens))))
 
-A matrix of bytes multiplies tokens that are rounded to bytes too. Each of the four has its own way to choose
-their step, and no step depends on another photo.
+A matrix of bytes multiplies tokens that are rounded to bytes too. The step, which is the value of one
+integer unit, is chosen differently for each of the four matrices, and never depends on another photo.
 """
 
 import itertools
@@ -23,7 +23,8 @@ _MICROSOFT = "com.microsoft"
 # without that opset's RMSNormalization, and uses the runtime's own SimplifiedLayerNormalization.
 _OPSET = 21
 
-# Normed tokens have about normal entries: see quantisation.py. Four deviations clip one in 16,000.
+# The entries of a normed token are about standard normal: see quantisation.py. Bytes that span four standard
+# deviations either way clip one entry in 16,000.
 _NORMED_STEP, NORMED_ZERO = np.float32(4 / 127), np.uint8(128)
 
 # GELU never goes below -0.17, so the bytes from 0 to 31 are enough for the negative side.
@@ -54,7 +55,7 @@ def output_model(weights: NetworkWeights) -> Model:
 
 
 class _Graph:
-    """Each method adds nodes, and returns the name of their result."""
+    """Builds an ONNX graph. Each method adds nodes, and returns the name of their result."""
 
     def __init__(self, weights: NetworkWeights) -> None:
         self._architecture, self._weights = weights.architecture, weights.arrays
@@ -82,7 +83,7 @@ class _Graph:
         return self.node("Add", product, self._weights[f"{name}.bias"])
 
     def _after_norm(self, tokens: str, name: str, parts: int = 1) -> list[str]:
-        """One fixed step. The columns are divided into `parts` here, which is cheaper than in the result."""
+        """Norm, round with a fixed step, and multiply. Splitting the matrix beats splitting the result."""
         normed = self.norm(tokens, f"{name}.norm")
         matrices, biases = (
             np.split(self._weights[f"{name}.{each}"], parts, -1) for each in ("matrix", "bias")
@@ -98,14 +99,14 @@ class _Graph:
         ]
 
     def _after_attention(self, tokens: str, name: str) -> str:
-        """One step per photo. These tokens are averages, and have no outliers."""
+        """Round with one step per photo, and multiply. These tokens are averages, and have no outliers."""
         if f"{name}.step" not in self._weights:
             return self.float_product(tokens, name)
         matrix, step, bias = (self._weights[f"{name}.{each}"] for each in ("matrix", "step", "bias"))
         return self.node("DynamicQuantizeMatMul", tokens, matrix, step, "", bias, domain=_MICROSOFT)
 
     def _after_gelu(self, tokens: str, name: str) -> str:
-        """One step per token. Some are hundreds of times larger than the rest, which would become 0."""
+        """Round with one step per token, and multiply. Outlier tokens are hundreds of times the rest."""
         if f"{name}.step" not in self._weights:
             return self.float_product(tokens, name)
         largest = self.node("ReduceMax", tokens, [0, 2], keepdims=0)
@@ -119,7 +120,7 @@ class _Graph:
         return self.node("Add", self.node("Mul", product, self.node("Unsqueeze", steps, [1])), bias)
 
     def _byte_product(self, *inputs: Any) -> str:
-        """Bytes, matrix, the step of each, the zero point of each, and bias."""
+        """The inputs are the bytes, the matrix, the step of each, the zero point of each, and the bias."""
         return self.node("MatMulIntegerToFloat", *inputs, domain=_MICROSOFT)
 
     def node(self, operator: str, *inputs: Any, domain: str = "", **attributes: float) -> str:

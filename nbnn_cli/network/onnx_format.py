@@ -1,4 +1,4 @@
-"""The little of the ONNX file format that the graphs need. The field numbers are those of onnx.proto.
+"""A minimal writer of ONNX files, for the graphs of graph.py. The field numbers are those of onnx.proto.
 
 The `onnx` package would do this too, but importing it takes as long as all the rest of `predict` on a photo.
 """

@@ -39,6 +39,6 @@ def _smoothing(old: int, new: int) -> NDArray[np.float64]:
 
 
 def _cubic(offsets: NDArray[Any], a: float) -> NDArray[np.float64]:
-    """Keys' kernel."""
+    """The bicubic convolution kernel of Keys (1981), with its parameter `a`."""
     x = np.abs(offsets)
     return np.select([x < 1, x < 2], [((a + 2) * x - (a + 3)) * x * x + 1, a * (((x - 5) * x + 8) * x - 4)])

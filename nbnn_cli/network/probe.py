@@ -1,4 +1,4 @@
-"""A made-up picture, on which an 8-bit network must agree with its float32 self.
+"""A synthetic test picture, on which a network's 8-bit tokens must agree with its float32 ones.
 
 A bad quantisation raises no error, and it can depend on the CPU. So the float32 tokens of this picture travel
 with the 8-bit weights, and are compared wherever those are loaded.
@@ -16,7 +16,7 @@ _PATCHES_PER_SIDE = 6
 
 
 def probe_picture(patch_size: int) -> NDArray[np.uint8]:
-    """A striped disc on a smooth ground: flat parts are where a network grows its outlier tokens."""
+    """A striped disc on a smooth ground: the outlier tokens that test rounding arise in flat parts."""
     side = _PATCHES_PER_SIDE * patch_size
     y, x = np.mgrid[:side, :side]
     ground = np.stack([90 + 60 * y // side, 140 + 50 * y // side, 230 - 90 * y // side], axis=-1)

@@ -1,8 +1,9 @@
 """From float32 weights to 8-bit ones.
 
-A few channels of DINOv2's tokens are far larger than the rest. Bytes that reach those are too coarse for the
-others. So the tokens that pass from layer to layer are first turned by an orthogonal matrix R, which spreads
-every channel over all of them (Ashkboos et al., QuaRot). With C the matrix that takes off a token's mean:
+A few channels of DINOv2's tokens are far larger than the rest. A byte scale that covers those is too coarse
+for the others. So the tokens that pass from layer to layer are first turned by an orthogonal matrix R, which
+spreads every channel over all of them (Ashkboos et al., QuaRot). With C the matrix that takes off a token's
+mean:
 
     a matrix W that writes into the tokens becomes   W C R
     a layer norm with gain g and bias b becomes      a division by the token's root mean square
@@ -22,7 +23,8 @@ from nbnn_cli.core.network_weights import NetworkWeights
 from nbnn_cli.network.weights import PRODUCTS, Arrays
 from nbnn_cli.runtime.threads import single_threaded_blas
 
-# On a flat ground these two round many patches alike, and all later layers build on that error.
+# On a plain background, these two would make the same rounding error in many patches, and later layers
+# would amplify it.
 _KEPT_IN_FLOAT = ("0.mix", "0.down")
 
 
@@ -60,10 +62,11 @@ def _rotation(width: int) -> NDArray[np.float32]:
 
 
 def _as_bytes(matrix: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    """Without VNNI, x86 adds the products of two neighbouring rows in 16 bits, and saturates.
+    """Round a matrix to signed bytes, and return them with each column's step.
 
-    Activations reach 255, so that cannot happen while two such weights add up to at most 128. This costs half
-    a bit, where the usual cure of 7-bit weights costs a whole one.
+    Without VNNI, x86 adds the products of two neighbouring rows in 16 bits, and saturates. Activations reach
+    255, so the step keeps the sum of two such weights within 128. This costs half a bit, where the usual
+    cure of 7-bit weights costs a whole one.
     """
     pairs = matrix[:-1:2] + matrix[1::2]
     largest = np.maximum(np.abs(matrix).max(axis=0), np.abs(pairs).max(axis=0))

@@ -1,6 +1,6 @@
 """The distance to the mean of a set's references, in place of that to the nearest one.
 
-With one descriptor per photo and a few photos per class, the nearest is mostly noise. The mean is the same
+With one descriptor per photo and a few photos per class, the nearest reference is noisy. The mean is the same
 naive Bayes classifier with one wide kernel per class instead of a narrow one per photo.
 """
 
@@ -12,7 +12,7 @@ from nbnn_cli.search.vectors import Neighbours, State, Vectors
 
 
 class ClassMean:
-    """No reference is the match, so every row is -1."""
+    """A search that gives the distance to the class mean. No single reference matches, so every row is -1."""
 
     efforts: Sequence[int] = ()
 
@@ -33,7 +33,7 @@ class ClassMean:
                 axis=0, dtype=np.int64
             )
             if total.any():
-                # The mean is brought to the query's length, or a class of varied photos would be near to all.
+                # Scale the mean to the query's norm. A varied class has a short mean, near to every query.
                 length, along = np.sqrt(query @ query), query @ total / np.sqrt(total @ total)
                 found.distances[row, 0] = round(2 * length * (length - along))
         return found

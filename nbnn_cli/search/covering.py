@@ -1,4 +1,6 @@
-"""A subset of one class's patches that covers the rest, so that its model stays small and fast.
+"""Coreset selection: a subset of one class's patches, such that every other patch is near one of them.
+
+It keeps a model of defects small and fast.
 
 Greedy k-centres, as in PatchCore (Roth et al., 2022): the next patch is the one furthest from those chosen.
 It works in rounds, so that most of the work is one exact search per round.
@@ -12,13 +14,13 @@ from nbnn_cli.search.exact import ExactSearch
 from nbnn_cli.search.vectors import NOT_FOUND, Vectors
 
 _WHOLE_PHOTOS = 6
-"""Up to so many photos keep all their patches. Then the subset grows as the fourth root of their number."""
+"""Up to this many photos keep all their patches. With more, the subset grows as photos^(1/4)."""
 _MOST_PER_PHOTO = 2048
-"""A photo in tiles or in turned views counts as having this many patches, since it repeats itself."""
+"""Caps the patches per photo in the budget, since tiles and turned views are largely redundant."""
 _LEAST = 2048
 """Fewer patches than this are not worth thinning."""
 _SPARE = 4
-"""An update may change which patches of a photo are its oddest."""
+"""Extra outlying patches to keep per photo, since an update may change which are the most distant."""
 _ROUND, _CANDIDATES = 256, 1024
 
 
@@ -27,7 +29,7 @@ def covering_rows(patches: Vectors, owners: NDArray[np.int32], held: int = 0) ->
 
     They include each photo's few patches that are furthest from the other groups. Those decide its novelty,
     so an update can hold the photo out again without the patches that were dropped. `held` is the size of the
-    subset before an update, which does not shrink: its photos would else be thinned again each time.
+    subset before an update. The result is never smaller, or every update would thin the old photos again.
     """
     counts = np.unique(owners, return_counts=True)[1]
     per_photo = min(counts.max(initial=0), _MOST_PER_PHOTO)

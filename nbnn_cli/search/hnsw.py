@@ -24,13 +24,13 @@ _FLAT = -1
 
 
 class HnswSearch:
-    # A shorter list can reach the recall on average, yet strands the search for whole photos of rare texture.
+    # The least `ef`. A lower one can reach the recall on average, yet miss most patches of an unusual photo.
     efforts: Sequence[int] = [round(40 * 1.3**power) for power in range(13)]
 
     @staticmethod
     def build(references: Vectors, seed: int, jobs: int) -> State:
         textured = np.flatnonzero(references.values.any(axis=1))
-        # Shuffled, since a graph that meets one photo after another links poorly between photos.
+        # Insert in random order. Inserting photo by photo leaves too few links between photos.
         textured = np.random.default_rng(seed).permutation(textured)
         points = references[textured].coordinates(np.int16)
         as_bytes = points.view(np.dtype((np.void, points.itemsize * points.shape[1])))[:, 0]

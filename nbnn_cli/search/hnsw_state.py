@@ -1,6 +1,6 @@
 """An hnswlib graph as arrays, and back.
 
-hnswlib copies the arrays and follows their links without looking at them, so a bad number would crash the
+hnswlib copies the arrays and follows their links without checking them, so a bad number would crash the
 process. Everything that it uses as a length or an address is checked here first.
 """
 

@@ -70,7 +70,7 @@ def measure(
 def measurement_of(
     axes: Axes, patches: Sequence[Patches], found: Sequence[Neighbours], keep_points: bool
 ) -> Measurement:
-    """Sum up one photo, from its patches and their nearest references in each channel."""
+    """One photo's measurement, from its patches and their nearest references in each channel."""
     sums, scaled = [], []
     for channel, nearest in zip(axes.channels, found, strict=True):
         kind, distances = axes.kind_of(channel), capped(axes, channel, nearest.distances)
@@ -90,13 +90,13 @@ def measurement_of(
 
 
 def capped(axes: Axes, channel: Channel, distances: NDArray[Any]) -> NDArray[Any]:
-    """No distance is above the largest possible one, which is also the distance to an empty set."""
+    """Clip distances to the largest possible one, which then stands for the distance to an empty set."""
     kind = axes.kind_of(channel)
     return np.minimum(distances, round(kind.farthest(axes.position) * kind.unit**2))
 
 
 def _as_columns(by_channel: Sequence[NDArray[np.float64]], axes: Axes) -> NDArray[np.float64]:
-    """(sets, channels), also if there is no channel."""
+    """Stack the channels into an array of shape (sets, channels), even if there are none."""
     return np.reshape(by_channel, (len(axes.channels), len(axes.sets))).T.copy()
 
 

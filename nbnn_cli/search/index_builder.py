@@ -26,7 +26,7 @@ PatchesOf = Callable[[int, int], Patches]
 
 
 class IndexBuilder:
-    """Several threads may build at once."""
+    """Builds the reference set and the search of each class in each channel. Thread-safe."""
 
     def __init__(
         self, photos: Sequence[Photo], patches_of: PatchesOf, axes: Axes, settings: IndexSettings
@@ -79,7 +79,7 @@ class IndexBuilder:
         return References.of(kind, rows, parts)
 
     def _sample(self, number: int) -> Vectors:
-        """Queries like those to come: from photos of all classes, each kept from its own group."""
+        """Sample queries for tuning, from photos of all classes. None may match its own group."""
         random = np.random.default_rng(self._settings.seed)
         rows = np.sort(random.permutation(len(self._photos))[:_SAMPLE_PHOTOS])
         each = math.ceil(_SAMPLE_QUERIES / len(rows))

@@ -34,8 +34,8 @@ class IvfSearch:
 
     @staticmethod
     def refilled(state: State, references: Vectors) -> State | None:
-        """The same cells, holding other references. None if those are too many or too few for them."""
-        made_for = state.get("made_for", np.zeros(1))  # Format version 1 does not say.
+        """Assign new references to the existing cells. None if their number no longer suits the cells."""
+        made_for = state.get("made_for", np.zeros(1))  # Format version 1 did not store it.
         if not made_for[0] / _MOST_GROWTH < len(references) < made_for[0] * _MOST_GROWTH:
             return None
         return _filled(centres_from(state["centres"][1:], references), references, 1) | {"made_for": made_for}

@@ -9,7 +9,7 @@ from nbnn_cli.runtime.threads import threaded_map
 from nbnn_cli.search.exact import ExactSearch
 from nbnn_cli.search.vectors import Vectors
 
-# Inverted lists gain almost nothing from more of either.
+# More iterations or samples hardly improve the inverted lists.
 _SAMPLES_PER_CENTRE = 48
 _ROUNDS = 6
 

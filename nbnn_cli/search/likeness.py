@@ -1,4 +1,4 @@
-"""How like a query other photos are, by NBNN's own distance from a few patches to one photo.
+"""The similarity of photos to a query, by NBNN's own distance from a few patches to one photo.
 
     likeness = the mean, over the query's patches, of each one's largest cosine with a patch of the photo
 
@@ -15,9 +15,9 @@ from nbnn_cli.core.descriptors import Described, DescriptorKind, Patches
 from nbnn_cli.core.photos import Box
 
 _MOST_PATCHES = 49
-"""Of a query or a view: as many as the preset `deep` gives a photo. The time grows with it."""
+"""The most patches to use of a query or a view, to bound the time. The preset `deep` gives this many."""
 _BOX_LEVEL = 0.65
-"""A box covers the patches that are this far up from the photo's lower quartile of likeness to its best.
+"""The threshold of a box's patches, on a scale from the photo's lower quartile (0) to its best (1).
 Chosen by the overlap with true boxes, on Graz-02's tuning half and on details pasted into those photos."""
 _STEPS_PER_PATCH = 4
 

@@ -1,9 +1,9 @@
-"""Peaks: how strongly a photo's best few patches speak for each reference set.
+"""Peaks: the margin by which a photo's best few patches favour each reference set.
 
     peak(s) = the mean of the three largest  min_{r ≠ s} τ_r(d) - τ_s(d)  over the patches d
 
-A sum of distances hears every patch, and in a cluttered photo most are background. A peak hears only the
-patches that one set explains far better than all others, however small the object is.
+A sum of distances gives every patch the same weight, and in a cluttered photo most are background. A peak
+uses only the patches that are far nearer to one set than to all others, so even a small object counts.
 """
 
 import numpy as np

@@ -43,7 +43,7 @@ class References:
 
 @dataclass(frozen=True)
 class SetSummary:
-    """What can be said of a reference set without loading it."""
+    """The statistics of a reference set, which can be read without loading its descriptors."""
 
     backend: str
     references: int
@@ -100,9 +100,10 @@ def _kept_state(earlier: BuiltSet, references: References, vectors: Vectors) -> 
 
 
 def _thinning(searcher: Searcher, effort: int, references: Vectors, sample: Vectors) -> float:
-    """Taking out one group of n matters to one query in n, which then falls back on the next nearest group.
+    """Estimate `SetSummary.thinning`, from how far the second nearest group is beyond the nearest.
 
-    Only photos outside the set can show this. Local NBNN's one set has them all, and gets 0.
+    Removing one group of n changes the match of one query in n, which then uses the next nearest group.
+    The queries must come from outside the set. Local NBNN's one set holds all photos, so it gets 0.
     """
     outside = sample[~np.isin(sample.groups, references.groups)]
     if not len(outside) or len(np.unique(references.groups)) < 2:

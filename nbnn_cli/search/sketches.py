@@ -26,12 +26,12 @@ _FLAT = 1e-3
 _CANDIDATE = 0.6
 """The least correlation of the layouts, under the best of the poses."""
 _MOST_CANDIDATES = 6
-"""Per photo. Larger groups are joined through their members."""
+"""The most candidates to align with one photo. Larger groups are still found, as chains of pairs."""
 
 # Each band of detail lies between two blurs, in pixels of the sketch.
 _LAYOUT, _SHAPES, _DETAIL = (1.8, 6.0), (1.0, 5.0), (0.7, 1.5)
 _MARGIN = 5
-"""Left out of every comparison, since turning or cropping a photo changes its rim."""
+"""The border to leave out of every comparison, in pixels, since turns and crops change it."""
 _LAYOUT_SIDE = 10
 _ALIGNMENT_ENDS = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 3e-3
 _ROWS_AT_ONCE = 64
@@ -39,7 +39,7 @@ _ROWS_AT_ONCE = 64
 
 class Likeness(NamedTuple):
     correlation: float
-    """Of the fine detail."""
+    """The correlation of the two photos' fine detail."""
     same_grain: bool
     """Whether the faint detail agrees too. Parts that are made alike share their edges, but not their
     grain."""
@@ -91,7 +91,7 @@ _POSES = np.array(
         )
     ]
 )
-"""What augmentation does to a photo, coarsely: alignment finds the rest. The first leaves it as it is."""
+"""Coarse versions of common augmentations, from which alignment starts. The first is the identity."""
 
 
 def _detail(sketch: bytes, blurs: tuple[float, float]) -> NDArray[Any]:
@@ -131,7 +131,7 @@ def _aligned(copy: NDArray[Any], original: NDArray[Any], pose: NDArray[Any]) -> 
         return cv2.findTransformECC(
             _inner(copy), original, warp.copy(), cv2.MOTION_AFFINE, _ALIGNMENT_ENDS, np.empty(0), 1
         )[1]
-    except cv2.error:  # How it says that the alignment diverges, as it does for unrelated photos.
+    except cv2.error:  # OpenCV raises this when the alignment diverges, as for unrelated photos.
         return warp
 
 

@@ -8,7 +8,7 @@ from nbnn_cli.search.exact import ExactSearch
 from nbnn_cli.search.vectors import NOT_FOUND, Neighbours, Searcher, Vectors
 
 SUM_ERROR_PER_MISS = 0.1
-"""Recall hides how large the misses are, so 0.9 also asks for sums within 1%, and 0.99 for 0.1%."""
+"""Recall ignores the size of a miss. So a recall of 0.9 also requires distance sums within 1%, and so on."""
 
 
 @dataclass(frozen=True)

@@ -56,10 +56,10 @@ class Vectors:
 
 
 class Neighbours(NamedTuple):
-    """Each of shape (queries, k), nearest first."""
+    """The result of a search: two arrays of shape (queries, k), nearest first."""
 
     distances: NDArray[np.int32]
-    """Squared."""
+    """Squared Euclidean distances."""
     rows: NDArray[np.int32]
     """Which reference matched."""
 
@@ -68,7 +68,7 @@ class Neighbours(NamedTuple):
         return cls(np.full((queries, k), NOT_FOUND, np.int32), np.full((queries, k), -1, np.int32))
 
     def merged(self, other: "Neighbours") -> "Neighbours":
-        """The k nearest of both. Among equals, ours come first."""
+        """The k nearest of both. On a tie, the neighbour of `self` comes first."""
         distances, rows = (np.hstack(pair) for pair in zip(self, other, strict=True))
         order = np.argsort(distances, axis=1, kind="stable")[:, : self.rows.shape[1]]
         return Neighbours(np.take_along_axis(distances, order, 1), np.take_along_axis(rows, order, 1))

@@ -1,13 +1,13 @@
 """A network's tokens, pooled into a few vectors per photo: the views on which the linear probes work.
 
-Most patches of a cluttered photo are background, which drowns the object in their plain mean. NBNN can say
+Most patches of a cluttered photo are background, which dominates their plain mean. NBNN can say
 which patches matter, without knowing the photo's label. With τ₁ ≤ τ₂ ≤ … a patch's distances to the classes,
 its weight in the attention pooling is proportional to
 
     exp(a·(τ₂ - τ₁) + b·(mean(τ₂, τ₃, …) - τ₁) + c·τ₁ - d·cos(patch, mean patch))
 
 So a patch counts if one class explains it far better than the runner-up (a) and than the usual class (b), if
-it is not what every photo has (c), and if it is unlike the rest of its own photo (d).
+it is far from all references (c), and if it is unlike the rest of its own photo (d).
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from nbnn_cli.core.descriptors import Patches, unit_rows
 _RUNNER_UP, _USUAL, _RARE, _UNLIKE_THE_REST = 3.5, 3.5, 2.0, 3.0
 """a, b, c and d, as chosen on the tuning photos."""
 _ALONE = 0.5
-"""Scales the exponent for a photo that is alone in its class, whose object looks like any other oddity."""
+"""Scales the exponent for the only photo of a class: held out, its object matches no reference."""
 
 
 def pooled_views(
@@ -46,7 +46,7 @@ def weighed_tokens(
     kind = axes.kind_of(axes.channels[view.channel])
     tokens, weights = kind.unit_vectors(patches.vectors), np.ones(len(patches), np.float32)
     if view.pooling == ATTENTION and len(patches) and len(axes.sets) > 1:
-        # A photo that is alone in its class finds that class empty, though it would explain the photo fully.
+        # When the only photo of a class is held out, that class is empty and gives no distances.
         empty = distances > kind.farthest(axes.position) - 1e-3
         ranked = np.sort(np.where(empty, 0, distances), axis=1)
         best, others = ranked[:, 0], ranked[:, 1:]

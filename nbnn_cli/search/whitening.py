@@ -1,11 +1,11 @@
-"""Whitening: a search in which the ways that good patches usually vary count less.
+"""Whitened search: directions in which good patches usually vary count less in the distance.
 
 With the patches' covariance C, whose mean variance is v, every vector is multiplied by (C / v + I)^(-1/2).
 Differences of lighting and of position then shrink, and those that no good patch shows keep their size. Full
 whitening, without the I, magnifies noise, and did worse on the tuning tiles and solar cells.
 
-A photo that has shaped the matrix looks too usual: a threshold from four such tiles lost 84% of new good
-ones. So the indexed photos are divided into folds, and each is searched under a matrix made without its fold.
+A photo that the matrix was fitted on gets too low a score: a threshold from four such tiles rejected 84% of
+new good ones. So the photos are divided into folds, and each is searched under a matrix fitted on the others.
 """
 
 import zlib
@@ -35,7 +35,7 @@ Matrices = NDArray[np.int16]
 
 
 def folds_of(photos: Sequence[Photo], groups: NDArray[Any]) -> NDArray[np.intp]:
-    """Each group's fold from 1 up, which an update does not change. Other groups, such as the last, get 0."""
+    """Each group's fold, from 1 up and stable across updates. Groups with no photo, and NO_GROUP, get 0."""
     folds = np.zeros(groups.max() + 2, np.intp)
     for photo, group in zip(reversed(photos), groups[::-1], strict=True):
         folds[group] = 1 + zlib.crc32(photo.digest.encode()) % _FOLDS
@@ -47,8 +47,8 @@ def whitening_of(
 ) -> Matrices:
     """The matrices for these patches.
 
-    After an update, the older photos have only their least typical patches left, and are better summed up
-    by the `earlier` matrices. Those are then mixed in, by the share of the photos that are new.
+    After an update, the older photos have only their least typical patches left, so the `earlier` matrices
+    describe them better. Those are then mixed in, by the share of the photos that are new.
     """
     sample = patches[:: len(patches) // _MOST_PATCHES + 1]
     matrices = np.array([_matrix(sample.values[folds[sample.groups] != fold]) for fold in range(1 + _FOLDS)])
