@@ -72,7 +72,12 @@ scale: setup ## Compare the time and memory of 20,000 photos with those of 2,000
 # faiss bundles an OpenBLAS that falls back to slow code on x86 CPUs newer than itself.
 BLAS_CORE ?= $(if $(filter x86_64,$(shell uname -m)),Haswell)
 
-bench: setup $(VENV)/.installed-bench ## Time nbnn beside its peers, and write the results. ONLY=network picks a section
+# OpenVINO depends on a telemetry package, and runs without it.
+$(VENV)/.installed-openvino: | $(VENV)/.installed
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-deps "openvino>=2025"
+	touch $(call quoted,$@)
+
+bench: setup $(VENV)/.installed-bench $(VENV)/.installed-openvino ## Time nbnn beside its peers, and write the results. ONLY=network picks a section
 	OPENBLAS_CORETYPE=$(call quoted,$(BLAS_CORE)) $(PYTHON) -m scripts.bench --data $(call quoted,$(DATA_DIR)) --out $(call quoted,$(OUT)) \
 		$(if $(ONLY),--only $(call quoted,$(ONLY)))
 	$(MAKE) --no-print-directory -o setup results

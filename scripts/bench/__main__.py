@@ -16,6 +16,7 @@ from scripts.results.saving import saved_run
 
 SECTIONS = {
     "network": "network:whole_commands",
+    "runtimes": "runtimes:measure",
     "tokens": "tokens:measure",
     "reuse": "reuse:second_runs",
     "update": "reuse:small_update",

@@ -26,7 +26,7 @@ _STUDIES = (
     "skin",
 )
 _BENCHMARKS = (
-    *("network", "tokens", "reuse", "counting", "clicks", "find", "labelling"),
+    *("network", "runtimes", "tokens", "reuse", "counting", "clicks", "find", "labelling"),
     *("exact", "approximate", "sift", "memory", "scaling"),
 )
 PUBLISHED = (*_STUDIES, *PAPER_TABLES, "presets", "learner", *(f"bench-{name}" for name in _BENCHMARKS))
