@@ -69,8 +69,9 @@ static TARGET void multiply_normed(const Work *work, const Matrix *matrix, int64
     const int64_t width = work->network->width;
     Channel *state = strip_of(work, work->state, first), roots;
     Rounded input = empty_input(work, first);
+    const float epsilon = (float)work->network->epsilon;
     for (int v = 0; v < input.span; v++)
-        roots[v] = MM(sqrt_ps)(sum_of_squares(state, width, v) / (float)width + (float)work->network->epsilon);
+        roots[v] = MM(sqrt_ps)(sum_of_squares(state, width, v) / (float)width + epsilon);
     if (matrix->shorts) {
         round_to_shorts(state, width, &input);
     } else {
@@ -85,13 +86,13 @@ static TARGET void multiply_normed(const Work *work, const Matrix *matrix, int64
 
 static TARGET void store_keys(const Work *work, Channel *keys, int64_t head, int64_t first) {
     const int64_t depth = work->head_width / 2, start = head * work->padded + first;
-    Rounded rounded = empty_input(work, first);
-    round_to_shorts(keys, work->head_width, &rounded);
-    memcpy(work->key_steps + start, rounded.steps, (size_t)rounded.span * sizeof(Floats));
-    for (int64_t token = 0; token < rounded.span * LANES; token += GROUP)
+    Rounded shorts = empty_input(work, first);
+    round_to_shorts(keys, work->head_width, &shorts);
+    memcpy(work->key_steps + start, shorts.steps, (size_t)shorts.span * sizeof(Floats));
+    for (int64_t token = 0; token < shorts.span * LANES; token += GROUP)
         for (int64_t word = 0; word < depth; word++)
-            memcpy(work->keys + (start + token) * depth + word * GROUP, (int32_t *)rounded.words[word] + token,
-                   GROUP * sizeof(int32_t));
+            memcpy(work->keys + (start + token) * depth + word * GROUP,
+                   (int32_t *)shorts.words[word] + token, GROUP * sizeof(int32_t));
 }
 
 /* A word holds one channel of two neighbouring tokens. */
@@ -127,7 +128,7 @@ OPERATION Floats weigh(const Work *work, int64_t count, Floats best, int v) {
 }
 
 /* One head's attention for a strip of queries. As in FlashAttention (Dao et al.), keys come in blocks whose
- * scores stay in the first cache, and what is summed so far is scaled down whenever a better score appears. */
+ * scores stay in the first cache, and what is summed so far is scaled down when a better score appears. */
 static TARGET void attend(const Work *work, const Layer *layer, int64_t head, int64_t first) {
     const int64_t width = work->head_width, channel = head * width, all_keys = round_up(work->tokens, GROUP);
     const int64_t blocks = round_up(all_keys, KEY_BLOCK) / KEY_BLOCK;
@@ -140,7 +141,8 @@ static TARGET void attend(const Work *work, const Layer *layer, int64_t head, in
         const int64_t count = least(all_keys - key, block), row = head * work->padded + key;
         const Matrix keys = {
             .rows = count, .depth = width / 2, .stride = width / 2 * GROUP, .shorts = 1,
-            .words = work->keys + row * width / 2, .steps = work->key_steps + row, .bias = work->key_bias + key,
+            .words = work->keys + row * width / 2,
+            .steps = work->key_steps + row, .bias = work->key_bias + key,
         };
         const Matrix values = {
             .rows = width, .depth = count / 2, .stride = work->padded / 2 * GROUP, .shorts = 1,

@@ -56,7 +56,7 @@ OPERATION void store_pairs_of_lanes(const Floats *from, int stride, int32_t *to)
 }
 
 /* Add the dot product of each lane's two words: both of shorts, or unsigned inputs and signed weights.
- * This is assembly because, given the intrinsics, GCC keeps two copies of each sum and runs out of registers. */
+ * It is assembly because with intrinsics GCC keeps two copies of each sum, and runs out of registers. */
 OPERATION Words add_products(Words sums, Words inputs, Words weights, int shorts) {
 #define ADD_TO_SUMS(instruction, a, b) \
     __asm__ volatile(instruction " %2, %1, %0" : "+" REGISTER(sums) : REGISTER(a), REGISTER(b))
