@@ -7,7 +7,12 @@
 
 #include "vectors.h"
 
+/* Sums stay in registers only if their loops are unrolled in full. With GCC's pragma, Clang's are not. */
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 8")
+#endif
 
 typedef Floats Channel[SPAN];
 
@@ -70,12 +75,16 @@ static TARGET void multiply(const Matrix *matrix, const Rounded *input, Writing 
     largest = largest ? largest : unwanted;
     for (int v = 0; v < input->span; v++)
         largest[v] = all(-INFINITY);
-    UNROLLED for (int span = 1; span <= SPAN; span++) {
-        if (input->span == span && matrix->shorts)
-            multiply_as(matrix, input, writing, out, largest, span, 1);
-        else if (input->span == span)
-            multiply_as(matrix, input, writing, out, largest, span, 0);
-    }
+#define MULTIPLY_AS(span)                                                        \
+    (matrix->shorts ? multiply_as(matrix, input, writing, out, largest, span, 1) \
+                    : multiply_as(matrix, input, writing, out, largest, span, 0))
+    _Static_assert(SPAN == 2 || SPAN == 3, "each span needs its own call");
+    if (input->span == SPAN)
+        MULTIPLY_AS(SPAN);
+    else if (input->span == 2)
+        MULTIPLY_AS(2);
+    else
+        MULTIPLY_AS(1);
 }
 
 OPERATION Floats sum_of_squares(Channel *x, int64_t channels, int v) {
