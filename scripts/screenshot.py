@@ -1,4 +1,4 @@
-"""Remake the README's picture from the demo's report. It needs Playwright and Chromium."""
+"""Remake the manual's picture of a report, from `make demo` on its sample photos. It needs Chromium."""
 
 import argparse
 import io
@@ -8,21 +8,13 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-_PHOTO = "coffee/01.png"
-"""Put in the place of the page's own example, as it is easier to recognise than most crops."""
-
-_SHOW_PHOTO = """name => {
-    const shown = [...document.querySelectorAll("[popover] .detail")]
-        .find(detail => detail.querySelector("figcaption").textContent.endsWith(name));
-    if (shown) document.querySelector("#example .detail").replaceWith(shown);
-    return document.querySelector("#example").getBoundingClientRect().bottom;
-}"""
+_WIDTH = 1024
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("report", type=Path, nargs="?", default=Path("out/demo/report.html"))
-    parser.add_argument("--out", type=Path, default=Path("docs/images/report.png"))
+    parser.add_argument("report", type=Path, nargs="?", default=Path("out/demo/sort/report.html"))
+    parser.add_argument("--out", type=Path, default=Path("docs/images/report.webp"))
     options = parser.parse_args()
     if not options.report.is_file():
         parser.error(f"There is no {options.report}. Run `make demo` first.")
@@ -30,13 +22,22 @@ def main() -> None:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
         )
-        page = browser.new_page(viewport={"width": 1024, "height": 900}, device_scale_factor=1.25)
+        page = browser.new_page(viewport={"width": _WIDTH, "height": 900}, device_scale_factor=1.25)
         page.goto(options.report.resolve().as_uri())
-        bottom = page.evaluate(_SHOW_PHOTO, _PHOTO)
-        shot = page.screenshot(clip={"x": 0, "y": 16, "width": 1024, "height": bottom})
-    # A palette keeps the file small.
-    image = Image.open(io.BytesIO(shot)).convert("RGB")
-    image.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(options.out, optimize=True)
+        # The top of the page, and below it the explanation that selecting a photo opens.
+        bottom = page.evaluate("document.querySelector('#strangers').getBoundingClientRect().bottom")
+        top = _image(page.screenshot(clip={"x": 0, "y": 16, "width": _WIDTH, "height": bottom}))
+        page.locator("#predicted .tile").first.click()
+        panel = _image(page.locator(":popover-open").screenshot(style="[popover] { border-radius: 0; }"))
+    margin = (top.width - panel.width) // 2
+    sheet = Image.new("RGB", (top.width, top.height + panel.height + 2 * margin), "#8e9298")
+    sheet.paste(top)
+    sheet.paste(panel, (margin, top.height + margin))
+    sheet.save(options.out, quality=85)
+
+
+def _image(png: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(png)).convert("RGB")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ PICTURE_SIDE = 320
 MOST_LARGE = 200
 """So many pictures of a page have that size. The others have half of it, which still fills a tile."""
 MOST_PICTURES = 2000
-"""Of the photos that need a person. A page with so many small pictures takes about 20 MB."""
+"""Of the photos that need a person. With so many, a page takes about 25 MB."""
 
 _EXAMPLES_PER_CLASS = 3
 _PAINTED_SIDE = 400
@@ -110,6 +110,8 @@ class Exhibit:
     uri: str | None
     """None if the photo was not found."""
     explanation: ShownExplanation | None = None
+    side: int = PICTURE_SIDE
+    """The longer side of the picture at most. `width` and `height` are those of the full-size photo."""
 
     @classmethod
     def of(
@@ -121,7 +123,9 @@ class Exhibit:
     ) -> Self:
         if picture is None:
             return cls(photo.width or PICTURE_SIDE, photo.height or PICTURE_SIDE, None)
-        return cls(picture.width, picture.height, _jpeg(Image.fromarray(picture.pixels), side), explanation)
+        return cls(
+            picture.width, picture.height, _jpeg(Image.fromarray(picture.pixels), side), explanation, side
+        )
 
     @classmethod
     def of_training_photo(cls, model: TrainedModel, row: int, side: int) -> Self:

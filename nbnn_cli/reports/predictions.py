@@ -12,7 +12,7 @@ from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.model.trained import TrainedModel
 from nbnn_cli.reports.commands import Commands
 from nbnn_cli.reports.exhibits import Exhibit, class_examples
-from nbnn_cli.reports.galleries import DOUBTFUL_BELOW, Galleries
+from nbnn_cli.reports.galleries import DOUBTFUL_BELOW, Cell, Galleries
 from nbnn_cli.reports.outlines import CROWD, TRUTH, Outline, class_pens
 from nbnn_cli.reports.page import write_page
 from nbnn_cli.scoring.evaluation import Evaluation
@@ -38,9 +38,9 @@ def write_predictions_page(
     confusions = list(filter(galleries.is_mistake, galleries.cells))[:MOST_CONFUSIONS]
     has_matrix = evaluation is not None and len(evaluation.scores.classes) <= _MOST_CLASSES_IN_MATRIX
     opening = [cell for cell in galleries.cells if has_matrix or not cell.truth or cell in confusions]
-    by_class = defaultdict(list)
-    for cell in sorted(galleries.cells, key=galleries.is_mistake, reverse=True):
-        by_class[cell.truth].append(cell)
+    by_class: dict[tuple[str, bool], dict[Cell, list[int]]] = defaultdict(dict)
+    for cell, rows in galleries.cells.items():
+        by_class[cell.truth, galleries.is_mistake(cell)][cell] = rows
     nearest = {galleries.likeliest(row)[0][0] for row in galleries.strangers if row in exhibits}
     examples = class_examples(model, nearest) if model else {}
     return write_page(
@@ -85,7 +85,7 @@ def page_warnings(
         warnings.append(evaluation.training_note)
     elif seen := sum(each.seen_in_training for each in galleries.predictions):
         warnings.append(
-            f"The model was trained on {counted(seen, 'photo')} here. It is less sure of new photos."
+            f"These include {counted(seen, 'training photo')}. The model is less sure of new photos."
         )
     if evaluation and evaluation.unknown_classes and not answers.rejects:
         warnings.append(

@@ -3,9 +3,12 @@ import pytest
 
 from nbnn_cli.core.axes import Axes, ReferenceSet
 from nbnn_cli.core.descriptors import Channel, DescriptorKind
+from nbnn_cli.core.photos import Photo
+from nbnn_cli.core.settings import AnswerSettings
 from nbnn_cli.heads.classes.energy import Weights
 from nbnn_cli.heads.classes.head import NbnnClassifier
 from nbnn_cli.heads.evidence import PatchScores
+from nbnn_cli.reports.galleries import Galleries
 from nbnn_cli.reports.heat import heat_layer
 from nbnn_cli.reports.page import mean_class_interval
 from nbnn_cli.scoring.metrics import Scores, wilson_interval
@@ -34,6 +37,12 @@ def test_weights_ignore_what_all_classes_share():
     assert NbnnClassifier(axes, shifted).weight_table().values == pytest.approx(
         np.array([[1.5, 0.5], [1, 1]])
     )
+
+
+def test_without_probabilities_only_close_calls_are_least_certain():
+    head, margins = NbnnClassifier.plain(two_classes()), (9.0, 2.0, 10.0, 0.5, 11.0, 12.0)
+    predictions = [head.lowest_energy(Photo("a.png"), np.array([0, margin])) for margin in margins]
+    assert Galleries(predictions, head, AnswerSettings()).doubtful == [3, 1]
 
 
 def test_the_interval_of_the_mean_rate_covers_it():

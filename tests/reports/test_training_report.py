@@ -101,7 +101,7 @@ def test_every_held_out_mistake_is_shown_and_rows_open_theirs(nbnn, visit, tmp_p
 
     page = visit(report)
     page.locator("#per-class").get_by_text(truth).click()
-    assert f"{count} taken for {taken}" in texts(page, ":popover-open h4")
+    assert f"{count} taken for {taken}" in texts(page, ":popover-open h4")[0]
 
     nbnn(*shell_words(re.search(r"nbnn .*--report.*", printed)[0]))
     assert texts(visit(tmp_path / "m.html"), "#suspects .file")[0] == "across/stray.png"

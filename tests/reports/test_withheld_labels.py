@@ -68,7 +68,7 @@ def test_the_weakest_class_opens_all_its_photos_mistakes_first(home, scored, vis
 def test_a_rejected_photo_says_why_and_an_unsure_one_between_what(home, scored, visit):
     page = visit(home / "scored.html")
     page.locator("#strangers .tile").first.click()
-    novelty, _, limit = map(float, re.findall(r"\d+(?:\.\d+)?", texts(page, ":popover-open .reason p")[0]))
+    novelty, limit, _ = map(float, re.findall(r"\d+(?:\.\d+)?", texts(page, ":popover-open .reason p")[0]))
     assert novelty > limit and page.locator(":popover-open .strip use").count() == 3
     assert not page.locator(":popover-open :is(.heat, .side)").count()
 
