@@ -28,7 +28,8 @@ def main() -> None:
         bottom = page.evaluate("document.querySelector('#strangers').getBoundingClientRect().bottom")
         top = _image(page.screenshot(clip={"x": 0, "y": 16, "width": _WIDTH, "height": bottom}))
         page.locator("#predicted .tile").first.click()
-        panel = _image(page.locator(":popover-open").screenshot(style="[popover] { border-radius: 0; }"))
+        alone = "main { visibility: hidden; } [popover] { visibility: visible; border-radius: 0; }"
+        panel = _image(page.locator(":popover-open").screenshot(style=alone))
     margin = (top.width - panel.width) // 2
     sheet = Image.new("RGB", (top.width, top.height + panel.height + 2 * margin), "#8e9298")
     sheet.paste(top)
