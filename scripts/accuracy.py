@@ -19,6 +19,7 @@ from nbnn_cli.core.descriptors import unit_rows
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.presets import Preset
 from nbnn_cli.core.settings import DetectSettings, LearnSettings
+from nbnn_cli.features.augmentation import AUGMENTATIONS
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.heads.base import TrainingSet
 from nbnn_cli.heads.classes.head import NbnnClassifier
@@ -30,11 +31,18 @@ from nbnn_cli.network.loading import Runner, load_network
 from nbnn_cli.runtime.threads import single_threaded_blas, slices
 from nbnn_cli.scoring.metrics import calibration_error
 from scripts.parts import photos_by_class
-from scripts.results.accuracy import NBNN, PROBE, by_learner, by_size, leads
+from scripts.results.accuracy import NBNN, PROBE, WITH_VIEWS, by_learner, by_size, leads
 from scripts.results.runs import Json
 from scripts.results.saving import saved_run, study_parser
 
-SETS = {"graz02": "Graz-02", "flowers": "Flowers", "scenes": "Scenes", "caltech101": "Caltech"}
+SETS = {
+    "symptoms": "Symptoms",
+    "land-use": "Land use",
+    "graz02": "Graz-02",
+    "flowers": "Flowers",
+    "scenes": "Scenes",
+    "caltech101": "Caltech",
+}
 SIZES = (2, 5, 10)
 SEEDS = range(5)
 COSTS = (1000, 100, 10, 1, 0.1)
@@ -55,17 +63,35 @@ class Recorder:
         return layers
 
 
-def probe_accuracy(inputs: NDArray[Any], labels: NDArray[Any], train: NDArray[np.bool_], size: int) -> float:
-    # Turning onto the training photos' principal axes changes no prediction, and is quicker to fit.
-    turned = PCA().fit(inputs[train]).transform(inputs)
-    turned /= np.sqrt(turned[train].var(axis=0).sum())
+def on_principal_axes(training: NDArray[Any], test: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Both at a total variance of 1. The rotation changes no prediction, and makes a probe quicker to fit."""
+    axes = PCA().fit(training)
+    scale = np.sqrt(training.var(axis=0).sum())
+    return axes.transform(training) / scale, axes.transform(test) / scale
+
+
+def tuned_probe(
+    inputs: NDArray[Any], labels: NDArray[Any], train: NDArray[np.bool_], size: int
+) -> tuple[float, float]:
+    """A logistic regression's accuracy, and the C that cross-validation chose for it."""
+    training, test = on_principal_axes(inputs[train], inputs[~train])
     search = GridSearchCV(LogisticRegression(max_iter=1000), {"C": COSTS}, cv=min(size, 5))
-    return search.fit(turned[train], labels[train]).score(turned[~train], labels[~train])
+    return search.fit(training, labels[train]).score(test, labels[~train]), search.best_params_["C"]
+
+
+def probe_with_views(
+    views: NDArray[Any], labels: NDArray[Any], train: NDArray[np.bool_], cost: float
+) -> float:
+    """The probe, trained on every view of (photos, views, values). A photo's views share its C."""
+    count = views.shape[1]
+    training, test = on_principal_axes(np.concatenate(views[train]), views[~train, 0])
+    probe = LogisticRegression(C=cost / count, max_iter=1000).fit(training, labels[train].repeat(count))
+    return probe.score(test, labels[~train])
 
 
 def our_figures(
     photos: list[TrainingPhoto], train: NDArray[np.bool_], preset: Preset, extractor: Extractor
-) -> dict[str, float]:
+) -> Json:
     """The default's accuracy, estimate and calibration error, and the accuracy of NBNN on the same search."""
     taught, tested = ([photos[row] for row in np.flatnonzero(rows)] for rows in (train, ~train))
     model = TrainedModel.fit(taught, extractor.kinds, preset.index, LearnSettings(), {}, Work("a split"))
@@ -90,7 +116,8 @@ def our_figures(
     }
     error = calibration_error(np.array([each.probability for each in answers["accuracy"]]), right["accuracy"])
     trust = {"estimate": model.learned.record.estimate["accuracy"], "calibration_error": error}
-    return {name: float(each.mean()) for name, each in right.items()} | trust
+    chosen = {key: model.learned.record.details[key] for key in ("augmentation", "texture")}
+    return {name: float(each.mean()) for name, each in right.items()} | trust | chosen
 
 
 def nearest_mean_accuracy(inputs: NDArray[Any], labels: NDArray[Any], train: NDArray[np.bool_]) -> float:
@@ -105,9 +132,7 @@ def measured(files: dict[str, list[Path]], preset: Preset) -> Json:
     recorder = Recorder(network.runner)
     extractor = Extractor(preset.extract, network=replace(network, runner=recorder))
     listed = [Photo(str(file), label) for label in files for file in files[label]]
-    photos = describe(listed, [Path(each.path) for each in listed], extractor, strict=True)
-    both, labels = np.array(recorder.rows, float), np.array([each.label for each in listed])
-    class_tokens = both[:, : recorder.width]
+    labels = np.array([each.label for each in listed])
 
     def split(size: int, seed: int) -> NDArray[np.bool_]:
         random, train = np.random.default_rng(seed), np.zeros(len(labels), bool)
@@ -115,12 +140,21 @@ def measured(files: dict[str, list[Path]], preset: Preset) -> Json:
             train[random.permutation(np.flatnonzero(labels == label))[:size]] = True
         return train
 
+    photos, views = [], np.zeros((len(listed), max(AUGMENTATIONS.values()), 2 * recorder.width))
+    for row, ever_trained in enumerate(np.any([split(max(SIZES), seed) for seed in SEEDS], axis=0)):
+        recorder.rows.clear()
+        photos += describe([listed[row]], [Path(listed[row].path)], extractor.augmented(ever_trained), True)
+        views[row, : len(recorder.rows)] = recorder.rows
+    both, class_tokens = views[:, 0], views[:, 0, : recorder.width]
+
     def figures(size: int) -> Json:
         splits = [split(size, seed) for seed in SEEDS]
         ours = [our_figures(photos, train, preset, extractor) for train in splits]
+        accuracies, costs = zip(*(tuned_probe(both, labels, train, size) for train in splits), strict=True)
         baselines = {
-            PROBE: [probe_accuracy(both, labels, train, size) for train in splits],
-            "class-token probe": [probe_accuracy(class_tokens, labels, train, size) for train in splits],
+            PROBE: accuracies,
+            WITH_VIEWS: [probe_with_views(views, labels, *each) for each in zip(splits, costs, strict=True)],
+            "class-token probe": [tuned_probe(class_tokens, labels, train, size)[0] for train in splits],
             "nearest mean": [nearest_mean_accuracy(class_tokens, labels, train) for train in splits],
         }
         return {name: [each[name] for each in ours] for name in ours[0]} | {"baselines": baselines}

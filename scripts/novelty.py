@@ -110,7 +110,7 @@ class Trials:
 
     def _baselines(self, training: Photos, new: Photos) -> dict[str, float]:
         """The AUROC of the usual novelty scores on DINOv2's class token and mean patch."""
-        patches, whole = self.extractor.kinds
+        patches, whole, *_ = self.extractor.kinds
 
         def tokens(photos: Photos) -> np.ndarray:
             return np.array(

@@ -17,6 +17,7 @@ from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import UNREADABLE, clean_name
 from nbnn_cli.core.presets import AUTO_PRESET, Preset
 from nbnn_cli.core.settings import LearnSettings, PhotoSettings
+from nbnn_cli.features.augmentation import suits_augmentation
 from nbnn_cli.inputs.cache import open_cache
 from nbnn_cli.inputs.descriptions import report_statuses, with_levels
 from nbnn_cli.inputs.python_photos import photo_list
@@ -83,14 +84,14 @@ class NBNNClassifier(ClassifierMixin, BaseEstimator):
         preset = Preset.named(self.preset) if isinstance(self.preset, str) else self.preset
         settings = LearnSettings(priors=self.priors, seed=self.random_state or 0)
         preset, extractor = resolved_preset(preset, settings)
-        extractor = with_levels(extractor, images)
+        extractor = with_levels(extractor, images).augmented(suits_augmentation(labels))
         jobs = None if self.n_jobs == -1 else self.n_jobs
         cache = open_cache(self.cache, extractor)
         training = described(photos, images, extractor, jobs, thumbnails=False, cache=cache)
         origin = settings_of(PhotoSettings(), preset.extract) | {"preset": preset.name}
         trained = TrainedModel.fit(training, extractor.kinds, preset.index, settings, origin, Work("X", jobs))
         trained = replace(trained, network=extractor.network_weights)
-        self.classes_, self.model_ = classes, Model._of(trained, extractor, jobs, self.cache)
+        self.classes_, self.model_ = classes, Model._of(trained, extractor.augmented(False), jobs, self.cache)
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:

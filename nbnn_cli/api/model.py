@@ -199,7 +199,7 @@ class Model:
         else:
             require(annotations is None, "`annotations` go with folders or lists, and not with `labels`.")
             photos = labelled_photos(every, labels)
-        extractor = self._extractor.for_training()
+        extractor = self._extractor.for_training().augmented(trained.augments(len(photos)))
         cache = open_cache(self._cache_folder, extractor)
         added = described(photos, every, extractor, self._jobs, bool(trained.thumbnails), held, cache)
         if labels is None:

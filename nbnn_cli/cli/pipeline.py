@@ -52,6 +52,12 @@ _split_option = click.option("--split", type=PATH, help="A CSV file with the col
 @photo_options(PhotoSettings())
 @extract_options(ExtractSettings())
 @click.option("--like", type=PATH, metavar="FILE.h5", help="Make the same descriptors as this file has.")
+@click.option(
+    "--augment",
+    is_flag=True,
+    help="Also store the cropped, mirrored and turned views that train makes of few photos. It takes six "
+    "times as long.",
+)
 @shard_option
 @cache_option
 @jobs_option
@@ -61,6 +67,7 @@ def extract(
     preset: str | None,
     objects: tuple[str, ...],
     like: Path | None,
+    augment: bool,
     annotations: tuple[Path, ...],
     shard: Shard,
     jobs: int | None,
@@ -93,6 +100,7 @@ def extract(
             *settings,
             preset=chosen,
             like=like,
+            augment=augment,
             annotations=annotations,
             photo_folders=options["photo_folders"],
             shard=shard,

@@ -76,6 +76,11 @@ class Axes:
         return len(self.views), max((kind.dimensions for kind in kinds), default=0)
 
     @property
+    def summary(self) -> DescriptorKind | None:
+        """The kind that sums up each photo for the probes, if there is one. It has no channel."""
+        return next((kind for kind in self.kinds if kind.is_summary), None)
+
+    @property
     def one_class(self) -> bool:
         """Then there is nothing to choose between, and the model finds what is unlike its photos."""
         return len(self.sets) == 1

@@ -22,6 +22,13 @@ _UNITS = {"uint8": BYTE_UNIT, "int8": SIGNED_BYTE_UNIT, "float16": FLOAT_STEPS}
 AREAS = "-areas"
 """Ends the name of a kind that describes wide areas of a photo, and not single patches."""
 
+SUMMARY = "-summary"
+"""Ends the name of the kind that sums a photo up for the ridge probes. It is not searched. A photo has one
+such descriptor, and a training photo may have one more for each augmented view."""
+SUMMARY_PARTS = 4
+"""A summary joins so many unit vectors: the class token, the mean patch token, and the texture, which is the
+mean and the standard deviation of the middle layers' tokens."""
+
 NETWORK_ORIGIN = ("deep_model", "revision", "weights", "weights_reordered")
 """The keys of a recipe that say which network made it. They may differ where the network is the same."""
 
@@ -73,7 +80,11 @@ class DescriptorKind:
     @property
     def describer(self) -> str:
         """The name that `--descriptor` takes for it."""
-        return self.name.removesuffix("-global").removesuffix(AREAS)
+        return self.name.removesuffix("-global").removesuffix(AREAS).removesuffix(SUMMARY)
+
+    @property
+    def is_summary(self) -> bool:
+        return bool(self.recipe.get("deep_summary"))
 
     @property
     def has_turns(self) -> bool:
@@ -120,6 +131,7 @@ class DescriptorKind:
         # Only training photos are described in further views.
         ignored = {
             *ignored,
+            "augmented",
             "training_views",
             "zooms",
             "searched_as",

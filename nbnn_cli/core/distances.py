@@ -38,6 +38,8 @@ class Measurement:
     """(views, dimensions): a network's tokens, pooled as `Axes.views` lists."""
     peaks: NDArray[np.float64] | None = None
     """(sets, channels), if the axes ask for them: see search/peaks.py."""
+    summaries: NDArray[np.float16] | None = None
+    """(views, dimensions): its descriptors of the kind `Axes.summary`, which pass the search unchanged."""
 
     def in_channels(self, axes: Axes, channels: Sequence[int]) -> "Measurement":
         points = [self.points[channel] for channel in channels if self.points]

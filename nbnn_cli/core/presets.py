@@ -71,7 +71,8 @@ PRESETS = {
         IndexSettings(position=0.8, peaks=True),
     ),
     "deep": Preset(
-        ExtractSettings(("dinov2",), max_side=224, deep_patches=196, deep_pool=2), IndexSettings()
+        ExtractSettings(("dinov2",), max_side=224, deep_patches=196, deep_pool=2, deep_summary=True),
+        IndexSettings(),
     ),
 }
 

@@ -119,6 +119,8 @@ class ExtractSettings:
     deep_flaws: bool = False
     """Describe for finding flaws. The texture is then that of two earlier layers, a photo that takes one pass
     also gets descriptors of wide areas, and an index of one class is whitened."""
+    deep_summary: bool = False
+    """Add a summary of each photo, from which a classifier may learn its texture and its augmented views."""
     turns: bool = False
     """For a model of one class: describe photos so that their pose does not matter. See features/views.py."""
     zooms: bool = False

@@ -32,7 +32,7 @@ class Parts:
 
     def kinds(self, names: Sequence[str]) -> list[DescriptorKind]:
         """The kinds of descriptor with these names, or all kinds if no name is given."""
-        held = [kind.name for kind in self._source.kinds]
+        held = [kind.name for kind in self._source.kinds if not kind.is_summary]
         for name in names:
             if name not in held:
                 raise NbnnError(f"No {name!r} descriptors were extracted. {suggestion(name, held)}")

@@ -6,6 +6,8 @@ configs, and is done once. Changed work gets a new name.
 """
 
 import functools
+import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, is_dataclass, replace
 from pathlib import Path
@@ -18,6 +20,7 @@ from nbnn_cli.experiments.code import code_digest
 from nbnn_cli.experiments.photo_sets import PhotoChoice, PhotoSet, photo_set, write_list
 from nbnn_cli.experiments.settings import BASELINES, Case
 from nbnn_cli.experiments.tasks import Task
+from nbnn_cli.features.augmentation import suits_augmentation
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.inputs.cache import cache_folder
 from nbnn_cli.runtime.digests import digest_of
@@ -166,10 +169,12 @@ class Planner:
             source = self._task("list", write_list, ".csv", key=place, sample=photos)
             chosen = PhotoSettings(strict=chosen.strict, mask_object=chosen.mask_object)
             annotations = annotations and photos.linked_annotation(annotations, source.output)
+        augment = settings.deep_summary and _trains_on_few(case, photos)
         return self._task(
             "extract",
             extract,
-            key=[photos.digest, bool(annotations), asdict(chosen), self._kinds(settings)],
+            key=[photos.digest, bool(annotations), asdict(chosen), self._kinds(settings), augment],
+            augment=augment,
             photos=source,
             settings=settings,
             photo_settings=chosen,
@@ -212,6 +217,14 @@ class Planner:
                 stage, self._label, output, call, tuple(inputs.values()), stage in _THREADED, self._code
             )
         return self._tasks[output]
+
+
+def _trains_on_few(case: Case, photos: PhotoSet) -> bool:
+    """Whether the case's training part may be small enough for `train` to give it augmented views."""
+    sizes = Counter(label for label, part in photos.given.values() if label and part != "test")
+    train = case.split.train or math.inf
+    drawn = {label: int(size * train if train < 1 else min(size, train)) for label, size in sizes.items()}
+    return suits_augmentation(Counter(drawn).elements())
 
 
 def _digest_key(value: Any) -> Any:

@@ -9,13 +9,23 @@ only to describe photos like a stored file that has it.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from nbnn_cli.core.descriptors import AREAS, Described, DescriptorKind, Patches, stored_vectors, unit_rows
+from nbnn_cli.core.descriptors import (
+    AREAS,
+    SUMMARY,
+    SUMMARY_PARTS,
+    Described,
+    DescriptorKind,
+    Patches,
+    stored_vectors,
+    unit_rows,
+)
 from nbnn_cli.core.settings import ExtractSettings
 from nbnn_cli.features.canvas import Canvas
 from nbnn_cli.features.tiles import Span, grid_of, tiles_of, zoomed_grid
@@ -23,6 +33,9 @@ from nbnn_cli.network.loading import Network
 from nbnn_cli.runtime.threads import shared_map
 
 _POOL_SHARPNESS = 30.0
+
+_SUMMARY_DEPTHS = 1 / 3, 1 / 2, 2 / 3
+"""The layers whose tokens give a summary's texture, as shares of the network's depth."""
 
 # For flaws, as chosen on the tuning tiles and solar cells. The later of the two depths shows a grain best.
 _FLAW_DEPTHS = 1 / 3, 2 / 3
@@ -57,6 +70,17 @@ def _areas(tokens: NDArray[np.float32], canvas: Canvas) -> Patches:
     return canvas.patches(stored_vectors(means, "float16"), xy, np.full(len(xy), canvas.width / len(x)))
 
 
+def _summary(
+    class_token: NDArray[Any], patches: NDArray[Any], middle: Sequence[NDArray[np.float32]]
+) -> NDArray[np.float16]:
+    """The parts of a summary, joined. `patches` and the `middle` layers have shape (rows, columns, width)."""
+    means = [tokens.mean(axis=(0, 1)) for tokens in middle]
+    deviations = [tokens.std(axis=(0, 1)) for tokens in middle]
+    texture = (unit_rows(np.array(each)).sum(axis=0) for each in (means, deviations))
+    parts = np.array([class_token, patches.sum(axis=(0, 1), dtype=np.float32), *texture])
+    return unit_rows(parts).ravel().astype(np.float16)
+
+
 class Dinov2:
     def __init__(self, name: str, settings: ExtractSettings, network: Network) -> None:
         self._runner = network.runner
@@ -64,6 +88,7 @@ class Dinov2:
         self._texture = settings.deep_texture
         self._depths = _FLAW_DEPTHS if settings.deep_flaws else (1 / 2,) * self._texture
         self._patches, self._patch_width = settings.network_patches, settings.patch_width
+        self._summarises = settings.deep_summary and not (self._patch_width or settings.deep_flaws)
         recipe: dict[str, Any] = {"max_side": settings.max_side}
         if self._patches:
             recipe = {
@@ -85,17 +110,27 @@ class Dinov2:
         ]
         if settings.deep_flaws and not self._patch_width:
             self.kinds.append(DescriptorKind(name + AREAS, width, "float16", version, recipe=recipe))
+        if self._summarises:
+            recipe = recipe | {"deep_summary": True, "augmented": False}
+            self.kinds.append(
+                DescriptorKind(name + SUMMARY, SUMMARY_PARTS * width, "float16", version, True, recipe)
+            )
 
     def describe(self, canvases: list[Canvas]) -> list[Described]:
         return [self._described(canvas) for canvas in canvases]
 
     def _described(self, canvas: Canvas) -> Described:
-        areas: Described = {}
+        further: Described = {}
         if self._patch_width:
             grid, class_token = self._tiled(canvas, self._patch_width)
         else:
-            grid, class_token, earlier = self._tokens(self._resized(canvas))
-            areas = {kind.name: _areas(earlier[-1], canvas) for kind in self.kinds[2:]}
+            grid, class_token, middle = self._tokens(self._resized(canvas))
+            for kind in self.kinds[2:]:
+                further[kind.name] = (
+                    canvas.whole_patch(_summary(class_token, grid, middle))
+                    if kind.is_summary
+                    else _areas(unit_rows(middle[-1]), canvas)
+                )
         rows, columns, _ = grid.shape
         patch = np.array([canvas.width / columns, canvas.height / rows])
         xy = (np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1).reshape(-1, 2) + 0.5) * patch
@@ -103,23 +138,24 @@ class Dinov2:
         return {
             local.name: canvas.patches(grid.reshape(len(xy), -1), xy, np.full(len(xy), patch.mean())),
             whole.name: canvas.whole_patch(stored_vectors(unit_rows(class_token), whole.dtype)),
-            **areas,
+            **further,
         }
 
     def _tokens(self, pixels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], list[NDArray[Any]]]:
-        """One pass: the stored descriptors, the class token, and the earlier layers' tokens at norm 1.
+        """One pass: the stored descriptors, the class token, and the tokens of any middle layers.
 
         Descriptors and tokens have the shape (rows, columns, width).
         """
         rows, columns = (side // self._runner.patch_size for side in pixels.shape[:2])
-        layers, pool = self._runner.tokens(pixels, self._depths), self._pool
+        depths = _SUMMARY_DEPTHS if self._summarises else self._depths
+        layers, pool = self._runner.tokens(pixels, depths), self._pool
         # The patch tokens come last: some models have register tokens after the class token.
-        last, *earlier = (each[-rows * columns :].reshape(rows, columns, -1) for each in layers)
-        earlier = list(map(unit_rows, earlier))
-        tokens = sum(earlier, unit_rows(last)) if self._texture else last
+        last, *middle = (each[-rows * columns :].reshape(rows, columns, -1) for each in layers)
+        added = (unit_rows(middle[depths.index(depth)]) for depth in self._depths)
+        tokens = sum(added, unit_rows(last)) if self._texture else last
         if pool > 1:
             tokens = _pooled(tokens.reshape(rows // pool, pool, columns // pool, pool, -1))
-        return stored_vectors(unit_rows(tokens), self.kinds[0].dtype), layers[0][0].copy(), earlier
+        return stored_vectors(unit_rows(tokens), self.kinds[0].dtype), layers[0][0].copy(), middle
 
     def _tiled(self, canvas: Canvas, patch_width: float) -> tuple[NDArray[Any], NDArray[Any]]:
         """As `_tokens`, with the mean of the tiles' class tokens. Only one tile at a time is zoomed."""

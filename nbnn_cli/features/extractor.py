@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from nbnn_cli.core.descriptors import NETWORK_ORIGIN, Decoder, Described, DescriptorKind, Patches
+from nbnn_cli.core.descriptors import NETWORK_ORIGIN, SUMMARY, Decoder, Described, DescriptorKind, Patches
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.limits import MAX_NETWORK_PATCHES, MAX_NUMBER, MAX_PATCHES, MAX_WORKING_PIXELS
 from nbnn_cli.core.network_weights import NetworkWeights
 from nbnn_cli.core.photos import Picture
 from nbnn_cli.core.settings import NETWORK, ExtractSettings, require_choice
+from nbnn_cli.features.augmentation import augmented_views
 from nbnn_cli.features.canvas import Canvas, Describer
 from nbnn_cli.features.registry import DESCRIBERS
 from nbnn_cli.features.tiles import require_few_tiles
@@ -109,6 +110,19 @@ class Extractor:
             other.kinds = [replace(kind, recipe=kind.recipe | {_VIEWS: training}) for kind in self.kinds]
         return other
 
+    def augmented(self, wanted: bool = True) -> Self:
+        """An extractor whose summaries cover each photo's augmented views too. Other kinds have no views."""
+        other = copy.copy(self)
+        other.kinds = [
+            replace(kind, recipe=kind.recipe | {"augmented": wanted}) if kind.is_summary else kind
+            for kind in self.kinds
+        ]
+        return other
+
+    @property
+    def is_augmented(self) -> bool:
+        return any(kind.recipe.get("augmented") for kind in self.kinds)
+
     def with_decoder(self, decoder: Decoder) -> Self:
         other = copy.copy(self)
         other.decoder, other.kinds = decoder, [replace(kind, decoder=decoder) for kind in self.kinds]
@@ -145,7 +159,14 @@ class Extractor:
             return list(map(self._in_poses, pictures))
         if self.kinds[0].recipe.get(_VIEWS):
             return list(map(self._at_zooms, pictures))
-        return self._describe(pictures)
+        return list(map(self._with_views, pictures)) if self.is_augmented else self._describe(pictures)
+
+    def _with_views(self, picture: Picture) -> Described:
+        """The photo's own summary comes first, and then those of its augmented views."""
+        [own], name = self._describe([picture]), NETWORK + SUMMARY
+        side, network = next(each for each in self._describers if each[1].kinds[-1].is_summary)
+        views = network.describe([Canvas(view, side) for view in augmented_views(picture)])
+        return own | {name: Patches.joined([each[name] for each in (own, *views)])}
 
     def _at_zooms(self, picture: Picture) -> Described:
         """The network's patches are those of three grids, the finest first. The middle one is the usual."""

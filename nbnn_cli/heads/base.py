@@ -54,6 +54,9 @@ class TrainingSet(NamedTuple):
     """Gives the descriptors of the photo in a row, as in `Query`."""
     search: Search[Measured]
     jobs: int | None = 1
+    earlier: "Head | None" = None
+    """In an update, the model's head, whose choices the new one keeps."""
+    has_new_classes: bool = False
 
 
 class WeightTable(NamedTuple):
@@ -72,7 +75,7 @@ class WeightTable(NamedTuple):
         cls, axes: Axes, caption: str, heading: str, rows: list[str], values: NDArray[Any]
     ) -> Self:
         caption = f"A channel is one way of describing a photo, or the marked region of it. {caption}"
-        if len(axes.kinds) > 1:
+        if len({each.descriptor for each in axes.channels}) > 1:
             caption += (
                 " Descriptors differ in how widely their distances vary, so compare weights within one."
             )

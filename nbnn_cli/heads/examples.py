@@ -40,6 +40,8 @@ class Examples:
     groups: NDArray[Any]
     thinning: Thinning | None = None
     """What the distances were corrected for, if they were."""
+    summaries: NDArray[np.float16] | None = None
+    """(photos, views, dimensions), for the ridge probes: see `Measurement.summaries`."""
 
     @classmethod
     def of(cls, measured: Measured, rows: Sequence[int], corrected: bool = True) -> Self:
@@ -54,7 +56,10 @@ class Examples:
 
     def __getitem__(self, rows: NDArray[Any]) -> "Examples":
         thinning = self.thinning and self.thinning._replace(left_out=self.thinning.left_out[rows])
-        return Examples(self.axes, self.distances[rows], self.truth[rows], self.groups[rows], thinning)
+        summaries = None if self.summaries is None else self.summaries[rows]
+        return Examples(
+            self.axes, self.distances[rows], self.truth[rows], self.groups[rows], thinning, summaries
+        )
 
     @property
     def balance(self) -> NDArray[np.float64]:

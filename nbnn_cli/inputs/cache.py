@@ -122,7 +122,9 @@ class DescriptorCache(_Store):
     def __init__(self, folder: Path, extractor: Extractor) -> None:
         super().__init__(folder)
         self._extractor = extractor
-        self._entries = f"{ENTRIES}/{digest_of([recipe_digest(extractor), _FACTS, VERSION, PIL.__version__])}"
+        # An entry with a training photo's augmented views also serves where they are not wanted.
+        recipe = recipe_digest(extractor.augmented(False))
+        self._entries = f"{ENTRIES}/{digest_of([recipe, _FACTS, VERSION, PIL.__version__])}"
 
     def key(self, source: PhotoSource) -> str:
         """The digest of a photo's content, or "" if its file cannot be read."""
@@ -148,6 +150,10 @@ class DescriptorCache(_Store):
                 places[count:].reshape(count, 2),
                 places[:count],
             )
+            if kind.is_summary and not self._extractor.is_augmented:
+                described[kind.name] = described[kind.name][:1]
+            elif kind.is_summary and count == 1:
+                return None
         middle = start + sketch_length
         return TrainingPhoto(Photo("", sketch=content[start:middle], **facts), described, content[middle:])
 

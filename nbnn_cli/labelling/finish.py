@@ -9,7 +9,9 @@ from nbnn_cli.core.photos import OK, UNREADABLE, class_names
 from nbnn_cli.core.predictions import UNSURE
 from nbnn_cli.core.presets import Preset
 from nbnn_cli.core.settings import LearnSettings, PhotoSettings
+from nbnn_cli.features.augmentation import suits_augmentation
 from nbnn_cli.labelling.base_finish import BaseFinish, new_model
+from nbnn_cli.labelling.pile import Pile
 from nbnn_cli.labelling.session import Session
 from nbnn_cli.model.changes import Changes, TrainingPhoto
 from nbnn_cli.model.trained import TrainedModel, Work
@@ -63,7 +65,7 @@ class Finish(BaseFinish):
         """
         if self.output is None:
             return "No model was asked for with -o. `nbnn train` makes one from the CSV."
-        pile, photos = self.session.pile, self._training_photos()
+        pile, photos = self._training_photos()
         classes, work = class_names(each.photo for each in photos), Work("The labels", pile.jobs)
         if len(classes) < 2:
             return f"{self.output} was not written: a model needs labelled photos of two classes."
@@ -83,18 +85,22 @@ class Finish(BaseFinish):
             f"in {len(model.axes.classes)} classes."
         )
 
-    def _training_photos(self) -> list[TrainingPhoto]:
-        """The photos for the model, sorted by path.
+    def _training_photos(self) -> tuple[Pile, list[TrainingPhoto]]:
+        """The pile as it describes training photos, and the photos for the model, sorted by path.
 
         They include the starting model's, without descriptors, so that those get their classes' new names.
         """
         pile, others = self.session.pile, self.session.ledger.file.others
         earlier = {self.session.rows.get(name, len(pile)) for name in self.session.ledger.labelled_before}
         rows = sorted(row for row in {*self.session.labelled_rows(), *earlier} if row < len(pile))
+        pile.described(rows)  # `labelled_rows` compares digests, which are known only after this.
+        labels = self.session.labelled_rows()
+        pile = pile.for_training(
+            pile.base.augments(len(rows)) if pile.base else suits_augmentation(labels.values())
+        )
         described = dict(zip(rows, pile.described(rows), strict=True))
         photos, inherited = [], []
-        # Call it again: it compares digests, which are known only now that the photos are described.
-        for row, label in self.session.labelled_rows().items():
+        for row, label in labels.items():
             if row >= len(pile):
                 inherited.append(TrainingPhoto(replace(pile.inherited[row - len(pile)], label=label), {}))
             elif row in described and (photo := described[row].photo).status == OK:
@@ -102,7 +108,9 @@ class Finish(BaseFinish):
                 photo = replace(photo, label=label, group=group)
                 thumbnail = described[row].thumbnail if pile.base and pile.base.thumbnails else b""
                 photos.append(described[row]._replace(photo=photo, thumbnail=thumbnail))
-        return sorted([*inherited, *self._with_model_paths(photos, pile)], key=lambda each: each.photo.path)
+        return pile, sorted(
+            [*inherited, *self._with_model_paths(photos, pile)], key=lambda each: each.photo.path
+        )
 
     def _sort(self, with_guesses: bool) -> str:
         """Copy the photos into a folder per class. Returns a sentence on the result."""

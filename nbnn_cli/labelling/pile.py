@@ -73,6 +73,12 @@ class Pile:
                 self.problems[row] = self._why_unreadable(row)
         return [found[row] if row in found else self._inherited(row) for row in rows]
 
+    def for_training(self, augmented: bool) -> "Pile":
+        """The same pile, whose photos are described with or without their augmented views."""
+        if (extractor := self.extractor.augmented(augmented)).kinds == self.extractor.kinds:
+            return self
+        return Pile(self.album, self.names, extractor, self.base, self.cache_folder, self.jobs)
+
     def jpeg(self, row: int, size: str, box: Box | None = None) -> bytes:
         """The upright photo as a JPEG, in one of the sizes of _SIDES. With `box`, only that square crop."""
         if size == "small" and not box:
@@ -109,7 +115,7 @@ class Pile:
         assert self.base is not None
         index, row = self.base.index, row - len(self)
         described = {}
-        for kind in index.axes.kinds:
+        for kind in (kind for kind in index.axes.kinds if not kind.is_summary):
             own = {at: each for at, each in enumerate(index.axes.channels) if each.descriptor == kind.name}
             # The index may split a kind into the cells of several grids. Each grid holds every patch once.
             grid = min((each.columns, each.rows) for each in own.values())

@@ -49,7 +49,7 @@ class Vocabulary:
     """The visual words of each kind of patch descriptor, learned from a sample of photos."""
 
     def __init__(self, kinds: Sequence[DescriptorKind], sample: Sequence[Described]) -> None:
-        self._whole = [kind for kind in kinds if kind.whole_image]
+        self._whole = [kind for kind in kinds if kind.whole_image and not kind.is_summary]
         self._words = [(kind, _words_of(kind, sample)) for kind in kinds if not kind.whole_image]
 
     def profiles(self, photos: Sequence[Described]) -> Profiles:

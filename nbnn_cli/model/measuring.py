@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.descriptors import Patches
@@ -27,12 +28,13 @@ class Measurer:
         photos: Sequence[Photo],
         patches: Callable[[int], Sequence[Patches]],
         groups: NDArray[Any],
+        summaries: Callable[[int], NDArray[np.float16] | None],
         keep_points: bool,
         corrections: Corrections | None = None,
     ) -> None:
         """`patches` gives those of a row in each channel. `groups` are numbered as those of `searches`."""
         self._searches, self._photos, self._patches, self._groups = searches, photos, patches, groups
-        self._keep_points, self._corrections = keep_points, corrections
+        self._summaries, self._keep_points, self._corrections = summaries, keep_points, corrections
         labels = [photo.label for photo in searches.index.photos]
         self._in_class, self._in_group = (
             Counter(labels),
@@ -49,7 +51,7 @@ class Measurer:
             return
         search = PartByPart(self._searches, self._photos, self._patches, self._groups, self._keep_points)
         for some in search.batches(rows, jobs):
-            yield [self._row(self._photos[row], search.measurement(row), self._groups[row]) for row in some]
+            yield [self._row(row, search.measurement(row)) for row in some]
 
     def _measure(self, rows: Sequence[int], channels: Sequence[int] | None) -> list[MeasuredPhoto]:
         patches = {row: self._patches(row) for row in rows}
@@ -57,9 +59,11 @@ class Measurer:
         if rest := [row for row in rows if row not in found]:
             batch = [self._photos[row] for row in rest], [patches[row] for row in rest], self._groups[rest]
             found |= zip(rest, self._searches.measure(*batch, self._keep_points, channels), strict=True)
-        return [self._row(self._photos[row], found[row], self._groups[row]) for row in rows]
+        return [self._row(row, found[row]) for row in rows]
 
-    def _row(self, photo: Photo, found: Measurement, group: int) -> MeasuredPhoto:
+    def _row(self, row: int, found: Measurement) -> MeasuredPhoto:
+        photo, group = self._photos[row], self._groups[row]
+        found = replace(found, matches=(), summaries=self._summaries(row))
         name = self._searches.index.axes.class_of(photo.label)
         left_out = self._in_group[name, group] / self._in_class[name] if self._in_class[name] else 1.0
-        return MeasuredPhoto(photo, replace(found, matches=()), photo.digest in self._indexed, left_out)
+        return MeasuredPhoto(photo, found, photo.digest in self._indexed, left_out)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import threaded_map
 from nbnn_cli.search.backends import backend_class
 from nbnn_cli.search.embedding import photo_sizes
-from nbnn_cli.search.image_to_class import TunedSearch, by_channel, measure, nearest_per_set
+from nbnn_cli.search.image_to_class import TunedSearch, by_channel, measure, nearest_per_set, summaries_of
 from nbnn_cli.search.vectors import NO_GROUP, Neighbours, Vectors
 from nbnn_cli.search.whitening import WHITENING, WhitenedSearch, folds_of
 
@@ -85,7 +86,7 @@ class Searches:
             return self.measure(photos, patches, no_groups, keep_points or axes.keeps_points, channels)
 
         def search(row: int, channels: tuple[int, ...] | None = None) -> Measurement:
-            return measured(channels)[row]
+            return replace(measured(channels)[row], summaries=summaries_of(axes, batch[row][1]))
 
         return [
             Query(photo, dict(enumerate(patches[row])), functools.partial(search, row))

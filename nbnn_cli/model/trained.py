@@ -9,6 +9,9 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.descriptors import Channel, DescriptorKind, Patches
 from nbnn_cli.core.distances import Measured, MeasuredPhoto
@@ -16,6 +19,7 @@ from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.network_weights import NetworkWeights
 from nbnn_cli.core.photos import BACKGROUND, Photo, class_names
 from nbnn_cli.core.settings import IndexSettings, LearnSettings
+from nbnn_cli.features.augmentation import MOST_AUGMENTED_PHOTOS
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.heads.base import Head, TrainingSet
 from nbnn_cli.model.bad_examples import with_bad
@@ -31,6 +35,7 @@ from nbnn_cli.model.searches import Searches
 from nbnn_cli.runtime.progress import progress
 from nbnn_cli.runtime.threads import single_threaded_blas
 from nbnn_cli.search.embedding import in_region
+from nbnn_cli.search.image_to_class import summaries_of
 
 _LEAST_ROOM = 512 << 20
 """A model keeps each patch's distances if they fit in this many bytes, or in as many as its references."""
@@ -183,7 +188,18 @@ class TrainedModel:
                 )
             earlier = before._earlier(taken, names or {}, plan.axes) if before else None
             index = plan.index(work.name, work.jobs, earlier.built_sets() if earlier else None)
-            training = _training_set(plan, index, earlier, work)
+            summaries = [
+                summaries_of(plan.axes, given.described)
+                if given
+                else before._summaries(row)
+                if before
+                else None
+                for _, row, given in taken
+            ]
+            training = _training_set(plan, index, summaries, earlier, work)
+            if before:
+                is_new = not set(plan.axes.classes) <= set((names or {}).values())
+                training = training._replace(earlier=before.head, has_new_classes=is_new)
             learned = learn_head(training, learn_settings)
             measured = training.search() if learned.head.learns_from_distances else None
         return replace(cls.joined(index, measured, learned, origin), thumbnails=thumbnails)
@@ -197,6 +213,15 @@ class TrainedModel:
             {row: entry.held_row for row, entry in enumerate(entries) if entry.held_row is not None},
             {old._replace(label=names[old.label]): old for old in self.axes.sets if old.label in names},
         )
+
+    def _summaries(self, row: int | None) -> NDArray[np.float16] | None:
+        return self.measured.measurements[row].summaries if self.measured and row is not None else None
+
+    def augments(self, added: int) -> bool:
+        """Whether so many photos of an update get augmented views: if those of the model have them."""
+        held = len(self.index.photos)
+        has_views = all(each is not None and len(each) > 1 for each in map(self._summaries, range(held)))
+        return has_views and max(added, held) <= MOST_AUGMENTED_PHOTOS
 
     def mask_classes(self, names: Mapping[str, str] | None = None) -> tuple[str, ...]:
         """The values of --mask-class that it was trained with, under the classes' new `names`, if any."""
@@ -235,11 +260,17 @@ class TrainedModel:
         return extractor
 
 
-def _training_set(plan: IndexPlan, index: Index, earlier: Earlier | None, work: Work) -> TrainingSet:
+def _training_set(
+    plan: IndexPlan,
+    index: Index,
+    summaries: Sequence[NDArray[np.float16] | None],
+    earlier: Earlier | None,
+    work: Work,
+) -> TrainingSet:
     """An index's own photos, which are searched when the head asks for that."""
-    axes, summaries, searches = index.axes, index.summaries.values(), Searches(index, math.inf, work.jobs)
-    point_bytes = 4 * len(axes.sets) * sum(each.references for each in summaries)
-    keep_points = axes.keeps_points or point_bytes <= max(_LEAST_ROOM, sum(each.bytes for each in summaries))
+    axes, sets, searches = index.axes, index.summaries.values(), Searches(index, math.inf, work.jobs)
+    point_bytes = 4 * len(axes.sets) * sum(each.references for each in sets)
+    keep_points = axes.keeps_points or point_bytes <= max(_LEAST_ROOM, sum(each.bytes for each in sets))
 
     @functools.cache
     def search(channels: tuple[int, ...] | None = None) -> Measured:
@@ -249,7 +280,15 @@ def _training_set(plan: IndexPlan, index: Index, earlier: Earlier | None, work: 
             if is_whole and earlier and earlier.measurements
             else None
         )
-        measurer = Measurer(searches, index.photos, plan.patches, searches.groups, keep_points, corrections)
+        measurer = Measurer(
+            searches,
+            index.photos,
+            plan.patches,
+            searches.groups,
+            summaries.__getitem__,
+            keep_points,
+            corrections,
+        )
         batches = functools.partial(measurer.batches, jobs=work.jobs, channels=channels)
         rows = (work.runner if is_whole else run_in_memory)(index, batches)
         numbers = list(range(len(axes.channels)) if channels is None else channels)

@@ -17,6 +17,7 @@ def channels_of(kinds: Sequence[DescriptorKind], grids: Sequence[tuple[int, int]
     return tuple(
         Channel(kind.name, columns, rows, cell)
         for kind in kinds
+        if not kind.is_summary
         for columns, rows in ([(1, 1)] if kind.whole_image else grids)
         for cell in range(columns * rows)
     )

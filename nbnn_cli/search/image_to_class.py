@@ -44,6 +44,11 @@ def by_channel(axes: Axes, photo: Photo, described: Described) -> list[Patches]:
     ]
 
 
+def summaries_of(axes: Axes, described: Described) -> NDArray[np.float16] | None:
+    """A photo's summaries, if the axes have that kind and the photo could be read."""
+    return own.vectors if axes.summary and (own := described.get(axes.summary.name)) else None
+
+
 def measure(
     axes: Axes,
     nearest: Nearest,

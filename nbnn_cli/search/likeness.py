@@ -29,7 +29,7 @@ def likeness(
     by_kind = [
         detail_likeness([_spread(query[kind.name].vectors)], [each.get(kind.name) for each in photos], kind)
         for kind in kinds
-        if len(query[kind.name])
+        if not kind.is_summary and len(query[kind.name])
     ]
     return np.mean(by_kind, axis=0)
 

@@ -6,6 +6,9 @@ from collections.abc import Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from nbnn_cli.core.axes import Axes
 from nbnn_cli.core.descriptors import Patches
 from nbnn_cli.core.distances import MeasuredPhoto
@@ -17,7 +20,7 @@ from nbnn_cli.model.measuring import Measurer
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.runtime.outputs import AnyPath, check_outputs
 from nbnn_cli.runtime.progress import log
-from nbnn_cli.search.image_to_class import by_channel
+from nbnn_cli.search.image_to_class import by_channel, summaries_of
 from nbnn_cli.storage.chunks import Job, run_job
 from nbnn_cli.storage.container import Header, Reader, Writer, stored_kind
 from nbnn_cli.storage.distances import append_distances, begin_distances
@@ -79,9 +82,12 @@ def distances(
         def patches(number: int) -> list[Patches]:
             return by_channel(axes, photos[number], source.of_photo(rows[number], axes.kinds))
 
+        def summaries(number: int) -> NDArray[np.float16] | None:
+            return summaries_of(axes, source.of_photo(rows[number], [axes.summary] if axes.summary else []))
+
         index_groups, groups = joint_groups(references.photos, source.photos)
         searches = Searches(references, index_memory, jobs, index_groups)
-        measurer = Measurer(searches, photos, patches, groups[rows], axes.keeps_points)
+        measurer = Measurer(searches, photos, patches, groups[rows], summaries, axes.keeps_points)
 
         def batches(numbers: range) -> Generator[list[_Row], None, None]:
             grids = (_grid(source, axes, row) for row in rows[numbers.start :])

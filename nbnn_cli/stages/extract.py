@@ -49,6 +49,7 @@ def extract(
     *,
     preset: str | Preset | None = None,
     like: AnyPath | None = None,
+    augment: bool = False,
     annotations: AnyPath | Sequence[AnyPath] | None = None,
     photo_folders: AnyPath | Sequence[AnyPath] = (),
     shard: Shard = WHOLE,
@@ -68,6 +69,8 @@ def extract(
         preset: A preset as `train` takes it, whose descriptors to make for these photos. It replaces
             `settings`. The file remembers it for `index` and `train`.
         like: A features, index or model file whose descriptors to make again. It replaces `settings`.
+        augment: Whether to store the cropped, mirrored and turned views that `train` makes of few photos.
+            They are used only where a classifier is trained on the photo.
         annotations: Folders or files that say where the objects are.
         photo_folders: Where the paths in CSV lists start. By default, at each list's own folder.
         shard: The part of the photos to do. `merge` joins the parts.
@@ -95,6 +98,7 @@ def extract(
     if like is not None:
         extractor = _extractor_like(Path(like))
     elif preset is None:
+        settings = replace(settings, deep_summary=True) if augment else settings
         if photo_settings.object_size and not (settings.deep_patches or settings.patch_width):
             settings = at_scale(settings, album, photo_settings.object_size)
         extractor, stored = with_levels(Extractor(settings), album), stored | settings_of(settings)
@@ -105,6 +109,9 @@ def extract(
         extractor = with_levels(extractor, album)
         stored |= settings_of(chosen.extract) | task.notes
         stored |= {"preset": chosen.name, "index": settings_of(task.resolved(chosen).index)}
+    extractor = extractor.augmented(augment)
+    if augment and not extractor.is_augmented:
+        log.info("--augment changes nothing here: only classifiers of the preset deep learn from such views.")
     inputs |= {"photos": listing_digest(album), "kinds": recipe_digest(extractor)}
     rows, kept = shard.of(len(album.photos)), open_cache(cache, extractor)
 

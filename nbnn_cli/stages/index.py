@@ -96,8 +96,8 @@ def remembered_settings(features: AnyPath) -> IndexSettings:
 def _chosen_kinds(
     kinds: Sequence[DescriptorKind], settings: IndexSettings, source: object
 ) -> tuple[DescriptorKind, ...]:
-    names = [kind.name for kind in kinds]
+    names = [kind.name for kind in kinds if not kind.is_summary]
     for name in settings.descriptors:
         if name not in names:
             raise NbnnError(f"{source} has no {name!r} descriptors. {suggestion(name, names)}")
-    return tuple(kind for kind in kinds if kind.name in (settings.descriptors or names))
+    return tuple(kind for kind in kinds if not settings.descriptors or kind.name in settings.descriptors)

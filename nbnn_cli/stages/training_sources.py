@@ -12,6 +12,7 @@ from nbnn_cli.core.network_weights import NetworkWeights
 from nbnn_cli.core.photos import UNREADABLE, Album
 from nbnn_cli.core.presets import AUTO_PRESET, Preset
 from nbnn_cli.core.settings import NETWORK, IndexSettings, LearnSettings, PhotoSettings
+from nbnn_cli.features.augmentation import suits_augmentation
 from nbnn_cli.features.extractor import Extractor
 from nbnn_cli.heads.examples import require_windows
 from nbnn_cli.inputs.albums import labelled
@@ -68,7 +69,10 @@ def from_photos(
     def describe(checkpoints: Checkpoints, thumbnails: bool) -> Material:
         require_few_channels(len(task.preset.extract.descriptors), task.preset.index)
         chosen, extractor = resolved_preset(task.preset, learn_settings, task.scaled)
-        extractor = with_levels(extractor, task.album)
+        labels = (photo.label for photo in task.album.photos if photo.label)
+        extractor = with_levels(extractor, task.album).augmented(
+            suits_augmentation(labels) and learn_settings.method != "paper"
+        )
         if not any(kind.is_grid for kind in extractor.kinds) or learn_settings.method == "paper":
             require_windows(task.album.photos, task.objects, listed(sources))
         photos = checkpoints.describe(labelled(task.album), extractor, settings.strict, thumbnails)

@@ -121,7 +121,7 @@ def update(
         )
     added: list[TrainingPhoto] = []
     if album.photos:
-        extractor = before.extractor(deep_model).for_training()
+        extractor = before.extractor(deep_model).for_training().augmented(before.augments(len(album.photos)))
         added = checkpoints.describe(album, extractor, strict, bool(before.thumbnails), held)
         if all(each.photo.status == UNREADABLE for each in added):
             raise none_readable(sources)

@@ -5,6 +5,7 @@ A model file holds the same about its own photos.
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,11 @@ def append_distances(
     if axes.peaks:
         peaks = np.array([each.peaks for each in measurements])
         writer.append("distances/peaks", peaks.reshape(-1, sets, channels))
+    if axes.summary:
+        empty = np.empty((0, axes.summary.dimensions), np.float16)
+        summaries = [empty if each.summaries is None else each.summaries for each in measurements]
+        vectors = np.concatenate([empty, *summaries])
+        writer.append_table("summaries", list(map(len, summaries)), {"vectors": vectors})
     writer.append("distances/indexed", np.array([each.indexed for each in batch], bool))
     writer.append("distances/left_out", np.array([each.left_out for each in batch], np.float64))
     none = Points(
@@ -86,7 +92,7 @@ class DistancesFile:
         return Distances(**{name: self.reader.array(f"distances/{name}", rows) for name in self._arrays})
 
     def measurement(self, row: int) -> Measurement:
-        return self.distances(slice(row, row + 1)).measurement(0, self._points(row, self.reader.array))
+        return self._completed(self.distances(slice(row, row + 1)).measurement(0), row, self.reader.array)
 
     def query(self, row: int) -> Query:
         found = self.measurement(row)
@@ -112,17 +118,27 @@ class DistancesFile:
         if not on_demand:
             whole = functools.cache(self.reader.array)
             measurements = [
-                distances.measurement(row, self._points(row, lambda name, rows: whole(name)[rows]))
+                self._completed(distances.measurement(row), row, lambda name, rows: whole(name)[rows])
                 for row in range(len(distances))
             ]
         rows = self.photos, measurements, self.indexed, self.left_out
         return Measured(self.axes, self.thinning, *rows, distances)
 
-    def _points(self, row: int, read: Callable[[str, slice], NDArray[Any]]) -> list[Points]:
-        return [
+    def _completed(
+        self, found: Measurement, row: int, read: Callable[[str, slice], NDArray[Any]]
+    ) -> Measurement:
+        """A photo's measurement with the points and the summaries that the file has of it."""
+        points = [
             Points(*(read(f"points/{channel}/{name}", slice(*offsets[row : row + 2])) for name in _COLUMNS))
             for channel, offsets in enumerate(self._offsets)
         ]
+        start, stop = self._summary_offsets[row : row + 2] if self.axes.summary else (0, 0)
+        summaries = read("summaries/vectors", slice(start, stop)) if start < stop else None
+        return replace(found, points=points, summaries=summaries)
+
+    @functools.cached_property
+    def _summary_offsets(self) -> NDArray[Any]:
+        return self.reader.array("summaries/offsets")
 
     def _patches(self, row: int) -> dict[int, Patches]:
         """The descriptors that the file keeps of a photo, by their channel."""

@@ -4,7 +4,7 @@ import statistics
 
 from scripts.results.runs import Json, paired, spread, table
 
-PROBE = "probe"
+PROBE, WITH_VIEWS = "probe", "probe with the same views"
 NBNN = "plain NBNN", "Optimal NBNN (paper)", "Optimal NBNN (shrunk)"
 
 

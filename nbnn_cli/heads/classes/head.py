@@ -10,16 +10,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
-from nbnn_cli.core.distances import Distances
+from nbnn_cli.core.distances import Distances, Measurement
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import DetectSettings, LearnSettings
 from nbnn_cli.heads.base import Head, Query, TrainingSet, WeightTable
 from nbnn_cli.heads.classes.energy import Weights
+from nbnn_cli.heads.classes.probe_inputs import (
+    Choice,
+    best_choice,
+    candidates,
+    kept_choice,
+    texture_of,
+    with_summaries,
+)
 from nbnn_cli.heads.evidence import Evidence, PatchScores, linear_scores
 from nbnn_cli.heads.examples import Examples, labelled_rows, rows_with_own_distance
 from nbnn_cli.heads.record import PLAIN_NBNN, Record, optimal_nbnn
-from nbnn_cli.heads.stored import Stored
+from nbnn_cli.heads.stored import Stored, arrays_of
 from nbnn_cli.heads.strangers import Strangers, photo_tokens
 from nbnn_cli.search.peaks import peak_shares
 from nbnn_cli.search.views import weighed_tokens
@@ -73,9 +81,14 @@ class NbnnClassifier(Head):
         return self.weights.energies(distances)
 
     def predict(self, query: Query, settings: DetectSettings) -> Prediction:
-        distances = Distances.of([query.search()])
+        found = query.search()
+        distances = Distances.of([found])
         novelty = self.novelty.of(distances, photo_tokens(self.axes, distances)) if self.novelty else None
-        return self.lowest_energy(query.photo, self.energies(distances)[0], novelty=novelty)
+        return self.lowest_energy(query.photo, self._energy(found), novelty=novelty)
+
+    def _energy(self, found: Measurement) -> NDArray[np.float64]:
+        """(classes,): one photo's."""
+        return self.energies(Distances.of([found]))[0]
 
     def clear_threshold(self) -> float:
         return self.novelty.clear_threshold() if self.novelty else super().clear_threshold()
@@ -130,6 +143,10 @@ class ProbeClassifier(NbnnClassifier):
 
     probe: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     """(classes, views, dimensions)."""
+    texture: NDArray[np.float64] | None = None
+    """(classes, dimensions): the coefficients of a photo's texture, if that is used."""
+    choice: Choice | None = None
+    """What held-out photos chose to learn from, which an update keeps. None if none could be held out."""
 
     name = "probes"
 
@@ -148,21 +165,46 @@ class ProbeClassifier(NbnnClassifier):
         axes, measured = training.axes, training.search()
         rows = labelled_rows(measured, training.name)
         examples, photos = Examples.of(measured, rows), [measured.photos[row] for row in rows]
-        fit, novelty = (
-            fit_probes(examples, settings, training.jobs),
-            Strangers.of_search(measured, training.name),
+        earlier = training.earlier.choice if isinstance(training.earlier, cls) else None
+        if axes.summary:
+            examples = with_summaries(examples, (measured.measurements[row] for row in rows), bool(earlier))
+        choices = candidates(examples)
+        choice = best_choice(examples, choices)
+        if earlier and (kept := kept_choice(examples, earlier, training.has_new_classes)) != choice:
+            choice, choices = kept, []
+        fit = fit_probes(examples, settings, training.jobs, choice, choices)
+        head = cls(
+            axes,
+            Weights.mixed(axes, fit.arrays),
+            fit.arrays["probe"],
+            fit.arrays.get("texture"),
+            choice if axes.summary and (earlier or examples.scorable.any()) else None,
+            temperature=fit.temperature,
+            novelty=Strangers.of_search(measured, training.name),
         )
-        weights = Weights.mixed(axes, fit.arrays)
-        head = cls(axes, weights, fit.arrays["probe"], temperature=fit.temperature, novelty=novelty)
         findings = held_out_findings(fit, examples, photos)
+        if examples.summaries is not None:
+            findings["details"] |= choice._asdict() | {"views": examples.summaries.shape[1]}
         if len(fit.rows):
             scored = examples[fit.rows]
             before, after = Weights.plain(axes).energies(scored.distances), head.energies(scored.distances)
+            after += head._texture_energies(None if scored.summaries is None else scored.summaries[:, 0])
             findings |= losses(axes.classes, scored.truth, before, after)
         return head, Record.of(PROBES, photos, **findings)
 
     def energies(self, distances: Distances) -> NDArray[np.float64]:
         return super().energies(distances) + probe_energies(self.probe, distances)
+
+    def _energy(self, found: Measurement) -> NDArray[np.float64]:
+        return super()._energy(found) + self._texture_energies(
+            None if found.summaries is None else found.summaries[0]
+        )
+
+    def _texture_energies(self, summaries: NDArray[Any] | None) -> NDArray[np.float64] | float:
+        if self.texture is None:
+            return 0.0
+        assert summaries is not None
+        return texture_of(summaries) @ self.texture.T
 
     def _shares(self, query: Query, winner: int, rival: int) -> PatchScores:
         """A view is a weighted sum of tokens, so a probe's score of it is the same sum of their scores."""
@@ -177,12 +219,20 @@ class ProbeClassifier(NbnnClassifier):
         return super()._shares(query, winner, rival).plus(shares.values())
 
     def arrays(self) -> dict[str, Any]:
-        return super().arrays() | {"weights/probe": self.probe}
+        return (
+            super().arrays()
+            | arrays_of(self, "weights")
+            | ({"weights@choice": self.choice._asdict()} if self.choice else {})
+        )
 
     @classmethod
     def from_arrays(cls, axes: Axes, stored: Stored) -> Self:
         probe = stored.array("weights/probe", len(axes.classes), *axes.pooled_shape)
-        return replace(super().from_arrays(axes, stored), probe=probe)
+        choice = Choice(**stored.value("weights@choice")) if "weights@choice" in stored else None
+        texture = None
+        if choice and choice.texture and axes.summary:
+            texture = stored.array("weights/texture", len(axes.classes), axes.summary.dimensions // 2)
+        return replace(super().from_arrays(axes, stored), probe=probe, texture=texture, choice=choice)
 
     def weight_table(self) -> WeightTable:
         """A column per view, with the length of each class's slopes on it, and then the other channels."""

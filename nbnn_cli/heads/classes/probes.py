@@ -6,9 +6,13 @@ Each probe is a ridge regression from some of the views (`search/views.py`) to t
 scores have a closed form, so the program sees how each probe does on photos that it has not learned from. It
 starts from a mix that suits most photos, and moves weight to the probes that do better on these. Descriptors
 of other kinds, such as SIFT, join as the shared terms of `directions.py`.
+
+`probe_inputs.py` chooses whether the probes also learn from augmented copies of each photo, and from its
+texture. With the texture, one probe takes the place of the four.
 """
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,6 +25,16 @@ from nbnn_cli.core.settings import LearnSettings
 from nbnn_cli.heads.classes.directions import DistanceDirections
 from nbnn_cli.heads.classes.energy import Weights
 from nbnn_cli.heads.classes.head import probe_energies
+from nbnn_cli.heads.classes.probe_inputs import (
+    CLASS_TOKEN_SCALE,
+    TEXTURE_PENALTY,
+    TEXTURE_VARIANCE,
+    Choice,
+    Texture,
+    best_choice,
+    pooled_inputs,
+    texture_of,
+)
 from nbnn_cli.heads.classes.shrunk import Fit
 from nbnn_cli.heads.examples import Examples
 from nbnn_cli.learning.calibration import fitted_temperature
@@ -39,8 +53,8 @@ class _Probe(NamedTuple):
 
 # The constants of this module were chosen on the tuning photos, with scripts/accuracy.py.
 _PROBES = (
-    _Probe({CLASS_TOKEN: 1.15, ATTENTION: 1.0}, 0.85),
-    _Probe({CLASS_TOKEN: 1.15, MEAN: 1.0}, 0.15),  # The usual linear probe.
+    _Probe({CLASS_TOKEN: CLASS_TOKEN_SCALE, ATTENTION: 1.0}, 0.85),
+    _Probe({CLASS_TOKEN: CLASS_TOKEN_SCALE, MEAN: 1.0}, 0.15),  # The usual linear probe.
     _Probe({CLASS_TOKEN: 1.0}, 0.0),
     _Probe({ATTENTION: 1.0}, 0.0),
 )
@@ -54,7 +68,7 @@ _OTHER_KINDS_FREEDOM = 0.5
 _RIDGE_PENALTY = 0.5
 """λ, as a share of the inputs' total variance."""
 
-_MOST_PHOTOS_IN_FLOAT64 = 1000
+_MOST_ROWS_IN_FLOAT64 = 1000
 """With more, the probes take most of the time of an update, and are fitted in float32."""
 
 _SMALL = 50_000
@@ -65,8 +79,17 @@ _USUAL_COUNTS_AS_ERRORS = 6
 """The fitted temperature and the usual one weigh the same once so many held-out photos are wrong."""
 
 
-def fit_probes(examples: Examples, settings: LearnSettings, jobs: int | None = 1) -> Fit:
-    """Only `scorable` examples get held-out energies. If there are none, nothing is calibrated."""
+def fit_probes(
+    examples: Examples,
+    settings: LearnSettings,
+    jobs: int | None = 1,
+    choice: Choice = Choice(),
+    choices: Sequence[Choice] = (),
+) -> Fit:
+    """Only `scorable` examples get held-out energies. If there are none, nothing is calibrated.
+
+    If `choice` was the best of some `choices`, each fold chooses again, to keep the estimate unbiased.
+    """
     rows, scored = np.arange(len(examples.truth)), np.flatnonzero(examples.scorable)
     held_out = np.empty((len(rows), len(examples.axes.classes)))
     # With more folds than a class has photos, a fold would take from some classes only, and favour the rest.
@@ -75,9 +98,12 @@ def fit_probes(examples: Examples, settings: LearnSettings, jobs: int | None = 1
     folds_left_out = [scored[fold_of == fold] for fold in np.unique(fold_of)]
 
     def learned_without(left_out: NDArray[Any]) -> Arrays:
-        arrays = _solved(examples[np.setdiff1d(rows, left_out)], settings)
+        rest = examples[np.setdiff1d(rows, left_out)]
+        arrays = _solved(rest, settings, best_choice(rest, choices) if choices and len(left_out) else choice)
         distances, weights = examples.distances[left_out], Weights.mixed(examples.axes, arrays)
         held_out[left_out] = weights.energies(distances) + probe_energies(arrays["probe"], distances)
+        if "texture" in arrays and examples.summaries is not None:
+            held_out[left_out] += texture_of(examples.summaries[left_out, 0]) @ arrays["texture"].T
         return arrays
 
     # Only the last weights are kept, since with many classes each is large.
@@ -98,18 +124,22 @@ def _temperature(held_out: NDArray[np.float64], examples: Examples) -> float:
     return float(fitted**trust * _USUAL_TEMPERATURE ** (1 - trust))
 
 
-def _solved(examples: Examples, settings: LearnSettings) -> Arrays:
+def _solved(examples: Examples, settings: LearnSettings, choice: Choice) -> Arrays:
     rows = sampled_rows(examples.truth, len(examples.axes.classes), settings.seed)
     sample, scorable = examples[rows], examples.scorable[rows]
     probes = [probe for probe in _PROBES if any(view.pooling in probe.views for view in examples.axes.views)]
-    slopes, scores = zip(*(_fitted(examples, probe, rows) for probe in probes), strict=True)
+    probes, pooled = probes[:1] if choice.texture else probes, pooled_inputs(examples, choice.views)
+    texture = Texture.of(examples, choice.views) if choice.texture else None
+    fitted, scores = zip(*(_fitted(examples, pooled, texture, probe, rows) for probe in probes), strict=True)
     start = np.array([probe.share for probe in probes]) / sum(probe.share for probe in probes)
 
     def direction(mixes: NDArray[np.float64], freedom: float, **options: Any) -> Direction:
         """A term for each row of `mixes`, which holds a weight per probe."""
         return Direction(
             -np.stack(scores, axis=2) @ mixes.T,
-            lambda w: {"probe": -np.tensordot(w[0] @ mixes, slopes, 1)},
+            lambda w: {
+                name: -np.tensordot(w[0] @ mixes, [each[name] for each in fitted], 1) for name in fitted[0]
+            },
             freedom,
             least_spread=1,
             **options,
@@ -123,29 +153,48 @@ def _solved(examples: Examples, settings: LearnSettings) -> Arrays:
     return best_mix(directions, sample.truth, sample.balance * scorable, settings.time_limit)
 
 
-def _fitted(examples: Examples, probe: _Probe, rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The slopes, of shape (classes, views, dimensions), and the leave-one-out scores of some rows."""
-    axes, pooled = examples.axes, examples.distances.pooled
-    assert pooled is not None
+def _fitted(
+    examples: Examples,
+    pooled: NDArray[np.float32],
+    texture: Texture | None,
+    probe: _Probe,
+    rows: NDArray[Any],
+) -> tuple[Arrays, NDArray[Any]]:
+    """One probe's coefficients, named as in `ProbeClassifier`, and the leave-one-out scores of some rows.
+
+    `pooled` is as `pooled_inputs` gives it. A photo's augmented copies share its weight and its group.
+    """
+    axes, (photos, copies, *shape) = examples.axes, pooled.shape
     poolings = np.array([view.pooling for view in axes.views])
     # The regions of a photo share their pooling's scale, by their sizes.
     sizes = examples.distances.counts.mean(axis=0)[[view.channel for view in axes.views]]
     shares = sizes / np.maximum((poolings[:, None] == poolings) @ sizes, 1)
     scales = np.array([probe.views.get(pooling, 0) for pooling in poolings]) * np.sqrt(shares)
     used = np.flatnonzero(np.isin(poolings, list(probe.views)))
-    if len(pooled) > _MOST_PHOTOS_IN_FLOAT64:
+    if photos * copies > _MOST_ROWS_IN_FLOAT64:
         scales = scales.astype(np.float32)
-    inputs = (pooled[:, used] * scales[used, None]).reshape(len(pooled), -1)
+    inputs = (pooled[:, :, used] * scales[used, None]).reshape(photos * copies, -1)
+    width, variance = inputs.shape[1], max(float(inputs.var(axis=0).sum()), 1e-6)
+    penalty = _RIDGE_PENALTY * variance
+    texture_scale = (TEXTURE_VARIANCE * variance) ** 0.5
+    if texture:
+        inputs = np.hstack([inputs, texture.standardised * texture_scale])
+        penalty = TEXTURE_PENALTY * (1 + TEXTURE_VARIANCE) * variance
+
     classes = len(axes.classes)
-    penalty = _RIDGE_PENALTY * max(float(inputs.var(axis=0).sum()), 1e-6)
-    ridge = Ridge.linear(inputs, np.eye(classes)[examples.truth] - 1 / classes, penalty, examples.balance)
-    found, scores = ridge.coefficients, ridge.held_out(examples.groups)
+    targets = np.eye(classes)[examples.truth.repeat(copies)] - 1 / classes
+    ridge = Ridge.linear(inputs, targets, penalty, examples.balance.repeat(copies) / copies)
+    scores = ridge.held_out(examples.groups.repeat(copies))[::copies]
     # A new photo resembles a few examples of its class less than it would many, so small classes get a gain.
     gains = 1 + 1 / np.maximum(np.bincount(examples.truth, minlength=classes), 1)
     gains /= gains.mean()
-    slopes = np.zeros((classes, *pooled.shape[1:]))
-    slopes[:, used] = (found * gains).T.reshape(classes, len(used), -1) * scales[used, None]
-    return slopes, scores[rows] * gains
+    found = (ridge.coefficients * gains).T
+    arrays = {"probe": np.zeros((classes, *shape))}
+    arrays["probe"][:, used] = found[:, :width].reshape(classes, len(used), -1) * scales[used, None]
+    if texture:
+        arrays["texture"] = found[:, width:] * texture.gains * texture_scale
+        arrays["bias"] = -arrays["texture"] @ texture.centre
+    return arrays, scores[rows] * gains
 
 
 def _other_kinds(examples: Examples, scorable: NDArray[np.bool_]) -> list[Direction]:

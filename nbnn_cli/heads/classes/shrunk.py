@@ -93,7 +93,7 @@ def fit_shrunk(
 
 def _solved(examples: Examples, settings: LearnSettings, further: list[Direction]) -> Arrays:
     axes = examples.axes
-    classes, kinds = len(axes.classes), len(axes.kinds)
+    classes, kinds = len(axes.classes), len({each.descriptor for each in axes.channels})
     rows = sampled_rows(examples.truth, classes, settings.seed)
     examples = examples[rows]
     terms = DistanceDirections(examples)
