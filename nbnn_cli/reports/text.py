@@ -17,6 +17,12 @@ _MOST_CLASSES_SHOWN = 20
 _MOST_LISTED = 10
 _MOST_COPIES_IN_COMMAND = 5
 _NO_LABEL = "no label"
+_AUGMENTED = {
+    "none": "the photos as they are",
+    "crop": "the photos and their crops, but no mirror images or turns",
+    "mirror": "the photos, their crops and their mirror images, but no turns",
+    "turns": "the photos, their crops, their mirror images and their turns",
+}
 
 
 def table(rows: Sequence[Sequence[object]], left: int = 1) -> str:
@@ -69,7 +75,12 @@ def training_text(
 
 def method_lines(record: Record) -> list[str]:
     """How the model was learned, for the terminal and for the page."""
-    return [f"Learner: {record.learner}."]
+    lines = [f"Learner: {record.learner}."]
+    if augmentation := record.details.get("augmentation"):
+        texture = "with" if record.details["texture"] else "without"
+        chooser = "Held-out photos chose to train" if record.estimate else "It was trained"
+        lines.append(f"{chooser} on {_AUGMENTED[augmentation]}, {texture} features of fine texture.")
+    return lines
 
 
 def update_text(before: Learned, after: Learned, summary: str) -> str:

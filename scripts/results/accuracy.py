@@ -13,22 +13,28 @@ def strongest(figures: Json) -> tuple[str, list[float]]:
     return max(figures["baselines"].items(), key=lambda each: statistics.fmean(each[1]))
 
 
+def usual_choice(figures: Json) -> str:
+    """What most seeds chose to train on."""
+    augmentation, texture = statistics.mode(zip(figures["augmentation"], figures["texture"], strict=True))
+    return augmentation + ", texture" * texture
+
+
 def by_size(study: Json) -> str:
     lines = []
     for name, measured in study["sets"].items():
         for size, figures in measured["sizes"].items():
-            (rival, theirs), ours = strongest(figures), figures["accuracy"]
-            baselines = spread(figures["baselines"][PROBE]), f"{spread(theirs)} ({rival})"
+            rates = figures["accuracy"], figures["baselines"][PROBE], figures["baselines"][WITH_VIEWS]
             trust = spread(figures["estimate"]), f"{statistics.fmean(figures['calibration_error']):.3f}"
-            lines.append([name, size, spread(ours), *baselines, *trust])
+            lines.append([name, size, *map(spread, rates), *trust, usual_choice(figures)])
     header = [
         "Set",
         "Photos per class",
         "nbnn",
         "Probe",
-        "Strongest baseline",
+        "Probe with views",
         "Estimate",
         "Calibration error",
+        "Usual choice",
     ]
     return table(header, lines)
 
@@ -51,11 +57,15 @@ def leads(study: Json) -> str:
         ("All", study["sets"].values()),
     ]:
         cells = [figures for each in sets for figures in each["sizes"].values()]
-        over_probe = [paired(each["accuracy"], each["baselines"][PROBE]) for each in cells]
-        over_strongest = [paired(each["accuracy"], strongest(each)[1]) for each in cells]
-        by_seed = (
-            list(map(statistics.fmean, zip(*each, strict=True))) for each in (over_probe, over_strongest)
-        )
+        gains = [
+            *(
+                [paired(each["accuracy"], each["baselines"][rival]) for each in cells]
+                for rival in (PROBE, WITH_VIEWS)
+            ),
+            [paired(each["accuracy"], strongest(each)[1]) for each in cells],
+        ]
+        by_seed = (list(map(statistics.fmean, zip(*each, strict=True))) for each in gains)
         sizes = (f"{sum(each[key] for each in sets):,}" for key in ("classes", "photos"))
         lines.append([name, *sizes, *(spread(each, "+") for each in by_seed)])
-    return table(["Set", "Classes", "Photos", "Lead over the probe", "Over the strongest baseline"], lines)
+    rivals = "Lead over the probe", "Over the probe with views", "Over the strongest baseline"
+    return table(["Set", "Classes", "Photos", *rivals], lines)

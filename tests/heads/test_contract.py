@@ -29,6 +29,10 @@ class Kind(NamedTuple):
     """The stage that gives its answers."""
     update_is_exact: bool = True
 
+    @property
+    def extract_options(self):
+        return [*self.options.split(), *["--augment"] * (self.learner == "ridge probes")]
+
 
 KINDS = {
     "nbnn": Kind("--preset fast", "Optimal NBNN (shrunk)", "classify"),
@@ -65,7 +69,7 @@ def trained(request, nbnn, tmp_path_factory):
         patch.chdir(folder)
         printed = nbnn("train", "photos", *KINDS[name].options.split(), "-o", "model.h5").stdout
         nbnn("predict", "model.h5", "new", "--reject", "0.2", "--csv", "answers.csv")
-        nbnn("extract", "photos", *KINDS[name].options.split(), "-o", "features.h5")
+        nbnn("extract", "photos", *KINDS[name].extract_options, "-o", "features.h5")
         nbnn("extract", "new", "--like", "model.h5", "-o", "new.h5")
     return name, folder, printed
 
@@ -116,7 +120,7 @@ def test_sharded_stages_end_in_the_model_of_train(nbnn, kind, same_answers, tmp_
         nbnn("merge", *parts, "-o", tmp_path / f"{name}.h5")
         return tmp_path / f"{name}.h5"
 
-    features = sharded("features", "extract", "photos", *kind.options.split())
+    features = sharded("features", "extract", "photos", *kind.extract_options)
     index = sharded("index", "index", features)
     distances, weights, model = (
         sharded("train", "distances", features, "--index", index),

@@ -33,7 +33,7 @@ def stored(path, name):
 def test_the_stages_give_trains_numbers(run):
     run(f"train photos {DEEP} -o model.h5")
     run("predict model.h5 new -o direct.h5")
-    run("extract photos --like model.h5 -o features.h5")
+    run("extract photos --like model.h5 --augment -o features.h5")
     run("extract new --like model.h5 -o new.h5")
     run("index features.h5 -o index.h5")
     for name in ("features", "new"):

@@ -90,6 +90,7 @@ def test_the_page_s_code_gives_the_energies(here):
         found |= json.loads(decided["weights"].attrs["form"]) | {
             "np": np,
             "probe": None,
+            "texture": None,
             "peak_weights": None,
         }
         exec(ENERGIES, found)

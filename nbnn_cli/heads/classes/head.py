@@ -239,9 +239,9 @@ class ProbeClassifier(NbnnClassifier):
         axes, table = self.axes, super().weight_table()
         others = np.setdiff1d(range(len(axes.channels)), [view.channel for view in axes.views])
         caption = (
-            "The network gives three views of a photo: a class token for the whole of it, the mean of its "
+            "The network sums up a photo in three ways: a class token for the whole of it, the mean of its "
             "patches, and an attention pooling, which favours the patches that one class explains far better "
-            "than the others. A weight says how much a class relies on each view. 1 is the average."
+            "than the others. A weight says how much a class relies on each. 1 is the average."
         )
         if len(others):
             caption += " The other descriptors are on a scale of their own."

@@ -20,6 +20,7 @@ from nbnn_cli.core.settings import NETWORK
 from nbnn_cli.features.augmentation import AUGMENTATIONS, MOST_AUGMENTED_PHOTOS, suits_augmentation
 from nbnn_cli.heads.examples import Examples
 from nbnn_cli.learning.ridge import Ridge
+from nbnn_cli.runtime.progress import log
 from nbnn_cli.scoring.folds import class_by_class
 
 # The constants of this module were chosen on the tuning photos, with scripts/accuracy.py.
@@ -67,6 +68,8 @@ def with_summaries(examples: Examples, measurements: Iterable[Measurement], is_u
     are_few = len(summaries) <= MOST_AUGMENTED_PHOTOS if is_update else suits_augmentation(examples.truth)
     has_regions = any(channel.is_region for channel in examples.axes.channels)
     views = min(map(len, summaries)) if are_few and not has_regions else 1
+    if are_few and not (has_regions or is_update) and views == 1:
+        log.info("With so few photos, the model may gain from the views that `extract --augment` stores.")
     return replace(examples, summaries=np.array([each[:views] for each in summaries]))
 
 
@@ -127,7 +130,7 @@ def best_choice(examples: Examples, choices: Sequence[Choice]) -> Choice:
     labels = (upright.design @ upright.coefficients).argmax(axis=1).reshape(-1, views)
     changed = np.average(labels != labels[:, :1], axis=0, weights=sample.balance)
     safe = [each for each in choices if changed[: each.views].max() <= _MOST_CHANGED]
-    return min(safe, key=error)
+    return min(safe or choices[:1], key=error)
 
 
 def pooled_inputs(examples: Examples, views: int) -> NDArray[np.float32]:
