@@ -95,7 +95,7 @@ class Trials:
         model, found = self.decided(training, new + others)
         scores = Evaluation.of(found[: len(new)], model.axes, rejecting=True).as_json()
         result = {"Novelty": scores["novelty_auroc"]}
-        if model.axes.views:
+        if model.axes.poolings:
             result |= self._baselines(training, new)
         result["Known lost"] = scores["false_reject_rate"]
         if others:
@@ -131,11 +131,11 @@ class Trials:
         means = unit_rows(np.array([seen[labels == name, 0].mean(axis=0) for name in np.unique(labels)]))
         strange = ~np.isin([each.photo.label for each in new], labels)
 
-        def probe(views: int) -> np.ndarray:
+        def probe(poolings: int) -> np.ndarray:
             fitted = LogisticRegression(C=1000, max_iter=1000).fit(
-                np.hstack(seen.swapaxes(0, 1)[:views]), labels
+                np.hstack(seen.swapaxes(0, 1)[:poolings]), labels
             )
-            return fitted.predict_proba(np.hstack(asked.swapaxes(0, 1)[:views]))
+            return fitted.predict_proba(np.hstack(asked.swapaxes(0, 1)[:poolings]))
 
         likeness = {
             "Probe": probe(1),

@@ -31,11 +31,12 @@ class ReferenceSet(NamedTuple):
         return self.label if self.part == WHOLE_PHOTOS else f"{self.label} ({self.part})"
 
 
-class View(NamedTuple):
+class Pooling(NamedTuple):
     """One way to pool a network's tokens in a channel into a single vector per photo."""
 
     channel: int
-    pooling: str
+    method: str
+    """CLASS_TOKEN, MEAN or ATTENTION."""
 
 
 @dataclass(frozen=True)
@@ -60,20 +61,20 @@ class Axes:
         return [each.label for each in self.sets if each.part == OBJECT]
 
     @functools.cached_property
-    def views(self) -> list[View]:
+    def poolings(self) -> list[Pooling]:
         """Empty unless some descriptors come from a network."""
         return [
-            View(number, pooling)
+            Pooling(number, method)
             for number, kind in enumerate(map(self.kind_of, self.channels))
             if kind.is_tokens
-            for pooling in ([CLASS_TOKEN] if kind.whole_image else [MEAN, ATTENTION])
+            for method in ([CLASS_TOKEN] if kind.whole_image else [MEAN, ATTENTION])
         ]
 
     @property
     def pooled_shape(self) -> tuple[int, int]:
-        """Of one photo's views: (views, dimensions). Shorter views are padded with zeros."""
-        kinds = (self.kind_of(self.channels[view.channel]) for view in self.views)
-        return len(self.views), max((kind.dimensions for kind in kinds), default=0)
+        """(poolings, dimensions) of one photo's pooled vectors. Shorter ones are padded with zeros."""
+        kinds = (self.kind_of(self.channels[pooling.channel]) for pooling in self.poolings)
+        return len(self.poolings), max((kind.dimensions for kind in kinds), default=0)
 
     @property
     def summary(self) -> DescriptorKind | None:

@@ -35,7 +35,7 @@ class Measurement:
     matches: Sequence[NDArray[np.int32]] = ()
     """Per channel, if they were asked for: (points, sets), the row of the nearest reference or -1."""
     pooled: NDArray[np.float32] | None = None
-    """(views, dimensions): a network's tokens, pooled as `Axes.views` lists."""
+    """(poolings, dimensions): a network's tokens, pooled as `Axes.poolings` lists."""
     peaks: NDArray[np.float64] | None = None
     """(sets, channels), if the axes ask for them: see search/peaks.py."""
     summaries: NDArray[np.float16] | None = None
@@ -48,14 +48,14 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Distances:
-    """The sums, counts, views and peaks of several photos."""
+    """The sums, counts, pooled vectors and peaks of several photos."""
 
     sums: NDArray[np.float64]
     """(photos, sets, channels)."""
     counts: NDArray[np.int64]
     """(photos, channels)."""
     pooled: NDArray[np.float32] | None = None
-    """(photos, views, dimensions)."""
+    """(photos, poolings, dimensions)."""
     peaks: NDArray[np.float64] | None = None
     """(photos, sets, channels)."""
 
@@ -79,8 +79,8 @@ class Distances:
     def in_channels(self, axes: Axes, channels: Sequence[int]) -> "Distances":
         """What a search of only these channels would have given. They must be in rising order."""
         kept, width = list(channels), axes.in_channels(channels).pooled_shape[1]
-        views = [number for number, view in enumerate(axes.views) if view.channel in kept]
-        pooled = self.pooled[:, views, :width] if views and self.pooled is not None else None
+        rows = [number for number, pooling in enumerate(axes.poolings) if pooling.channel in kept]
+        pooled = self.pooled[:, rows, :width] if rows and self.pooled is not None else None
         peaks = None if self.peaks is None else self.peaks[:, :, kept]
         return Distances(self.sums[:, :, kept], self.counts[:, kept], pooled, peaks)
 

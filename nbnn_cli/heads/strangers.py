@@ -196,20 +196,20 @@ class Strangers(NoveltyScale):
 
 
 def photo_tokens(axes: Axes, distances: Distances) -> Tokens | None:
-    """The tokens of some photos, from their pooled views. None if they have none."""
+    """The tokens of some photos, from their pooled vectors. None if they have none."""
     if distances.pooled is None:
         return None
-    return summed_views(
-        zip((view.pooling for view in axes.views), distances.pooled.swapaxes(0, 1), strict=True)
+    return summed_by_method(
+        zip((pooling.method for pooling in axes.poolings), distances.pooled.swapaxes(0, 1), strict=True)
     )
 
 
-def summed_views(views: Iterable[tuple[str, NDArray[Any]]]) -> Tokens:
-    """From each view's pooling and its vectors. Without class tokens the mean stands in, and the reverse."""
+def summed_by_method(pooled: Iterable[tuple[str, NDArray[Any]]]) -> Tokens:
+    """Sum (pooling method, vectors) pairs. A missing class token is replaced by the mean, and vice versa."""
     totals: dict[str, Any] = {}
-    for pooling, vectors in views:
-        totals[pooling] = totals.get(pooling, 0) + vectors
-    found = [unit_rows(totals[pooling]) for pooling in (CLASS_TOKEN, MEAN) if pooling in totals]
+    for method, vectors in pooled:
+        totals[method] = totals.get(method, 0) + vectors
+    found = [unit_rows(totals[method]) for method in (CLASS_TOKEN, MEAN) if method in totals]
     return np.array([found[0], found[-1]], float)
 
 

@@ -23,7 +23,7 @@ _ROUNDS = 3
 """The iterations of k-means."""
 _POOLING_SHARPNESS = 5.0
 """In the pooling, a token's weight is exp(-_POOLING_SHARPNESS × its cosine with the photo's mean token). The
-model's probes pool similarly, but also use the distances to the classes (`search/views.py`)."""
+model's probes pool similarly, but also use the distances to the classes (`search/pooling.py`)."""
 
 
 class Profiles(NamedTuple):

@@ -62,7 +62,7 @@ class PartByPart:
     @property
     def _keeps_each_patch(self) -> bool:
         axes = self.searches.index.axes
-        return self.keep_points or bool(axes.views) or axes.peaks
+        return self.keep_points or bool(axes.poolings) or axes.peaks
 
     def _search(self, slots: Sequence[Slot], rows: Sequence[int]) -> None:
         searches, axes = self.searches, self.searches.index.axes

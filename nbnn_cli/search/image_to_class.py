@@ -13,8 +13,8 @@ from nbnn_cli.core.distances import Measurement, Points
 from nbnn_cli.core.photos import Photo
 from nbnn_cli.search.embedding import embedded_photos, in_region
 from nbnn_cli.search.peaks import peak_shares
+from nbnn_cli.search.pooling import pooled_vectors
 from nbnn_cli.search.vectors import Neighbours, Searcher, Vectors
-from nbnn_cli.search.views import pooled_views
 from nbnn_cli.search.whitening import WhitenedSearch
 
 
@@ -80,10 +80,10 @@ def measurement_of(
     for channel, nearest in zip(axes.channels, found, strict=True):
         kind, distances = axes.kind_of(channel), capped(axes, channel, nearest.distances)
         sums.append(distances.sum(axis=0, dtype=np.int64) / kind.unit**2)
-        if keep_points or axes.views or axes.peaks:
+        if keep_points or axes.poolings or axes.peaks:
             scaled.append((distances / kind.unit**2).astype(np.float32))
     counts = np.array([len(part) for part in patches], np.int64)
-    pooled = pooled_views(axes, patches, scaled) if axes.views else None
+    pooled = pooled_vectors(axes, patches, scaled) if axes.poolings else None
     peaks = _as_columns([peak_shares(each).sum(axis=0) for each in scaled], axes) if axes.peaks else None
     measurement = Measurement(_as_columns(sums, axes), counts, pooled=pooled, peaks=peaks)
     if not keep_points:

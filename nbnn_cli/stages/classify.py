@@ -92,7 +92,7 @@ def decide_all(
                 f"Plain NBNN cannot say when a photo of {distances} should get no label. Give --weights, "
                 "from `nbnn learn`."
             )
-        if (answers.reject or answers.max_novelty is not None) and axes.views and not source.has_pooled:
+        if (answers.reject or answers.max_novelty is not None) and axes.poolings and not source.has_pooled:
             raise NbnnError(f"{distances} lacks the pooled tokens for --reject. Run `nbnn distances` again.")
         check_min_scores(settings or DetectSettings(), head, weights_path or "Plain NBNN")
         answers = checked_answers(answers, head, weights_path)

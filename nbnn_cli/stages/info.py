@@ -65,7 +65,7 @@ def info(path: AnyPath, verify: bool = True) -> dict[str, Any]:
 
 
 def _omega(arrays: Mapping[str, Any]) -> dict[str, Any]:
-    """The weights of the energy (eq. 10). Of a probe, which has thousands, only its length on each view."""
+    """The weights of the energy (eq. 10). Of a probe, which has thousands, only its norm per pooling."""
     names = ("alpha", "beta", "bias", "peaks", "window/alpha", "window/beta", "window/gain", "window/power")
     omega = {name: arrays.get(f"weights/{name}") for name in names}
     if (probe := arrays.get("weights/probe")) is not None:

@@ -1,4 +1,4 @@
-"""Distances files: sums, counts, views and peaks per photo, and for detection each point's distances too.
+"""Distances files: sums, counts, pooled vectors and peaks per photo, and for detection each point's too.
 
 A model file holds the same about its own photos.
 """
@@ -43,7 +43,7 @@ def append_distances(
     )
     counts = np.array([each.counts for each in measurements], np.int64)
     writer.append("distances/counts", counts.reshape(-1, channels))
-    if axes.views:
+    if axes.poolings:
         pooled = np.array([each.pooled for each in measurements], np.float32)
         writer.append("distances/pooled", pooled.reshape(-1, *axes.pooled_shape))
     if axes.peaks:

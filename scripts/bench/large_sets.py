@@ -49,7 +49,7 @@ def _made_up(photos: int, kinds: tuple[DescriptorKind, ...]) -> Examples:
     nearer = 2 * np.eye(_CLASSES)[truth][:, :, None]
     sums = 0.2 + 0.01 * (random.normal(size=(photos, _CLASSES, len(kinds))) - nearer)
     pooled = None
-    if axes.views:
+    if axes.poolings:
         signal = 1.5 * np.eye(_WIDTH)[truth][:, None]
         pooled = unit_rows(signal + random.normal(size=(photos, *axes.pooled_shape)))
     distances = Distances(sums, np.ones((photos, len(kinds)), int), pooled)

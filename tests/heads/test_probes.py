@@ -1,4 +1,4 @@
-"""The learner for a network's tokens, on made-up views."""
+"""The learner for a network's tokens, on made-up pooled vectors."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from nbnn_cli.heads.classes.probes import fit_probes
 from nbnn_cli.heads.examples import Examples
 from nbnn_cli.learning.calibration import probabilities
 from nbnn_cli.scoring.metrics import calibration_error
-from nbnn_cli.search.views import pooled_views
+from nbnn_cli.search.pooling import pooled_vectors
 
 WIDTH = 32
 KINDS = (
@@ -31,7 +31,7 @@ def axes_of(classes, kinds=KINDS[:2]):
 
 
 def examples(seed, sizes, mean=0.0, attention=0.0, token=0.0, sift=None):
-    """Each view, and any SIFT channel, shows the class with this much signal in unit noise."""
+    """Each pooled vector, and any SIFT channel, shows the class with this much signal in unit noise."""
     random, truth = np.random.default_rng(seed), np.repeat(np.arange(len(sizes)), sizes)
     signal = np.array([mean, attention, token])[:, None] * np.eye(WIDTH)[truth][:, None]
     pooled = unit_rows(signal + random.normal(size=signal.shape) + 0.5)
@@ -58,7 +58,7 @@ def test_attention_pooling_finds_a_small_object_that_the_mean_drowns():
     patches = Patches.at(vectors, np.zeros((64, 2)), np.ones(64))
     distances = np.full((64, 3), 0.5, np.float32)
     distances[:2] = 0.5, 1.2, 1.2
-    mean, attention = pooled_views(axes_of(3, KINDS[:1]), [patches], [distances])
+    mean, attention = pooled_vectors(axes_of(3, KINDS[:1]), [patches], [distances])
     assert mean @ thing < 0.05 and attention @ thing > 0.95
 
 

@@ -79,12 +79,12 @@ def test_the_patches_evidence_and_the_rest_add_up_to_the_decision(run, options):
         stored("model.h5", "weights/bias"),
     )
     class_token = 4 if "regions" in options else 0
-    for file, views in zip(
+    for file, pooled_vectors in zip(
         sorted(Path("new").glob("*/*.png")), stored("distances.h5", "distances/pooled"), strict=True
     ):
         explanation = model.explain(file)
         label, rival = map(model.classes.index, (explanation.label, explanation.rival))
-        rest = probe[:, 2 + class_token] @ views[2 + class_token] + bias
+        rest = probe[:, 2 + class_token] @ pooled_vectors[2 + class_token] + bias
         assert explanation.evidence.std() > 0
         assert explanation.evidence.sum() + rest[rival] - rest[label] == pytest.approx(
             explanation.lead, abs=1e-4

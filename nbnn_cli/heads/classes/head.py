@@ -30,7 +30,7 @@ from nbnn_cli.heads.record import PLAIN_NBNN, Record, optimal_nbnn
 from nbnn_cli.heads.stored import Stored, arrays_of
 from nbnn_cli.heads.strangers import Strangers, photo_tokens
 from nbnn_cli.search.peaks import peak_shares
-from nbnn_cli.search.views import weighed_tokens
+from nbnn_cli.search.pooling import weighed_tokens
 
 PROBES = "ridge probes"
 
@@ -142,7 +142,7 @@ class ProbeClassifier(NbnnClassifier):
     """
 
     probe: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    """(classes, views, dimensions)."""
+    """(classes, poolings, dimensions)."""
     texture: NDArray[np.float64] | None = None
     """(classes, dimensions): the coefficients of a photo's texture, if that is used."""
     choice: Choice | None = None
@@ -207,15 +207,15 @@ class ProbeClassifier(NbnnClassifier):
         return texture_of(summaries) @ self.texture.T
 
     def _shares(self, query: Query, winner: int, rival: int) -> PatchScores:
-        """A view is a weighted sum of tokens, so a probe's score of it is the same sum of their scores."""
+        """A pooled vector is a weighted sum of tokens, so its score is the same sum of their scores."""
         shares = {channel: np.zeros(len(query.patches[channel])) for channel in self.axes.patch_channels}
-        for view, slopes in zip(self.axes.views, self.probe[rival] - self.probe[winner], strict=True):
-            if view.channel in shares:
-                distances = query.search().points[view.channel].distances
+        for pooling, slopes in zip(self.axes.poolings, self.probe[rival] - self.probe[winner], strict=True):
+            if pooling.channel in shares:
+                distances = query.search().points[pooling.channel].distances
                 tokens, token_weights = weighed_tokens(
-                    self.axes, view, query.patches[view.channel], distances
+                    self.axes, pooling, query.patches[pooling.channel], distances
                 )
-                shares[view.channel] += token_weights * (tokens @ slopes[: tokens.shape[1]])
+                shares[pooling.channel] += token_weights * (tokens @ slopes[: tokens.shape[1]])
         return super()._shares(query, winner, rival).plus(shares.values())
 
     def arrays(self) -> dict[str, Any]:
@@ -235,9 +235,9 @@ class ProbeClassifier(NbnnClassifier):
         return replace(super().from_arrays(axes, stored), probe=probe, texture=texture, choice=choice)
 
     def weight_table(self) -> WeightTable:
-        """A column per view, with the length of each class's slopes on it, and then the other channels."""
+        """A column per pooling, with the length of each class's slopes on it, and then the other channels."""
         axes, table = self.axes, super().weight_table()
-        others = np.setdiff1d(range(len(axes.channels)), [view.channel for view in axes.views])
+        others = np.setdiff1d(range(len(axes.channels)), [pooling.channel for pooling in axes.poolings])
         caption = (
             "The network sums up a photo in three ways: a class token for the whole of it, the mean of its "
             "patches, and an attention pooling, which favours the patches that one class explains far better "
@@ -245,11 +245,11 @@ class ProbeClassifier(NbnnClassifier):
         )
         if len(others):
             caption += " The other descriptors are on a scale of their own."
-        views = [(view.pooling, axes.channels[view.channel]) for view in axes.views]
+        pooled = [(pooling.method, axes.channels[pooling.channel]) for pooling in axes.poolings]
         lengths = np.linalg.norm(self.probe - self.probe.mean(axis=0), axis=2)
         values = np.hstack([WeightTable.scaled(lengths), WeightTable.scaled(table.values[:, others])])
         return table._replace(
-            caption=caption, columns=views + [table.columns[each] for each in others], values=values
+            caption=caption, columns=pooled + [table.columns[each] for each in others], values=values
         )
 
 

@@ -105,7 +105,7 @@ def best_choice(examples: Examples, choices: Sequence[Choice]) -> Choice:
 
     views = max(each.views for each in choices)
     scales = {CLASS_TOKEN: CLASS_TOKEN_SCALE, ATTENTION: 1.0}
-    weights = np.array([scales.get(view.pooling, 0) for view in sample.axes.views], np.float32)
+    weights = np.array([scales.get(pooling.method, 0) for pooling in sample.axes.poolings], np.float32)
     pooled = (pooled_inputs(sample, views) * weights[:, None])[:, :, weights > 0]
     plain = _unit_kernel(pooled.reshape(len(pooled) * views, -1))
     texture = _unit_kernel(Texture.of(sample, views).standardised)
@@ -147,10 +147,10 @@ def pooled_inputs(examples: Examples, views: int) -> NDArray[np.float32]:
     class_tokens, means, *_ = np.split(
         examples.summaries[:, :views].astype(np.float32), SUMMARY_PARTS, axis=2
     )
-    for number, view in enumerate(examples.axes.views):
-        if examples.axes.kind_of(examples.axes.channels[view.channel]).describer == NETWORK:
+    for number, pooling in enumerate(examples.axes.poolings):
+        if examples.axes.kind_of(examples.axes.channels[pooling.channel]).describer == NETWORK:
             own = pooled[:, 1:, number, : means.shape[2]]
-            is_whole = view.pooling == CLASS_TOKEN
+            is_whole = pooling.method == CLASS_TOKEN
             own[:] = class_tokens[:, 1:] if is_whole else unit_rows(own + means[:, 1:] - means[:, :1])
     return pooled
 

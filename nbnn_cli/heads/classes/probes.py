@@ -1,11 +1,11 @@
-"""The learner "ridge probes", for a network's tokens: linear probes on a photo's views, mixed by the program.
+"""The learner "ridge probes", for a network's tokens: a learned mix of linear probes on pooled vectors.
 
     E(i, c) = -Σ_k w_k · probe_k(i, c)
 
-Each probe is a ridge regression from some of the views (`search/views.py`) to the classes. Its leave-one-out
-scores have a closed form, so the program sees how each probe does on photos that it has not learned from. It
-starts from a mix that suits most photos, and moves weight to the probes that do better on these. Descriptors
-of other kinds, such as SIFT, join as the shared terms of `directions.py`.
+Each probe is a ridge regression from some of a photo's pooled vectors (`search/pooling.py`) to the classes.
+Its leave-one-out scores have a closed form, so the linear program (`learning/mix.py`) sees how each probe
+does on held-out photos. It starts from a mix that suits most data sets, and moves weight to the probes that
+do better on this one. Descriptors of other kinds, such as SIFT, join as the shared terms of `directions.py`.
 
 `probe_inputs.py` chooses whether the probes also learn from augmented copies of each photo, and from its
 texture. With the texture, one probe takes the place of the four.
@@ -45,8 +45,8 @@ from nbnn_cli.scoring.folds import stratified_folds
 
 
 class _Probe(NamedTuple):
-    views: dict[str, float]
-    """The scale of each pooling among its inputs."""
+    scales: dict[str, float]
+    """The scale of each pooling method among its inputs."""
     share: float
     """Of the mix from which the program starts."""
 
@@ -127,7 +127,11 @@ def _temperature(held_out: NDArray[np.float64], examples: Examples) -> float:
 def _solved(examples: Examples, settings: LearnSettings, choice: Choice) -> Arrays:
     rows = sampled_rows(examples.truth, len(examples.axes.classes), settings.seed)
     sample, scorable = examples[rows], examples.scorable[rows]
-    probes = [probe for probe in _PROBES if any(view.pooling in probe.views for view in examples.axes.views)]
+    probes = [
+        probe
+        for probe in _PROBES
+        if any(pooling.method in probe.scales for pooling in examples.axes.poolings)
+    ]
     probes, pooled = probes[:1] if choice.texture else probes, pooled_inputs(examples, choice.views)
     texture = Texture.of(examples, choice.views) if choice.texture else None
     fitted, scores = zip(*(_fitted(examples, pooled, texture, probe, rows) for probe in probes), strict=True)
@@ -165,12 +169,12 @@ def _fitted(
     `pooled` is as `pooled_inputs` gives it. A photo's augmented copies share its weight and its group.
     """
     axes, (photos, copies, *shape) = examples.axes, pooled.shape
-    poolings = np.array([view.pooling for view in axes.views])
+    methods = np.array([pooling.method for pooling in axes.poolings])
     # The regions of a photo share their pooling's scale, by their sizes.
-    sizes = examples.distances.counts.mean(axis=0)[[view.channel for view in axes.views]]
-    shares = sizes / np.maximum((poolings[:, None] == poolings) @ sizes, 1)
-    scales = np.array([probe.views.get(pooling, 0) for pooling in poolings]) * np.sqrt(shares)
-    used = np.flatnonzero(np.isin(poolings, list(probe.views)))
+    sizes = examples.distances.counts.mean(axis=0)[[pooling.channel for pooling in axes.poolings]]
+    shares = sizes / np.maximum((methods[:, None] == methods) @ sizes, 1)
+    scales = np.array([probe.scales.get(method, 0) for method in methods]) * np.sqrt(shares)
+    used = np.flatnonzero(np.isin(methods, list(probe.scales)))
     if photos * copies > _MOST_ROWS_IN_FLOAT64:
         scales = scales.astype(np.float32)
     inputs = (pooled[:, :, used] * scales[used, None]).reshape(photos * copies, -1)
@@ -198,8 +202,10 @@ def _fitted(
 
 
 def _other_kinds(examples: Examples, scorable: NDArray[np.bool_]) -> list[Direction]:
-    """The distances in channels that have no views. They get no weight until they prove useful."""
-    others = ~np.isin(range(len(examples.axes.channels)), [view.channel for view in examples.axes.views])
+    """The distances in channels that have no pooled vectors. They get no weight until they prove useful."""
+    others = ~np.isin(
+        range(len(examples.axes.channels)), [pooling.channel for pooling in examples.axes.poolings]
+    )
     if not others.any():
         return []
     # Set the sums and counts of excluded channels and photos to 0, so that they add nothing to any energy.

@@ -27,7 +27,7 @@ from nbnn_cli.heads.objects.grids import Grid, non_maximum_suppression
 from nbnn_cli.heads.objects.weak_detector import WeakDetector, WeakScan
 from nbnn_cli.heads.record import Record, doubtful_labels, object_sentences
 from nbnn_cli.heads.stored import Stored
-from nbnn_cli.heads.strangers import Strangers, Tokens, summed_views
+from nbnn_cli.heads.strangers import Strangers, Tokens, summed_by_method
 from nbnn_cli.learning.logistic import chance, odds_of
 from nbnn_cli.learning.priors import prior_energies
 from nbnn_cli.runtime.progress import progress
@@ -228,14 +228,14 @@ def _grid(axes: Axes, photo: Photo, patches: Mapping[int, Patches]) -> Grid:
 def _novelty_tokens(axes: Axes, searched: Distances, patches: Sequence[Mapping[int, Patches]]) -> Tokens:
     """The tokens from which novelty is computed: those that the search pooled, and each grid's mean."""
     channel = _grid_channel(axes)
-    others = axes.in_channels(_searched_channels(axes)).views
+    others = axes.in_channels(_searched_channels(axes)).poolings
     sums = np.array([each[channel].vectors.sum(axis=0, dtype=float) for each in patches])
-    views = [(MEAN, unit_rows(sums))]
+    pooled = [(MEAN, unit_rows(sums))]
     if searched.pooled is not None:
-        views += zip((view.pooling for view in others), searched.pooled.swapaxes(0, 1), strict=True)
+        pooled += zip((pooling.method for pooling in others), searched.pooled.swapaxes(0, 1), strict=True)
     width = axes.pooled_shape[1]
-    return summed_views(
-        (pooling, np.pad(each, [(0, 0), (0, width - each.shape[1])])) for pooling, each in views
+    return summed_by_method(
+        (method, np.pad(each, [(0, 0), (0, width - each.shape[1])])) for method, each in pooled
     )
 
 

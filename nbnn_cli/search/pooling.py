@@ -1,4 +1,4 @@
-"""A network's tokens, pooled into a few vectors per photo: the views on which the linear probes work.
+"""A network's tokens, pooled into a few vectors per photo, which are the inputs of the linear probes.
 
 Most patches of a cluttered photo are background, which dominates their plain mean. NBNN can say
 which patches matter, without knowing the photo's label. With τ₁ ≤ τ₂ ≤ … a patch's distances to the classes,
@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nbnn_cli.core.axes import ATTENTION, Axes, View
+from nbnn_cli.core.axes import ATTENTION, Axes, Pooling
 from nbnn_cli.core.descriptors import Patches, unit_rows
 
 _RUNNER_UP, _USUAL, _RARE, _UNLIKE_THE_REST = 3.5, 3.5, 2.0, 3.0
@@ -25,27 +25,27 @@ _ALONE = 0.5
 """Scales the exponent for the only photo of a class: held out, its object matches no reference."""
 
 
-def pooled_views(
+def pooled_vectors(
     axes: Axes, patches: Sequence[Patches], distances: Sequence[NDArray[Any]]
 ) -> NDArray[np.float32]:
-    """One photo's views, of shape (views, dimensions), from its patches and their τ in each channel.
+    """One photo's pooled vectors, from its patches and their τ in each channel.
 
-    Each has norm 1, or is 0 if its channel is empty.
+    Returns an array of shape (poolings, dimensions). Each row has norm 1, or is 0 if its channel is empty.
     """
     pooled = np.zeros(axes.pooled_shape, np.float32)
-    for row, view in enumerate(axes.views):
-        tokens, weights = weighed_tokens(axes, view, patches[view.channel], distances[view.channel])
+    for row, pooling in enumerate(axes.poolings):
+        tokens, weights = weighed_tokens(axes, pooling, patches[pooling.channel], distances[pooling.channel])
         pooled[row, : tokens.shape[1]] = np.einsum("p,pd->d", weights, tokens)
     return pooled
 
 
 def weighed_tokens(
-    axes: Axes, view: View, patches: Patches, distances: NDArray[Any]
+    axes: Axes, pooling: Pooling, patches: Patches, distances: NDArray[Any]
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """A channel's tokens, and the weights under which they add up to the view."""
-    kind = axes.kind_of(axes.channels[view.channel])
+    """A channel's tokens, and the weights under which they add up to the pooled vector."""
+    kind = axes.kind_of(axes.channels[pooling.channel])
     tokens, weights = kind.unit_vectors(patches.vectors), np.ones(len(patches), np.float32)
-    if view.pooling == ATTENTION and len(patches) and len(axes.sets) > 1:
+    if pooling.method == ATTENTION and len(patches) and len(axes.sets) > 1:
         # When the only photo of a class is held out, that class is empty and gives no distances.
         empty = distances > kind.farthest(axes.position) - 1e-3
         ranked = np.sort(np.where(empty, 0, distances), axis=1)
