@@ -27,7 +27,7 @@ from nbnn_cli.storage.container import Reader
 from nbnn_cli.storage.distances import DistancesFile
 from nbnn_cli.storage.head import read_head
 from nbnn_cli.storage.photos import read_photos
-from nbnn_cli.storage.predictions import KINDS, lists_all_objects, read_predictions
+from nbnn_cli.storage.predictions import KINDS, read_predictions
 
 _NOTE = f"Drawn {SIGNATURE}"
 _LONGEST_NAME = 240
@@ -56,9 +56,7 @@ def draw_detections(
     return folder
 
 
-def draw_predictions(
-    predictions: Path, folder: Path, explainer: Explainer, jobs: int | None, all_objects: bool = False
-) -> None:
+def draw_predictions(predictions: Path, folder: Path, explainer: Explainer, jobs: int | None) -> None:
     """Draw what `predict` found. For a window's heat map, the photo is described and searched again."""
 
     def evidence(_: int, prediction: Prediction, picture: Picture | None) -> PatchScores:
@@ -68,7 +66,7 @@ def draw_predictions(
         return PatchScores(explanation.xy, explanation.scale, explanation.evidence)
 
     with Reader(predictions, *KINDS) as decided:
-        _draw(decided, folder, PhotoFinder(decided.header, None), evidence, None, jobs, all_objects)
+        _draw(decided, folder, PhotoFinder(decided.header, None), evidence, None, jobs)
 
 
 def _draw(
@@ -78,14 +76,9 @@ def _draw(
     evidence_of: Callable[[int, Prediction, Picture | None], PatchScores],
     plain_of: Callable[[int], Prediction] | None,
     jobs: int | None,
-    all_objects: bool = False,
 ) -> None:
-    """Draw each photo: a detector's objects on the photo, or the paper's window beside its heat map.
-
-    `all_objects` draws them all even where the CSV lists only the best.
-    """
+    """Draw each photo: a detector's objects on the photo, or the paper's window beside its heat map."""
     axes, predictions = read_axes(decided), list(read_predictions(decided))
-    all_objects = all_objects or lists_all_objects(decided)
     by_windows = read_head(decided).draws_evidence
     rows = [row for row, each in enumerate(predictions) if each.status != UNREADABLE]
     targets = drawing_paths([predictions[row].photo for row in rows], folder)
@@ -100,7 +93,7 @@ def _draw(
             return drawn_flaws(picture, prediction, axes)
         if by_windows:
             return drawn_window(picture, prediction, axes, evidence_of(row, prediction, picture), plain)
-        return drawn_objects(picture, prediction, axes, all_objects, plain)
+        return drawn_objects(picture, prediction, axes, plain)
 
     with progress("Drawing", len(rows)) as bar, single_threaded_blas(), filling_folder(folder) as save:
         for row, target, image in zip(rows, targets, threaded_map(drawn, rows, jobs), strict=True):

@@ -25,14 +25,14 @@ _PAPER, _INK = "#1c2430", "#ffffff"
 
 
 def drawn_objects(
-    picture: Picture | None, prediction: Prediction, axes: Axes, all_objects: bool, plain: Prediction | None
+    picture: Picture | None, prediction: Prediction, axes: Axes, plain: Prediction | None
 ) -> Image.Image:
-    """The objects that the CSV lists, with their masks. Without a picture, they are drawn on grey."""
-    objects = prediction.listed(all_objects)
+    """Every counted object with its mask, even if the CSV lists only the best. No picture means grey."""
+    objects = prediction.listed(all_objects=True)
     others = [each for each in outlines(prediction, axes, plain) if each.pen in (TRUTH, PLAIN)]
     pens, counts = class_pens(axes), prediction.counts
     verdict = _verdict(prediction, axes)
-    if all_objects and prediction.label:
+    if prediction.label:
         true = {
             name: len(prediction.photo.objects_of(name)) for name in pens if is_known(prediction.photo, name)
         }

@@ -115,7 +115,7 @@ def _printable(value: object) -> str:
 
 def _about_labels(scores: Mapping[str, Any], parts: Sequence[str]) -> list[str]:
     """A detector's scores for the photos' labels, unless all are right and no photo is background."""
-    title = "The photos' labels, which say nothing of the counts and boxes:"
+    title = "Scores for each photo's overall label (these do not measure the counts or boxes):"
     return [title, *parts] if BACKGROUND in scores["per_class"] or scores["accuracy"] < 1 else []
 
 

@@ -112,7 +112,7 @@ class PredictionOutputs:
                 write_csv(path, next(rows), rows)
         write_exports(predictions, self.exports, jobs=jobs)
         if self.draw:
-            draw_predictions(predictions, self.draw, explainer, jobs, all_objects=bool(self.counts))
+            draw_predictions(predictions, self.draw, explainer, jobs)
         if self.json:
             evaluate(predictions, json=self.json)
         if self.report:

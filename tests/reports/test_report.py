@@ -155,7 +155,9 @@ def test_detections_show_boxes_and_the_baseline(nbnn, visit, tmp_path):
     nbnn("train", photos, *marks, "--object", "across", "--step", 12, "-o", model)
     nbnn("predict", model, photos, *marks, "--labels", "folders", "--report", report)
     page = visit(report)
-    assert texts(page, ".cards > div")[3] == "Boxes right (CorLoc)100.0%whole-image box 0.0%"
+    assert (
+        texts(page, ".cards > div")[3] == "Boxes right (CorLoc)100.0%a box around the whole photo gets 0.0%"
+    )
     assert page.locator("#found .tile").count() == 4
     tile = page.locator("#found .tile").first
     tile.click()

@@ -118,6 +118,14 @@ def test_counts_areas_scores_and_the_report_agree(run, rows, home, tmp_path):
     assert "✗ 1 false" in page and "130 / 130" in page and "3 / 2" in page and "0 / 1" in page
 
 
+def test_a_drawing_shows_every_counted_object_though_the_csv_has_one_row(run, rows):
+    said = run("predict ../model.h5 ../new/few.png --csv best.csv --draw best")
+    run("predict ../model.h5 ../new/few.png --csv all.csv --draw all --all-objects")
+    assert said.stdout.splitlines()[-1].split()[:2] == ["seed", "3"]
+    assert (len(rows(Path("best.csv"))), len(rows(Path("all.csv")))) == (1, 3)
+    assert Path("best/few.png.jpg").read_bytes() == Path("all/few.png.jpg").read_bytes()
+
+
 def test_one_photo_teaches_several_classes(run, rows, home, tmp_path):
     marks = [row for row in home[1] if row.startswith("1.png")]
     marks[:3] = [row.replace("seed", "husk") for row in marks[:3]]

@@ -164,7 +164,8 @@ def error_sentence(session: ObjectsSession) -> str:
     if not objects:
         return ""
     return (
-        f"Before corrections, the count is {errors / objects:.0%} off on {counted(photos, 'checked photo')}."
+        f"Counting by itself, without each photo's own marks, the model is {errors / objects:.0%} off on "
+        f"{counted(photos, 'checked photo')}."
     )
 
 
