@@ -30,7 +30,7 @@ from nbnn_cli.core.settings import LABEL_SOURCES
     type=click.IntRange(0, 65535),
     default=0,
     metavar="N",
-    help="On 127.0.0.1.  [default: a free one]",
+    help="The port on 127.0.0.1.  [default: a free one]",
 )
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
 @click.option(

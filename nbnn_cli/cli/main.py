@@ -58,7 +58,7 @@ class _Program(click.Group):
 
 
 class _Log(logging.Handler):
-    """A message that has a `topic` may come for each of a thousand files. Only the first few are shown."""
+    """Prints log messages above the progress bar. Of those with the same `topic`, only the first few."""
 
     _MOST_PER_TOPIC = 3
 
@@ -116,10 +116,10 @@ def cli() -> None:
     from PIL import Image
     from tqdm import tqdm
 
-    # A program may change what the whole process shares, which the library must not.
+    # Process-wide settings are changed only here, never by the library.
     Image.MAX_IMAGE_PIXELS = None  # Photos are checked against our own limit.
     warnings.filterwarnings("ignore", module=r"PIL\.")  # They are about metadata, and name no file.
-    tqdm.set_lock(threading.RLock())  # Its own is a semaphore of the system, which a kill can leave behind.
+    tqdm.set_lock(threading.RLock())  # The default is a system semaphore, which a kill can leak.
     log = logging.getLogger("nbnn")
     log.handlers = [_Log()]
     log.setLevel(logging.INFO)
@@ -170,9 +170,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli(prog_name="nbnn")
-    except OSError as error:  # Stages explain their own files, which leaves stdout on a full disk.
+    except OSError as error:  # Stages report their own files' errors, so this is usually stdout.
         place = error.filename or "the standard output"
         click.ClickException(f"Cannot use {place}: {error.strerror or error}. Check the disk.").show()
         os._exit(1)  # Python would try to flush stdout again, and print that error too.
     finally:
-        gc.freeze()  # Or Python looks through every object for garbage as it ends, for a tenth of a second.
+        gc.freeze()  # Skip the garbage collection at exit, which takes a tenth of a second.

@@ -18,12 +18,12 @@ Decorator = Callable[[Any], Any]
 
 
 class _AnyPath(click.Path):
-    """The stages check paths, so that a missing file is a failure with advice and not wrong usage."""
+    """A path that click does not check. The stages do, so a missing file gets advice, not a usage error."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        from nbnn_cli.runtime.outputs import is_standard_output  # `--help` does without its imports.
+        from nbnn_cli.runtime.outputs import is_standard_output  # Imported late, to keep `--help` fast.
 
-        if ctx and is_standard_output(Path(value)):  # An output has the stream, so the summary gives way.
+        if ctx and is_standard_output(Path(value)):  # An output goes to stdout, so print to stderr.
             ctx.with_resource(contextlib.redirect_stdout(sys.stderr))
         return Path(value)
 

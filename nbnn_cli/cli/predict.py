@@ -30,10 +30,7 @@ from nbnn_cli.cli.settings_options import (
     index_memory_option,
     photo_options,
 )
-from nbnn_cli.core.settings import (
-    DetectSettings,
-    PhotoSettings,
-)
+from nbnn_cli.core.settings import DetectSettings, PhotoSettings
 
 _UNLABELLED = PhotoSettings(labels="none")
 
@@ -98,9 +95,8 @@ def predict(model: Path, photos: tuple[Path, ...], output: Path | None, **option
         "jobs",
     )
     predict(model, photos, output, *settings, then=sum_up, **{name: options[name] for name in passed})
-    click.echo(
-        "\n\n".join(texts), nl=bool(texts)
-    )  # Only now, so that a closed pipe cannot keep the stage from cleaning up.
+    # Print only now, so that a closed pipe cannot keep the stage from cleaning up.
+    click.echo("\n\n".join(texts), nl=bool(texts))
 
 
 def _results(predictions: Path, scores: Path | None, every_photo: bool) -> Iterator[str]:

@@ -118,20 +118,20 @@ def evaluate(
 @click.argument("distances", type=PATH)
 @json_option
 @report_option
-@setting(ChannelStudySettings, "by", "--by", "What is taken or left as one.", type=click.Choice(STUDY_UNITS))
-@setting(ChannelStudySettings, "folds", "--folds", "Of the cross-validation.", type=int, metavar="K")
+@setting(ChannelStudySettings, "by", "--by", "The unit of selection.", type=click.Choice(STUDY_UNITS))
+@setting(ChannelStudySettings, "folds", "--folds", "Cross-validation folds.", type=int, metavar="K")
 @setting(
     ChannelStudySettings,
     "exhaustive_limit",
     "--exhaustive-limit",
-    "With more than this, search greedily.",
+    "With more units than this, search greedily.",
     type=int,
     metavar="N",
 )
 @setting(ChannelStudySettings, "max_size", "--max-size", "The largest subset to try.", type=int, metavar="N")
 @seed_option
 def subsets(distances: Path, json: Path | None, report: Path | None, **options: Any) -> None:
-    """Find which descriptors and regions pay for themselves.
+    """Find which descriptors and regions improve accuracy.
 
     Subsets of the channels are scored by cross-validation, with no new search.
 

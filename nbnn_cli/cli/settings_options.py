@@ -1,4 +1,4 @@
-"""An option for each field of the settings. One that is not given is None, and so overrides nothing."""
+"""An option for each field of the settings. An option that is not given is None, and overrides nothing."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ from nbnn_cli.search.backends import AUTO, BACKENDS
 
 
 def setting(defaults: Any, field: str, flag: str, description: str, **attributes: Any) -> Decorator:
-    """The help shows the field's value in `defaults`, unless those are None."""
+    """An option for a settings field. Its help shows the field's value in `defaults`, if there is one."""
     default = getattr(defaults, field, None)
     if isinstance(default, tuple):
         default = ", ".join(map(str, default))
@@ -143,7 +143,7 @@ def extract_options(defaults: ExtractSettings | None) -> Decorator:
             metavar="KIND",
         ),
         setting(defaults, "sampling", "--sampling", "Where patches are taken.", type=click.Choice(SAMPLINGS)),
-        setting(defaults, "step", "--step", "Between the points of the dense grid.", type=int, metavar="PX"),
+        setting(defaults, "step", "--step", "The spacing of the dense grid.", type=int, metavar="PX"),
         setting(
             defaults,
             "cell_sizes",
@@ -173,7 +173,7 @@ def extract_options(defaults: ExtractSettings | None) -> Decorator:
             defaults,
             "deep_precision",
             "--deep-precision",
-            "Of the network's weights.  [default: int8]",
+            "The precision of the network's weights.  [default: int8]",
             type=click.Choice(PRECISIONS),
         ),
         setting(
@@ -251,7 +251,7 @@ def index_options(defaults: IndexSettings | None) -> Decorator:
             defaults,
             "peaks",
             "--peaks/--no-peaks",
-            "Also weigh the few patches that speak most for each class. It helps SIFT in cluttered photos.",
+            "Also weigh the few patches that favour each class most. It helps SIFT in cluttered photos.",
         ),
         setting(
             defaults,
@@ -271,9 +271,14 @@ learn_options = together(
         type=click.Choice(LEARN_METHODS),
     ),
     setting(LearnSettings, "priors", "--priors", "equal, empirical, or such as cat=0.8,dog=0.2."),
-    setting(LearnSettings, "folds", "--folds", "Of the cross-validation.", type=int, metavar="K"),
+    setting(LearnSettings, "folds", "--folds", "Cross-validation folds.", type=int, metavar="K"),
     setting(
-        LearnSettings, "time_limit", "--time-limit", "For one linear program.", type=float, metavar="SECONDS"
+        LearnSettings,
+        "time_limit",
+        "--time-limit",
+        "The time allowed per linear program.",
+        type=float,
+        metavar="SECONDS",
     ),
 )
 
@@ -295,10 +300,17 @@ detect_options = together(
         multiple=True,
         metavar="[CLASS=]S",
         callback=_min_scores,
-        help="The least score that counts. Repeatable.  [default: as set in training]",
+        help="Count only objects with at least this score. Repeatable.  [default: as set in training]",
     ),
     click.option("--draw", type=PATH, metavar="DIR", help="Draw each photo with its objects or flaws here."),
-    setting(DetectSettings, "max_objects", "--max-objects", "Boxes per photo.", type=int, metavar="K"),
+    setting(
+        DetectSettings,
+        "max_objects",
+        "--max-objects",
+        "The most boxes listed per photo.",
+        type=int,
+        metavar="K",
+    ),
     setting(
         DetectSettings,
         "search",
@@ -319,7 +331,7 @@ answer_options = together(
     click.option(
         "--max-novelty", type=float, metavar="T", help="The threshold of novelty, in place of --reject."
     ),
-    click.option("--min-probability", type=float, metavar="P", help="Give no label that is less likely."),
+    click.option("--min-probability", type=float, metavar="P", help="Give no label below this probability."),
     click.option("--top", type=int, default=1, metavar="K", help="List the K likeliest classes."),
     click.option("--sort", type=PATH, metavar="DIR", help="Copy each photo to DIR/LABEL/."),
 )
@@ -333,7 +345,7 @@ bad_option = click.option(
     help="For a model of one class: examples of defects, which set its threshold. Repeatable.",
 )
 
-seed_option = click.option("--seed", type=int, metavar="S", help="Of every random choice.  [default: 0]")
+seed_option = click.option("--seed", type=int, metavar="S", help="The random seed.  [default: 0]")
 
 index_memory_option = click.option(
     "--index-memory",

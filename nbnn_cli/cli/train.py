@@ -25,12 +25,7 @@ from nbnn_cli.cli.settings_options import (
     seed_option,
 )
 from nbnn_cli.core.presets import AUTO_PRESET, PRESETS, Preset
-from nbnn_cli.core.settings import (
-    ExtractSettings,
-    IndexSettings,
-    LearnSettings,
-    PhotoSettings,
-)
+from nbnn_cli.core.settings import ExtractSettings, IndexSettings, LearnSettings, PhotoSettings
 
 
 @click.command()

@@ -32,7 +32,7 @@ def _renames(context: click.Context, option: click.Parameter, pairs: tuple[str, 
 @click.argument("photos", nargs=-1, type=PATH)
 @output_option("model")
 @click.option(
-    "--remove", multiple=True, metavar="PATH", help="A photo, by its name in the model. Repeatable."
+    "--remove", multiple=True, metavar="PATH", help="Remove a photo, by its name in the model. Repeatable."
 )
 @click.option(
     "--relabel",
@@ -47,16 +47,20 @@ def _renames(context: click.Context, option: click.Parameter, pairs: tuple[str, 
     "remove_classes",
     multiple=True,
     metavar="NAME",
-    help="With the photos that show no other. Repeatable.",
+    help="Remove this class, and the photos that show no other class. Repeatable.",
 )
-@click.option("--rename", multiple=True, metavar="OLD=NEW", callback=_renames, help="A class. Repeatable.")
+@click.option(
+    "--rename", multiple=True, metavar="OLD=NEW", callback=_renames, help="Rename a class. Repeatable."
+)
 @bad_option
 @photo_folders_option
 @use_guesses_option
 @annotations_option
 @partial_option
 @mask_class_option
-@click.option("--group-by", metavar="folder|REGEX", help="For the new photos.  [default: the model's]")
+@click.option(
+    "--group-by", metavar="folder|REGEX", help="How to group the new photos.  [default: the model's]"
+)
 @click.option("--priors", help="equal, empirical, or such as cat=0.8,dog=0.2.  [default: the model's]")
 @click.option("--strict", is_flag=True, help="Fail on an unreadable photo, which is otherwise skipped.")
 @deep_model_option

@@ -1,4 +1,4 @@
-"""What the rows and columns of distances and weights stand for. An index fixes them."""
+"""The reference sets and channels that label the axes of distances and weights. An index defines them."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -49,7 +49,7 @@ class Axes:
     class_means: bool = False
     peaks: bool = False
     class_numbers: Mapping[str, int] = field(default_factory=dict, compare=False)
-    """Of the objects that were learned from YOLO labels, so that exports number them alike."""
+    """The number of each class that was learned from YOLO labels, so that exports use the same numbers."""
 
     @functools.cached_property
     def classes(self) -> list[str]:
@@ -78,22 +78,22 @@ class Axes:
 
     @property
     def summary(self) -> DescriptorKind | None:
-        """The kind that sums up each photo for the probes, if there is one. It has no channel."""
+        """The kind of the per-photo summary that linear probes learn from, if any. It has no channel."""
         return next((kind for kind in self.kinds if kind.is_summary), None)
 
     @property
     def one_class(self) -> bool:
-        """Then there is nothing to choose between, and the model finds what is unlike its photos."""
+        """Whether there is only one class, so that the model detects anomalies and does not classify."""
         return len(self.sets) == 1
 
     @property
     def map_side(self) -> int:
-        """The cells along each side of a map of novelty. Photos that are described in tiles need more."""
-        return 256 if any("patch_width" in kind.recipe for kind in self.kinds) else 64
+        """The side of a novelty map, in cells. Photos that are described in tiles need a finer map."""
+        return 256 if self.is_tiled else 64
 
     @property
     def keeps_points(self) -> bool:
-        """Whether deciding takes each patch's distances, and not only their sums."""
+        """Whether prediction needs each patch's distances, and not only their sums."""
         return bool(self.objects) or self.one_class
 
     @functools.cached_property
@@ -111,12 +111,12 @@ class Axes:
 
     @property
     def is_tiled(self) -> bool:
-        """Whether photos are described in tiles, since what matters in them is small."""
+        """Whether photos are described in tiles, because their objects or flaws are small."""
         return any("patch_width" in kind.recipe for kind in self.kinds)
 
     @property
     def patch_channels(self) -> list[int]:
-        """The numbers of the channels whose descriptors have a place in the photo."""
+        """The numbers of the channels of local descriptors, as opposed to whole-photo ones."""
         return [number for number, each in enumerate(self.channels) if not self.kind_of(each).whole_image]
 
     def in_channels(self, numbers: Sequence[int]) -> "Axes":
@@ -140,7 +140,7 @@ class Axes:
         return self.sets.index(ReferenceSet(label, part))
 
     def class_of(self, label: str) -> str:
-        """The class as which a label counts: in detection, every one that is no object is background.
+        """The model's class for a true label. In detection, all labels but the objects' are background.
 
         To a model of one class, "good" is that class, as in the folders of MVTec AD.
         """
@@ -149,7 +149,7 @@ class Axes:
         return BACKGROUND if label and self.objects and label not in self.objects else label
 
     def difference(self, other: "Axes") -> tuple[str, str] | None:
-        """The first thing in which two differ, as this one has it and as the other has it."""
+        """The first difference from `other`, as a pair of phrases (ours, theirs) for a message."""
         if self.sets != other.sets:
             return _contrasted("the classes", list(map(str, self.sets)), list(map(str, other.sets)))
         if self.channels != other.channels:
@@ -165,6 +165,6 @@ class Axes:
 
 
 def _contrasted(title: str, ours: list[str], theirs: list[str]) -> tuple[str, str]:
-    """Both lists with the names that differ first, since a long one is cut."""
+    """Two lists as phrases. The names that differ come first, because a long list is truncated."""
     first, second = sorted(ours, key=theirs.__contains__), sorted(theirs, key=ours.__contains__)
     return f"{title} [{listed(first)}]", f"[{listed(second)}]"

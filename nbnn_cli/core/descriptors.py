@@ -20,13 +20,13 @@ so distances do not depend on the order in which BLAS adds."""
 _UNITS = {"uint8": BYTE_UNIT, "int8": SIGNED_BYTE_UNIT, "float16": FLOAT_STEPS}
 
 AREAS = "-areas"
-"""Ends the name of a kind that describes wide areas of a photo, and not single patches."""
+"""The name suffix of a kind that describes wide areas of a photo, and not single patches."""
 
 SUMMARY = "-summary"
-"""Ends the name of the kind that sums a photo up for the ridge probes. It is not searched. A photo has one
+"""The name suffix of the per-photo summary that linear probes learn from. It is not searched. A photo has one
 such descriptor, and a training photo may have one more for each augmented view."""
 SUMMARY_PARTS = 4
-"""A summary joins so many unit vectors: the class token, the mean patch token, and the texture, which is the
+"""The unit vectors in a summary: the class token, the mean patch token, and the texture, which is the
 mean and the standard deviation of the middle layers' tokens."""
 
 NETWORK_ORIGIN = ("deep_model", "revision", "weights", "weights_reordered")
@@ -40,7 +40,7 @@ class Decoder:
     version: int = 3
     """Models keep the version that they were trained with."""
     levels: dict[str, list[float]] = field(default_factory=dict)
-    """The values that become black and white in every deep photo, for "integer" and for "float" values."""
+    """The values that become black and white in high-bit-depth photos, by "integer" and "float"."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,13 @@ class DescriptorKind:
     dtype: str
     """"uint8". Descriptors that may be negative are "int8", or "float16" where bytes would be too coarse."""
     version: int = 1
-    """Of the algorithm."""
+    """The version of the algorithm that computes it."""
     whole_image: bool = False
     """One descriptor per photo, to which regions and position do not apply."""
     recipe: dict[str, Any] = field(default_factory=dict)
     """The settings that shape it, as JSON values. Imported descriptors have {"sampling": "imported"}."""
     decoder: Decoder = field(default_factory=lambda: Decoder(1))
-    """It need agree only for the photos that it affects."""
+    """How the photos were decoded. Two files may differ in it, unless it affects one of their photos."""
 
     def as_json(self) -> dict[str, Any]:
         """In files, the decoder's version has the key `reading`."""
@@ -81,6 +81,10 @@ class DescriptorKind:
     def describer(self) -> str:
         """The name that `--descriptor` takes for it."""
         return self.name.removesuffix("-global").removesuffix(AREAS).removesuffix(SUMMARY)
+
+    @property
+    def is_imported(self) -> bool:
+        return self.recipe.get("sampling") == "imported"
 
     @property
     def is_summary(self) -> bool:
@@ -120,14 +124,14 @@ class DescriptorKind:
         return (2 if self.dtype == "uint8" else 4) + (2 * position**2 if self.is_placed else 0)
 
     def difference(self, other: "DescriptorKind") -> tuple[str, str] | None:
-        """The first thing that keeps two kinds of one name from being compared, as each has it."""
+        """The first difference that makes two kinds incomparable, as a pair of phrases (ours, theirs)."""
         ours, theirs = (
             {"sampling": None, **kind.recipe, "dimensions": kind.dimensions, "type": kind.dtype}
             | {"algorithm version": kind.version}
             for kind in (self, other)
         )
         ignored = NETWORK_ORIGIN if _same_network(ours, theirs) else set(NETWORK_ORIGIN) - {"weights"}
-        # How imported descriptors are searched and learned from is the index's choice. But a grid needs one.
+        # The index decides how imported descriptors are used, but one built on grids needs grids as queries.
         # Only training photos are described in further views.
         ignored = {
             *ignored,
@@ -191,7 +195,7 @@ Described = dict[str, Patches]
 
 
 def unit_rows(vectors: NDArray[Any]) -> NDArray[np.float32]:
-    """Each row at norm 1. A row of zeros stays one."""
+    """Each row at norm 1. A row of zeros is left as it is."""
     norms = np.linalg.norm(vectors.astype(np.float64), axis=-1, keepdims=True)
     return (vectors / np.where(norms > 0, norms, 1)).astype(np.float32)
 

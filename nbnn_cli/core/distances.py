@@ -1,4 +1,4 @@
-"""What a search says about photos: X in eq. 11, and on request the distances behind it."""
+"""The results of a search: the distance sums X of eq. 11, and optionally each patch's distances."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -24,7 +24,7 @@ class Points:
 
 @dataclass(frozen=True)
 class Measurement:
-    """One photo against an index."""
+    """The distances from one photo to an index."""
 
     sums: NDArray[np.float64]
     """(sets, channels)."""
@@ -102,7 +102,7 @@ class MeasuredPhoto(NamedTuple):
 
 @dataclass(frozen=True)
 class Measured:
-    """Several photos against one index: what a distances file holds. See MeasuredPhoto for the fields."""
+    """The distances from several photos to one index, as in a distances file. See also MeasuredPhoto."""
 
     axes: Axes
     thinning: NDArray[np.float64]

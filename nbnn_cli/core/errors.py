@@ -17,7 +17,7 @@ def damaged(file: object) -> NbnnError:
 
 
 class UnusableNetwork(NbnnError):
-    """A network that cannot be had or read."""
+    """A network that cannot be found, downloaded or read."""
 
     def __init__(self, model: str, cause: str, way_out: str) -> None:
         super().__init__(model, cause, way_out)

@@ -14,7 +14,7 @@ class ImportSettings:
     format: str | None = None
     """None takes every format."""
     descriptor: str = "imported"
-    """The kind of the files whose names state none."""
+    """The descriptor name for files whose own name does not give one."""
 
     def __post_init__(self) -> None:
         if self.format is not None:

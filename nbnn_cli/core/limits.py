@@ -1,22 +1,22 @@
-"""How much work nbnn takes on. Past these it refuses at once, with the way out. docs/limits.md lists them."""
+"""Limits on the size of inputs, checked before any work starts. docs/limits.md lists them."""
 
 MAX_PIXELS = 250_000_000
-"""Of a photo's file."""
+"""Pixels in a photo's file."""
 
 MAX_WORKING_PIXELS = 50_000_000
-"""Of a photo after --max-side has shrunk it."""
+"""Pixels in a photo after --max-side has shrunk it."""
 
 MAX_PATCHES = 500_000
-"""Of one photo, in one kind of descriptor."""
+"""Patches per photo and descriptor kind."""
 
 MAX_NETWORK_PATCHES = 16_384
-"""Of one photo. The network's time grows with their square."""
+"""Patches per photo that the network sees. Its time is quadratic in their number."""
 
 MAX_DEEP_PATCHES = 4096
-"""For --deep-patches, which every photo gets however small it is."""
+"""The largest --deep-patches. Even a small photo is resized to that many patches."""
 
 MAX_TILES = 2500
-"""Of one photo. That many take the network some minutes, and their tokens 300 MB."""
+"""Tiles per photo. That many take the network some minutes, and their tokens 300 MB."""
 
 MAX_CHANNELS = 512
 """Descriptor kinds times regions."""
@@ -24,10 +24,10 @@ MAX_CHANNELS = 512
 MAX_FOLDER_DEPTH = 100
 
 MAX_NUMBER = 2**31 - 1
-"""Of an option that is a count or a length, so that it fits the integers of the libraries below."""
+"""The largest count or length in an option, so that it fits the 32-bit integers of native libraries."""
 
 MAX_PRIOR_RATIO = 1e30
-"""Of the largest share in --priors to the smallest, which must not round to zero in 32 bits."""
+"""The ratio of the largest share in --priors to the smallest, which must not round to zero in 32 bits."""
 
 MAX_TABLE_CLASSES = 5_000
 """Distinct labels in a table for `bayes fit`. Scoring holds a matrix of their number squared."""
@@ -36,15 +36,15 @@ MAX_BLURRED_BINS = 100
 """How many bins to either side `--blur` may reach."""
 
 MAX_CHANNEL_SUBSETS = 5_000
-"""That `nbnn subsets` scores. Each takes a cross-validation of the learner."""
+"""The subsets that `nbnn subsets` scores. Each takes a cross-validation of the learner."""
 
 MAX_TABLE_SUBSETS = 100_000
-"""That `bayes subsets` scores in up to five folds. More folds lower it in proportion."""
+"""The subsets that `bayes subsets` scores in up to five folds. More folds lower it in proportion."""
 
 MAX_STUDY_FOLDS = 5_000
 
 MAX_STUDY_WORK = 20_000_000_000
-"""Subsets × rows × classes in `bayes subsets`, which its time follows."""
+"""Subsets × rows × classes in `bayes subsets`, to which its time is proportional."""
 
 MAX_STUDY_LIKELIHOODS = 50_000_000
 """Rows × classes, which are all held at once."""
@@ -56,7 +56,7 @@ MAX_STUDY_VALUES = 300_000_000
 """Folds × rows × features, since every fold keeps its own counts."""
 
 MAX_CONFIG_DEPTH = 32
-"""Of the tables and lists within one another in an experiment's config."""
+"""The nesting depth of tables and lists in an experiment's config."""
 
 MAX_EXPERIMENT_RUNS = 10_000
 """Data sets × variants × methods × swept values × seeds."""
@@ -65,4 +65,4 @@ MAX_SHARDS = 1_000_000
 """The N of --shard I/N."""
 
 MAX_SLURM_SHARDS = 10_000
-"""Of one call of a stage in an experiment."""
+"""Shards per stage call in an experiment."""

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 @dataclass(frozen=True, slots=True)
 class Mask:
-    """A few kilobytes whatever the photo's size, so that the masks of a whole data set fit in memory."""
+    """A run-length encoded mask. It takes a few kilobytes, so a whole data set's masks fit in memory."""
 
     width: int
     height: int
@@ -29,7 +29,7 @@ class Mask:
 
     @classmethod
     def from_part(cls, covered: NDArray[np.bool_], left: int, top: int, width: int, height: int) -> Self:
-        """From the pixels of a part of the photo. The time follows the part's size, not the photo's."""
+        """From the pixels of a part of the photo. The time is proportional to the part's area."""
         column, row = np.nonzero(np.diff(covered.T, prepend=False, append=False))
         places, repeats = np.unique((left + column) * height + top + row, return_counts=True)
         changes = places[(repeats == 1) & (places < width * height)]  # A run may go on in the next column.
@@ -37,7 +37,7 @@ class Mask:
 
     @property
     def runs(self) -> NDArray[np.uint32]:
-        """Going down each column in turn: so many pixels off the object, so many on it, and so on."""
+        """Alternating run lengths of background and object pixels, in column-major order."""
         return np.frombuffer(self.packed_runs, np.uint32)
 
     @property

@@ -13,14 +13,14 @@ class Architecture:
     heads: int
     patch_size: int
     epsilon: float
-    """Of the layer norms."""
+    """The epsilon of the layer norms."""
     antialias: bool
     """Whether position embeddings are smoothed as they shrink, as in the models with registers."""
 
 
 @dataclass(frozen=True)
 class NetworkWeights:
-    """All that it takes to run a network. docs/formats.md lists the arrays."""
+    """A network's architecture and weights. docs/formats.md lists the arrays."""
 
     architecture: Architecture
     arrays: dict[str, NDArray[Any]]

@@ -1,4 +1,4 @@
-"""The scale of novelty: how strange known photos look, and so where the threshold for strangers lies."""
+"""The distribution of novelty scores over known photos, from which the rejection threshold is set."""
 
 import math
 from dataclasses import dataclass
@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 USUAL_RATE = 0.05
-"""The share of known photos that may be called strangers, unless the user gives another."""
+"""The default false-reject rate: the share of known photos that may be called unknown."""
 
 LEAST_SPREAD = 1e-3
-"""A floor under standard deviations, so that a constant signal divides nothing by zero."""
+"""A floor under standard deviations, so that a constant signal causes no division by zero."""
 
 ODD_PATCHES = 8
-"""How many of a photo's largest patch distances are averaged, with one class."""
+"""A model of one class scores a photo by the mean of this many of its largest patch distances."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class NoveltyScale:
     held_out: NDArray[np.float64]
     """The novelty of each training photo that could be held out, in rising order."""
     independent: float
-    """How many unrelated photos those are worth. A group of near copies is worth one."""
+    """Their effective sample size, in which a group of near copies counts as one photo."""
 
     def threshold(self, rate: float) -> float:
         """The novelty that a share `rate` of new photos of the known classes exceeds.
@@ -46,7 +46,7 @@ class NoveltyScale:
 
 
 def shortfall(independent: float, rate: float) -> str:
-    """What to tell the user if so many held-out photos cannot promise the rate. Empty if they can."""
+    """A warning if there are too few independent held-out photos to calibrate `rate`, or else ""."""
     if rate in (0, 1) or independent >= (needed := 1 / rate - 1 - 1e-6):
         return ""
     outcome = "so its threshold is a guess" if independent >= 1.5 else "so nothing is rejected"
@@ -65,6 +65,6 @@ def moments(table: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float6
 
 
 def independent_photos(groups: NDArray[Any]) -> float:
-    """Kish's effective sample size, if the photos of a group are as good as one."""
+    """Kish's effective sample size, treating the photos of a group as fully correlated."""
     sizes = np.unique(groups, return_counts=True)[1]
     return float(sizes.sum() ** 2 / max(sizes @ sizes, 1))

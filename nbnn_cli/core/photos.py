@@ -33,7 +33,7 @@ class AnnotatedObject:
     label: str
     box: Box
     mask: Mask | None = None
-    """Of the photo's upright, full size. None if only a box was drawn."""
+    """At the size of the upright, full-size photo. None if only a box was drawn."""
     difficult: bool = False
     """Pascal VOC's mark for an object that counts neither as found nor as missed."""
     class_number: int = field(default=-1, compare=False)
@@ -63,7 +63,7 @@ class Photo:
     width: int = 0
     height: int = 0
     digest: str = ""
-    """Of the pixels."""
+    """A hash of the decoded pixels."""
     objects: tuple[AnnotatedObject, ...] = ()
     """They may be of several classes, of which `label` is one."""
     crowds: tuple[AnnotatedObject, ...] = ()
@@ -73,11 +73,11 @@ class Photo:
     taken: float = field(default=0.0, repr=False, compare=False)
     """When it was taken, in seconds by its camera's clock. It is kept wherever the sketch is."""
     copy_of: str = ""
-    """Shared by near copies once they have been grouped: the least of their digests."""
+    """Shared by near copies once they have been grouped: the smallest of their digests."""
     grey: bool = False
     """Whether it has no colour."""
     retoned: bool = False
-    """Whether its pixels depend on the decoder, as those of deep photos and some transparent ones do."""
+    """Whether its pixels depend on the decoder, as those of 16-bit photos and some transparent ones do."""
     part: str = ""
     """Its part in a data set's own split, such as "test", as a list or a folder names it."""
     partial: bool = False
@@ -87,7 +87,7 @@ class Photo:
 
     @property
     def boxes(self) -> tuple[Box, ...]:
-        """Of the annotated objects of every class."""
+        """The boxes of the annotated objects of every class."""
         return tuple(each.box for each in self.objects)
 
     def objects_of(self, label: str) -> list[AnnotatedObject]:

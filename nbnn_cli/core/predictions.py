@@ -1,4 +1,4 @@
-"""What is said about one photo."""
+"""A model's prediction for one photo, and the objects that it found."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -25,7 +25,7 @@ WHOLE_PHOTO = (0.0, 0.0, 1.0, 1.0)
 
 class Detection(NamedTuple):
     score: float
-    """The energy of the background less that of the object in this box (eq. 20). Higher is surer."""
+    """The background's energy minus the object's in this box (eq. 20). Higher is more confident."""
     x0: float
     y0: float
     x1: float
@@ -45,15 +45,15 @@ class FoundObject:
 
     label: str
     score: float
-    """Higher is surer. The scores of one model compare across photos."""
+    """Higher is more confident. One model's scores are comparable across photos."""
     box: Box
     counted: bool
-    """Whether it is sure enough to count as an object. The others serve only to rank, as in `ap50`."""
+    """Whether its score reaches the threshold. Other candidates are kept for ranking metrics, like `ap50`."""
     coverage: NDArray[np.uint8] | None = field(default=None, repr=False)
     """(rows, columns) of patches that tile `extent`: the chance, out of 255, that each lies on an object of
     this class. Its mask is made from it. None for a window, whose mask is its box."""
     extent: Box = field(default=WHOLE_PHOTO, repr=False)
-    """The part of the photo that `coverage` is of, in fractions of its width and height."""
+    """The part of the photo that `coverage` spans, in fractions of its width and height."""
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -65,11 +65,11 @@ class Prediction:
     label: str
     """Empty unless the status is "ok"."""
     probability: float | None
-    """Of the likeliest class. None unless the weights were calibrated."""
+    """The probability of the likeliest class. None unless the weights were calibrated."""
     status: str = field(init=False)
     """One of "ok", "unknown" (it resembles no class), "unsure", "unreadable" and "no-descriptors"."""
     energies: NDArray[np.float64]
-    """Of every class, in sorted order. Zeros if the photo has no descriptors."""
+    """The energy of every class, in sorted order. Zeros if the photo has no descriptors."""
     boxes: tuple[Detection, ...] = ()
     """The objects of the predicted class, best first."""
     windows: tuple[Detection, ...] = ()
@@ -78,11 +78,11 @@ class Prediction:
     objects: tuple[FoundObject, ...] = ()
     """Every candidate of every class, best first. `boxes` are the first ones of the predicted class."""
     probabilities: NDArray[np.float64] | None = None
-    """Of every class, in sorted order. None unless there is a `probability`."""
+    """The probability of every class, in sorted order. None unless there is a `probability`."""
 
     novelty: float | None = None
-    """Higher is stranger: in standard deviations above the held-out training photos. None if the photo has no
-    descriptors, or the model has not learned what is usual."""
+    """How unusual the photo is, in standard deviations above the held-out training photos. None if it has no
+    descriptors, or the model has no novelty scale."""
     novelty_map: NDArray[np.float16] | None = None
     """For a model of one class, a square of cells, stretched over the photo: the novelty of each place."""
     max_novelty: float = math.inf

@@ -27,8 +27,8 @@ class Preset:
 
         Args:
             name: "auto", "fast", "balanced", "best" or "deep". Training decides what "auto" means.
-            for_detection: Take the preset's form for finding objects. `objects` imply it.
-            one_class: Take its form for finding flaws. Training on one class does so by itself.
+            for_detection: Use the preset's variant for finding objects. `objects` imply it.
+            one_class: Use its variant for finding flaws. Training on one class does so by itself.
             overrides: Fields of `ExtractSettings` or `IndexSettings`.
 
         Returns:
@@ -54,7 +54,7 @@ class Preset:
         return Preset(replace(preset.extract, **extract), replace(preset.index, **index), name, asked)
 
     def for_one_class(self) -> "Preset":
-        """Its form for finding flaws. One that was made or changed by hand stays as it is."""
+        """This preset's variant for finding flaws. A custom preset is returned unchanged."""
         if not self.name or self != Preset.named(self.name, **self.asked):
             return self
         return Preset.named(self.name, **self.asked | {"one_class": True})
@@ -84,7 +84,7 @@ _FOR_ONE_CLASS = {
     )
 }
 
-# An object is smaller than a scene, and its place says less.
+# Objects need a higher resolution than scenes, and their position is less informative.
 _LARGE = ExtractSettings(max_side=640, cell_sizes=(6, 12))
 _FOR_DETECTION = {
     "fast": Preset(replace(_LARGE, step=32), IndexSettings(position=0.5)),

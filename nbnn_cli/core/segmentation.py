@@ -1,8 +1,8 @@
 """Pixel masks from what was found on a coarse grid: of objects, and of flaws.
 
 An object's coverage is stretched over its part of the photo, and then passed a few times through a guided
-filter (He, Sun and Tang), which explains it locally as a linear function of the colours. That moves its edge
-to theirs.
+filter (He, Sun and Tang), which fits it locally as a linear function of the colours. That snaps its outline
+to the photo's edges.
 """
 
 import math
@@ -17,18 +17,18 @@ from nbnn_cli.core.photos import Box, Photo, Picture, area_of
 from nbnn_cli.core.predictions import UNKNOWN, FoundObject, Prediction
 
 MASK_SIDE = 512
-"""An outline is traced with the longer side of its part of the photo at most this."""
+"""The longest side, in pixels, at which an object's region is refined."""
 _PATCH_SIDE = 40
-"""Nor is it traced with more pixels than this to a patch."""
+"""The most pixels per patch side at which it is refined."""
 
-_GLARING, _GLARE = 20, 0.25
-"""A flaw of this novelty also lifts its surroundings above the threshold. It ends at this share of its
-peak."""
+_STRONG_PEAK, _PEAK_SHARE = 20, 0.25
+"""A flaw whose peak novelty exceeds the first also lifts its surroundings above the threshold. So its region
+is cut off where novelty falls below the second, as a share of that peak."""
 
 _RADIUS = 0.7
-"""Of the filter, in patches."""
-_FLAT = 2e-4
-"""A variance of colour below this is no edge."""
+"""The radius of the guided filter, in patches."""
+_EPSILON = 2e-4
+"""The guided filter's regulariser ε: a colour variance below this is not treated as an edge."""
 _PASSES = 3
 _SHARPNESS = 6
 """Between passes, values are pushed to 0 or 1 by a logistic curve of this slope."""
@@ -37,7 +37,7 @@ Plane = NDArray[Any]
 
 
 def picture_side(objects: Sequence[FoundObject]) -> int:
-    """The longer side at which a picture shows all that the tracing of these objects can use."""
+    """The longer side at which to decode a photo, so that these objects' masks get full resolution."""
     shares = [max(each.extent[2] - each.extent[0], each.extent[3] - each.extent[1]) for each in objects]
     return round(MASK_SIDE / min(shares, default=1))
 
@@ -68,7 +68,7 @@ def instance_mask(
             if picture:
                 part = picture.pixels[_pixels_in(found.extent, picture.pixels.shape)]
                 colours = cv2.resize(part, size, interpolation=cv2.INTER_AREA)
-            chances = cv2.resize(_traced(found.coverage, colours, size), (width, height))
+            chances = cv2.resize(_refined(found.coverage, colours, size), (width, height))
             chances = chances[y0 - rows.start : y1 - rows.start, x0 - columns.start : x1 - columns.start]
         owners = mask[box]
         is_other = (classes != classes[number]) & (areas > 0)
@@ -105,13 +105,13 @@ def flaw_regions(prediction: Prediction) -> NDArray[np.uint16]:
     count, found = cv2.connectedComponents((field >= level).astype(np.uint8))
     regions, peaks = np.asarray(found, np.int32), np.full(count, -np.inf, np.float32)
     np.maximum.at(peaks, regions, field)
-    regions[(field < _GLARE * peaks[regions]) & (peaks[regions] > _GLARING)] = 0
+    regions[(field < _PEAK_SHARE * peaks[regions]) & (peaks[regions] > _STRONG_PEAK)] = 0
     numbers = np.zeros(count, np.uint16)
     numbers[1 + np.argsort(-peaks[1:], kind="stable")] = np.arange(1, count)
     return numbers[regions]
 
 
-def _traced(coverage: NDArray[np.uint8], colours: Plane | None, size: tuple[int, int]) -> Plane:
+def _refined(coverage: NDArray[np.uint8], colours: Plane | None, size: tuple[int, int]) -> Plane:
     """The chance, out of 255, that each pixel lies on the object."""
     stretched: Plane = cv2.resize(coverage, size)
     if colours is None or not stretched.any():
@@ -125,7 +125,7 @@ def _traced(coverage: NDArray[np.uint8], colours: Plane | None, size: tuple[int,
     )
     for _ in range(_PASSES):
         chances = (1 + np.tanh(_SHARPNESS * (smooth(chances) - 0.5) / 2)) / 2
-    # The filter wears away what is small and has the colour of its surroundings. That keeps its rough shape.
+    # The filter erodes small objects that match their surroundings in colour. Keep the coarse mask for those.
     if (chances > 0.5).sum() >= (stretched > 127).sum() / 3:
         stretched[around] = np.rint(255 * chances)
     return stretched
@@ -138,7 +138,7 @@ def _guided_filter(colours: Plane, radius: int) -> Callable[[Plane], Plane]:
     planes = np.ascontiguousarray(np.moveaxis(colours, 2, 0))
     means = np.array([mean(plane) for plane in planes])
     spread = np.array([[mean(one * other) for other in planes] for one in planes]) - means[:, None] * means
-    spread[range(3), range(3)] += _FLAT
+    spread[range(3), range(3)] += _EPSILON
     # Each pixel's 3 × 3 matrix is inverted by its cofactors, which is many times faster than by LAPACK.
     inverse = np.cross(np.roll(spread, -1, axis=0), np.roll(spread, -2, axis=0), axis=1)
     inverse /= (inverse[0] * spread[0]).sum(axis=0)

@@ -41,8 +41,8 @@ def _as_tuples(settings: object, *names: str) -> None:
         object.__setattr__(settings, name, (value,) if isinstance(value, str | int) else tuple(value))
 
 
-def _require_modest(settings: object) -> None:
-    """Counts and lengths must fit the integers of the libraries below. A seed may be any size."""
+def _require_int32(settings: object) -> None:
+    """Counts and lengths must fit the 32-bit integers of native libraries. A seed may be any size."""
     for name, value in vars(settings).items():
         for number in value if isinstance(value, tuple) else [value]:
             if isinstance(number, int) and name != "seed":
@@ -115,7 +115,7 @@ class ExtractSettings:
     deep_pool: int | None = None
     """The side of the squares of patches whose tokens are averaged into one descriptor."""
     deep_texture: bool = False
-    """Add the middle layer's token to each patch's, for what is seen as well as what it means."""
+    """Append the middle layer's token to each patch's, to capture texture as well as semantics."""
     deep_flaws: bool = False
     """Describe for finding flaws. The texture is then that of two earlier layers, a photo that takes one pass
     also gets descriptors of wide areas, and an index of one class is whitened."""
@@ -131,7 +131,7 @@ class ExtractSettings:
 
     def __post_init__(self) -> None:
         _as_tuples(self, "descriptors", "cell_sizes")
-        _require_modest(self)
+        _require_int32(self)
         require(bool(self.descriptors), "Name at least one descriptor.")
         require_choice("sampling", self.sampling, SAMPLINGS)
         require(self.step >= 1, f"--step must be at least 1, not {self.step}.")
@@ -149,13 +149,13 @@ class ExtractSettings:
 
     @property
     def network_patches(self) -> int | None:
-        """`deep_patches`, or else what a changed `max_side` stands for, or else the default."""
+        """`deep_patches` if set, else the patches that fit a non-default `max_side`, else the default."""
         changed = self.max_side != ExtractSettings.max_side
         return self.deep_patches or (patches_within(self.max_side) if changed else DEEP_PATCHES)
 
 
 def patches_within(max_side: int) -> int:
-    """The network's patches in a 4:3 photo with that longer side. Small photos get as many, hence a limit."""
+    """The network's patches in a 4:3 photo with that longer side. Capped, as small photos get as many."""
     return min(max(round(0.75 * (max_side / 14) ** 2), 16), 1024)
 
 
@@ -206,7 +206,7 @@ class IndexSettings:
     group_copies: bool = True
     """Hold near copies and bursts out together."""
     peaks: bool = False
-    """Also measure how strongly each photo's best few patches speak for each class."""
+    """Also measure, for each class, the evidence of the few patches that favour it most."""
 
     def __post_init__(self) -> None:
         _as_tuples(self, "descriptors", "objects")
@@ -243,7 +243,7 @@ class LearnSettings:
     """Seconds that one linear program may take."""
 
     def __post_init__(self) -> None:
-        _require_modest(self)
+        _require_int32(self)
         require_choice("method", self.method, LEARN_METHODS)
         require(self.folds >= 2, f"--folds must be at least 2, not {self.folds}.")
         require(self.seed >= 0, "--seed must not be negative.")
@@ -263,8 +263,8 @@ class DetectSettings:
     all_objects: bool = False
     """List every object of every class. A `max_objects` above 1 still limits them."""
     min_score: float | Mapping[str, float] | None = None
-    """The least score that counts, in place of the model's own: for all classes, or by their names. Among
-    names, the empty one stands for all other classes."""
+    """The score threshold for counting, overriding the model's: one number, or one per class name. The
+    name "" stands for all other classes."""
 
     @property
     def min_scores(self) -> Mapping[str, float]:
@@ -275,7 +275,7 @@ class DetectSettings:
     def __post_init__(self) -> None:
         for score in self.min_scores.values():
             require(0 <= score <= 1, f"--min-score must be between 0 and 1, not {score:g}.")
-        _require_modest(self)
+        _require_int32(self)
         require(self.max_objects >= 1, f"--max-objects must be at least 1, not {self.max_objects}.")
         require_choice("window search", self.search, WINDOW_SEARCHES)
 
@@ -285,7 +285,7 @@ class AnswerSettings:
     """When a photo gets no label, and how many runners-up are listed."""
 
     reject: float | None = None
-    """The share of photos of known classes that may be taken for strangers."""
+    """The share of photos of known classes that may be rejected as unknown."""
     min_probability: float | None = None
     top: int = 1
     max_novelty: float | None = None
@@ -323,14 +323,14 @@ class ChannelStudySettings:
     """How `nbnn subsets` searches."""
 
     by: str = "channel"
-    """What is taken or left as one: a channel, all cells of a grid, or all channels of a descriptor."""
+    """The unit of selection: a channel, all cells of a grid, or all channels of a descriptor."""
     folds: int = LearnSettings.folds
     seed: int = 0
     exhaustive_limit: int = 5
     max_size: int | None = None
 
     def __post_init__(self) -> None:
-        _require_modest(self)
+        _require_int32(self)
         require_choice("unit", self.by, STUDY_UNITS)
         require(self.max_size is None or self.max_size >= 1, "--max-size must be at least 1.")
 

@@ -44,16 +44,16 @@ FILE_DIGESTS = "nbnn-file-digests"
 NETWORKS = "nbnn-networks"
 
 _LARGE_FILE_BYTES = 1 << 17
-"""A smaller file is hashed about as fast as its digest is looked up."""
+"""Only the digests of larger files are cached. Hashing a smaller one is as fast as a look-up."""
 _SETTLED_SECONDS = 5.0
-"""A younger file could change again and keep its times: FAT's clock ticks every two seconds."""
+"""A newer file's digest is not cached: it could change within one tick of FAT's two-second clock."""
 _FILES_PER_TASK = 64
 _FACTS = ("status", "width", "height", "digest", "grey", "retoned", "taken")
 """The fields of `Photo`, other than its sketch, that follow from its content alone."""
 
 
 class _Store:
-    """Bytes by key, under a checksum. A failure to write them is one warning."""
+    """A checksummed key-value store in a folder. Write failures give one warning, and no error."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -61,7 +61,7 @@ class _Store:
         """The warning that was given if an entry could not be written."""
 
     def _read(self, subfolder: str, key: str) -> bytes:
-        """What was written under the key, or nothing unless it is whole."""
+        """What was written under the key, or b"" if it is missing or damaged."""
         with contextlib.suppress(OSError), open(self._path(subfolder, key), "rb", 0) as file:  # noqa: PTH123
             checksum, content = file.read(4), file.read()
             if checksum == _checksum(subfolder, key, content):
@@ -85,12 +85,12 @@ class _Store:
                 log.warning(self.trouble)
 
     def _path(self, subfolder: str, key: str) -> str:
-        """As text, since making a Path takes as long as reading the file."""
+        """An entry's path as a string, since making a Path takes as long as reading the file."""
         return f"{self.folder}/{subfolder}/{key[:2]}/{key[2:]}"
 
 
 class NetworkCache(_Store):
-    """Published networks in 8 bits. Checking and converting one takes as long as reading 3,000 entries."""
+    """Caches published networks in int8. Checking and converting one takes as long as 3,000 cache reads."""
 
     def network(self, model: str) -> "Network":
         from nbnn_cli.network.devices import named_device
@@ -166,7 +166,7 @@ class DescriptorCache(_Store):
         self._write(self._entries, key, b"".join([*parts, photo.sketch, entry.thumbnail]))
 
     def _file_digest(self, file: Path) -> str:
-        """Reading a camera's photos takes far longer than reading their entries, so it is done once."""
+        """A file's digest, cached for large files, since hashing one takes far longer than a cache read."""
         try:
             if (status := file.stat()).st_size < _LARGE_FILE_BYTES:
                 return self.key(file.read_bytes())
@@ -183,8 +183,8 @@ class DescriptorCache(_Store):
 
 
 def recipe_digest(extractor: Extractor) -> str:
-    """Covers every setting that shapes the descriptors, with the size at which large JPEGs are decoded."""
-    kinds = [_wherever_the_network_is(kind) for kind in extractor.kinds]
+    """A digest of the descriptor settings, and of the size at which large JPEGs are decoded."""
+    kinds = [_without_network_location(kind) for kind in extractor.kinds]
     return digest_of([kinds, max(extractor.max_side, SMALLEST_DRAFT)])
 
 
@@ -228,12 +228,12 @@ def cache_size(folder: Path) -> dict[str, int]:
     return {"recipes": len({entry.parts[-3] for entry in entries}), "entries": len(entries), "bytes": size}
 
 
-def _wherever_the_network_is(kind: DescriptorKind) -> dict[str, object]:
+def _without_network_location(kind: DescriptorKind) -> dict[str, object]:
     """The kind, with only the digest of its network's weights to say which network that is."""
     ignored = set(NETWORK_ORIGIN) - {"weights"}
     return kind.as_json() | {"recipe": {key: kind.recipe[key] for key in kind.recipe.keys() - ignored}}
 
 
 def _checksum(subfolder: str, key: str, content: bytes) -> bytes:
-    """It covers the name too, so that an entry never passes for another."""
+    """A CRC-32 of the entry's name and content, so that a misplaced entry is detected too."""
     return zlib.crc32(content, zlib.crc32(f"{subfolder}/{key}".encode())).to_bytes(4)

@@ -30,16 +30,17 @@ from nbnn_cli.search.sketches import sketch_of
 PHOTOS_PER_BATCH = 8
 
 _PHOTOS_FOR_LEVELS = 48
-"""More would slow the start of every shard. A photo that exceeds their levels is still shown whole."""
+"""The photos sampled to choose black and white levels. More would slow the start of every shard.
+A photo that exceeds the levels is not clipped."""
 _THUMBNAIL_SIDE = 320
 _THUMBNAIL_QUALITY = 80
 _FAINTEST_COLOUR = 3
 _WAITING_BYTES = 1 << 23
-"""Decoded pictures wait to be described together until they take this much."""
+"""Decoded pictures are collected into a batch until they take this many bytes."""
 
 
 def with_levels(extractor: Extractor, photos: Album | Sequence[Any]) -> Extractor:
-    """The extractor, set to show deep photos between a black and a white that suit these ones.
+    """The extractor, with black and white levels for high-bit-depth photos chosen from `photos`.
 
     `photos` may also be whatever a Python program gives as photos. An even sample of them is read.
     """
@@ -171,7 +172,7 @@ def _is_grey(picture: Picture) -> bool:
 
 
 def listing_digest(album: Album) -> str:
-    """Covers each photo's name, label, group, part, objects and length, and so takes no decoding."""
+    """A digest of each photo's name, label, group, part, objects and file size. Nothing is decoded."""
 
     def stated(photo: Photo) -> list[object]:
         objects = [
@@ -191,7 +192,7 @@ def listing_digest(album: Album) -> str:
 
 
 def content_digest(album: Album, rows: range) -> str:
-    """Covers the bytes of some photos."""
+    """A digest of the bytes of some photos' files."""
     return digest_of([file_digest(album.photos[row].location(album.folder)) for row in rows])
 
 
@@ -203,7 +204,7 @@ def report_statuses(photos: Iterable[Photo]) -> None:
 
 
 def report_annotations(photos: Iterable[tuple[Photo, Patches]], kind: DescriptorKind) -> None:
-    """The share of patches on objects, per class: a wrong mask colour or coordinate frame shows in it."""
+    """Log each class's share of patches on objects, which reveals a wrong mask colour or orientation."""
     shares, small = defaultdict(list), []
     for photo, patches in photos:
         if photo.boxes and len(patches):

@@ -34,7 +34,7 @@ class Commands:
         path, where = path_from(Path.cwd(), model.resolve()), cls.where
         if path.startswith("../"):
             path, where = path_from(page.parent.resolve(), model.resolve()), "the folder of this page"
-        return cls(Path(path), where, all(kind.recipe.get("sampling") != "imported" for kind in axes.kinds))
+        return cls(Path(path), where, not any(kind.is_imported for kind in axes.kinds))
 
     def update(self, *arguments: str) -> str:
         model = _not_an_option(self.model)

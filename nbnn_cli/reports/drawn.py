@@ -27,7 +27,7 @@ _PAPER, _INK = "#1c2430", "#ffffff"
 def drawn_objects(
     picture: Picture | None, prediction: Prediction, axes: Axes, plain: Prediction | None
 ) -> Image.Image:
-    """Every counted object with its mask, even if the CSV lists only the best. No picture means grey."""
+    """The photo, or grey if it is missing, with every counted object, even those not in the CSV."""
     objects = prediction.listed(all_objects=True)
     others = [each for each in outlines(prediction, axes, plain) if each.pen in (TRUTH, PLAIN)]
     pens, counts = class_pens(axes), prediction.counts

@@ -23,9 +23,9 @@ from nbnn_cli.reports.painting import painted_objects
 
 PICTURE_SIDE = 320
 MOST_LARGE = 200
-"""So many pictures of a page have that size. The others have half of it, which still fills a tile."""
+"""How many pictures on a page get PICTURE_SIDE. The others get half, which still fills a tile."""
 MOST_PICTURES = 2000
-"""Of the photos that need a person. With so many, a page takes about 25 MB."""
+"""The most pictures of photos that need review. With that many, a page takes about 25 MB."""
 
 _EXAMPLES_PER_CLASS = 3
 _PAINTED_SIDE = 400
@@ -76,7 +76,7 @@ class ShownExplanation:
     heat: str | None
     """None if no channel has points."""
     sides: list[tuple[str, list[Pair]]]
-    """The class that positive evidence speaks for, and then its rival."""
+    """The matches for the class that positive evidence favours, and then for its rival."""
     share: float | None = None
     """The share of a classifier's margin over the rival that comes from the patches in the heat map."""
 

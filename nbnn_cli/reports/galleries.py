@@ -79,7 +79,7 @@ class Galleries:
             (row for row in rows if predictions[row].label),
             key=lambda row: (self.is_strange[row], -(predictions[row].probability or 0), -margins[row]),
         )
-        """The surest first."""
+        """The labelled photos, most confident first."""
         close = _CLOSE_CALL * float(np.median([margins[row] for row in self.labelled] or [0]))
         self.doubtful = [
             row
@@ -99,14 +99,14 @@ class Galleries:
             (row for row in rows if self.is_strange[row]),
             key=lambda row: (truth[row] not in self.head.axes.classes, -(predictions[row].novelty or 0)),
         )
-        """Those whose true class the model has come first, and then the strangest."""
+        """The photos above the novelty threshold: those of known classes first, then by falling novelty."""
 
         cells = defaultdict(list)
         for row in dict.fromkeys([*self.labelled, *rows]):
             if truth[row] or predictions[row].label:
                 cells[Cell(truth[row], predictions[row].label, predictions[row].status)].append(row)
         self.cells = dict(sorted(cells.items(), key=lambda cell: (-len(cell[1]), cell[0])))
-        """The fullest first."""
+        """The photos in each cell of the confusion matrix, largest cell first."""
 
     def is_mistake(self, cell: Cell) -> bool:
         """A photo of a class that the model lacks is right if it is rejected."""
@@ -129,10 +129,10 @@ class Galleries:
     def pictured(self, most: int) -> list[int]:
         """The photos that get a picture, the most important first.
 
-        Up to `most` are photos that need a person. A quarter as many more show the rest of each cell.
+        Up to `most` are photos that need review. Up to `most / 4` others are drawn evenly from the cells.
         """
         lists = self.wrong, self.misplaced, self.unsure, self.doubtful, self.strangers
-        to_check, others = _in_turn(lists), _in_turn(self.cells.values())
+        to_check, others = _interleaved(lists), _interleaved(self.cells.values())
         in_view = [row for rows in (self.example, self.boxed, *lists) for row in rows[:GALLERY_SIZE]]
         needed = set(to_check)
         others = [row for row in others if row not in needed and self.predictions[row].measured]
@@ -140,7 +140,7 @@ class Galleries:
         return list(dict.fromkeys(rows))
 
 
-def _in_turn(lists: Iterable[Sequence[int]]) -> list[int]:
+def _interleaved(lists: Iterable[Sequence[int]]) -> list[int]:
     """The first row of each list, then the second of each, and so on, without repeats."""
     ranked = (enumerate(rows) for rows in lists)
     return list(dict.fromkeys(row for _, row in sorted(itertools.chain(*ranked), key=lambda each: each[0])))

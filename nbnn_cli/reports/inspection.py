@@ -26,7 +26,7 @@ from nbnn_cli.scoring.metrics import wilson_interval
 _NARROW = 1.0
 """A part passed narrowly if its novelty is within this many standard deviations of the threshold."""
 _MOST_DOTS = 500
-"""In one row of the plot."""
+"""The most dots in one row of the plot."""
 _TICKS = (-5, -2, -1, 0, 1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
 
 
@@ -37,7 +37,7 @@ class Dot(NamedTuple):
 
 
 class Inspection:
-    """The lists of photos on the page, as rows of the predictions file. Each has the oddest first."""
+    """The lists of photos on the page, as rows of the predictions file. Each is by falling novelty."""
 
     def __init__(self, galleries: Galleries) -> None:
         self.galleries, self.threshold = galleries, galleries.threshold

@@ -26,7 +26,7 @@ _CLASS_COLOURS = (FOUND.colour, "#19c8ff", "#ffb300", "#b58cff", "#ff6a3d", "#7d
 """Green is left out, since it marks the true boxes."""
 
 CROWD = 8
-"""With more objects in a photo, captions and true boxes would hide them."""
+"""Above this many objects in a photo, captions and true boxes are left out, as they would hide them."""
 
 
 class Outline(NamedTuple):
@@ -43,7 +43,7 @@ def class_pens(axes: Axes) -> dict[str, Pen]:
 def judged_outlines(prediction: Prediction, axes: Axes, all_objects: bool) -> list[Outline]:
     """Every object that is counted or listed, and the true ones that were missed, in their classes' colours.
 
-    A box is right if its centre lies in a true box that no surer one has taken, as in `ap_centre`.
+    A box is right if its centre lies in a true box that no higher-scoring box has matched, as in `ap_centre`.
     """
     photo, listed, drawn = prediction.photo, prediction.listed(all_objects), []
     for name, pen in class_pens(axes).items():

@@ -29,7 +29,7 @@ from nbnn_cli.storage.predictions import KINDS, answer_settings, lists_all_objec
 from nbnn_cli.storage.training_photos import TrainingPhotos
 
 MOST_EXPLAINED = 80
-"""An explanation takes describing and searching its photo again, and adds several pictures to the page."""
+"""The most photos explained per page. Each is described and searched again, and adds several pictures."""
 _TILED_ZOOM = 3
 """Photos that were described in tiles hold small objects, and get pictures this many times as wide."""
 
@@ -63,7 +63,7 @@ def write_report(
         explained = set(rows[:MOST_EXPLAINED]).intersection(inspection.flagged)
     else:
         rows = galleries.pictured(MOST_PICTURES // zoom**2)
-        # A heat map sets one class against another, which says nothing of why a photo fits neither.
+        # A heat map compares two classes, so it cannot explain why a photo was rejected.
         explainable = [row for row in rows if predicted[row].status != UNKNOWN]
         # An explanation describes its photo again, which takes long in tiles.
         explained = set(galleries.example if head.axes.is_tiled else explainable[:MOST_EXPLAINED])

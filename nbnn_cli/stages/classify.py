@@ -46,7 +46,7 @@ def classify(
         output: The predictions file to write.
         weights: A file from `learn`, or a model. Without it, this is plain NBNN (eq. 4).
         csv: A table to write as well.
-        reject: The share of known photos to lose, so that strangers get the status "unknown" and no label.
+        reject: The share of known photos that may be called "unknown". It sets the threshold of novelty.
         max_novelty: The threshold of novelty itself, in place of `reject`.
         min_probability: A photo whose label is less likely gets the status "unsure" and no label.
         top: How many of the likeliest classes the table lists.
@@ -77,7 +77,7 @@ def decide_all(
     photos: AnyPath | None,
     allow_other_index: bool,
 ) -> Path:
-    """With `settings`, objects are located too."""
+    """Predict every photo of a distances file. With `settings`, objects are located too."""
     check_outputs([(output, stored_kind("predictions")), (csv, CSV)], [distances, weights_path])
     with Reader(distances, "distances") as reader:
         source = DistancesFile(reader)
@@ -99,7 +99,7 @@ def decide_all(
         if sort is not None:
             check_sorting(Path(sort), axes.classes)
         stored = (settings_of(settings) if settings else {}) | stored_answers(answers)
-        # Shards of distances give shards of predictions, so the job is named by theirs.
+        # Shards of distances give shards of predictions, so all must name the same input: their job.
         inputs["distances"] = reader.header.job if reader.header.shard.total > 1 else reader.digest
         earlier = reader.header.history | history
         header = Header(

@@ -57,7 +57,7 @@ def detect(
         coco: A COCO file to write the objects to.
         yolo: A folder for YOLO labels.
         voc: A folder for Pascal VOC files.
-        reject: The share of known photos to lose, so that strangers get the status "unknown" and no label.
+        reject: The share of known photos that may be called "unknown". It sets the threshold of novelty.
         max_novelty: The threshold of novelty itself, in place of `reject`.
         min_probability: A photo whose label is less likely gets the status "unsure" and no label.
         top: How many of the likeliest classes the table lists.

@@ -121,7 +121,7 @@ def _grid(source: FeaturesFile, axes: Axes, row: int) -> Patches | None:
 
 
 def _warn_of_shared_groups(photos: Sequence[Photo], indexed: Sequence[Photo], index: AnyPath) -> None:
-    """Two lists that each number their bursts from 1 would otherwise lose references in silence."""
+    """Warn if new photos share a group name with indexed ones, as when two lists number bursts from 1."""
     digests, names = {photo.digest for photo in indexed}, {photo.group for photo in indexed} - {""}
     if shared := [photo.group for photo in photos if photo.group in names and photo.digest not in digests]:
         log.warning(

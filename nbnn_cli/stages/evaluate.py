@@ -57,7 +57,7 @@ def evaluate(
     scores = evaluation.as_json()
     if evaluation.training_note:
         log.warning(evaluation.training_note)
-    # For a model of one class, to flag a good part is an answer, which `false_reject_rate` counts.
+    # For a model of one class, flagging a good part is a prediction. `false_reject_rate` counts those.
     scored = [predicted[row] for row in scored_rows(predicted)]
     lost = sum(each.status == UNKNOWN and axes.class_of(each.photo.label) in axes.classes for each in scored)
     _warn(scores, answers, scores["no_prediction"] - lost * axes.one_class)

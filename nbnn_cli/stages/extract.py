@@ -140,7 +140,7 @@ def extract(
         log.info(f"{output} is up to date.")
     else:
         finished = [Path(output)] if _recipe_of(Path(output)) == inputs["kinds"] else []
-        reuse = Reuse(keys, functools.partial(_reading, album), finished)
+        reuse = Reuse(keys, functools.partial(_row_reader, album), finished)
         run_job(Job("Extracting", header, rows, batches, begin, append, reuse=reuse), Path(output))
     with Reader(Path(output)) as reader:
         report_statuses(each_photo(reader))
@@ -158,7 +158,7 @@ def _is_current(path: Path, header: Header, album: Album, keys: dict[int, str], 
         for photo, number in zip(each_photo(reader), keys, strict=True):
             if photo.file != album.photos[number].file:
                 return False
-            if photo.status == UNREADABLE:  # The cause may have passed, such as a lack of memory.
+            if photo.status == UNREADABLE:  # The cause may be temporary, such as a lack of memory.
                 with contextlib.suppress(UnreadablePhoto):
                     read_picture(photo.location(album.folder), extractor.max_side, extractor.decoder)
                     return False
@@ -172,7 +172,7 @@ def _recipe_of(path: Path) -> str | None:
     return None
 
 
-def _reading(album: Album, reader: Reader) -> ReadRows[tuple[Photo, Described]]:
+def _row_reader(album: Album, reader: Reader) -> ReadRows[tuple[Photo, Described]]:
     """Reads earlier descriptors, and gives them the names, labels and annotations that the album has now."""
     source = FeaturesFile(reader)
     photos = with_sketches(reader, source.photos)

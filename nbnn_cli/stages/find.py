@@ -36,7 +36,7 @@ _ZOOMS = (0.5, 1, 2)
 """The sizes at which a detail is shown to the network."""
 _FINE_PATCHES = 256
 _RUNNERS_UP = 20
-"""So many photos beyond `top` get the finer look too. It takes about a tenth of a second each."""
+"""How many photos beyond `top` are also re-ranked on the finer grid, at about 0.1 s each."""
 _PADDING = (124, 116, 104)
 """ImageNet's mean colour, which the network takes as zero."""
 
@@ -132,7 +132,7 @@ _Scorer = Callable[[Sequence[tuple[Photo, Described]]], list[_Scored]]
 def _scorer(
     query: Picture, box: Box | None, extractor: Extractor, jobs: int | None, locates: bool = False
 ) -> _Scorer:
-    """What scores a batch of described photos against the query."""
+    """A function that scores a batch of described photos against the query."""
     if box is None:
         [whole] = extractor.describe([query])
 

@@ -51,8 +51,8 @@ _SWAPPED = (
 )
 
 
-class _Contradicted(Exception):
-    """A photo's descriptors are not what the earlier ones were taken for. Holds the corrected traits."""
+class _TraitsChanged(Exception):
+    """A photo's descriptors contradict the traits inferred from earlier files. Holds the corrected traits."""
 
 
 class _Read(NamedTuple):
@@ -100,7 +100,7 @@ def import_features(
         try:
             _write(output, header, dict(sorted(traits.items())), read, items, jobs)
             break
-        except _Contradicted as error:
+        except _TraitsChanged as error:
             traits |= error.args[0]
     formats = sorted({entry.format for source in sources for entry in source.entries})
     kinds = "; ".join(f"{name!r} as {traits[name]}" for name in sorted(traits))
@@ -155,7 +155,7 @@ def _entries(folder: Path, name: str, settings: ImportSettings) -> Iterator[Entr
 
 
 def _read(item: Item, strict: bool) -> _Read:
-    """The photo with what its own file tells, and its descriptors with their places in it."""
+    """Read a photo's size and digest, if its file is there, and its descriptors with their positions."""
     found = {name: entry.read() for name, entry in item.entries.items()}
     photo, size, remarks = item.photo, next((each.size for each in found.values() if each.size), None), []
     if item.picture:
@@ -222,7 +222,7 @@ def _patches(traits: Traits, imported: Imported, entry: Entry, photo: Photo) -> 
         )
     kind, shared = traits.kind(entry.kind), traits.shared_with(Traits.of(imported))
     if shared.kind(entry.kind) != kind:
-        raise _Contradicted({entry.kind: shared})
+        raise _TraitsChanged({entry.kind: shared})
     size = np.array([photo.width, photo.height]) * kind.whole_image
     patches = Patches.at(
         stored_vectors(traits.unit_vectors(imported.vectors), kind.dtype),
@@ -259,7 +259,7 @@ def _checked(found: _Read, described: Described, item: Item, kinds: Sequence[Des
 
 
 def _digest(described: Described) -> str:
-    """Stands in for that of the pixels, so that copies of a photo still form a group."""
+    """A digest of the descriptors, used in place of the pixels', so that copies still form a group."""
     digest = hashlib.sha256()
     for patches in described.values():
         digest.update(patches.vectors.tobytes())

@@ -74,7 +74,7 @@ def _in_order(paths: Sequence[Path], headers: Sequence[Header]) -> list[Path]:
         if job != jobs[usual]:
             raise NbnnError(
                 f"{path} is not a shard of the same job as {paths[usual]}: "
-                f"{_foreign(header, headers[usual])}. Leave it out, or run it again like the others."
+                f"{_job_difference(header, headers[usual])}. Leave it out, or run it again like the others."
             )
         by_number[header.shard.number].append(path)
     for number, given in by_number.items():
@@ -89,7 +89,7 @@ def _in_order(paths: Sequence[Path], headers: Sequence[Header]) -> list[Path]:
     return [by_number[number][0] for number in range(total)]
 
 
-def _foreign(header: Header, usual: Header) -> str:
+def _job_difference(header: Header, usual: Header) -> str:
     if header.kind != usual.kind:
         return f"it holds {header.kind}, not {usual.kind}"
     if header.format_version != usual.format_version:
@@ -123,8 +123,8 @@ class _Part:
 
     @property
     def imported(self) -> bool:
-        """Then its photos' digests may be those of their descriptors, and its folder may have no photos."""
-        return all(kind.recipe.get("sampling") == "imported" for kind in self.kinds)
+        """Whether it was imported. If so, its digests may be of descriptors, and its photos may be absent."""
+        return all(kind.is_imported for kind in self.kinds)
 
 
 def _read_part(path: Path) -> _Part:
@@ -165,7 +165,7 @@ def _join_kinds(parts: Sequence[_Part], target: Path) -> None:
     with writing(target, Header("features", {}, inputs, trusted[0].folder)) as writer:
         put_kinds(writer, [kind for part in parts for kind in part.kinds])
         tables = (part.photos for part in trusted)
-        photos = [_most_known(versions) for versions in zip(*tables, strict=True)]
+        photos = [_most_complete(versions) for versions in zip(*tables, strict=True)]
         append_photos(writer, photos)
         append_sketches(writer, photos)
         for part in parts:
@@ -192,7 +192,7 @@ def _require_same_photos(first: _Part, second: _Part) -> None:
                 raise NbnnError(f"{both} differ in the {what} of {one.path}. {advice}")
 
 
-def _most_known(versions: Sequence[Photo]) -> Photo:
+def _most_complete(versions: Sequence[Photo]) -> Photo:
     best = max(versions, key=lambda photo: (photo.status == OK, photo.width > 0))
     return replace(
         best, label=max(each.label for each in versions), group=max(each.group for each in versions)

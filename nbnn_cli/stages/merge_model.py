@@ -10,7 +10,7 @@ from nbnn_cli.core.settings import PhotoSettings
 from nbnn_cli.inputs.private_paths import FAR_APART, located, must_hide_folders
 from nbnn_cli.model.changes import private_names
 from nbnn_cli.model.trained import TrainedModel
-from nbnn_cli.stages.training_sources import network_at_hand
+from nbnn_cli.stages.training_sources import available_network
 from nbnn_cli.storage.container import Reader, settings_of
 from nbnn_cli.storage.distances import DistancesFile
 from nbnn_cli.storage.head import read_learned
@@ -57,4 +57,4 @@ def merge_model(paths: Sequence[Path], kinds: Sequence[str], target: Path) -> No
         measured = measured and replace(measured, photos=named)
         model = TrainedModel.joined(replace(found, photos=named), measured, learned, origin)
         inputs = {"features": references.header.inputs["features"], "stages": references.digest}
-        write_model(target, replace(model, network=network_at_hand(found.axes.kinds, index)), inputs)
+        write_model(target, replace(model, network=available_network(found.axes.kinds, index)), inputs)

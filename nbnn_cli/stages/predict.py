@@ -15,12 +15,12 @@ from nbnn_cli.inputs.table_names import remember_folders, unlisted
 from nbnn_cli.model.explanations import Explanation
 from nbnn_cli.model.predictor import Explainer, Predictor
 from nbnn_cli.model.searches import Searches
-from nbnn_cli.reports.exports.targets import Exports
+from nbnn_cli.reports.exports.targets import Exports, no_objects_message
 from nbnn_cli.runtime.atomic import scratch
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, is_stream
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import fair_slices, threaded_map
-from nbnn_cli.stages.prediction_outputs import PredictionOutputs, nothing_for
+from nbnn_cli.stages.prediction_outputs import PredictionOutputs
 from nbnn_cli.stages.prediction_sources import PredictionSource, from_features, from_photos
 from nbnn_cli.storage.axes import put_axes
 from nbnn_cli.storage.chunks import Job, run_job
@@ -82,8 +82,8 @@ def predict(
         coco: A COCO file to write the objects to.
         yolo: A folder for YOLO labels.
         voc: A folder for Pascal VOC files.
-        reject: The share of known photos to lose, so that strangers get the status "unknown" and no label.
-            By default, a classifier calls only clear strangers so, and 0 turns that off.
+        reject: The share of known photos that may be called "unknown". It sets the threshold of novelty.
+            By default, a classifier rejects only clear outliers, and 0 turns that off.
         max_novelty: The threshold of novelty itself, in place of `reject`.
         min_probability: A photo whose label is less likely gets the status "unsure" and no label.
         top: How many of the likeliest classes the table lists.
@@ -114,7 +114,8 @@ def predict(
     with Reader(Path(model), "model") as reader:
         trained = opened_model(reader)
         require(
-            bool(trained.axes.objects) or not settings.all_objects, nothing_for("--all-objects", Path(model))
+            bool(trained.axes.objects) or not settings.all_objects,
+            no_objects_message("--all-objects", Path(model)),
         )
         if is_features(sources):
             is_plain = not (marks or starts or photo_settings.classes or photo_settings.object_size)

@@ -1,4 +1,4 @@
-"""What `predict` makes of its predictions: tables, scores, a report, drawings, exports and sorted copies."""
+"""The outputs of `predict`: tables, scores, a report, drawings, exports and sorted copies."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from nbnn_cli.reports.answers import report_strangers
 from nbnn_cli.reports.count_table import count_columns, count_rows
 from nbnn_cli.reports.drawing_files import check_drawing, draw_predictions
 from nbnn_cli.reports.earlier_table import EarlierTable
-from nbnn_cli.reports.exports.targets import Exports, check_exports
+from nbnn_cli.reports.exports.targets import Exports, check_exports, no_objects_message
 from nbnn_cli.reports.exports.writing import write_exports
 from nbnn_cli.reports.prediction_table import prediction_columns, prediction_rows
 from nbnn_cli.reports.sorted_folder import check_sorting, sort_photos
@@ -77,9 +77,9 @@ class PredictionOutputs:
                 "them out, or predict all photos, which --cache makes quick.",
             )
         check_exports(self.exports, album, head.axes, annotations, model)
-        require(bool(head.counted_classes) or not self.counts, nothing_for("--counts", model))
+        require(bool(head.counted_classes) or not self.counts, no_objects_message("--counts", model))
         if self.draw:
-            require(bool(head.counted_classes), nothing_for("--draw", model))
+            require(bool(head.counted_classes), no_objects_message("--draw", model))
             check_drawing(album, self.draw, [model, *annotations])
         if self.json and not any(photo.label for photo in album.photos):
             raise NbnnError(
@@ -125,10 +125,3 @@ class PredictionOutputs:
 
 def _earlier(path: Path, columns: Sequence[str], head: Head) -> EarlierTable:
     return EarlierTable(path, columns, {*head.axes.classes, BACKGROUND})
-
-
-def nothing_for(option: str, model: Path) -> str:
-    return (
-        f"{model} has no objects, so there is nothing for {option}. Train with --object CLASS or "
-        "--annotations."
-    )

@@ -1,4 +1,4 @@
-"""The two things that `predict` labels: photos, which it describes, and a features file."""
+"""The two kinds of input to `predict`: photos, which it describes, or a features file."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence

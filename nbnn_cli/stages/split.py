@@ -96,9 +96,9 @@ def write_split(
     else:
         require(settings.train is not None, f"{source} has no parts of its own. Give --train N.")
     if most_train and rest == "test":
-        largest = _drawn(pool, groups, replace(settings, train=most_train), rest, source)
+        largest = _sampled_parts(pool, groups, replace(settings, train=most_train), rest, source)
         parts, rest = {path: part for path, part in largest.items() if part == "test"}, ""
-    parts |= _drawn(pool, groups, settings, rest, source)
+    parts |= _sampled_parts(pool, groups, settings, rest, source)
 
     table = [(photo.path, photo.label, parts[photo.path]) for photo in usable if photo.path in parts]
     if untested := sorted(set(class_names(usable)) - {label for _, label, part in table if part == "test"}):
@@ -123,7 +123,7 @@ def _apart_from(photos: Sequence[Photo], part: str, groups: dict[str, int]) -> l
     return [photo for photo in photos if groups[photo.path] not in taken]
 
 
-def _drawn(
+def _sampled_parts(
     photos: Sequence[Photo], groups: dict[str, int], settings: SplitSettings, rest: str, source: object
 ) -> dict[str, str]:
     paths, labels = [photo.path for photo in photos], [photo.label for photo in photos]

@@ -1,4 +1,4 @@
-"""`nbnn subsets`: which channels pay for themselves, by cross-validation on distances already measured."""
+"""`nbnn subsets`: which channels improve accuracy, by cross-validation on distances already measured."""
 
 import functools
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The two things that `train` starts from: photos, which it describes, and a features file."""
+"""The two kinds of input to `train`: photos, which it describes, or a features file."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -25,14 +25,14 @@ from nbnn_cli.model.index import require_few_channels
 from nbnn_cli.model.object_classes import marked
 from nbnn_cli.model.preset_choice import resolved_preset
 from nbnn_cli.runtime.progress import log
-from nbnn_cli.storage.checkpoints import Checkpoints, require_room
+from nbnn_cli.storage.checkpoints import Checkpoints, require_memory
 from nbnn_cli.storage.container import Reader, settings_of
 from nbnn_cli.storage.features import FeaturesFile
 from nbnn_cli.storage.photos import with_sketches
 
 
-class Material(NamedTuple):
-    """What a model is fitted on."""
+class TrainingData(NamedTuple):
+    """The described photos and the settings that a model is fitted with."""
 
     photos: list[TrainingPhoto]
     kinds: Sequence[DescriptorKind]
@@ -49,7 +49,7 @@ class TrainingSource(NamedTuple):
     """All that is read, which no output may replace."""
     inputs: dict[str, str]
     """Digests for the model's header."""
-    describe: Callable[[Checkpoints, bool], Material]
+    describe: Callable[[Checkpoints, bool], TrainingData]
     """The slow part. Its second argument says whether to make thumbnails."""
 
 
@@ -66,7 +66,7 @@ def from_photos(
     album, annotation_files, inputs = annotated_album(sources, annotations, settings, starts, jobs)
     task = training_task(album, preset, settings, sources, annotations)
 
-    def describe(checkpoints: Checkpoints, thumbnails: bool) -> Material:
+    def describe(checkpoints: Checkpoints, thumbnails: bool) -> TrainingData:
         require_few_channels(len(task.preset.extract.descriptors), task.preset.index)
         chosen, extractor = resolved_preset(task.preset, learn_settings, task.scaled)
         labels = (photo.label for photo in task.album.photos if photo.label)
@@ -79,7 +79,7 @@ def from_photos(
         if all(each.photo.status == UNREADABLE for each in photos):
             raise none_readable(sources)
         origin = settings_of(settings, chosen.extract) | task.notes | {"preset": chosen.name}
-        return Material(
+        return TrainingData(
             photos, extractor.kinds, task.resolved(chosen).index, origin, extractor.network_weights
         )
 
@@ -98,11 +98,11 @@ def from_features(path: Path, preset: Preset, settings: PhotoSettings) -> Iterat
             album, chosen, settings, [path], [path] * any(each.objects for each in album.photos)
         )
 
-        def describe(checkpoints: Checkpoints, thumbnails: bool) -> Material:
+        def describe(checkpoints: Checkpoints, thumbnails: bool) -> TrainingData:
             kinds, rows = source.kinds, {photo.path: row for row, photo in enumerate(album.photos)}
             wanted = labelled(task.album)
             size = sum(source.count(kind.name) * kind.dimensions for kind in kinds)
-            require_room(size * len(wanted.photos) / len(rows), wanted)
+            require_memory(size * len(wanted.photos) / len(rows), wanted)
             photos = [
                 TrainingPhoto(
                     photo,
@@ -114,14 +114,14 @@ def from_features(path: Path, preset: Preset, settings: PhotoSettings) -> Iterat
                 for photo in wanted.photos
             ]
             index, origin = task.resolved(chosen).index, task.notes | source.origin
-            return Material(photos, kinds, index, origin, network_at_hand(kinds, path))
+            return TrainingData(photos, kinds, index, origin, available_network(kinds, path))
 
         files = [path, *(photo.location(folder) for photo in album.photos)]
         yield TrainingSource(task, FAR_APART in source.origin, files, {"features": reader.digest}, describe)
 
 
-def network_at_hand(kinds: Sequence[DescriptorKind], source: Path) -> NetworkWeights | None:
-    """The network that made the descriptors, for a model to hold. A model can be made without it."""
+def available_network(kinds: Sequence[DescriptorKind], source: Path) -> NetworkWeights | None:
+    """The weights of the network that made the descriptors, to store in the model. None if unavailable."""
     own = [kind for kind in kinds if kind.describer == NETWORK and "deep_model" in kind.recipe]
     try:
         extractor = Extractor.like(own, source) if own else None
@@ -133,7 +133,7 @@ def network_at_hand(kinds: Sequence[DescriptorKind], source: Path) -> NetworkWei
 
 
 def _index_settings(source: FeaturesFile, preset: Preset, settings: PhotoSettings) -> IndexSettings:
-    """The file's defaults under the user's options. Those that contradict the file are refused."""
+    """The file's index settings, overridden by the user's. Options that contradict the file are refused."""
     path, origin, indexing = source.reader.path, source.origin, {each.name for each in fields(IndexSettings)}
     asked = {key: value for key, value in preset.asked.items() if key in asdict(preset.extract)}
     asked |= {key: value for key, value in asdict(settings).items() if value != getattr(PhotoSettings, key)}

@@ -1,4 +1,4 @@
-"""`nbnn update`: a model gains, loses or relabels photos and classes, without the photos that it had."""
+"""`nbnn update`: add, remove or relabel a model's photos and classes. Its original photos are not needed."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -55,7 +55,7 @@ def update(
 
     Args:
         model: A file from `train` or `update`.
-        photos: Folders or CSV lists of labelled photos, or `[]`. One that is held takes its new label.
+        photos: Folders or CSV lists of labelled photos, or `[]`. A photo already in the model is relabelled.
         output: The model file to write. It may be `model`, which is then replaced atomically.
         bad: For a model of one class, folders, photos or CSV lists of defects. They set its threshold.
         remove: Photos to take out, by the names that they have in the model.

@@ -33,8 +33,8 @@ from nbnn_cli.storage.photos import with_sketches
 from nbnn_cli.storage.thumbnails import append_thumbnails, read_thumbnails
 
 _COPIES_IN_MEMORY = 3
-"""Of each descriptor: as its photo's, as a reference, and packed for the search."""
-_PHOTOS_TO_JUDGE_BY = 32
+"""Training holds each descriptor three times: with its photo, as a reference, and packed for the search."""
+_PHOTOS_FOR_MEMORY_ESTIMATE = 32
 
 
 class Checkpoints:
@@ -71,8 +71,8 @@ class Checkpoints:
             ):
                 done += len(batch)
                 taken += sum(patches.vectors.nbytes for each in batch for patches in each.described.values())
-                if done >= min(_PHOTOS_TO_JUDGE_BY, len(some)):
-                    require_room(taken / done * len(rows), album)
+                if done >= min(_PHOTOS_FOR_MEMORY_ESTIMATE, len(some)):
+                    require_memory(taken / done * len(rows), album)
                 yield batch
 
         def append(writer: Writer, batch: Sequence[TrainingPhoto]) -> None:
@@ -92,7 +92,7 @@ class Checkpoints:
         return described
 
     def search(self, index: Index, batches: Batches) -> list[MeasuredPhoto]:
-        """A model's Runner."""
+        """Run the leave-one-out search with checkpoints. This is the `Runner` that fitting a model takes."""
         header = Header("distances", settings_of(index.settings), dict(self.inputs))
         begin = functools.partial(begin_distances, axes=index.axes, thinning=index.thinning())
         content = digest_of(
@@ -112,7 +112,7 @@ class Checkpoints:
         remove_chunks(self._folders, self._model)
 
 
-def require_room(size: float, album: Album) -> None:
+def require_memory(size: float, album: Album) -> None:
     if _COPIES_IN_MEMORY * size > usable_memory():
         raise NbnnError(
             f"A model of the {len(album.photos):,} photos in {album.folder} would take about "

@@ -45,11 +45,11 @@ class Job(Generic[Row]):
     content: str = ""
     """A digest of whatever the rows depend on that the header does not cover."""
     reuse: Reuse[Row] | None = None
-    """With it, the job takes over the rows of runs whose photos were not all the same."""
+    """If given, the job also reuses rows from earlier runs on a different set of photos."""
 
 
 class _ChunksGone(Exception):
-    """The same job, run twice at once, shares the folder of chunks. The first to finish removes it."""
+    """The chunks were removed by a concurrent run of the same job, which finished first."""
 
 
 def run_job(
@@ -83,7 +83,7 @@ def run_in_memory(job: Job[Row], home: Path, read: Callable[[Reader], list[Row]]
     folder = _folder_of(job, home)
     chunks, _ = _finished_chunks(folder, job)
     rows: list[Row] = []
-    with contextlib.suppress(NbnnError):  # A twin of this job has finished, and removed them.
+    with contextlib.suppress(NbnnError):  # A concurrent run of this job may have removed them.
         for chunk in chunks:
             with Reader(chunk) as reader:
                 rows += read(reader)
@@ -99,7 +99,7 @@ def run_in_memory(job: Job[Row], home: Path, read: Callable[[Reader], list[Row]]
                     with filling(temporary, job.header) as writer:
                         job.begin(writer)
                         job.append(writer, rows[saved:])
-                    _keep(temporary, [folder / f"{saved}-{len(rows)}.h5"])
+                    _save_chunk(temporary, [folder / f"{saved}-{len(rows)}.h5"])
                 saved, since = len(rows), time.monotonic()
     return rows, folder
 
@@ -139,7 +139,7 @@ def _complete(
                     publish_stored(temporary, target, job.header.kind)
                     return
                 chunks.append(folder / f"{start}-{stop}.h5")
-                _keep(temporary, chunks)
+                _save_chunk(temporary, chunks)
             start = stop
     _join(chunks, job.header, target)
 
@@ -164,9 +164,9 @@ def _fill_chunk(
     return row
 
 
-def _keep(temporary: Path, chunks: Sequence[Path]) -> None:
+def _save_chunk(temporary: Path, chunks: Sequence[Path]) -> None:
     """Make `temporary` the last of the chunks."""
-    # Not `exist_ok`, which fails if the folder goes away between its two looks.
+    # Not `exist_ok`, which fails if the folder is removed between its mkdir and its check.
     with contextlib.suppress(FileExistsError):
         chunks[-1].parent.mkdir()
     try:
@@ -178,7 +178,7 @@ def _keep(temporary: Path, chunks: Sequence[Path]) -> None:
 
 
 def _finished_chunks(folder: Path, job: Job[Row]) -> tuple[list[Path], int]:
-    """The sound chunks that follow each other from the first row, and the row after them."""
+    """The intact chunks that follow each other from the first row, and the row after them."""
     ends: dict[int, list[int]] = defaultdict(list)
     with contextlib.suppress(OSError):
         for path in folder.iterdir():
@@ -188,7 +188,7 @@ def _finished_chunks(folder: Path, job: Job[Row]) -> tuple[list[Path], int]:
     start = job.rows.start
     while True:
         for stop in sorted(ends.pop(start, []), reverse=True):
-            if _is_sound(chunk := folder / f"{start}-{stop}.h5", job.header, stop - start):
+            if _is_intact(chunk := folder / f"{start}-{stop}.h5", job.header, stop - start):
                 chunks.append(chunk)
                 start = stop
                 break
@@ -196,7 +196,7 @@ def _finished_chunks(folder: Path, job: Job[Row]) -> tuple[list[Path], int]:
             return chunks, start
 
 
-def _is_sound(chunk: Path, header: Header, photos: int) -> bool:
+def _is_intact(chunk: Path, header: Header, photos: int) -> bool:
     with contextlib.suppress(NbnnError), Reader(chunk) as reader:
         reader.verify()
         return reader.header.job == header.job and reader.shape("photos/path") == (photos,)
@@ -229,6 +229,6 @@ def _holds(target: Path, header: Header) -> bool:
 
 
 def _chunk_folders(home: Path) -> list[Path]:
-    """Those of every job that writes to `home`."""
+    """The chunk folders of every job that writes to `home`."""
     place = home.resolve()
     return sorted(place.parent.glob(f"{glob.escape(short_name(place))}.{'[0-9a-f]' * _KEY_LENGTH}.chunks"))

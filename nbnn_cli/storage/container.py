@@ -76,9 +76,8 @@ class Header:
     @property
     def history(self) -> dict[str, Any]:
         """The settings of every command that led to this file, its own included."""
-        steps = {
-            step: self.settings[step] for step in ("index", "learn") if step in self.settings
-        }  # A model's.
+        # A model stores the settings of these two steps inside its own.
+        steps = {step: self.settings[step] for step in ("index", "learn") if step in self.settings}
         own = {key: value for key, value in self.settings.items() if key not in steps}
         return self.earlier | steps | {_MADE_BY[self.kind]: own}
 
@@ -93,7 +92,7 @@ class _Foreign(NbnnError):
 
 
 class _Sink(io.FileIO):
-    """Keeps a write error for later. HDF5 cannot close a file after one, and crashes at exit."""
+    """A file that defers write errors to `check`. HDF5 cannot close a file after one, and crashes at exit."""
 
     failure: OSError | None = None
 
@@ -363,7 +362,7 @@ class Reader:
                 yield self._read(name, dataset, rows)
 
     def _read(self, name: str, dataset: h5py.Dataset, rows: slice) -> NDArray[Any]:
-        """Consecutive rows. A chunk of zeros that the file does not list has the whole file verified."""
+        """Read consecutive rows. An all-zero chunk that the file does not list triggers a full `verify`."""
         values = dataset[rows]
         if dataset.chunks and not self._is_verified:
             size = dataset.chunks[0]
@@ -398,7 +397,7 @@ class Reader:
 
     @functools.cached_property
     def digest(self) -> str:
-        """Of the content. It is `stated_digest` unless the file has been edited."""
+        """The digest of the content. It equals `stated_digest` unless the file has been edited."""
         return self.stated_digest if Record(self.path.parent).is_stamped(self.path) else self._true_digest
 
     @functools.cached_property

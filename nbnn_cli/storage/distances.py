@@ -103,7 +103,7 @@ class DistancesFile:
         return Query(self.photos[row], self._patches(row), search)
 
     def training_set(self) -> TrainingSet:
-        """The file must stay open."""
+        """The file's photos as a training set, read on demand. The file must stay open."""
         measured = self.measured(on_demand=True)
 
         def search(channels: tuple[int, ...] | None = None) -> Measured:
@@ -112,7 +112,7 @@ class DistancesFile:
         return TrainingSet(str(self.reader.path), self.axes, self.photos, self._patches, search)
 
     def measured(self, on_demand: bool = False) -> Measured:
-        """Everything as a value. With `on_demand`, the points stay in the file, which must stay open."""
+        """Read the whole file. With `on_demand`, the points stay in the file, which must stay open."""
         distances = self.distances()
         measurements: Sequence[Measurement] = RowsOnDemand(len(self.photos), self.measurement)
         if not on_demand:

@@ -41,7 +41,7 @@ class Reuse(Generic[Row]):
 
 
 class EarlierRows(Generic[Row]):
-    """The rows that some files can give to a job. A damaged or edited file gives none."""
+    """The rows that a job can reuse from earlier files. Damaged or edited files are ignored."""
 
     def __init__(self, reuse: Reuse[Row], header: Header, chunks: Iterable[Path]) -> None:
         self._reuse = reuse
@@ -103,7 +103,7 @@ def stored_keys(reader: Reader) -> list[str]:
 
 
 def _rows_by_key(reader: Reader) -> Iterator[tuple[str, int]]:
-    """An unreadable photo is left out: it is tried again, and named again."""
+    """Each photo's key and row. Unreadable photos are left out, so that they are retried and reported."""
     rows = enumerate(zip(stored_keys(reader), reader.strings("photos/status"), strict=True))
     return ((key, row) for row, (key, status) in rows if status != UNREADABLE)
 

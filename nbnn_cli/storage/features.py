@@ -107,9 +107,9 @@ class FeaturesFile:
         return IndexSettings(**self.reader.header.settings.get("index", {}))
 
     def require_fit(self, index: Index, photos: Sequence[Photo]) -> None:
-        """Refuse these photos of the file, unless they were described as the index's own were."""
+        """Raise an error unless these photos of the file were described in the same way as the index's."""
         name, header = self.reader.path, self.reader.header
-        imported = any(kind.recipe.get("sampling") == "imported" for kind in index.axes.kinds)
+        imported = any(kind.is_imported for kind in index.axes.kinds)
         advice = (
             "Run `nbnn import` as for its photos."
             if imported
@@ -140,7 +140,7 @@ class FeaturesFile:
 
 
 def _is_retoned(file: Path) -> bool:
-    """An older decoder could not tell which photos later ones would change, so the photo is read again."""
+    """Whether a photo's pixels depend on the decoder. Older files do not record it, so it is read again."""
     with contextlib.suppress(UnreadablePhoto):
         return file.suffix.lower() not in (".jpg", ".jpeg") and read_picture(file, 0).retoned
     return False

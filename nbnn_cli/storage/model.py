@@ -47,7 +47,7 @@ def _fill_model(path: Path, model: TrainedModel, inputs: Mapping[str, str], home
         else:
             put_axes(writer, axes)
             append_photos(writer, index.photos)
-        if model.thumbnails:  # A sketch is a copy of a photo too, however small.
+        if model.thumbnails:  # Sketches are tiny copies of the photos, so they need the same consent.
             append_sketches(writer, index.photos)
         for slot, built in index.sets.items():
             put_set(writer, axes, slot, built)
@@ -61,7 +61,7 @@ def _fill_model(path: Path, model: TrainedModel, inputs: Mapping[str, str], home
 
 
 def opened_model(reader: Reader) -> TrainedModel:
-    """A model that can decide and explain while the file is open, and reads only what that takes."""
+    """A model that reads its index on demand. It can predict and explain while the file is open."""
     origin = {key: value for key, value in reader.header.settings.items() if key not in ("index", "learn")}
     folder = home_of(reader.path) / reader.header.folder  # Format versions 1 and 2 state an absolute one.
     return TrainedModel(

@@ -1,8 +1,8 @@
 """Putting a model file in place without losing what `update` has added to the one that is there.
 
 `train` can be run again, but the photos of an update may be gone, so an updated model is kept as a copy
-unless the new one continues it. Two writers that read one model and both write it back take turns, and the
-second finds that the model is no longer the one that it read.
+unless the new one continues it. If two commands update one model at once, a lock orders their writes,
+and the second fails because the model has changed since it was read.
 """
 
 from pathlib import Path
@@ -18,7 +18,7 @@ from nbnn_cli.storage.photos import read_photos
 UPDATED_FROM = "model"
 """The role, among a header's inputs, of the model that an update started from."""
 
-_PATIENCE_SECONDS = 30
+_LOCK_TIMEOUT_SECONDS = 30
 """How long to wait for another writer, which holds the lock only while it checks and renames."""
 
 
@@ -38,17 +38,17 @@ def publish_model(temporary: Path, target: Path, read: ModelVersion | None) -> M
     with Reader(temporary) as new:
         written = ModelVersion(target.resolve(), new.stated_digest)
     try:
-        with locked(target, _PATIENCE_SECONDS):
+        with locked(target, _LOCK_TIMEOUT_SECONDS):
             reason = None
             if target.exists() and read and read.path == written.path:
                 if _digest_of(target) not in (read.digest, written.digest):
-                    raise _overtaken(temporary, target)
+                    raise _conflict_error(temporary, target)
             elif target.exists():
                 reason = reason_to_keep(target, "model") or _updates_lost(target, temporary)
             publish(temporary, target, reason)
             Record(target.parent).stamp(target)
     except TimeoutError:
-        raise _overtaken(temporary, target) from None
+        raise _conflict_error(temporary, target) from None
     return written
 
 
@@ -71,7 +71,7 @@ def _updates_lost(old: Path, new: Path) -> str | None:
         return None if UPDATED_FROM in after.header.inputs and had <= has else "holds changes from an update"
 
 
-def _overtaken(temporary: Path, target: Path) -> NbnnError:
+def _conflict_error(temporary: Path, target: Path) -> NbnnError:
     return NbnnError(
         f"Another command changed {target} after this one had read it, so it was not replaced. Run this "
         "command again to make its change to the newer model. Its result so far is in "

@@ -14,7 +14,7 @@ def put_network(writer: Writer, weights: NetworkWeights) -> None:
 
 
 def read_network(reader: Reader) -> NetworkWeights | None:
-    """None if the file holds none: it needs none, was told not to, or has format version 1."""
+    """The stored network. None for SIFT models, with --no-network-weights, and in format version 1."""
     if not reader.has("network"):
         return None
     arrays = {name: reader.array(f"network/{name}") for name in reader.json("network", "arrays")}

@@ -17,10 +17,8 @@ _NO_RUNS = np.zeros(0, np.uint32)
 
 
 def append_photos(writer: Writer, photos: Sequence[Photo]) -> None:
-    for column in _TEXT_COLUMNS:
+    for column in (*_TEXT_COLUMNS, "copy_of", "part"):
         writer.append_strings(f"photos/{column}", (getattr(photo, column) for photo in photos))
-    writer.append_strings("photos/copy_of", (photo.copy_of for photo in photos))
-    writer.append_strings("photos/part", (photo.part for photo in photos))
     for flag in ("grey", "retoned", "partial"):
         writer.append(f"photos/{flag}", np.array([getattr(photo, flag) for photo in photos], bool))
     sizes = np.array([(photo.width, photo.height) for photo in photos], np.int32)

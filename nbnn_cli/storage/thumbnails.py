@@ -14,7 +14,7 @@ def append_thumbnails(writer: Writer, images: Sequence[bytes]) -> None:
 
 
 def read_thumbnails(reader: Reader) -> Sequence[bytes]:
-    """They are read on demand. A model that was trained without them has none."""
+    """A model's thumbnails, read on demand. Empty if it was trained without them."""
     offsets = reader.array("thumbnails/offsets") if reader.has("thumbnails") else np.zeros(1, int)
     return RowsOnDemand(
         len(offsets) - 1,

@@ -20,7 +20,7 @@ from nbnn_cli.storage.on_demand import RowsOnDemand
 from nbnn_cli.storage.places import short_file
 
 _MOST_SUBFOLDERS = 200
-"""Of one folder. This and the next keep the search short."""
+"""The most subfolders searched per folder. This and _PHOTOS_TO_TRY keep the search short."""
 _PHOTOS_TO_TRY = 32
 
 
@@ -92,7 +92,7 @@ class TrainingPhotos:
 
     @functools.cached_property
     def _folders(self) -> list[Path]:
-        """Those in which the names of some photos lead to a file."""
+        """The nearby folders that hold at least one of a sample of the photos, going by their names."""
         starts = [each.resolve() for each in self._near]
         parents, below = [each.parent for each in starts], _subfolders(starts)
         candidates = dict.fromkeys([*starts, *below, *parents, *_subfolders(parents), *_subfolders(below)])

@@ -26,7 +26,7 @@ def zero_parts(rows: NDArray[Any], start: int, chunk_rows: int) -> list[int]:
 def note_written(zero_chunks: set[int], rows: NDArray[Any], start: int, chunk_rows: int) -> None:
     """Bring a dataset's zero chunks up to date, now that it has `rows` from `start` on."""
     found = set(zero_parts(rows, start, chunk_rows))
-    if len(rows) and start % chunk_rows:  # They go on in a chunk, which is zero only if both its parts are.
+    if len(rows) and start % chunk_rows:  # The rows extend a chunk. It is zero only if both parts are.
         continued = {start // chunk_rows}
         zero_chunks -= continued - found
         found -= continued

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from nbnn_cli.core.photos import AnnotatedObject, Photo, Picture
 from nbnn_cli.core.predictions import FoundObject
-from nbnn_cli.core.segmentation import _FLAT, _guided_filter, instance_mask
+from nbnn_cli.core.segmentation import _EPSILON, _guided_filter, instance_mask
 from nbnn_cli.heads.objects import grids
 from nbnn_cli.heads.objects.discovery import otsu_threshold
 from nbnn_cli.heads.objects.fit import fit_detector
@@ -54,7 +54,7 @@ def test_the_guided_filter_averages_a_ridge_regression_per_window():
         window = np.s_[y + 2 : y + 5, x + 2 : x + 5]
         inputs, targets = colours[window].reshape(9, 3), values[window].ravel()
         centred = inputs - inputs.mean(axis=0)
-        slopes = np.linalg.solve(centred.T @ centred / 9 + _FLAT * np.eye(3), centred.T @ targets / 9)
+        slopes = np.linalg.solve(centred.T @ centred / 9 + _EPSILON * np.eye(3), centred.T @ targets / 9)
         guesses.append(targets.mean() + (colours[4, 4] - inputs.mean(axis=0)) @ slopes)
     assert _guided_filter(colours, 1)(values)[4, 4] == pytest.approx(np.mean(guesses), abs=1e-4)
 

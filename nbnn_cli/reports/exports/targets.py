@@ -43,10 +43,7 @@ def check_exports(
         return
     classes = axes.objects
     if not classes and (idle := [name for name in exports.wanted if name != "masks" or not axes.one_class]):
-        raise NbnnError(
-            f"{model} has no objects, so there is nothing for --{idle[0]}. "
-            "Train with --object CLASS or --annotations."
-        )
+        raise NbnnError(no_objects_message(f"--{idle[0]}", model))
     stems = export_stems(album.photos)
     photo_folders = _folders(photo.location(album.folder) for photo in album.photos)
     annotation_folders = _folders(annotations)
@@ -73,6 +70,13 @@ def check_exports(
             signed = is_signed(place / "data.yaml")
             targets = [] if signed else [*targets, *(place / name for name in ("data.yaml", "classes.txt"))]
         require_own(place, targets, f"--{option}")
+
+
+def no_objects_message(option: str, model: object) -> str:
+    return (
+        f"{model} has no objects, so there is nothing for {option}. Train with --object CLASS or "
+        "--annotations."
+    )
 
 
 def _folders(files: Iterable[Path]) -> set[Path]:

@@ -13,7 +13,7 @@ from nbnn_cli.inputs.annotations.names import export_stems
 from nbnn_cli.inputs.folders import suffix_of
 from nbnn_cli.reports.exports import contents
 from nbnn_cli.reports.exports.targets import SUFFIXES, Exports
-from nbnn_cli.reports.exports.yolo_folder import link_photos, numbered_classes, yolo_legends
+from nbnn_cli.reports.exports.yolo_folder import link_photos, numbered_classes, yolo_metadata
 from nbnn_cli.reports.photo_finder import PhotoFinder
 from nbnn_cli.runtime.folder_names import folder_names
 from nbnn_cli.runtime.output_record import Record
@@ -80,7 +80,7 @@ def write_exports(
             labelled = {
                 exports.yolo / f"{stem}.txt": each.photo.location(finder.folder) for each, stem in rows
             }
-            save([("yolo", *each) for each in yolo_legends(exports.yolo, labelled, yolo_classes).items()])
+            save([("yolo", *each) for each in yolo_metadata(exports.yolo, labelled, yolo_classes).items()])
             link_photos(exports.yolo, labelled)
         for (prediction, _), (files, coco) in zip(rows, threaded_map(exported, rows, jobs), strict=True):
             save(files)

@@ -28,7 +28,7 @@ def numbered_classes(axes: Axes) -> list[str]:
     return kept + [name for name in axes.objects if name not in kept]
 
 
-def yolo_legends(folder: Path, photos: Mapping[Path, Path], names: Sequence[str]) -> dict[Path, bytes]:
+def yolo_metadata(folder: Path, photos: Mapping[Path, Path], names: Sequence[str]) -> dict[Path, bytes]:
     """The content of data.yaml and of each classes.txt. `photos` has the photo of each label file."""
     is_found = photos and _are_found(photos)
     place = common_folder([photo.parent for photo in photos.values()]) if is_found else "."
