@@ -1,1 +1,1 @@
-"""What Python users hold: a model, and a scikit-learn classifier."""
+"""The Python API: a trained model, and a scikit-learn classifier."""

@@ -233,7 +233,7 @@ class Model:
         return f"<nbnn Model of {len(self._trained.index.photos)} photos in {len(self.classes)} classes>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """Like a model file, a pickle holds no pixels and no folders. Native objects are made again later."""
+        """Like a model file, a pickle holds no pixels and no folders. Native objects are rebuilt on use."""
         left_out = "_searches", "_extractor", "_cache", "_read"
         trained = self._trained.with_photos(
             lambda photo: replace(

@@ -54,7 +54,7 @@ def described(
     held: Container[str] = (),
     cache: DescriptorCache | None = None,
 ) -> list[TrainingPhoto]:
-    """An unreadable photo is an error. One that has no name is named after its pixels' digest."""
+    """Describe training photos. An unreadable one is an error, and an unnamed one is named by its digest."""
 
     def work(some: Sequence[Photo], sources: Sequence[PhotoSource]) -> list[TrainingPhoto]:
         return describe(some, sources, extractor, True, thumbnails, held, cache=cache)

@@ -18,7 +18,7 @@ AUGMENTATIONS = {"none": 1, "crop": 2, "mirror": 3, "turns": 6}
 MOST_AUGMENTED_PHOTOS = 600
 """The views take five more passes of the network per photo, so larger training sets do without them."""
 _FEW_PHOTOS = 30
-"""So do sets in which every class has more photos than this."""
+"""Training sets in which every class has more photos than this get no views either."""
 
 _CROP = 0.7
 """The share of each side that the central crop keeps."""

@@ -1,4 +1,4 @@
-"""A photo at working size, which remembers what descriptors have in common."""
+"""A photo at working size, with a cache for intermediate results that several descriptors share."""
 
 from collections.abc import Callable, Hashable
 from typing import Any, Protocol, TypeVar
@@ -25,7 +25,7 @@ def shrunk(pixels: NDArray[np.uint8], max_side: int) -> NDArray[Any]:
 
 
 class Canvas:
-    """Coordinates on it count from the top-left corner: the first pixel's centre is (0.5, 0.5)."""
+    """A shrunk photo. The origin is its top-left corner, so the first pixel's centre is (0.5, 0.5)."""
 
     def __init__(self, picture: Picture, max_side: int | None) -> None:
         self.rgb = shrunk(picture.pixels, max_side) if max_side else picture.pixels

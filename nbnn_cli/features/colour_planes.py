@@ -31,7 +31,7 @@ _MIXES = {
     "o1": np.array([1, -1, 0]) / np.sqrt(2 * 3),
     "o2": np.array([1, 1, -2]) / np.sqrt(6 * 3),
 }
-# Each is a mix over the intensity, less its value on grey so that black, where it is undefined, is grey.
+# Each is a mix of R, G and B over the intensity, minus its value on grey. Black, 0 / 0, then counts as grey.
 _RATIOS = {
     "o1/o3": _MIXES["o1"],
     "o2/o3": _MIXES["o2"],

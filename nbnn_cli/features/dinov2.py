@@ -4,8 +4,7 @@ Version 2 gives every photo about the same number of patches, enlarging a small 
 neither its tokens nor their count. With `patch_width`, it gives every photo the same zoom instead, and joins
 the tokens of its tiles into one grid.
 
-Version 1 shrinks the photo to `max_side`, and runs in float32. It serves
-only to describe photos like a stored file that has it.
+Version 1 shrinks the photo to `max_side`, and runs in float32. It is kept for files made with it.
 """
 
 import math
@@ -37,7 +36,7 @@ _POOL_SHARPNESS = 30.0
 _SUMMARY_DEPTHS = 1 / 3, 1 / 2, 2 / 3
 """The layers whose tokens give a summary's texture, as shares of the network's depth."""
 
-# For flaws, as chosen on the tuning tiles and solar cells. The later of the two depths shows a grain best.
+# For defects, as chosen on the tuning tiles and solar cells. The later of the two depths shows texture best.
 _FLAW_DEPTHS = 1 / 3, 2 / 3
 _AREA_PATCHES = 3
 """The spacing of areas, and the standard deviation of the Gaussian that averages their tokens."""
@@ -55,14 +54,13 @@ def _pooled(squares: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _areas(tokens: NDArray[np.float32], canvas: Canvas) -> Patches:
-    """Local means of a grid of tokens. A wide flaw of another grain shows in them, and in no single patch."""
+    """Local means of a grid of tokens. They show wide defects of texture that no single patch shows."""
 
     def weights(patches: int) -> tuple[NDArray[Any], NDArray[Any]]:
         count = max(1, round(patches / _AREA_PATCHES))
         centres = (np.arange(count) + 0.5) / count
-        return np.exp(
-            -0.5 * ((centres[:, None] * patches - np.arange(patches) - 0.5) / _AREA_PATCHES) ** 2
-        ), centres
+        offsets = (centres[:, None] * patches - np.arange(patches) - 0.5) / _AREA_PATCHES
+        return np.exp(-0.5 * offsets**2), centres
 
     (down, y), (across, x) = map(weights, tokens.shape[:2])
     means = unit_rows(across @ np.tensordot(down, tokens, 1)).reshape(len(x) * len(y), -1)
@@ -91,12 +89,11 @@ class Dinov2:
         self._summarises = settings.deep_summary and not (self._patch_width or settings.deep_flaws)
         recipe: dict[str, Any] = {"max_side": settings.max_side}
         if self._patches:
+            grid = (
+                {"patch_width": self._patch_width} if self._patch_width else {"deep_patches": self._patches}
+            )
             recipe = {
-                **(
-                    {"patch_width": self._patch_width}
-                    if self._patch_width
-                    else {"deep_patches": self._patches}
-                ),
+                **grid,
                 "deep_pool": self._pool,
                 "deep_precision": network.precision,
                 "deep_texture": self._texture,

@@ -21,11 +21,11 @@ if TYPE_CHECKING:
     from nbnn_cli.network.loading import Network
 
 _TOKEN_PIXELS = 14 * 14
-_VIEWS = "training_views"
+_TRAINING_VIEWS = "training_views"
 """In a recipe with `turns` or `zooms`: whether the photos get those further views, as training photos do."""
 _ZOOM = 1.25
-"""Between the views of `zooms`. On tuning cars seen from that much higher, they raised AP50 from 0.48 to
-0.68."""
+"""The scale factor between the views of `zooms`. On tuning cars seen from that much higher, the views raised
+AP50 from 0.48 to 0.68."""
 
 
 class _RecipeOne(ExtractSettings):
@@ -35,12 +35,12 @@ class _RecipeOne(ExtractSettings):
 
 
 class Extractor:
-    """Kinds share the shrunk photo, the points and common planes. Several threads may use one extractor."""
+    """Computes several kinds of descriptor, which share the shrunk photo and its planes. Thread-safe."""
 
     def __init__(
         self, *settings: ExtractSettings, network: "Network | None" = None, decoder: Decoder = Decoder()
     ) -> None:
-        """`network` stands in for the one that the settings name."""
+        """If `network` is given, it is used instead of the one that the settings name."""
         self._describers: list[tuple[int | None, Describer]] = []
         for each in settings:
             for name in dict.fromkeys(each.descriptors):
@@ -58,13 +58,15 @@ class Extractor:
             replace(kind, decoder=decoder) for _, describer in self._describers for kind in describer.kinds
         ]
         if views := {name: True for name in ("turns", "zooms") for each in settings if getattr(each, name)}:
-            self.kinds = [replace(kind, recipe=kind.recipe | views | {_VIEWS: True}) for kind in self.kinds]
+            self.kinds = [
+                replace(kind, recipe=kind.recipe | views | {_TRAINING_VIEWS: True}) for kind in self.kinds
+            ]
         self.max_side = max(
             *(MAX_NUMBER if each.patch_width else each.max_side for each in settings),
             *(side or 0 for side, _ in self._describers),
         )
         self.network_weights = network.weights if network else None
-        """For a model to hold, and to give to `like`."""
+        """The network's weights, which a model stores and later passes to `like`."""
 
     @classmethod
     def like(
@@ -86,9 +88,8 @@ class Extractor:
             if name not in DESCRIBERS or kind.recipe.get("sampling") == "imported":
                 raise NbnnError(
                     f"The descriptors of {source} were imported, so nbnn cannot make them. Use `nbnn "
-                    "import` as "
-                    "before. `predict` takes that file. To add photos, `merge` it with the first, and "
-                    "`train`."
+                    "import` as before. `predict` takes that file. To add photos, `merge` it with the first, "
+                    "and `train`."
                 )
             recipe = {key: value for key, value in kind.recipe.items() if key in names}
             is_recipe_one = name == NETWORK and kind.version == 1
@@ -104,10 +105,12 @@ class Extractor:
         return type(self)(*settings, network=self._network, decoder=self.decoder).for_training(False)
 
     def for_training(self, training: bool = True) -> Self:
-        """With `turns` or `zooms`, training photos are described in more views than new ones."""
+        """An extractor for training photos, or for new ones. With `turns` or `zooms`, the views differ."""
         other = copy.copy(self)
-        if _VIEWS in self.kinds[0].recipe:
-            other.kinds = [replace(kind, recipe=kind.recipe | {_VIEWS: training}) for kind in self.kinds]
+        if _TRAINING_VIEWS in self.kinds[0].recipe:
+            other.kinds = [
+                replace(kind, recipe=kind.recipe | {_TRAINING_VIEWS: training}) for kind in self.kinds
+            ]
         return other
 
     def augmented(self, wanted: bool = True) -> Self:
@@ -157,23 +160,21 @@ class Extractor:
     def describe(self, pictures: Sequence[Picture]) -> list[Described]:
         if self.kinds[0].has_turns:
             return list(map(self._in_poses, pictures))
-        if self.kinds[0].recipe.get(_VIEWS):
+        if self.kinds[0].recipe.get(_TRAINING_VIEWS):
             return list(map(self._at_zooms, pictures))
         return list(map(self._with_views, pictures)) if self.is_augmented else self._describe(pictures)
 
     def _with_views(self, picture: Picture) -> Described:
-        """The photo's own summary comes first, and then those of its augmented views."""
+        """Describe a photo, and append the summaries of its augmented views to its own."""
         [own], name = self._describe([picture]), NETWORK + SUMMARY
         side, network = next(each for each in self._describers if each[1].kinds[-1].is_summary)
         views = network.describe([Canvas(view, side) for view in augmented_views(picture)])
         return own | {name: Patches.joined([each[name] for each in (own, *views)])}
 
     def _at_zooms(self, picture: Picture) -> Described:
-        """The network's patches are those of three grids, the finest first. The middle one is the usual."""
-        [own], [tiled] = (
-            self._describe([picture]),
-            [each for each in self._settings if NETWORK in each.descriptors],
-        )
+        """Describe a photo with the network's grids at three zooms, finest first. The middle is the usual."""
+        [own] = self._describe([picture])
+        [tiled] = [each for each in self._settings if NETWORK in each.descriptors]
         near, far = (
             self.with_settings(
                 descriptors=(NETWORK,), patch_width=max((tiled.patch_width or 1) * zoom, 1)
@@ -187,7 +188,10 @@ class Extractor:
         """Patches come from the photo and from any turned views, and whole-photo kinds from aligned ones."""
         from nbnn_cli.features.views import aligned_views, turned_views  # OpenCV is slow to import.
 
-        training, whole = self.kinds[0].recipe[_VIEWS], {kind.name for kind in self.kinds if kind.whole_image}
+        training, whole = (
+            self.kinds[0].recipe[_TRAINING_VIEWS],
+            {kind.name for kind in self.kinds if kind.whole_image},
+        )
         parts = {name: [] if name in whole else [each] for name, each in self._describe([picture])[0].items()}
         for view in turned_views(picture) if training else ():
             for name, patches in self._describe([view.picture])[0].items():

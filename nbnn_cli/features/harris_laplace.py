@@ -62,7 +62,7 @@ def _corners(space: "_ScaleSpace", sigma: float) -> NDArray[np.float64]:
     rows, columns = (each + 1 for each in np.nonzero(is_peak[1:-1, 1:-1]))
 
     def vertex(before: Image, after: Image) -> NDArray[Any]:
-        """Of the parabola through a peak and its neighbours. It gives back what halving has lost."""
+        """The sub-pixel offset of a peak, from the parabola through it and its neighbours."""
         return (after - before) / np.maximum(4 * measure[rows, columns] - 2 * (before + after), 1e-30)
 
     x = columns + vertex(measure[rows, columns - 1], measure[rows, columns + 1])

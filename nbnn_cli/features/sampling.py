@@ -34,7 +34,7 @@ _CELL_PER_KEYPOINT_SIZE = 1.5
 _CELL_PER_SIGMA = 3
 """For Harris-Laplace, as in colorDescriptor."""
 _PIXELS_AT_ONCE = 1 << 15
-"""Of resampled keypoints. The votes of so many stay in the cache."""
+"""The pixels of resampled keypoints per batch, few enough for their votes to fit the CPU's cache."""
 
 
 class Sampling(Hashable, Protocol):

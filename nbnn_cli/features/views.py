@@ -1,4 +1,4 @@
-"""Further views of a photo, so that a model knows it in any pose."""
+"""Rotated views of a photo, which make a model of one class invariant to rotation (--turns)."""
 
 import zlib
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from nbnn_cli.core.photos import Picture
 
 _TURNS = 8
 _EDGE_BLUR = 1 / 200
-"""Of the disc's width. It keeps noise and the pixel grid from deciding which way the edges run."""
+"""Gaussian σ as a share of the disc's width. It keeps noise and aliasing out of the edge directions."""
 
 
 class View(NamedTuple):
@@ -53,8 +53,8 @@ def turned_views(picture: Picture) -> Iterator[View]:
 def aligned_views(picture: Picture, count: int) -> Iterator[Picture]:
     """The photo's central disc, turned until its edges run along the axes, in `count` of the four such poses.
 
-    A missing component changes a descriptor of the whole photo less than a turn of a few degrees does. In
-    these views, only the component is left to change it.
+    A turn of a few degrees changes a descriptor of the whole photo more than a missing component does.
+    Aligning the photo removes that variation.
     """
     rows, columns = picture.pixels.shape[:2]
     side = min(rows, columns)

@@ -47,7 +47,7 @@ class TrainingSet(NamedTuple):
     """The photos to learn from. In its search, no photo matches a reference from its own group."""
 
     name: str
-    """What messages call it."""
+    """Its name in messages."""
     axes: Axes
     photos: Sequence[Photo]
     patches: Callable[[int], Mapping[int, Patches]]
@@ -94,7 +94,7 @@ class Head(ABC):
     temperature: float | None = field(default=None, kw_only=True)
     """Probabilities are the softmax of -energy / temperature. None if the head gives no probabilities."""
     novelty: NoveltyScale | None = field(default=None, kw_only=True)
-    """How strange known photos look, from which a threshold is set. None if the head cannot reject."""
+    """The novelty of held-out training photos, which sets thresholds. None if the head cannot reject."""
 
     name: ClassVar[str]
     """Its key in `registry.HEADS`, and in files."""
@@ -131,7 +131,7 @@ class Head(ABC):
         """The inverse of `arrays`."""
 
     def usual_answers(self, answers: AnswerSettings) -> AnswerSettings:
-        """Settings that name no threshold of novelty, with this head's default, if it always has one."""
+        """Fill in this head's default novelty threshold, if it has one. `answers` must name none."""
         return answers
 
     def headline(self, record: Record) -> list[str]:

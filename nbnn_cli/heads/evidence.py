@@ -23,7 +23,7 @@ class PatchScores(NamedTuple):
 
     @classmethod
     def of(cls, measurement: Measurement, channels: Sequence[int], values: Iterable[NDArray[Any]]) -> Self:
-        """The patches of some channels in a row. `values` has an array for each of those channels."""
+        """The patches of some channels, concatenated. `values` has an array for each of those channels."""
         points = [measurement.points[channel] for channel in channels]
         return cls(
             np.concatenate([np.empty((0, 2), np.float32), *(each.xy for each in points)]),
@@ -38,7 +38,7 @@ class PatchScores(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """What a head says in explanation. The model adds the training patches that the strongest ones match."""
+    """A head's explanation of a prediction. The model adds the strongest patches' nearest references."""
 
     label: str
     rival: str
@@ -50,7 +50,7 @@ class Evidence:
     rival_sets: Sequence[int]
     """The reference sets in which the patches for each side look for their match."""
     least_shown: float = 0.0
-    """Only patches that speak more strongly than this for their side are matched."""
+    """Only patches whose score for `label` exceeds this are shown with their matches."""
     lead: float | None = None
     """For a classifier, the energy by which `label` beats `rival`."""
 

@@ -39,13 +39,13 @@ class Examples:
     """Positions in `axes.classes`."""
     groups: NDArray[Any]
     thinning: Thinning | None = None
-    """What the distances were corrected for, if they were."""
+    """The leave-one-out bias for which the distances were corrected, or None."""
     summaries: NDArray[np.float16] | None = None
     """(photos, views, dimensions), for the ridge probes: see `Measurement.summaries`."""
 
     @classmethod
     def of(cls, measured: Measured, rows: Sequence[int], corrected: bool = True) -> Self:
-        """Some rows, whose photos must be of the index's classes."""
+        """The examples in some rows of `measured`, whose photos must be of the index's classes."""
         axes, chosen = measured.axes, np.array(rows, int)
         truth = np.array([axes.classes.index(axes.class_of(measured.photos[row].label)) for row in rows], int)
         examples = cls(axes, measured.distances[chosen], truth, group_numbers(measured.photos)[chosen])
@@ -75,7 +75,7 @@ class Examples:
 
     @property
     def suit_probes(self) -> bool:
-        """Probes need pooled tokens, and know only the classes that they have examples of."""
+        """Whether probes can be learned: they need pooled tokens, and examples of every class."""
         return self.distances.pooled is not None and len(set(self.truth)) == len(self.axes.classes)
 
     def in_channels(self, channels: tuple[int, ...]) -> "Examples":
@@ -86,8 +86,8 @@ class Examples:
     def fully_corrected(self) -> Self:
         """With a stronger correction, which suits true labels and is used for learning.
 
-        A class loses more with one of its own photos than γ says, because its photos are alike. The same
-        correction would flatter random labels, so the estimate of the accuracy does without it.
+        Photos of a class are alike, so leaving one out raises its distances by more than γ predicts. This
+        correction would lift even random labels above chance, so the accuracy estimate does not use it.
         """
         return self._own_sets_scaled(
             lambda left_out, gamma: (1 - left_out) ** gamma / _unbiased_factor(left_out, gamma)
@@ -148,7 +148,7 @@ def too_few_classes(name: object) -> NbnnError:
 
 
 def require_windows(photos: Sequence[Photo], objects: Collection[str], source: object) -> None:
-    """Refuse what only a detector on a network's tokens can learn from, and the paper's windows cannot."""
+    """Refuse training photos that the paper's window detector cannot learn from."""
     way_out = "use --preset deep, or extract with --descriptor dinov2, and the default --method"
     if lacking := sorted(set(objects) - {photo.label for photo in photos if photo.objects}):
         if any(photo.objects_of(lacking[0]) for photo in photos):

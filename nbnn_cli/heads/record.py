@@ -43,13 +43,13 @@ class Loss(TypedDict):
 
 @dataclass(frozen=True)
 class Record:
-    """No prediction depends on it. `nbnn info --json` prints it under the key `training`."""
+    """How training went, as `nbnn info --json` prints it under `training`. No prediction depends on it."""
 
     learner: str
-    """The name of what decides, as it is shown to the user."""
+    """The learner's name, as it is shown to the user."""
     photos: int
     digests: frozenset[str]
-    """Of the photos that were learned from."""
+    """The digests of the training photos."""
     estimate: Mapping[str, Any] | None = None
     """The scores of the held-out photos, with the keys of `evaluate --json`."""
     suspects: Sequence[Suspect] = ()
@@ -57,7 +57,7 @@ class Record:
     """The rest of the held-out photos that got another class. None if they were not recorded."""
     before: Loss | None = None
     after: Loss | None = None
-    """With plain NBNN's weights, and with the learned ones."""
+    """The training loss with plain NBNN's weights (`before`) and with the learned ones (`after`)."""
     duplicates: Sequence[Duplicates] = ()
     copies_grouped: bool = False
     """Whether near copies were held out together."""

@@ -48,8 +48,7 @@ _UNRELATED_SHARE, _UNRELATED_MARGIN = 0.7, 1.5
 """The second bound is 0.7 + 1.5 / photos of an unrelated photo's novelty."""
 _LEAST_CLEAR_NOVELTY = 2.2
 _LEAST_UNRELATED_SHARE = 0.4
-"""A floor under the first bound. Where all tokens are nearly equal, a standard deviation is next to
-nothing."""
+"""A floor under the first bound, since the standard deviation is tiny if all tokens are nearly equal."""
 
 Tokens = NDArray[np.float64]
 """(2, photos, dimensions): each photo's class token and mean patch token, at norm 1."""
@@ -86,7 +85,7 @@ class TokenSignals:
         return fitted, held_out * np.where(shares < 1, mean_correction(shares), np.nan)[:, None]
 
     def of(self, tokens: Tokens) -> NDArray[np.float64]:
-        """(photos, 3)."""
+        """The three signals of each photo, of shape (photos, 3)."""
         scores = _kernel(tokens[0], self.class_tokens) @ self.coefficients
         return 1 - np.column_stack([scores.max(axis=1), *(tokens @ self.means.mT).max(axis=2)])
 
@@ -96,7 +95,7 @@ class Strangers(NoveltyScale):
     """The novelty of a model with several classes. Its unit is a standard deviation of the known photos."""
 
     centres: NDArray[np.float64]
-    """(signals,): each one's mean."""
+    """(signals,): the mean of each on the held-out photos."""
     gains: NDArray[np.float64]
     """(signals,): the novelty per unit above that mean."""
     profile: NDArray[np.float64]
@@ -107,7 +106,7 @@ class Strangers(NoveltyScale):
 
     @classmethod
     def fit(cls, measured: Measured, tokens: Tokens | None, name: object) -> Self:
-        """`tokens` are those of all the measured photos."""
+        """Standardise the signals on the held-out photos. `tokens` are those of all the measured photos."""
         rows = labelled_rows(measured, name)
         examples, left_out = Examples.of(measured, rows), measured.left_out[rows]
         axes, distances = examples.axes, examples.distances
@@ -117,9 +116,8 @@ class Strangers(NoveltyScale):
         profile, deviations = moments(_relative_logs(distances)[usable])
         spreads = np.maximum(np.sqrt(np.mean(deviations**2, axis=0)), LEAST_SPREAD)
         signals = _distance_signals(distances, profile, spreads)
-        signals[:, np.flatnonzero([axes.by_mean(each) for each in axes.channels])] *= mean_correction(
-            left_out
-        )[:, None]
+        by_mean = np.flatnonzero([axes.by_mean(each) for each in axes.channels])
+        signals[:, by_mean] *= mean_correction(left_out)[:, None]
 
         if tokens is None:
             token_signals, weights = None, [*np.full(len(whole), len(whole) ** -0.5), 1.0]
@@ -138,11 +136,11 @@ class Strangers(NoveltyScale):
 
     @classmethod
     def of_search(cls, measured: Measured, name: object) -> Self:
-        """With the tokens that the search has pooled, if any."""
+        """As `fit`, with the tokens that the search has pooled, if any."""
         return cls.fit(measured, photo_tokens(measured.axes, measured.distances), name)
 
     def of(self, distances: Distances, tokens: Tokens | None) -> float | None:
-        """The novelty of the one photo in `distances`. None if that takes tokens, and there are none."""
+        """The novelty of the one photo in `distances`. None if tokens are needed and missing."""
         signals = _distance_signals(distances, self.profile, self.profile_spreads)
         if self.tokens:
             if tokens is None:
@@ -151,12 +149,12 @@ class Strangers(NoveltyScale):
         return float(((signals - self.centres) * self.gains).sum())
 
     def clear_threshold(self) -> float:
-        """The novelty above which a photo is clearly a stranger. Infinite if too few photos were held out.
+        """The novelty above which a photo is clearly of no known class. Infinite with too few photos.
 
-        A photo is one if it lies far beyond the known photos. But signals from cosines have an upper end, so
-        where the known photos are varied, nothing lies that far. With tokens, a photo is therefore also one
-        if it comes near the novelty of an unrelated photo, whose cosines are all 0. Both bounds rise when the
-        standard deviation rests on few photos.
+        It is the lower of two bounds. The first lies several standard deviations above the known photos. But
+        cosine signals are bounded, so if the known photos are varied, no photo gets that far. With tokens,
+        the second is therefore near the novelty of an unrelated photo, whose cosines are all 0. Both bounds
+        rise when the standard deviation is estimated from few photos.
         """
         photos = max(self.independent, 1)
         far = max(_CLEAR_NOVELTY * (1 + (_FEW_PHOTOS / photos) ** 2), self.threshold(_CLEAR_RATE))
@@ -234,7 +232,7 @@ def _distance_signals(
 
 
 def _relative_logs(distances: Distances) -> NDArray[np.float64]:
-    """Log distances, less their mean over the sets, since a busy photo is far from every set."""
+    """Log distances minus their mean over the sets, since a busy photo is far from every set."""
     logarithms = np.log(distances.normalised().sums + LEAST_SPREAD)
     return logarithms - logarithms.mean(axis=1, keepdims=True)
 

@@ -23,7 +23,7 @@ def fitted_temperature(
     """The temperature at which the winners' mean probability equals their accuracy.
 
     The temperature with the least log loss gives probabilities several points too low, because a few odd
-    photos dominate that loss. Half an error is added, so that a few right photos do not promise certainty.
+    photos dominate that loss. The accuracy is smoothed by half an error, so that it is never 1.
     """
     accuracy = ((energy.argmin(axis=1) == truth) @ balance + 0.5) / (balance.sum() + 1)
 
@@ -33,5 +33,5 @@ def fitted_temperature(
     def too_hot(step: int) -> bool:
         return np.average(probabilities(energy, temperature(step)).max(axis=1), weights=balance) < accuracy
 
-    # Energies that are all equal are too hot at every step, and get the hottest, like those that only guess.
+    # If even the lowest temperature is too high, as with equal energies, use the highest.
     return temperature(bisect.bisect(range(_STEPS), False, key=too_hot) or _STEPS)

@@ -19,7 +19,7 @@ LOCK = threading.RLock()
 """GLPK is not thread-safe, so a program is made, solved and closed under this lock."""
 
 _PIVOTS_PER_CALL = 5000
-"""Python sees Ctrl-C and the clock between calls. Counting pivots, not seconds, keeps results repeatable."""
+"""Ctrl-C and the time limit are checked after this many pivots. A count keeps results repeatable."""
 
 
 class Program:

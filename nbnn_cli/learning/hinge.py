@@ -53,7 +53,7 @@ class HingeProblem:
 
 
 def shortfalls(energy: NDArray[np.float64], truth: NDArray[Any]) -> NDArray[np.float64]:
-    """By how much each other class comes within the margin of a photo's own: the right side of eq. 14."""
+    """The margin violation of each photo against each other class: the right side of eq. 14."""
     photos = np.arange(len(truth))
     gaps = 1 + energy[photos, truth, None] - energy
     gaps[photos, truth] = 0  # Eq. 15.
@@ -66,7 +66,7 @@ def hinge_loss(energy: NDArray[np.float64], truth: NDArray[Any]) -> float:
 
 
 class HingeSolver:
-    """Solves one problem, and again from that solution after a change. `time_limit` is for all of it."""
+    """Solves a problem, with warm starts after changes. `time_limit` covers all the solves together."""
 
     def __init__(self, problem: HingeProblem, time_limit: float) -> None:
         self._problem, self._deadline = problem, time.monotonic() + time_limit

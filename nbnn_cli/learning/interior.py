@@ -28,9 +28,9 @@ _GAP = 1e-7
 _BINDING = 1e-2
 """A constraint is likely to bind if its multiplier is at least this share of its slack."""
 _STEP_SHARE = 0.99
-"""Of the way to the boundary."""
+"""The share of the way to the boundary that a step may go."""
 _RIDGE = 1e-12
-"""Relative to the diagonal. Without it the system is singular: a β common to all classes does nothing."""
+"""Relative damping of the diagonal. The system is singular, since a β common to all classes has no effect."""
 
 
 def interior_path(problem: HingeProblem) -> Iterator[tuple[Array, NDArray[np.bool_]]]:
@@ -62,7 +62,7 @@ def interior_path(problem: HingeProblem) -> Iterator[tuple[Array, NDArray[np.boo
         ratios = multipliers / slack
         try:
             solve = _newton_solver(terms, by_class, ratios, non_negative)
-        except np.linalg.LinAlgError:  # Rounding has taken over, which it does only near the optimum.
+        except np.linalg.LinAlgError:  # Rounding errors dominate, but only near the optimum.
             return
         residual, products, target = sides(u, weights) - margins - slack, slack * multipliers, 0.0
         for is_corrector in (False, True):

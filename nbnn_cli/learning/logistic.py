@@ -1,4 +1,4 @@
-"""Logistic regression, whose weights are its slopes and last its intercept."""
+"""Logistic regression by Newton's method. The weights are the coefficients, followed by the intercept."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _MOST_STEPS = 25
-_SETTLED = 0.02
+_TOLERANCE = 0.02
 """Newton's method stops once no input's log-odds move by more than this. The next step would be far less."""
 
 
@@ -47,11 +47,10 @@ def fit_logistic(
         slope = (shares * (chances - targets)).astype(design.dtype) @ design + ridge * (weights - prior)
         step = np.linalg.solve(scaled.T @ scaled + ridge * np.eye(len(weights)), slope)
         moves = design @ step.astype(design.dtype)
-        while abs(moves).max(initial=0) > _SETTLED and loss(weights - step, odds - moves) > loss(
-            weights, odds
-        ):
+        before = loss(weights, odds)
+        while abs(moves).max(initial=0) > _TOLERANCE and loss(weights - step, odds - moves) > before:
             step, moves = step / 2, moves / 2
         weights, odds = weights - step, odds - moves
-        if abs(moves).max(initial=0) <= _SETTLED:
+        if abs(moves).max(initial=0) <= _TOLERANCE:
             break
     return weights

@@ -12,22 +12,22 @@ from nbnn_cli.scoring.folds import class_by_class
 NEGLIGIBLE = 1e-9
 
 COST = 1 / 16
-"""Of one photo's hinge loss, against the penalty on the weights: more photos move them further. It is fixed,
-because held-out photos are too few to choose it. Their choice varies by a factor of 256 between splits."""
+"""The weight of each photo's hinge loss against the penalty on the weights, like an SVM's C. It is fixed,
+because with so few photos the cross-validated value varies by a factor of 256 between splits."""
 
 # The program's few hundred weights need no more photos than these, nor more photos × classes.
 _SAMPLE_PHOTOS = 2000
 _SAMPLE_ENERGIES = 500_000
 
 _RIVALS = 3
-"""A photo's loss adds up this many of the classes that come nearest to its own. With the paper's one, the
-best answer to a photo that cannot be got right is a tie between all classes."""
+"""A photo's loss sums the hinges of this many closest wrong classes. With only one, as in the paper, the loss
+of a photo that cannot be classified correctly is least when all classes tie."""
 
 Arrays = dict[str, NDArray[np.float64]]
 
 
 class Direction(NamedTuple):
-    """Some terms of the energy, and the way from their weights to a model's."""
+    """A group of energy terms, with their regularisation and a map from their weights to a head's arrays."""
 
     terms: NDArray[np.float64]
     """(photos, classes, terms)."""
@@ -40,13 +40,13 @@ class Direction(NamedTuple):
     """Whether all classes use the same weights."""
     non_negative: bool = False
     start: float = 0.0
-    """The standard deviation that a term adds to the energy free of charge. The hinge's margin is 1."""
+    """The unpenalised starting weight, as the term's standard deviation. The hinge's margin is 1."""
     least_spread: float = NEGLIGIBLE
     """A term that varies less is scaled as if it varied this much, so that noise is not magnified."""
 
 
 def sampled_rows(truth: NDArray[Any], classes: int, seed: int) -> NDArray[np.intp]:
-    """A sample that keeps the program small, since the simplex takes time as the square of the photos.
+    """A sample that keeps the program small, since the simplex's time is quadratic in the photos.
 
     It takes a random photo of every class, then a second, and so on, so that no small class is lost.
     """

@@ -1,6 +1,6 @@
 """From a head's decision to the answer that a user gets: the step behind `classify`, `detect` and `predict`.
 
-A photo that is too strange or too unsure loses its label and its objects.
+If a photo's novelty is too high or its probability too low, its label and its objects are withheld.
 """
 
 import math
@@ -20,7 +20,7 @@ from nbnn_cli.runtime.progress import log
 def answer(
     head: Head, query: Query, settings: DetectSettings, answers: AnswerSettings, seen: bool
 ) -> Prediction:
-    """`answers` must have passed `checked_answers`. `seen` says whether the photo was trained on."""
+    """Predict one photo. `answers` must come from `checked_answers`. `seen` marks a training photo."""
     if query.photo.status == OK:
         prediction = head.predict(query, settings)
     else:
@@ -53,7 +53,7 @@ def threshold_of(answers: AnswerSettings, novelty: NoveltyScale | None) -> float
 
 
 def check_min_scores(settings: DetectSettings, head: Head, name: object) -> None:
-    """Refuse a --min-score that the head, which `name` has, cannot apply."""
+    """Refuse a --min-score that the head cannot apply. `name` is the model's name in messages."""
     if settings.min_scores and not head.min_scores:
         way_out = "--reject" if head.temperature is None else "--min-probability"
         raise NbnnError(f"{name} gives no scores from 0 to 1 for --min-score. Use {way_out} instead.")
@@ -64,9 +64,9 @@ def check_min_scores(settings: DetectSettings, head: Head, name: object) -> None
 def checked_answers(
     answers: AnswerSettings, head: Head, name: object, new_photos: bool = False
 ) -> AnswerSettings:
-    """The settings with the head's defaults filled in. What the head, which `name` has, cannot do is refused.
+    """Fill in the head's defaults, and refuse settings that it cannot apply. `name` is for messages.
 
-    `predict` sets `new_photos`, since a pile may hold anything. The stages are run on closed sets.
+    `new_photos` rejects clear outliers by default. `predict` sets it, while the stages assume a closed set.
     """
     if answers.min_probability is not None and head.temperature is None:
         cause = "has one class" if len(head.axes.classes) == 1 else "was not calibrated"

@@ -1,4 +1,4 @@
-"""Examples of defects for a model of one class. They set its threshold, and are no references.
+"""Examples of defects for a model of one class. They set its threshold, and are not indexed.
 
 The model keeps their descriptors, so that an update can score them again.
 """
@@ -66,6 +66,5 @@ def less_bad(model: "TrainedModel", changes: Changes) -> tuple["TrainedModel", C
     """Before an update: the model without the examples that are to be removed, and the remaining changes."""
     held = {each.photo.path for each in model.bad}
     kept = [each for each in model.bad if each.photo.path not in changes.remove]
-    return replace(model, bad=kept), replace(
-        changes, remove=[each for each in changes.remove if each not in held]
-    )
+    remaining = [each for each in changes.remove if each not in held]
+    return replace(model, bad=kept), replace(changes, remove=remaining)

@@ -36,7 +36,7 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Changes:
-    """Names are those that the model has before the update."""
+    """What an update removes, renames and relabels. Names are those from before the update."""
 
     remove: Sequence[str] = ()
     remove_classes: Sequence[str] = ()
@@ -84,7 +84,7 @@ class Changes:
 
 
 def merged(kept: Mapping[int, Photo], added: Sequence[TrainingPhoto]) -> list[Entry]:
-    """The new table, sorted by path. A photo whose pixels are held gives them its label, and is not added."""
+    """The new photo table, sorted by path. Adding a photo that the model already holds only relabels it."""
     entries: dict[str, Entry] = {}
     holders = defaultdict(list)
     for row, photo in kept.items():
@@ -99,7 +99,7 @@ def merged(kept: Mapping[int, Photo], added: Sequence[TrainingPhoto]) -> list[En
             named = _named(photo, entries)
             entries[named.path] = Entry(named, None, each)
             continue
-        # Of several held copies, one that is given under its own name takes the label given there.
+        # If the model holds several copies, one that is given again under its own name keeps that label.
         for path in held:
             if path == photo.path or (path, photo.digest) not in given_again:
                 entries[path] = _given_again(entries[path], each)
@@ -109,7 +109,7 @@ def merged(kept: Mapping[int, Photo], added: Sequence[TrainingPhoto]) -> list[En
 
 
 def _warn_of_two_labels(kept: Iterable[Photo], given: Sequence[Photo]) -> None:
-    """A photo that comes again under its own name is being relabelled. Under another, it may be a slip."""
+    """Warn of identical photos with different labels. Under the same file name, that is a relabelling."""
     copies = defaultdict(list)
     for photo in given:
         if photo.label and photo.digest:
@@ -128,7 +128,7 @@ def _warn_of_two_labels(kept: Iterable[Photo], given: Sequence[Photo]) -> None:
 
 
 def private_names(photos: Sequence[Photo]) -> list[Photo]:
-    """The photos in their order, under distinct names that give no folders away, as `merged` names them."""
+    """The photos in order, under unique names that reveal no local folders, as `merged` names them."""
     named: dict[str, Photo] = {}
     for photo in photos:
         photo = _named(_without_folders(photo), named)
@@ -139,8 +139,8 @@ def private_names(photos: Sequence[Photo]) -> list[Photo]:
 def with_all_patches(entries: Sequence[Entry], added: Sequence[TrainingPhoto], name: str) -> list[Entry]:
     """For a model of one class that gains a second: its photos take their patches from `added`.
 
-    The patches that it kept are its photos' least typical ones. A classifier would learn to tell the classes
-    apart by that.
+    A model of one class keeps only its photos' least typical patches, and a classifier would learn to tell
+    the classes apart by that selection.
     """
     given = {each.photo.digest: each for each in added if each.described}
     if missing := [each.photo.path for each in entries if not each.given and each.photo.digest not in given]:
@@ -153,7 +153,7 @@ def with_all_patches(entries: Sequence[Entry], added: Sequence[TrainingPhoto], n
 
 
 def kept_priors(priors: str, classes: Sequence[str], names: Mapping[str, str], after: Collection[str]) -> str:
-    """Priors that name classes, with the names that they have after an update."""
+    """The --priors text after an update, with its classes renamed and the removed ones dropped."""
     if "=" not in priors:
         return priors
     shares = zip(classes, class_priors(priors, classes, np.ones(len(classes))), strict=True)
@@ -183,10 +183,9 @@ def _relabelled(photo: Photo, label: str, names: Mapping[str, str]) -> Photo:
 
 
 def _without_folders(photo: Photo) -> Photo:
-    """The photo with a name and a group that give away none of its owner's folders.
+    """The photo with a name and a group that reveal no local folders.
 
-    Of a path that is absolute or leads upwards, the file's name stays, and its class's folder if it is in
-    one.
+    A path that is absolute or contains ".." is cut to the file's name, under its class's folder if any.
     """
     if _leads_out(photo.path):
         *_, folder, name = ["", *photo.path.replace(os.sep, "/").split("/")]

@@ -26,12 +26,12 @@ _ROBOFLOW = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]+\.\w+")
 _LARGEST_GROUP = 50
 _SMALL_GROUP = 6
 """A larger group may hold at most half of a class."""
-_STANDS_OUT = 3.0
+_GAP_RATIO = 3.0
 """Among photos that all look alike, copies are those that differ this many times less than the rest."""
 _SAME_PATCHES = {True: 0.85, False: 0.95}
 """The least mean cosine of a photo's patches with their best matches in a near copy: for a network's tokens,
 and for other descriptors."""
-_SAME_PARTS = 0.985
+_SAME_PATCHES_ONE_CLASS = 0.985
 """The same within a model of one class, whose photos may all be alike. No two tuning solar cells reach it."""
 _MOST_PATCHES = 64
 _MOST_CANDIDATES = 3
@@ -40,8 +40,7 @@ _NEIGHBOURS = 32
 _BURST_SECONDS = 10.0
 """The longest pause within a burst."""
 _BURST_LIKENESS = 0.4
-"""The least cosine of two frames' mean descriptors, less the mean of all photos. Unrelated photos have
-about 0."""
+"""The least cosine of two frames' centred mean descriptors. Unrelated photos have about 0."""
 _BURST_NEIGHBOURS = 8
 """A frame is compared with so many of the next in time, since several cameras may have been shooting."""
 _BURST_GAP_PER_SECOND = 0.01
@@ -52,9 +51,9 @@ Vectors = Callable[[int], NDArray[np.float32]]
 Means = Callable[[], NDArray[np.float32]]
 """Gives every photo's mean descriptor, at norm 1."""
 Sketcher = Callable[[Sequence[Photo]], list[Photo]]
-"""Gives a model's photos their sketches and times back, where their files can be found."""
+"""Restores the sketches and capture times of a model's photos, if their files can be found."""
 Link = tuple[float, str, str]
-"""The gap between two near copies, which is 1 less their likeness, and their digests."""
+"""The gap between two near copies, which is 1 minus their similarity, and their digests."""
 
 
 @dataclass
@@ -63,9 +62,9 @@ class _Cluster:
 
     digests: list[str]
     gap: float = 0.0
-    """1 less the likeness of the weakest link that holds it together."""
+    """The largest gap among its links."""
     groups: list[list[str]] = field(default_factory=list)
-    """The parts of it that stand out as copies, in case it is too large to be one group."""
+    """Its tight subclusters, which become the groups if it is too large to be one."""
 
 
 def group_copies(
@@ -101,23 +100,23 @@ def group_copies(
     compared = {row: photos[row] for row in new}
     compared |= zip(held, sketched([photos[row] for row in held]), strict=True)
     by_pixels, is_one_class = dict(_links_by_pixels(compared.values())), len(class_names(photos)) == 1
-    least = _SAME_PARTS if is_one_class else _SAME_PATCHES[kind.is_tokens]
+    least = _SAME_PATCHES_ONE_CLASS if is_one_class else _SAME_PATCHES[kind.is_tokens]
     links = [
         *_known_links(photos, {photo.digest for photo in compared.values() if photo.sketch}),
         *_links_by_descriptors(compared, new, vectors, means, least),
     ]
-    # Parts of one class are often alike and photographed in quick succession, yet independent.
+    # In a model of one class, photos of different workpieces look alike and are taken seconds apart.
     if len(class_names(photos)) > 1:
         links += _links_by_time(compared, means)
     grouped, alike = _grouped(photos, [*links, *by_pixels])
-    if alike or is_one_class:  # These may be parts that are made alike, of which only copies share the grain.
+    if alike or is_one_class:  # Workpieces look alike, so also require the same fine grain.
         grouped, alike = _grouped(photos, [*links, *(link for link, same in by_pixels.items() if same)])
     _warn_of_alike(alike)
     return grouped
 
 
 def _grouped(photos: Sequence[Photo], links: Sequence[Link]) -> tuple[list[Photo], list[str]]:
-    """Single-linkage clustering, within bounds. Also gives the paths of the photos that exceed those.
+    """Single-linkage clustering with a size limit. Also returns the paths of photos in oversized clusters.
 
     A fixed camera makes all photos alike, and a film chains each frame to the next. So a group never takes a
     whole class nor grows without bound: of such photos, only those that stand out as copies are grouped.
@@ -141,7 +140,7 @@ def _grouped(photos: Sequence[Photo], links: Sequence[Link]) -> tuple[list[Photo
         small, large = sorted((clusters[end] for end in ends), key=lambda cluster: len(cluster.digests))
         if small is not large:
             for part in (small, large):
-                if len(part.digests) > 1 and _STANDS_OUT * part.gap < gap and allowed(part.digests):
+                if len(part.digests) > 1 and _GAP_RATIO * part.gap < gap and allowed(part.digests):
                     part.groups = [list(part.digests)]
             large.digests += small.digests
             large.groups += small.groups

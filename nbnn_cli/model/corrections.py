@@ -28,11 +28,11 @@ from nbnn_cli.search.reference_sets import BuiltSet
 from nbnn_cli.search.vectors import Neighbours, Vectors
 
 _MOST_CHANGE = 0.25
-"""An approximate search is run again once this share of its references has changed. That is as quick."""
+"""Once this share of a set's references has changed, repeating an approximate search is just as quick."""
 _FEW = 256
 """More changed references than this get inverted lists of their own, if their set's search is approximate."""
 _CELLS_SCANNED = 4
-"""Of those lists. It can be low, since only the few patches whose nearest reference changes are affected."""
+"""How many of those lists are scanned. Few will do, since few patches get a new nearest reference."""
 
 
 @dataclass(frozen=True)
@@ -69,12 +69,8 @@ class _Change(NamedTuple):
 class Corrections:
     def __init__(self, searches: Searches, earlier: Earlier, jobs: int | None) -> None:
         """`searches` are those of the index after the update."""
-        self._searches, self._index, self._axes, self._jobs = (
-            searches,
-            searches.index,
-            searches.index.axes,
-            jobs,
-        )
+        self._searches, self._jobs = searches, jobs
+        self._index, self._axes = searches.index, searches.index.axes
         self._known, self._changes = self._still_valid(earlier), self._changes_since(earlier)
 
     def measure(self, patches: Mapping[int, Sequence[Patches]], keep_points: bool) -> dict[int, Measurement]:
@@ -93,7 +89,7 @@ class Corrections:
         return dict(zip(rows, found, strict=True))
 
     def _corrected(self, rows: Sequence[int], queries: Vectors, channel: int) -> Neighbours:
-        """The queries' distances to each set, from those before the update. It does not say which matched."""
+        """The queries' distances to each set, corrected from the earlier ones. Matches are not recorded."""
         if not len(queries) or self._axes.is_merged(self._axes.channels[channel]):
             return self._searches.nearest(queries, channel)
         unit = self._axes.kind_of(self._axes.channels[channel]).unit
@@ -114,7 +110,7 @@ class Corrections:
         return found
 
     def _still_valid(self, earlier: Earlier) -> dict[int, Measurement]:
-        """The earlier measurements, less those of photos whose group has been joined to another or split."""
+        """The earlier measurements, except those of photos whose group has been merged or split."""
         before, after = group_numbers(earlier.index.photos), self._searches.groups
         pairs = {row: (before[old], after[row]) for row, old in earlier.rows.items()}
         from_group, to_group = (Counter(pair[side] for pair in set(pairs.values())) for side in (0, 1))
@@ -125,7 +121,7 @@ class Corrections:
         }
 
     def _changes_since(self, earlier: Earlier) -> dict[tuple[int, int], _Change]:
-        """By the numbers of set and channel. A set that is new, or is quicker to search whole, has none."""
+        """The changes by (set, channel). Sets that are new, or quicker to search in full, are omitted."""
         axes, searches = self._axes, self._searches
         new_rows = np.full(len(earlier.index.photos), -1)
         new_rows[list(earlier.rows.values())] = list(earlier.rows)

@@ -51,7 +51,7 @@ class Explanation:
     """The strongest patches for `label`, and then those for `rival`."""
     lead: float | None = None
     """For a classifier, the energy by which `label` beats `rival`. It is the sum of `evidence` and of what
-    has no place in the photo: the biases, and descriptors of the whole photo."""
+    has no place in the photo: the biases, the texture, and descriptors of the whole photo."""
 
 
 class _Pick(NamedTuple):
@@ -67,7 +67,7 @@ class _Pick(NamedTuple):
 def explanation_of(
     prediction: Prediction, described: Described, head: Head, searches: Searches
 ) -> Explanation:
-    """The photo's patches are searched again, and this time the matches are kept."""
+    """Explain a prediction. The photo's patches are searched again, and this time the matches are kept."""
     [query] = searches.queries([(prediction.photo, described)], keep_points=True)
     evidence, found = head.explain(query, prediction), query.search()
     channels, values = evidence.channels, evidence.scores.values

@@ -32,7 +32,7 @@ _PARTS = OBJECT, SURROUNDINGS
 @dataclass(frozen=True)
 class Index:
     name: str
-    """What messages call it."""
+    """Its name in messages."""
     axes: Axes
     settings: IndexSettings
     photos: Sequence[Photo]
@@ -115,7 +115,7 @@ class IndexPlan:
         return Index(name, self.axes, self.settings, self.photos, sets, summaries)
 
     def patches(self, row: int) -> list[Patches]:
-        """Those of one of its photos in each channel."""
+        """One photo's patches in each channel."""
         return [self.patches_of(row, number) for number in range(len(self.axes.channels))]
 
 
@@ -138,7 +138,7 @@ def plan_index(
     classes = class_names(usable.values())
     if lost := sorted(set(class_names(photos)) - set(classes)):
         require_classes(classes, source, f"The photos of {listed(lost)} are unreadable, blank or tiny.")
-    elif not classes:  # Otherwise one class will do.
+    elif not classes:  # A single class is allowed, unless the others were lost.
         require_classes(classes, source)
     require_few_channels(sum(not kind.whole_image for kind in kinds), settings)
     axes = _axes(list(usable.values()), tuple(kinds), settings, source)
@@ -181,7 +181,7 @@ def slots_of(axes: Axes) -> list[Slot]:
 
 
 def require_sizes(photos: Sequence[Photo], axes: Axes, source: object) -> None:
-    """Imported descriptors may come without their photos, and then without the photos' sizes."""
+    """Refuse --regions and --position if photo sizes are unknown, as they can be after `nbnn import`."""
     unsized = [photo.path for photo in photos if photo.status == OK and not photo.width]
     if unsized and (axes.position or any(channel.is_region for channel in axes.channels)):
         raise NbnnError(
@@ -205,9 +205,7 @@ def _axes(
     photos: Sequence[Photo], kinds: tuple[DescriptorKind, ...], settings: IndexSettings, source: object
 ) -> Axes:
     classes = class_names(photos)
-    shown = sorted(
-        {*classes, *annotated_classes(photos)}
-    )  # A few photos may show more classes than they number.
+    shown = sorted({*classes, *annotated_classes(photos)})  # An annotated class may be no photo's label.
     objects = {known_class("--object", name, shown, source) for name in settings.objects}
     sets = [ReferenceSet(name) for name in classes]
     if objects:
@@ -226,7 +224,7 @@ def _axes(
 
 
 def _annotated(photos: dict[int, Photo], axes: Axes, source: object) -> dict[int, Photo]:
-    """The photos, less those of an object class that have no annotation."""
+    """The photos, except those of an object class that have no annotation."""
     require_windows(list(photos.values()), axes.objects, source)
     kept = {row: photo for row, photo in photos.items() if photo.boxes or photo.label not in axes.objects}
     if bare := [photo.path for row, photo in photos.items() if row not in kept]:

@@ -36,10 +36,8 @@ class Measurer:
         self._searches, self._photos, self._patches, self._groups = searches, photos, patches, groups
         self._summaries, self._keep_points, self._corrections = summaries, keep_points, corrections
         labels = [photo.label for photo in searches.index.photos]
-        self._in_class, self._in_group = (
-            Counter(labels),
-            Counter(zip(labels, searches.groups.tolist(), strict=True)),
-        )
+        self._in_class = Counter(labels)
+        self._in_group = Counter(zip(labels, searches.groups.tolist(), strict=True))
         self._indexed = {photo.digest for photo in searches.index.photos}
 
     def batches(

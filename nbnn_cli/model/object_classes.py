@@ -35,8 +35,8 @@ def usual_sizes(photos: Iterable[Photo]) -> dict[str, float]:
 def for_objects(photos: Sequence[Photo], objects: Collection[str], quiet: bool = False) -> list[Photo]:
     """The photos with only the annotated objects of these classes. A photo that holds one is labelled so.
 
-    A folder's name outranks other names: the objects in a photo that is labelled `bike` are bikes, if none
-    is called so and their names never stand beside `bike` in a photo. Applied twice, it changes nothing more.
+    Folder names take precedence. If a photo is labelled `bike` and has no object of that name, its objects
+    become bikes, except those whose name occurs together with `bike` in some photo. Idempotent.
     """
     wanted = sorted(set(map(clean_name, objects)))
     stated = {each.label for photo in photos for each in (*photo.objects, *photo.crowds)}
@@ -50,7 +50,7 @@ def for_objects(photos: Sequence[Photo], objects: Collection[str], quiet: bool =
             beside[known[name]] |= names
     adopted: dict[str, set[str]] = defaultdict(set)
 
-    def settled(photo: Photo) -> Photo:
+    def resolved(photo: Photo) -> Photo:
         label = photo.label if photo.label in wanted else known.get(photo.label) or photo.label
         adopts = label in wanted and label not in {known[each.label] for each in photo.objects}
 
@@ -63,7 +63,7 @@ def for_objects(photos: Sequence[Photo], objects: Collection[str], quiet: bool =
         photo = relabelled(photo, class_of)
         return replace(photo, label=label if label in wanted else main_class(photo) or label)
 
-    result = [settled(photo) if photo.objects or photo.crowds else photo for photo in photos]
+    result = [resolved(photo) if photo.objects or photo.crowds else photo for photo in photos]
     for label, names in () if quiet else sorted(adopted.items()):
         log.warning(
             f"Some photos of {label} have no annotated object of that name. All their objects are taken "
@@ -76,10 +76,11 @@ def for_objects(photos: Sequence[Photo], objects: Collection[str], quiet: bool =
 def shared_out(photos: Sequence[Photo], classes: Iterable[str]) -> list[Photo]:
     """The photos, relabelled so that each of these classes is the label of some that hold it.
 
-    A helmet is never the largest object in its photo. It takes every other photo from the class that is.
+    A photo is labelled after its largest objects, so a small class such as helmets would get no photos. Such
+    a class takes over every second photo that holds it.
     """
     result, sizes = list(photos), Counter(photo.label for photo in photos)
-    # The second round is for so few photos that a class has got none.
+    # The second round serves classes that still have no photo.
     for fewest, name in itertools.product((_FEWEST_PHOTOS, 1), sorted(classes)):
         if sizes[name] < fewest:
             for row in [row for row, photo in enumerate(result) if photo.objects_of(name)][::2]:
@@ -126,7 +127,7 @@ def _comparable(name: str) -> str:
 
 
 def _class_of_unnamed(photos: Sequence[Photo], wanted: Sequence[str], annotated: set[str]) -> str:
-    """Objects with no name, in photos with no label, are of the one class that nothing else stands for."""
+    """The class of unnamed objects in unlabelled photos: the one wanted class that is still unused."""
     if not any(photo.label == UNNAMED for photo in photos):
         return ""
     left = sorted(set(wanted) - annotated - {photo.label for photo in photos})

@@ -1,8 +1,8 @@
 """Searching an index that is larger than the memory, while reading it only once.
 
 The usual order, a batch of photos against the whole index, would read the index again for every batch. Here
-each part of the index is loaded in turn and meets all the photos. Between the parts, a photo keeps one
-sum per set, or each patch's distances if the model makes more of them than their sum.
+each part of the index is loaded in turn and searched for all the photos. Between the parts, a photo keeps one
+sum per set, or each patch's distances if the head needs more than their sum.
 """
 
 import functools
@@ -25,7 +25,7 @@ from nbnn_cli.search.image_to_class import capped, measurement_of
 from nbnn_cli.search.vectors import Neighbours
 
 _MOST_DISTANCES = 1 << 28
-"""That are kept between the parts: about 1 GB. Photos beyond that get another pass over the index."""
+"""The most distances to keep between parts: about 1 GB. Further photos take another pass over the index."""
 
 
 @dataclass

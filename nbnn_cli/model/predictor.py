@@ -1,4 +1,4 @@
-"""A model at work: what `predict`, `Model` and the reports call for answers and explanations."""
+"""Prediction and explanation with a trained model, shared by `predict`, `Model` and the reports."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

@@ -45,7 +45,7 @@ class Searches:
     def __init__(
         self, index: Index, memory: float | None, jobs: int | None, groups: NDArray[Any] | None = None
     ) -> None:
-        """`memory` is in megabytes, and None is half of what there is.
+        """`memory` is in megabytes. None means half of the usable memory.
 
         `groups` numbers the index's photos, if they share groups with the photos that will be measured.
         """
@@ -77,7 +77,7 @@ class Searches:
             self._resident.update(zip(slots, threaded_map(self._load, slots, self._jobs), strict=True))
 
     def queries(self, batch: Sequence[tuple[Photo, Described]], keep_points: bool = False) -> list[Query]:
-        """New photos as a head takes them. When it first asks for a search, the whole batch is searched."""
+        """A `Query` for each new photo. The first call of any one's `search` searches the whole batch."""
         axes, photos = self.index.axes, [photo for photo, _ in batch]
         patches, no_groups = [by_channel(axes, *each) for each in batch], np.full(len(batch), NO_GROUP)
 
@@ -141,7 +141,7 @@ class Searches:
 
 
 def _parts_within(index: Index, budget: float) -> list[list[Slot]]:
-    """A set that is larger than the budget is a part of its own."""
+    """Split the sets into parts of at most `budget` bytes. A larger set is a part of its own."""
     parts: list[list[Slot]] = [[]]
     taken = 0
     for slot, summary in index.summaries.items():

@@ -1,6 +1,6 @@
 """Ways to tell the classes apart that have nothing to do with what the photos show.
 
-A model takes such a shortcut, and its estimate does too. New photos that lack it then score much lower.
+A model learns such a shortcut, and cross-validation does not reveal it. New photos then score much lower.
 """
 
 from collections import defaultdict
@@ -12,15 +12,15 @@ from nbnn_cli.core.descriptors import DescriptorKind
 from nbnn_cli.core.photos import Photo
 
 _LEAST_PHOTOS = 3
-_MOST = 0.8
-"""The share of a class's photos that must have a trait, for it to be the class's."""
+_TYPICAL_SHARE = 0.8
+"""A trait is typical of a class if at least this share of its photos have it."""
 _SIZE_RATIO = 1.4
 _NETWORK_SIDE = 224
 """The network sees every photo at about this size. Only smaller ones differ for it, by their blur."""
 
 
 def shortcuts(photos: Sequence[Photo], kinds: Sequence[DescriptorKind]) -> list[str]:
-    """A warning for each that these photos offer to these descriptors."""
+    """A warning for each shortcut in these photos that these descriptors can see."""
     by_class = defaultdict(list)
     for photo in photos:
         by_class[photo.label].append(photo)
@@ -37,10 +37,10 @@ def shortcuts(photos: Sequence[Photo], kinds: Sequence[DescriptorKind]) -> list[
 
 
 def _by_size(classes: dict[str, list[Photo]], side: int) -> tuple[str, str] | None:
-    """Sizes above `side` do not count, since those photos are shrunk to it."""
+    """The cause and the advice, if classes differ in photo size. Larger photos are shrunk to `side`."""
     sizes = {name: [max(photo.width, photo.height) for photo in own] for name, own in classes.items()}
-    at_most = {name: np.quantile(each, _MOST) for name, each in sizes.items()}
-    at_least = {name: np.quantile(each, 1 - _MOST) for name, each in sizes.items()}
+    at_most = {name: np.quantile(each, _TYPICAL_SHARE) for name, each in sizes.items()}
+    at_least = {name: np.quantile(each, 1 - _TYPICAL_SHARE) for name, each in sizes.items()}
     small, large = min(at_most, key=at_most.__getitem__), max(at_least, key=at_least.__getitem__)
     if min(at_least[large], side) < _SIZE_RATIO * at_most[small]:
         return None
@@ -54,7 +54,7 @@ def _by_size(classes: dict[str, list[Photo]], side: int) -> tuple[str, str] | No
 def _by_colour(classes: dict[str, list[Photo]]) -> tuple[str, str] | None:
     grey = {name: np.mean([photo.grey for photo in own]) for name, own in classes.items()}
     dull, bright = max(grey, key=grey.__getitem__), min(grey, key=grey.__getitem__)
-    if grey[dull] < _MOST or grey[bright] > 1 - _MOST:
+    if grey[dull] < _TYPICAL_SHARE or grey[bright] > 1 - _TYPICAL_SHARE:
         return None
     return (
         f"The photos of {dull} are grey, and those of {bright} in colour.",

@@ -1,4 +1,4 @@
-"""A trained model as a value: an index of photos, and one head. `fit` makes one, and `update` another.
+"""An immutable trained model: an index of photos, and one head. `fit` and `update` each return a new one.
 
 Fitting calls the steps of the stages in turn: `plan_index`, `Measurer` and `learn_head`.
 """
@@ -42,7 +42,7 @@ _LEAST_ROOM = 512 << 20
 
 Batches = Callable[[range], Generator[Sequence[MeasuredPhoto], None, None]]
 Runner = Callable[[Index, Batches], list[MeasuredPhoto]]
-"""Runs the search of all an index's photos. `train` passes one that saves its progress."""
+"""Searches for all of an index's own photos. `train` passes one that saves its progress."""
 
 
 def run_in_memory(index: Index, batches: Batches) -> list[MeasuredPhoto]:
@@ -56,10 +56,10 @@ def run_in_memory(index: Index, batches: Batches) -> list[MeasuredPhoto]:
 
 @dataclass(frozen=True)
 class Work:
-    """How a model is made. None of it changes the result."""
+    """Run-time options of training, none of which changes the result."""
 
     name: str
-    """What messages call the photos and the model."""
+    """The name of the photos and the model in messages."""
     jobs: int | None = None
     runner: Runner = run_in_memory
 
@@ -83,7 +83,7 @@ class TrainedModel:
     def joined(
         cls, index: Index, measured: Measured | None, learned: Learned, origin: Mapping[str, Any]
     ) -> Self:
-        """The model that the results of the three steps make. `measured` are the index's own photos."""
+        """Assemble a model from the results of the three steps. `measured` are the index's own photos."""
         references = sum(each.references for each in index.summaries.values())
         record = replace(
             learned.record,
@@ -115,7 +115,7 @@ class TrainedModel:
         priors: str | None = None,
         sketched: Sketcher = list,
     ) -> Self:
-        """The model that `fit` would give on the photos that are kept and those that are added."""
+        """Fit a new model on the kept and the added photos, reusing this one's searches and choices."""
         names, entries = changes.class_names(self.index), merged(changes.kept_photos(self.index), added)
         labels, record = class_names(entry.photo for entry in entries), self.learned.record
         shown = {*labels, *annotated_classes(entry.photo for entry in entries)}
@@ -134,16 +134,12 @@ class TrainedModel:
             replace(self.index.settings, objects=objects),
             replace(self.learned.settings, priors=priors),
         )
-        origin = (
-            {**self.origin, "mask_classes": list(self.mask_classes(names))}
-            if self.mask_classes()
-            else self.origin
-        )
+        masks = list(self.mask_classes(names))
+        origin = {**self.origin, "mask_classes": masks} if masks else self.origin
         model = self._fitted(entries, self.axes.kinds, *settings, origin, work, self, names, sketched)
         if record.thinned and len(labels) == 1:
-            model = replace(
-                model, learned=replace(model.learned, record=replace(model.learned.record, thinned=True))
-            )
+            record = replace(model.learned.record, thinned=True)
+            model = replace(model, learned=replace(model.learned, record=record))
         return with_bad(replace(model, network=self.network), self.bad, work.jobs)
 
     @classmethod
@@ -170,6 +166,9 @@ class TrainedModel:
             own = before.index.patches(held_row, before.axes.channels.index(channel))
             return own if before.index.photos[held_row].label in (names or {}) else marked(photo, own)
 
+        def held_summaries(row: int | None) -> NDArray[np.float16] | None:
+            return before._summaries(row) if before else None
+
         with single_threaded_blas():
             held = {row for row, entry in enumerate(entries) if not entry.given}
             plan = plan_index(
@@ -181,19 +180,13 @@ class TrainedModel:
                 given.thumbnail if given else old[row] if old and row is not None else b""
                 for _, row, given in taken
             ]
-            if not all(thumbnails):  # A sketch is a copy of a photo too, however small.
-                plan, thumbnails = (
-                    replace(plan, photos=[replace(each, sketch=b"") for each in plan.photos]),
-                    [],
-                )
+            if not all(thumbnails):  # Sketches are tiny thumbnails, so drop them too.
+                plan = replace(plan, photos=[replace(each, sketch=b"") for each in plan.photos])
+                thumbnails = []
             earlier = before._earlier(taken, names or {}, plan.axes) if before else None
             index = plan.index(work.name, work.jobs, earlier.built_sets() if earlier else None)
             summaries = [
-                summaries_of(plan.axes, given.described)
-                if given
-                else before._summaries(row)
-                if before
-                else None
+                summaries_of(plan.axes, given.described) if given else held_summaries(row)
                 for _, row, given in taken
             ]
             training = _training_set(plan, index, summaries, earlier, work)
@@ -205,7 +198,7 @@ class TrainedModel:
         return replace(cls.joined(index, measured, learned, origin), thumbnails=thumbnails)
 
     def _earlier(self, entries: Sequence[Entry], names: Mapping[str, str], axes: Axes) -> Earlier:
-        # An index of one class keeps other patches each time, so no earlier distance holds.
+        # An index of one class selects its patches anew each time, so earlier distances are invalid.
         known = self.measured.measurements if self.measured and not axes.one_class else ()
         return Earlier(
             self.index,
@@ -218,7 +211,7 @@ class TrainedModel:
         return self.measured.measurements[row].summaries if self.measured and row is not None else None
 
     def augments(self, added: int) -> bool:
-        """Whether so many photos of an update get augmented views: if those of the model have them."""
+        """Whether an update of `added` photos should describe their augmented views too."""
         held = len(self.index.photos)
         has_views = all(each is not None and len(each) > 1 for each in map(self._summaries, range(held)))
         return has_views and max(added, held) <= MOST_AUGMENTED_PHOTOS
@@ -229,7 +222,7 @@ class TrainedModel:
         return tuple(f"{(names or {}).get(name, name)}={colour}" for name, _, colour in pairs)
 
     def held_digests(self, changes: Changes) -> set[str]:
-        """Of the photos that an update need not describe again, since the model has all their patches."""
+        """The digests of the photos whose patches the model has, and which an update need not describe."""
         kept = changes.kept_photos(self.index).values()
         return set() if self.learned.record.thinned else {photo.digest for photo in kept}
 
@@ -249,11 +242,11 @@ class TrainedModel:
 
     @functools.cached_property
     def digests(self) -> frozenset[str]:
-        """Of the photos that it was trained on."""
+        """The digests of the training photos."""
         return self.learned.record.digests | {photo.digest for photo in self.index.photos}
 
     def extractor(self, deep_model: str | None = None) -> Extractor:
-        """What describes photos as this model's were. `deep_model` is where its network has moved."""
+        """An extractor with this model's settings. `deep_model` is the network's new path, if it moved."""
         extractor = Extractor.like(self.axes.kinds, self.index.name, deep_model, self.network)
         advice = "Train the model again, or give --deep-model the network that it was trained with."
         self.index.require_kinds(extractor.kinds, "This installation", advice)
@@ -267,7 +260,7 @@ def _training_set(
     earlier: Earlier | None,
     work: Work,
 ) -> TrainingSet:
-    """An index's own photos, which are searched when the head asks for that."""
+    """The index's own photos as a training set. The search runs only when the head asks for it."""
     axes, sets, searches = index.axes, index.summaries.values(), Searches(index, math.inf, work.jobs)
     point_bytes = 4 * len(axes.sets) * sum(each.references for each in sets)
     keep_points = axes.keeps_points or point_bytes <= max(_LEAST_ROOM, sum(each.bytes for each in sets))
@@ -275,11 +268,9 @@ def _training_set(
     @functools.cache
     def search(channels: tuple[int, ...] | None = None) -> Measured:
         is_whole = channels is None
-        corrections = (
-            Corrections(searches, earlier, work.jobs)
-            if is_whole and earlier and earlier.measurements
-            else None
-        )
+        corrections = None
+        if is_whole and earlier and earlier.measurements:
+            corrections = Corrections(searches, earlier, work.jobs)
         measurer = Measurer(
             searches,
             index.photos,

@@ -32,8 +32,7 @@ from nbnn_cli.learning.mix import NEGLIGIBLE, Arrays, Direction
 
 _SHARED_FREEDOM = {"plain": 10.0, "hubs": 3.0, "kind": 1.0, "channel": 0.3, "peak": 1.0}
 _FREEDOM = _SHARED_FREEDOM | {"bias": 3.0, "own": 0.15, "level": 1.0, "cross": 0.5}
-"""Of each term, as `Direction` defines it. They were chosen on the experiment `learner`, under other
-seeds."""
+"""Each term's `Direction.freedom`, as tuned on the experiment `learner` with other seeds."""
 
 _PLAIN_FLOOR = 2.0
 """If most photos are misclassified, the hinge loss is least when all classes have the same energy. So plain
@@ -47,7 +46,7 @@ class DistanceDirections:
         means = examples.distances.normalised()
         self._examples, self._present = examples, means.counts
         self._usual = self._mean_of(means.sums)
-        # Centred where there are points, and 0 elsewhere: an empty channel says nothing for any class.
+        # Centred where there are points, and 0 elsewhere: an empty channel adds nothing to any energy.
         self._centred = means.sums - self._usual * means.counts[:, None]
         self._own = _own_contrast(examples.axes)
         self._by_kind = _kind_means(examples, self._own, self._centred)
@@ -89,7 +88,7 @@ class DistanceDirections:
         return directions
 
     def _peaks(self) -> list[Direction]:
-        """A photo that is left out finds less in its own class, which a negative weight would learn."""
+        """The peak terms. Their weights are non-negative, or they would learn the bias of leave-one-out."""
         if (peaks := self._examples.distances.peaks) is None:
             return []
         usual = self._own @ self._mean_of(peaks)
@@ -101,7 +100,7 @@ class DistanceDirections:
         return [Direction(terms, arrays, _FREEDOM["peak"], non_negative=True)]
 
     def _mean_of(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """(sets, channels): over the photos with points in the channel, with all classes counting alike."""
+        """(sets, channels): the class-balanced mean over the photos that have points in the channel."""
         counted = self._present * self._examples.balance[:, None]
         return np.einsum("isn,in->sn", values, counted) / np.maximum(counted.sum(0), NEGLIGIBLE)
 
@@ -117,13 +116,13 @@ class DistanceDirections:
 
 
 def _own_contrast(axes: Axes) -> NDArray[np.float64]:
-    """(classes, sets): a class's own set less the mean of all, which only says how unusual the photo is."""
+    """(classes, sets): selects a class's own set, and subtracts the mean over all sets."""
     owners = np.array([each.label if each.part != SURROUNDINGS else "" for each in axes.sets])
     return (np.array(axes.classes)[:, None] == owners) - 1 / len(owners)
 
 
 def _kind_means(examples: Examples, own: NDArray[Any], centred: NDArray[Any]) -> NDArray[np.float64]:
-    """(kinds, channels): each kind's channels by their usual counts, scaled to a contrast with spread 1."""
+    """(kinds, channels): weights that average a kind's channels by their counts, to a spread of 1."""
     names = np.array([channel.descriptor for channel in examples.axes.channels])
     shares = (np.array(list(dict.fromkeys(names)))[:, None] == names) * examples.distances.counts.mean(axis=0)
     spread = np.sqrt(np.mean((own @ (centred @ shares.T)) ** 2, axis=(0, 1)))

@@ -1,4 +1,4 @@
-"""Learning a classifier: the choice of its learner, and the record of how the learning went."""
+"""Learning a classifier: the choice of its learner, and the figures for its training record."""
 
 import functools
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ def default_fit(examples: Examples, settings: LearnSettings) -> Fit:
 
 
 def can_learn(examples: Examples, measured: Measured, name: object) -> bool:
-    """Whether enough classes have examples. If not, an index's own photos make do with plain NBNN."""
+    """Whether enough classes have examples. If not, an index's own photos fall back to plain NBNN."""
     present = {examples.axes.classes[number] for number in examples.truth}
     if len(present) >= 2 and present >= set(examples.axes.objects):
         return True
@@ -85,7 +85,7 @@ def held_out_findings(fit: Fit, examples: Examples, photos: Sequence[Photo]) -> 
     scores, effect = Scores.from_numbers(classes, truth, winners), design_effect(examples.groups[fit.rows])
     evaluation = Evaluation(replace(scores, design_effect=effect), calibration_error=error)
     return {
-        # Training photos are all of known classes, so they say nothing of strangers.
+        # Training photos are all of known classes, so they cannot measure open-set recognition.
         "estimate": evaluation.as_json() | dict.fromkeys(NOVELTY_KEYS),
         **doubtful_labels([photos[row] for row in fit.rows], classes, truth, chances),
         "details": {"cost": COST},

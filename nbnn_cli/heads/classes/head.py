@@ -30,7 +30,7 @@ from nbnn_cli.heads.record import PLAIN_NBNN, Record, optimal_nbnn
 from nbnn_cli.heads.stored import Stored, arrays_of
 from nbnn_cli.heads.strangers import Strangers, photo_tokens
 from nbnn_cli.search.peaks import peak_shares
-from nbnn_cli.search.pooling import weighed_tokens
+from nbnn_cli.search.pooling import weighted_tokens
 
 PROBES = "ridge probes"
 
@@ -87,7 +87,7 @@ class NbnnClassifier(Head):
         return self.lowest_energy(query.photo, self._energy(found), novelty=novelty)
 
     def _energy(self, found: Measurement) -> NDArray[np.float64]:
-        """(classes,): one photo's."""
+        """One photo's energy under each class."""
         return self.energies(Distances.of([found]))[0]
 
     def clear_threshold(self) -> float:
@@ -105,7 +105,7 @@ class NbnnClassifier(Head):
         )
 
     def _shares(self, query: Query, winner: int, rival: int) -> PatchScores:
-        """Each patch's share of the lead. The biases and the descriptors of the whole photo make the rest."""
+        """Each patch's share of the winner's lead. Biases and whole-photo descriptors make up the rest."""
         found, weights, channels = query.search(), self.weights, self.axes.patch_channels
         alpha, beta = (each[rival] - each[winner] for each in (weights.alpha, weights.beta))
         scores = linear_scores(found, self.axes, alpha, beta, weights.normalised)
@@ -129,7 +129,7 @@ class NbnnClassifier(Head):
         )
         count, alpha = len(self.axes.classes), self.weights.alpha
         own = alpha[np.arange(count), np.arange(count)]
-        # Only differences of energy decide, so what the rivals put on the same distance is taken off.
+        # Only energy differences matter, so subtract the other classes' mean weight on the same distance.
         values = own - (alpha.sum(axis=0) - own) / max(count - 1, 1)
         return WeightTable.by_channel(self.axes, caption, "Class", self.axes.classes, values)
 
@@ -146,7 +146,7 @@ class ProbeClassifier(NbnnClassifier):
     texture: NDArray[np.float64] | None = None
     """(classes, dimensions): the coefficients of a photo's texture, if that is used."""
     choice: Choice | None = None
-    """What held-out photos chose to learn from, which an update keeps. None if none could be held out."""
+    """The inputs that cross-validation chose, which an update keeps. None if no photo could be held out."""
 
     name = "probes"
 
@@ -212,7 +212,7 @@ class ProbeClassifier(NbnnClassifier):
         for pooling, slopes in zip(self.axes.poolings, self.probe[rival] - self.probe[winner], strict=True):
             if pooling.channel in shares:
                 distances = query.search().points[pooling.channel].distances
-                tokens, token_weights = weighed_tokens(
+                tokens, token_weights = weighted_tokens(
                     self.axes, pooling, query.patches[pooling.channel], distances
                 )
                 shares[pooling.channel] += token_weights * (tokens @ slopes[: tokens.shape[1]])
@@ -235,7 +235,7 @@ class ProbeClassifier(NbnnClassifier):
         return replace(super().from_arrays(axes, stored), probe=probe, texture=texture, choice=choice)
 
     def weight_table(self) -> WeightTable:
-        """A column per pooling, with the length of each class's slopes on it, and then the other channels."""
+        """A column per pooling, with the norm of each class's coefficients, and then the other channels."""
         axes, table = self.axes, super().weight_table()
         others = np.setdiff1d(range(len(axes.channels)), [pooling.channel for pooling in axes.poolings])
         caption = (

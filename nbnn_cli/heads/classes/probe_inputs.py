@@ -33,7 +33,7 @@ TEXTURE_PENALTY = 0.05
 _PLAIN_PENALTY = 0.3
 """The same without the texture, while the candidates are compared."""
 _TEXTURE_BONUS = 0.02
-"""Taken off the error of a candidate with texture. With few photos, holding one out hurts those most."""
+"""Subtracted from the error of candidates with texture, which leave-one-out hurts most with few photos."""
 _VIEWS_DISCOUNT = 0.006
 """Each view lowers a candidate's error by this share, so that a near tie goes to more views."""
 _MOST_CHANGED = 0.3
@@ -43,7 +43,7 @@ _VARIANCE_FLOOR = 0.1
 _INTERCEPT = 30.0
 """Added to the kernel, which fits a nearly unpenalised intercept."""
 _SAMPLE_PHOTOS, _SAMPLE_PER_CLASS = 160, 5
-"""The choice is made on so many photos. With many classes, it takes five each of only some classes."""
+"""The choice is made on a sample of this size. With many classes, it has five photos each of some of them."""
 
 
 class Choice(NamedTuple):
@@ -59,8 +59,8 @@ class Choice(NamedTuple):
 def with_summaries(examples: Examples, measurements: Iterable[Measurement], is_update: bool) -> Examples:
     """The examples with their photos' summaries, if all have them.
 
-    The augmented views are left out where `train` would not have made them, so the stages give its model.
-    They are also left out with --regions, which says that a photo's layout matters.
+    The augmented views are dropped where `train` would not have made them, so that the stages and `train`
+    give the same model. They are also left out with --regions, which says that a photo's layout matters.
     """
     summaries = [each.summaries for each in measurements if each.summaries is not None]
     if len(summaries) < len(examples.truth):
@@ -84,7 +84,7 @@ def candidates(examples: Examples) -> list[Choice]:
 def kept_choice(examples: Examples, earlier: Choice, has_new_classes: bool) -> Choice:
     """An update keeps the earlier choice, as far as the examples allow it.
 
-    A new class may be an old one mirrored or turned, so held-out photos may then take views away.
+    A new class may be an old one mirrored or turned, so cross-validation may then choose fewer views.
     """
     allowed = candidates(examples)
     kept = [each for each in allowed if each.texture == earlier.texture and each.views <= earlier.views]
@@ -113,12 +113,12 @@ def best_choice(examples: Examples, choices: Sequence[Choice]) -> Choice:
     targets = np.eye(len(sample.axes.classes))[sample.truth]
 
     def fitted(choice: Choice, predicted: int) -> Ridge:
-        """It is fitted on the choice's views of each photo, and predicts the first `predicted` ones."""
+        """A ridge fitted on the choice's views, which predicts each photo's first `predicted` views."""
         rows = np.flatnonzero(np.arange(len(plain)) % views < predicted)
-        taught = np.flatnonzero(rows % views < choice.views)
+        training = np.flatnonzero(rows % views < choice.views)
         kernel, penalty = (with_texture, TEXTURE_PENALTY) if choice.texture else (plain, _PLAIN_PENALTY)
-        kernel = kernel[np.ix_(rows, rows[taught])] + _INTERCEPT
-        return Ridge.kernel(kernel, targets[rows // views], penalty * choice.views, taught)
+        kernel = kernel[np.ix_(rows, rows[training])] + _INTERCEPT
+        return Ridge.kernel(kernel, targets[rows // views], penalty * choice.views, training)
 
     def error(choice: Choice) -> float:
         held_out = fitted(choice, choice.views).held_out(sample.groups.repeat(choice.views))[:: choice.views]
@@ -136,8 +136,8 @@ def best_choice(examples: Examples, choices: Sequence[Choice]) -> Choice:
 def pooled_inputs(examples: Examples, views: int) -> NDArray[np.float32]:
     """The pooled tokens of each photo's first views, of shape (photos, views, poolings, dimensions).
 
-    Attention pooling takes a search, which the views do not get. So a view's is that of its photo, moved as
-    far as the view has moved the mean patch token.
+    Attention pooling needs a search, and the views are not searched. So a view's vector is approximated as
+    its photo's, plus the difference between their mean patch tokens.
     """
     assert examples.distances.pooled is not None
     pooled = np.repeat(examples.distances.pooled[:, None], views, axis=1)
@@ -173,7 +173,7 @@ class Texture(NamedTuple):
         assert examples.summaries is not None
         values = texture_of(examples.summaries[:, :views]).reshape(len(examples.truth) * views, -1)
         centre, variances = values.mean(axis=0), values.var(axis=0) + np.float32(1e-12)
-        # The mean and the deviation differ in scale, so each is standardised apart, and gets half.
+        # The mean and the deviation differ in scale, so each is scaled to half of the total variance.
         halves = variances.reshape(2, -1)
         shrunk = halves + _VARIANCE_FLOOR * halves.mean(axis=1, keepdims=True)
         gains = ((2 * shrunk * (halves / shrunk).sum(axis=1, keepdims=True)) ** -0.5).ravel()

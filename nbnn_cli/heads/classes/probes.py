@@ -7,7 +7,7 @@ Its leave-one-out scores have a closed form, so the linear program (`learning/mi
 does on held-out photos. It starts from a mix that suits most data sets, and moves weight to the probes that
 do better on this one. Descriptors of other kinds, such as SIFT, join as the shared terms of `directions.py`.
 
-`probe_inputs.py` chooses whether the probes also learn from augmented copies of each photo, and from its
+`probe_inputs.py` chooses whether the probes also learn from augmented views of each photo, and from its
 texture. With the texture, one probe takes the place of the four.
 """
 
@@ -48,7 +48,7 @@ class _Probe(NamedTuple):
     scales: dict[str, float]
     """The scale of each pooling method among its inputs."""
     share: float
-    """Of the mix from which the program starts."""
+    """Its weight in the mix from which the linear program starts."""
 
 
 # The constants of this module were chosen on the tuning photos, with scripts/accuracy.py.
@@ -74,9 +74,9 @@ _MOST_ROWS_IN_FLOAT64 = 1000
 _SMALL = 50_000
 """Up to this many photos times classes, the folds are learned side by side. More would take much memory."""
 
-_USUAL_TEMPERATURE = 0.4
-_USUAL_COUNTS_AS_ERRORS = 6
-"""The fitted temperature and the usual one weigh the same once so many held-out photos are wrong."""
+_DEFAULT_TEMPERATURE = 0.4
+_ERRORS_FOR_EQUAL_TRUST = 6
+"""The fitted temperature and the default weigh the same once so many held-out photos are wrong."""
 
 
 def fit_probes(
@@ -117,11 +117,11 @@ def fit_probes(
 
 
 def _temperature(held_out: NDArray[np.float64], examples: Examples) -> float:
-    """With few errors the fitted temperature is noisy, so shrink it towards the usual one."""
+    """With few errors the fitted temperature is noisy, so shrink it towards the default."""
     fitted = fitted_temperature(held_out, examples.truth, examples.balance)
     errors = np.count_nonzero(held_out.argmin(axis=1) != examples.truth) + 0.5
-    trust = errors / (errors + _USUAL_COUNTS_AS_ERRORS)
-    return float(fitted**trust * _USUAL_TEMPERATURE ** (1 - trust))
+    trust = errors / (errors + _ERRORS_FOR_EQUAL_TRUST)
+    return float(fitted**trust * _DEFAULT_TEMPERATURE ** (1 - trust))
 
 
 def _solved(examples: Examples, settings: LearnSettings, choice: Choice) -> Arrays:
@@ -166,18 +166,18 @@ def _fitted(
 ) -> tuple[Arrays, NDArray[Any]]:
     """One probe's coefficients, named as in `ProbeClassifier`, and the leave-one-out scores of some rows.
 
-    `pooled` is as `pooled_inputs` gives it. A photo's augmented copies share its weight and its group.
+    `pooled` is as `pooled_inputs` gives it. A photo's augmented views share its weight and its group.
     """
-    axes, (photos, copies, *shape) = examples.axes, pooled.shape
+    axes, (photos, views, *shape) = examples.axes, pooled.shape
     methods = np.array([pooling.method for pooling in axes.poolings])
     # The regions of a photo share their pooling's scale, by their sizes.
     sizes = examples.distances.counts.mean(axis=0)[[pooling.channel for pooling in axes.poolings]]
     shares = sizes / np.maximum((methods[:, None] == methods) @ sizes, 1)
     scales = np.array([probe.scales.get(method, 0) for method in methods]) * np.sqrt(shares)
     used = np.flatnonzero(np.isin(methods, list(probe.scales)))
-    if photos * copies > _MOST_ROWS_IN_FLOAT64:
+    if photos * views > _MOST_ROWS_IN_FLOAT64:
         scales = scales.astype(np.float32)
-    inputs = (pooled[:, :, used] * scales[used, None]).reshape(photos * copies, -1)
+    inputs = (pooled[:, :, used] * scales[used, None]).reshape(photos * views, -1)
     width, variance = inputs.shape[1], max(float(inputs.var(axis=0).sum()), 1e-6)
     penalty = _RIDGE_PENALTY * variance
     texture_scale = (TEXTURE_VARIANCE * variance) ** 0.5
@@ -186,9 +186,9 @@ def _fitted(
         penalty = TEXTURE_PENALTY * (1 + TEXTURE_VARIANCE) * variance
 
     classes = len(axes.classes)
-    targets = np.eye(classes)[examples.truth.repeat(copies)] - 1 / classes
-    ridge = Ridge.linear(inputs, targets, penalty, examples.balance.repeat(copies) / copies)
-    scores = ridge.held_out(examples.groups.repeat(copies))[::copies]
+    targets = np.eye(classes)[examples.truth.repeat(views)] - 1 / classes
+    ridge = Ridge.linear(inputs, targets, penalty, examples.balance.repeat(views) / views)
+    scores = ridge.held_out(examples.groups.repeat(views))[::views]
     # A new photo resembles a few examples of its class less than it would many, so small classes get a gain.
     gains = 1 + 1 / np.maximum(np.bincount(examples.truth, minlength=classes), 1)
     gains /= gains.mean()

@@ -32,14 +32,14 @@ class Fit(NamedTuple):
     """The result of a cross-validated learner."""
 
     arrays: Arrays
-    """What `Weights.mixed` takes, and those of any further terms."""
+    """The arrays for `Weights.mixed`, and those of any further terms."""
     temperature: float | None
     rows: Rows
     """The examples that could be held out."""
     held_out: NDArray[np.float64]
     """(rows, classes): their energies under weights learned without their fold, with equal priors."""
     by_row: Sequence[Arrays] = ()
-    """Those weights."""
+    """For each of `rows`, the weights learned without its fold."""
 
     def with_priors(self, priors: str, examples: Examples) -> "Fit":
         assert self.temperature is not None
@@ -48,7 +48,7 @@ class Fit(NamedTuple):
 
 
 class FurtherTerms(NamedTuple):
-    """Terms of the energy that are no sums of distances, such as a detector's windows."""
+    """Terms of the energy that are not sums of distances, such as a detector's windows."""
 
     direction: Direction
     """For the rows that are learned from."""
@@ -59,11 +59,9 @@ class FurtherTerms(NamedTuple):
 def fit_shrunk(
     examples: Examples, settings: LearnSettings, further: Callable[[Rows], FurtherTerms] | None = None
 ) -> Fit:
-    """At least two classes must have examples. One that has none gets only the weights that all share."""
-    axes, fold_of = (
-        examples.axes,
-        stratified_folds(examples.truth, examples.groups, settings.folds, settings.seed),
-    )
+    """Cross-validate the learner. Two classes must have examples. Any without get only the shared weights."""
+    axes = examples.axes
+    fold_of = stratified_folds(examples.truth, examples.groups, settings.folds, settings.seed)
     held_out, fully_corrected = np.empty((2, len(fold_of), len(axes.classes)))
     folds: dict[int, Arrays] = {}
     with progress("Learning", len(set(fold_of)), "fold") as bar:
@@ -75,10 +73,8 @@ def fit_shrunk(
             folds[fold] = _solved(
                 examples[rest].fully_corrected(), settings, [terms.direction] if terms else []
             )
-            weights, added = (
-                Weights.mixed(axes, folds[fold]),
-                terms.energies(folds[fold])[scored] if terms else 0,
-            )
+            weights = Weights.mixed(axes, folds[fold])
+            added = terms.energies(folds[fold])[scored] if terms else 0
             held_out[scored] = weights.energies(examples[scored].distances) + added
             fully_corrected[scored] = weights.energies(examples[scored].fully_corrected().distances) + added
             bar.update()
@@ -86,9 +82,8 @@ def fit_shrunk(
     mean = {name: np.mean([each[name] for each in folds.values()], axis=0) for name in by_row[0]}
     present, truth = np.unique(examples.truth, return_inverse=True)
     temperature = fitted_temperature(fully_corrected[:, present], truth, examples.balance)
-    return Fit(mean, temperature, np.arange(len(truth)), held_out, by_row).with_priors(
-        settings.priors, examples
-    )
+    fit = Fit(mean, temperature, np.arange(len(truth)), held_out, by_row)
+    return fit.with_priors(settings.priors, examples)
 
 
 def _solved(examples: Examples, settings: LearnSettings, further: list[Direction]) -> Arrays:
