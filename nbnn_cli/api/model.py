@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from nbnn_cli.api.photos import described, in_batches, labelled_photos
+from nbnn_cli.core.descriptors import Decoder
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.photos import OK, Photo, Picture
 from nbnn_cli.core.predictions import Prediction
@@ -151,7 +152,8 @@ class Model:
         if all(each.coverage is None for each in prediction.listed(all_objects=True)):
             return prediction
         source = source.absolute() if isinstance(source, Path) else source
-        return replace(prediction, read_picture=functools.partial(_picture_of, source, prediction.photo))
+        read = functools.partial(_picture_of, source, prediction.photo, self._trained.axes.kinds[0].decoder)
+        return replace(prediction, read_picture=read)
 
     def update(
         self,
@@ -258,9 +260,9 @@ class Model:
         return Searches(self._trained.index, math.inf, self._jobs)
 
 
-def _picture_of(source: PhotoSource, photo: Photo) -> Picture | None:
+def _picture_of(source: PhotoSource, photo: Photo, decoder: Decoder) -> Picture | None:
     """None if the file is gone, or has another size and so is another photo."""
     with contextlib.suppress(UnreadablePhoto):
-        picture = read_picture(source, max(photo.width, photo.height))
+        picture = read_picture(source, max(photo.width, photo.height), decoder)
         return picture if (picture.width, picture.height) == (photo.width, photo.height) else None
     return None

@@ -101,7 +101,11 @@ class Examples:
         photos, sets = np.nonzero(owners == self.truth[:, None])
         sums = self.distances.sums.copy()
         sums[photos, sets] *= factor(self.thinning.left_out[photos, None], self.thinning.gamma[sets])
-        return replace(self, distances=replace(self.distances, sums=sums))
+        corrected = replace(self.distances, sums=sums)
+        if corrected.peaks is not None:  # A set's peak is a lead, which grows as its distances shrink.
+            nearer = self.distances.normalised().sums - corrected.normalised().sums
+            corrected = replace(corrected, peaks=corrected.peaks + nearer)
+        return replace(self, distances=corrected)
 
 
 def _unbiased_factor(left_out: NDArray[Any], gamma: NDArray[Any]) -> NDArray[np.float64]:

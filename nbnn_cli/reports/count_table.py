@@ -29,8 +29,8 @@ def count_columns(classes: Sequence[str]) -> list[str]:
 def count_rows(predictions: Path, photos: Path | None = None, jobs: int | None = None) -> Iterator[list[Any]]:
     """The header, and then a row per photo. `photos` is their folder, if they have moved."""
     with Reader(predictions, *KINDS) as reader, single_threaded_blas():
-        head, finder = read_head(reader), PhotoFinder(reader.header, photos)
-        classes, decoder = head.counted_classes, head.axes.kinds[0].decoder
+        head, finder = read_head(reader), PhotoFinder(reader, photos)
+        classes = head.counted_classes
 
         def row(prediction: Prediction) -> list[Any]:
             photo, objects = prediction.photo, prediction.listed(all_objects=True)
@@ -39,7 +39,7 @@ def count_rows(predictions: Path, photos: Path | None = None, jobs: int | None =
                 areas[FLAW] = int(np.count_nonzero(prediction.mask()))
             elif objects:
                 has_outline = any(each.coverage is not None for each in objects)
-                picture = finder.picture(photo, picture_side(objects), decoder) if has_outline else None
+                picture = finder.picture(photo, picture_side(objects)) if has_outline else None
                 mask = instance_mask(objects, photo, picture)
                 for number, each in enumerate(objects, 1):
                     x0, y0, x1, y1 = map(int, each.box)

@@ -50,9 +50,7 @@ def draw_detections(
         def baseline(row: int) -> Prediction:
             return answer(unlearned, source.query(row), DetectSettings(), AnswerSettings(), False)
 
-        _draw(
-            decided, folder, PhotoFinder(decided.header, photos), evidence, baseline if plain else None, None
-        )
+        _draw(decided, folder, PhotoFinder(decided, photos), evidence, baseline if plain else None, None)
     return folder
 
 
@@ -66,7 +64,7 @@ def draw_predictions(predictions: Path, folder: Path, explainer: Explainer, jobs
         return PatchScores(explanation.xy, explanation.scale, explanation.evidence)
 
     with Reader(predictions, *KINDS) as decided:
-        _draw(decided, folder, PhotoFinder(decided.header, None), evidence, None, jobs)
+        _draw(decided, folder, PhotoFinder(decided, None), evidence, None, jobs)
 
 
 def _draw(

@@ -18,7 +18,7 @@ def score_masks(predictions: Sequence[Prediction], reader: Reader, photos: Path 
     masked = [each for each in predictions if any(one.mask for one in each.photo.objects)]
     if not masked or reader.header.kind != "detections":
         return {}
-    finder, all_objects = PhotoFinder(reader.header, photos), lists_all_objects(reader)
+    finder, all_objects = PhotoFinder(reader, photos), lists_all_objects(reader)
     if any(len(each.listed(all_objects)) < sum(each.counts.values()) for each in masked):
         log.warning("Mask IoU leaves out objects that were counted. To score them too, give --all-objects.")
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from nbnn_cli.core.descriptors import Decoder
 from nbnn_cli.core.errors import NbnnError, counted, listed
 from nbnn_cli.core.photos import Photo, Picture
 from nbnn_cli.inputs.image_files import UnreadablePhoto, opened
 from nbnn_cli.inputs.pictures import read_picture
 from nbnn_cli.runtime.progress import log
-from nbnn_cli.storage.container import Header
+from nbnn_cli.storage.container import Reader
+from nbnn_cli.storage.features import read_kinds
 
 _TIME_TAGS = (
     ExifTags.Base.DateTimeOriginal,
@@ -23,16 +23,17 @@ _TIME_TAGS = (
 class PhotoFinder:
     """Reads the photos of a predictions file, and collects the missing ones for one warning. Thread-safe."""
 
-    def __init__(self, header: Header, moved_to: Path | None) -> None:
+    def __init__(self, reader: Reader, moved_to: Path | None) -> None:
         if moved_to is not None and not moved_to.is_dir():
             raise NbnnError(f"{moved_to} is not a folder. Give --photos the folder that holds the photos.")
-        self.folder = moved_to or Path(header.folder)
+        self.folder = moved_to or Path(reader.header.folder)
+        self._decoder = read_kinds(reader)[0].decoder
         self._missing: list[str] = []
 
-    def picture(self, photo: Photo, max_side: int, decoder: Decoder = Decoder()) -> Picture | None:
-        """The decoded photo. None if the file is gone, or if its size shows that it has been replaced."""
+    def picture(self, photo: Photo, max_side: int) -> Picture | None:
+        """The photo as the model saw it. None if the file is gone, or has another size than it had."""
         try:
-            picture = read_picture(photo.location(self.folder), max_side, decoder)
+            picture = read_picture(photo.location(self.folder), max_side, self._decoder)
         except UnreadablePhoto:
             picture = None
         if picture and (not photo.width or (photo.width, photo.height) == (picture.width, picture.height)):

@@ -44,7 +44,7 @@ def write_report(
     """`photos` is where the photos have moved. With an `explainer`, some photos are explained."""
     with Reader(predictions, *KINDS) as reader:
         head, predicted = read_head(reader), list(read_predictions(reader))
-        finder, answers = PhotoFinder(reader.header, photos), answer_settings(reader)
+        finder, answers = PhotoFinder(reader, photos), answer_settings(reader)
         all_objects = lists_all_objects(reader)
     check_outputs(
         [(report, HTML)], [predictions, *(each.photo.location(finder.folder) for each in predicted)]
@@ -71,7 +71,7 @@ def write_report(
     def exhibit(rank: int) -> Exhibit:
         prediction, shown = predicted[rows[rank]], None
         side = picture_side_at(0 if inspection else rank, zoom)
-        picture = finder.picture(prediction.photo, side, head.axes.kinds[0].decoder)
+        picture = finder.picture(prediction.photo, side)
         if explainer and model and picture and rows[rank] in explained:
             explanation = explainer.explain(prediction)
             shown = ShownExplanation.of(

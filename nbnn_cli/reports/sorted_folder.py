@@ -40,7 +40,7 @@ def check_sorting(target: Path, classes: Iterable[str]) -> None:
 def sort_photos(predictions: Path, target: Path, moved_to: Path | None = None) -> None:
     """Copy the photos of a predictions file."""
     with Reader(predictions, *KINDS) as reader:
-        classes, home = read_axes(reader).classes, PhotoFinder(reader.header, moved_to).folder
+        classes, home = read_axes(reader).classes, PhotoFinder(reader, moved_to).folder
         photos = [replace(each.photo, label=each.label) for each in read_predictions(reader)]
     copy_sorted(photos, classes, home, target)
 

@@ -81,7 +81,7 @@ def detect(
             [distances, weights],
         )
         with Reader(Path(distances), "distances") as reader:
-            album = Album(PhotoFinder(reader.header, moved_to).folder, read_photos(reader))
+            album = Album(PhotoFinder(reader, moved_to).folder, read_photos(reader))
             check_exports(exports, album, read_axes(reader), (), distances)
         if draw is not None:
             check_drawing(album, Path(draw), [Path(distances)])

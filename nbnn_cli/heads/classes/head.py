@@ -193,6 +193,7 @@ class ProbeClassifier(NbnnClassifier):
         return head, Record.of(PROBES, photos, **findings)
 
     def energies(self, distances: Distances) -> NDArray[np.float64]:
+        """Without the texture's term, which takes the photos' summaries: see `_texture_energies`."""
         return super().energies(distances) + probe_energies(self.probe, distances)
 
     def _energy(self, found: Measurement) -> NDArray[np.float64]:
@@ -203,7 +204,11 @@ class ProbeClassifier(NbnnClassifier):
     def _texture_energies(self, summaries: NDArray[Any] | None) -> NDArray[np.float64] | float:
         if self.texture is None:
             return 0.0
-        assert summaries is not None
+        if summaries is None:
+            raise NbnnError(
+                "These weights need each photo's texture, which the distances lack. Extract the photos "
+                "with `--like` and the weights' index, and run `nbnn distances` again."
+            )
         return texture_of(summaries) @ self.texture.T
 
     def _shares(self, query: Query, winner: int, rival: int) -> PatchScores:

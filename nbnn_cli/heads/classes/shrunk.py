@@ -25,6 +25,10 @@ from nbnn_cli.scoring.folds import stratified_folds
 _MOST_CROSS_WEIGHTS = 550
 _MOST_CLASS_WEIGHTS = 450
 
+_SHARPENING = 0.85
+"""Multiplies the temperature that suits the held-out photos. The mean of the folds' weights is a few points
+more accurate than any one fold's, but no more confident. It was chosen on the tuning photos."""
+
 Rows = NDArray[np.intp]
 
 
@@ -81,7 +85,7 @@ def fit_shrunk(
     by_row = [folds[fold] for fold in fold_of]
     mean = {name: np.mean([each[name] for each in folds.values()], axis=0) for name in by_row[0]}
     present, truth = np.unique(examples.truth, return_inverse=True)
-    temperature = fitted_temperature(fully_corrected[:, present], truth, examples.balance)
+    temperature = _SHARPENING * fitted_temperature(fully_corrected[:, present], truth, examples.balance)
     fit = Fit(mean, temperature, np.arange(len(truth)), held_out, by_row)
     return fit.with_priors(settings.priors, examples)
 

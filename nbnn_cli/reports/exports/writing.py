@@ -35,7 +35,7 @@ def write_exports(
     if not exports.wanted:
         return
     with Reader(detections, *KINDS) as reader:
-        axes, finder = read_axes(reader), PhotoFinder(reader.header, photos)
+        axes, finder = read_axes(reader), PhotoFinder(reader, photos)
         classes, yolo_classes = axes.objects, numbered_classes(axes)
         all_objects = lists_all_objects(reader)
         predictions = list(read_predictions(reader))
@@ -92,6 +92,8 @@ def write_exports(
     count = sum(len(each.listed(all_objects)) for each, _ in rows)
     found = counted(count, "object") if classes else "the flaws"
     log.info(f"Exported {found} in {counted(len(rows), 'photo')}.")
+    if classes and count < (total := sum(sum(each.counts.values()) for each, _ in rows)):
+        log.warning(f"Those are only each photo's best. To export all {total:,} objects, give --all-objects.")
 
 
 def _remove_outdated_crops(folder: Path, wanted: set[Path], stems: set[str]) -> None:
