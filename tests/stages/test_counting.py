@@ -126,6 +126,12 @@ def test_a_drawing_shows_every_counted_object_though_the_csv_has_one_row(run, ro
     assert Path("best/few.png.jpg").read_bytes() == Path("all/few.png.jpg").read_bytes()
 
 
+def test_an_export_of_only_the_best_box_says_so(run):
+    predict = "predict ../model.h5 ../new/few.png --coco found.json"
+    assert "To export all 3 objects, give --all-objects" in run(predict).stderr
+    assert "Warning" not in run(f"{predict} --all-objects").stderr
+
+
 def test_one_photo_teaches_several_classes(run, rows, home, tmp_path):
     marks = [row for row in home[1] if row.startswith("1.png")]
     marks[:3] = [row.replace("seed", "husk") for row in marks[:3]]

@@ -32,8 +32,10 @@ TEXTURE_PENALTY = 0.05
 """The ridge's λ with the texture, as a share of the inputs' total variance."""
 _PLAIN_PENALTY = 0.3
 """The same without the texture, while the candidates are compared."""
-_TEXTURE_BONUS = 0.02
-"""Subtracted from the error of candidates with texture, which leave-one-out hurts most with few photos."""
+_TEXTURE_BONUS = 0.025
+"""Subtracted from the error of candidates with texture, since leave-one-out underrates them."""
+_TEXTURE_CAUTION = 0.5
+"""Divided by the number of photos, and added to that error. With few photos a gain may be mere noise."""
 _VIEWS_DISCOUNT = 0.006
 """Each view lowers a candidate's error by this share, so that a near tie goes to more views."""
 _MOST_CHANGED = 0.3
@@ -123,7 +125,8 @@ def best_choice(examples: Examples, choices: Sequence[Choice]) -> Choice:
     def error(choice: Choice) -> float:
         held_out = fitted(choice, choice.views).held_out(sample.groups.repeat(choice.views))[:: choice.views]
         mean = np.average(np.square(held_out - targets).sum(axis=1), weights=sample.balance * scored)
-        return mean * (1 - _VIEWS_DISCOUNT * choice.views) - _TEXTURE_BONUS * choice.texture
+        handicap = (_TEXTURE_CAUTION / scored.sum() - _TEXTURE_BONUS) * choice.texture
+        return mean * (1 - _VIEWS_DISCOUNT * choice.views) + handicap
 
     # With a handful of photos the errors are noisy, so rule out the views that plainly change the class.
     upright = fitted(Choice("none", texture=True), views)
