@@ -104,7 +104,8 @@ def test_the_head_and_its_learner_are_named(trained, kind):
 
 
 def test_photos_and_features_give_the_same_model(nbnn, trained, kind, same_answers, tmp_path):
-    assert nbnn("train", "features.h5", "-o", tmp_path / "model.h5").stdout == trained[2]
+    printed = nbnn("train", "features.h5", "-o", tmp_path / "model.h5").stdout
+    assert printed.replace(f"{tmp_path}/", "") == trained[2]
     same_answers(tmp_path / "model.h5")
 
 

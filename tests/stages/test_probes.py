@@ -44,7 +44,7 @@ def test_the_stages_give_trains_numbers(run):
     assert np.array_equal(*(stored(name, "predictions/energies") for name in ("direct.h5", "staged.h5")))
 
     run("learn features-distances.h5 --priors across=8,dots=1,upright=1 -o tilted.h5")
-    assert stored("tilted.h5", "weights/bias").argmin() == 0
+    assert (stored("tilted.h5", "weights/bias") - stored("weights.h5", "weights/bias")).argmin() == 0
     run("learn features-distances.h5 --method paper -o paper.h5")
     run("classify new-distances.h5 --weights paper.h5 -o paper-labels.h5")
 
@@ -79,12 +79,15 @@ def test_the_patches_evidence_and_the_rest_add_up_to_the_decision(run, options):
         stored("model.h5", "weights/bias"),
     )
     class_token = 4 if "regions" in options else 0
-    for file, pooled_vectors in zip(
-        sorted(Path("new").glob("*/*.png")), stored("distances.h5", "distances/pooled"), strict=True
+    with h5py.File("model.h5") as file:
+        slopes = file["weights"].get("texture", np.zeros((3, 1)))[()]
+    textures = stored("distances.h5", "summaries/vectors")[:, -slopes.shape[1] :] @ slopes.T
+    for file, pooled_vectors, texture in zip(
+        sorted(Path("new").glob("*/*.png")), stored("distances.h5", "distances/pooled"), textures, strict=True
     ):
         explanation = model.explain(file)
         label, rival = map(model.classes.index, (explanation.label, explanation.rival))
-        rest = probe[:, 2 + class_token] @ pooled_vectors[2 + class_token] + bias
+        rest = probe[:, 2 + class_token] @ pooled_vectors[2 + class_token] + texture + bias
         assert explanation.evidence.std() > 0
         assert explanation.evidence.sum() + rest[rival] - rest[label] == pytest.approx(
             explanation.lead, abs=1e-4
