@@ -94,18 +94,17 @@ class Examples:
         )
 
     def _own_sets_scaled(self, factor: Any) -> Self:
-        """Multiply each photo's distances to the sets of its own class by `factor(left_out, gamma)`."""
+        """Multiply each photo's distances to the sets of its own class by `factor(left_out, gamma)`.
+
+        Peaks are left as they are. Correcting them too improved neither accuracy nor calibration.
+        """
         if self.thinning is None:
             return self
         owners = np.array([self.axes.classes.index(each.label) for each in self.axes.sets])
         photos, sets = np.nonzero(owners == self.truth[:, None])
         sums = self.distances.sums.copy()
         sums[photos, sets] *= factor(self.thinning.left_out[photos, None], self.thinning.gamma[sets])
-        corrected = replace(self.distances, sums=sums)
-        if corrected.peaks is not None:  # A set's peak is a lead, which grows as its distances shrink.
-            nearer = self.distances.normalised().sums - corrected.normalised().sums
-            corrected = replace(corrected, peaks=corrected.peaks + nearer)
-        return replace(self, distances=corrected)
+        return replace(self, distances=replace(self.distances, sums=sums))
 
 
 def _unbiased_factor(left_out: NDArray[Any], gamma: NDArray[Any]) -> NDArray[np.float64]:

@@ -81,6 +81,8 @@ def channel_subsets(
     method = (
         f"Each subset is scored by {settings.folds}-fold cross-validation on {len(examples.truth):,} photos."
     )
+    if axes.summary:
+        method += " Augmented views and texture belong to no channel, and are left out."
     wording = Wording(Path(distances).name, method, settings.by)
     if json is not None:
         write_json(Path(json), study.as_json())

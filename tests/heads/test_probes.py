@@ -113,5 +113,5 @@ def test_many_photos_are_fitted_in_float32_to_the_same_energies(monkeypatch):
         train, distances=replace(train.distances, pooled=train.distances.pooled.astype(np.float32))
     )
     exact = fit_probes(train, LearnSettings()).held_out
-    monkeypatch.setattr("nbnn_cli.heads.classes.probes._MOST_PHOTOS_IN_FLOAT64", 100)
+    monkeypatch.setattr("nbnn_cli.heads.classes.probes._MOST_ROWS_IN_FLOAT64", 100)
     assert 0 < np.abs(fit_probes(train, LearnSettings()).held_out - exact).max() < 1e-3

@@ -33,7 +33,7 @@ def test_auto_is_deep_and_the_model_records_that(run):
     assert line == "Preset: deep, since the network facebook/dinov2-small is at hand."
     found = info("auto.h5")
     assert found["settings"]["preset"] == "deep"
-    assert [kind["dtype"] for kind in found["descriptors"]] == ["int8", "float16"]
+    assert [kind["dtype"] for kind in found["descriptors"]] == ["int8", "float16", "float16"]
 
 
 @pytest.mark.parametrize(

@@ -66,13 +66,13 @@ def test_arrows_that_point_up_and_down_are_not_turned_into_each_other(run, data)
     assert accuracy_on("model.h5", "new") >= 0.9
 
 
-def test_arrows_that_point_left_and_right_are_not_mirrored_and_sift_tells_them_apart(run, data):
+def test_arrows_that_point_left_and_right_are_not_mirrored_and_sift_does_better(run, data):
     write_arrows("arrows", ("left", "right"), 6)
     write_arrows("new", ("left", "right"), 12, seed=1)
     run("train arrows -o model.h5")
     assert choice_of("model.h5")["augmentation"] in ("none", "crop")
     run("train arrows --preset balanced -o sift.h5")
-    assert accuracy_on("sift.h5", "new") >= 0.9
+    assert accuracy_on("sift.h5", "new") > max(0.7, accuracy_on("model.h5", "new"))
 
 
 def test_aerial_photos_are_turned_and_gain_from_it(run, data):

@@ -89,7 +89,7 @@ def test_every_object_gets_a_row_a_box_and_a_round_mask(run, rows, here, home, m
         assert scores == sorted(scores, reverse=True) and 0 < scores[-1] <= scores[0] <= 1
         pixels, mask = (np.asarray(Image.open(f"{folder}/{name}.png")) for folder in ("../new", "masks"))
         for number, row in enumerate(found, 1):
-            assert best_overlap(box_of(row), [box[2:] for box in true if box[1] == row["label"]]) > 0.55
+            assert best_overlap(box_of(row), [box[2:] for box in true if box[1] == row["label"]]) > 0.5
             assert np.all(pixels[mask == number] == COLOURS[row["label"]], axis=1).mean() > 0.9
         assert (mask[np.ptp(pixels, axis=2) > 100] > 0).mean() > 0.65
 

@@ -48,7 +48,10 @@ def test_the_stages_give_trains_numbers(run):
     run("learn features-distances.h5 --method paper -o paper.h5")
     run("classify new-distances.h5 --weights paper.h5 -o paper-labels.h5")
 
-    run("subsets features-distances.h5 --json study.json")
+    assert "belong to no channel" in run("subsets features-distances.h5 --json study.json").stdout
+    run("index features.h5 --descriptor dinov2 --descriptor dinov2-global -o channels.h5")
+    run("distances features.h5 --index channels.h5 -o channels-distances.h5")
+    run("learn channels-distances.h5 -o weights.h5")
     whole = next(
         each for each in json.loads(Path("study.json").read_text())["subsets"] if len(each["features"]) == 2
     )

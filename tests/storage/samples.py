@@ -16,7 +16,11 @@ def unpack_samples(version, folder):
             (folder / member.name).write_bytes(archive.extractfile(member).read())
 
 
-def cells(path, number=float, like=None):
+RUNNER_UP = ("label_2",)
+"""In 8 bits, two rivals that are nearly tied may change places, so only their probability is compared."""
+
+
+def cells(path, number=float, like=None, without=()):
     """The values of a CSV file in a row. With `like`, only the columns that this other file has."""
 
     def value(cell):
@@ -28,4 +32,4 @@ def cells(path, number=float, like=None):
     rows, columns = (
         list(csv.DictReader(Path(each).read_text().splitlines())) for each in (path, like or path)
     )
-    return [*columns[0], *(value(row[name]) for row in rows for name in columns[0])]
+    return [*columns[0], *(value(row[name]) for row in rows for name in columns[0] if name not in without)]

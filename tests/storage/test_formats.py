@@ -23,6 +23,7 @@ NOT_IN_THE_SAMPLES = {
     "index/N/N/state/whitening",
     "novelty/bad",
     "weights/peaks",
+    "weights/texture",
     "predictions/novelty_map",
     "novelty/tokens/class_tokens",
     "novelty/tokens/coefficients",

@@ -9,7 +9,7 @@ import pytest
 from nbnn_cli.stages.info import info
 from nbnn_cli.storage.container import FORMAT_VERSION
 from scripts.format_samples import INDEXES, RECORDED, RECORDED_SINCE_3, RECORDED_WITH_A_NETWORK
-from tests.storage.samples import RELEASED, cells, unpack_samples
+from tests.storage.samples import RELEASED, RUNNER_UP, cells, unpack_samples
 
 KINDS = {"features", "index", "distances", "weights", "predictions", "detections", "model", "bayes"}
 
@@ -40,7 +40,8 @@ def test_the_predictions_are_the_recorded_ones(nbnn, table):
 def test_models_that_hold_their_network_give_the_recorded_predictions(nbnn, table):
     nbnn(*RECORDED_WITH_A_NETWORK[table].format("again.csv").split())
     # In 8 bits, kinds of CPU differ about as much as each does from float32.
-    assert cells("again.csv") == cells(table, lambda cell: pytest.approx(float(cell), rel=0.2, abs=0.2))
+    recorded = cells(table, lambda cell: pytest.approx(float(cell), rel=0.2, abs=0.2), without=RUNNER_UP)
+    assert cells("again.csv", without=RUNNER_UP) == recorded
 
 
 @pytest.mark.parametrize("table", RECORDED_SINCE_3)

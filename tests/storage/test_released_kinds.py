@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import nbnn_cli
-from tests.storage.samples import cells, unpack_samples
+from tests.storage.samples import RUNNER_UP, cells, unpack_samples
 
 # The options with which each model's table was recorded. That release rejected nothing by default.
 RECORDED = {
@@ -41,9 +41,11 @@ def kind(request, samples, monkeypatch):
 
 def test_the_answers_are_the_recorded_ones(nbnn, kind, tmp_path):
     nbnn("predict", f"{kind}.h5", *RECORDED[kind].split(), "--csv", tmp_path / "again.csv")
-    close = TOLERANCE[kind]
-    recorded = cells(f"{kind}.csv", lambda cell: pytest.approx(float(cell), rel=close, abs=close))
-    assert cells(tmp_path / "again.csv", like=f"{kind}.csv") == recorded
+    close, without = TOLERANCE[kind], RUNNER_UP if "probes" in kind else ()
+    recorded = cells(
+        f"{kind}.csv", lambda cell: pytest.approx(float(cell), rel=close, abs=close), without=without
+    )
+    assert cells(tmp_path / "again.csv", like=f"{kind}.csv", without=without) == recorded
 
 
 def test_the_explanations_are_the_recorded_ones(kind):
