@@ -3,18 +3,24 @@
 python -m scripts.labelling.simulate DATA [--out DIR] [--part tune]
 """
 
+import functools
 import logging
 import math
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
+from nbnn_cli.core.photos import Photo
 from nbnn_cli.core.presets import Preset
 from nbnn_cli.core.settings import DetectSettings, LearnSettings
+from nbnn_cli.features.extractor import Extractor
+from nbnn_cli.inputs.descriptions import describe
 from nbnn_cli.labelling.advice import Snapshot
 from nbnn_cli.labelling.questions import PER_SCREEN
+from nbnn_cli.model.changes import TrainingPhoto
 from nbnn_cli.model.searches import Searches
 from nbnn_cli.model.trained import TrainedModel, Work
 from nbnn_cli.runtime.threads import single_threaded_blas
@@ -56,9 +62,21 @@ def probe_needs(pile: KnownPile) -> int:
     return len(truth)
 
 
+@functools.cache
+def _extractor() -> Extractor:
+    return Extractor(Preset.named("deep").extract).augmented()
+
+
+@functools.cache
+def _with_views(path: str, label: str) -> TrainingPhoto:
+    """A labelled photo as the page describes it for the saved model."""
+    return describe([Photo(path, label)], [Path(path)], _extractor(), strict=True)[0]
+
+
 def model_right(pile: KnownPile, last: Round) -> float:
     """The share of the unlabelled photos that the saved model would get right."""
-    labelled = [pile.photos[row] for row in last.advice.labels]
+    photos = [pile.photos[row].photo for row in last.advice.labels]
+    labelled = [_with_views(each.path, each.label) for each in photos]
     model = TrainedModel.fit(
         labelled, pile.kinds, Preset.named("deep").index, LearnSettings(), {}, Work("a pile")
     )
