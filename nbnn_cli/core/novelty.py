@@ -51,8 +51,8 @@ def shortfall(independent: float, rate: float) -> str:
         return ""
     outcome = "so its threshold is a guess" if independent >= 1.5 else "so nothing is rejected"
     return (
-        f"Too few photos to promise that {100 * rate:g}% of known photos are rejected. That takes "
-        f"{math.ceil(needed):,} held-out photos that are no copies of each other, and "
+        f"Too few photos to promise that only {100 * rate:g}% of known photos are rejected. That takes "
+        f"{math.ceil(needed):,} training photos, with near copies counted as one, and "
         f"the model has {math.floor(independent + 1e-6):,}, {outcome}. Train on more."
     )
 

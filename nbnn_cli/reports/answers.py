@@ -42,7 +42,7 @@ def report_strangers(predictions: Reader) -> None:
     if threshold == math.inf or not (above or _lists_novelty(settings)):
         return
     if _lists_novelty(settings):
-        advice = "They have the status unknown. --max-novelty sets another threshold."
+        advice = "They have the status unknown. " * bool(above) + "--max-novelty sets another threshold."
     elif settings.rejects:
         advice = "They have the status unknown, and no label. --reject 0 gives every photo the nearest class."
     else:

@@ -19,9 +19,9 @@ _MOST_COPIES_IN_COMMAND = 5
 _NO_LABEL = "no label"
 _AUGMENTED = {
     "none": "the photos as they are",
-    "crop": "the photos and their crops, but no mirror images or turns",
-    "mirror": "the photos, their crops and their mirror images, but no turns",
-    "turns": "the photos, their crops, their mirror images and their turns",
+    "crop": "the photos and cropped copies of them, but no mirrored or turned ones",
+    "mirror": "the photos and cropped and mirrored copies of them, but no turned ones",
+    "turns": "the photos and cropped, mirrored and turned copies of them",
 }
 
 
@@ -77,9 +77,9 @@ def method_lines(record: Record) -> list[str]:
     """How the model was learned, for the terminal and for the page."""
     lines = [f"Learner: {record.learner}."]
     if augmentation := record.details.get("augmentation"):
-        texture = "with" if record.details["texture"] else "without"
-        chooser = "Held-out photos chose to train" if record.estimate else "It was trained"
-        lines.append(f"{chooser} on {_AUGMENTED[augmentation]}, {texture} features of fine texture.")
+        texture = " It also uses their fine texture." if record.details["texture"] else ""
+        reason = " This was chosen by testing on held-out photos." if record.estimate else ""
+        lines.append(f"It learned from {_AUGMENTED[augmentation]}.{texture}{reason}")
     return lines
 
 
@@ -232,7 +232,7 @@ def _doubtful_labels(record: Record, commands: Commands | None) -> str:
         ]
         for each in record.suspects
     ]
-    advice = ". Look at each. The command below it gives it the class that it looks like:" if commands else ""
+    advice = ". Look at each photo, and run its command only if the label is wrong:" if commands else ""
     parts = [_findings(f"Possibly mislabelled{advice}", entries)]
     if record.other_mistakes:
         count = counted(len(record.other_mistakes), "other photo" if entries else "photo")

@@ -465,6 +465,11 @@ def open_hdf5(path: Path) -> h5py.File:
         with path.open("rb") as stream:
             start = stream.read(_WRITING_FLAG + 1)
     except OSError as error:
+        if isinstance(error, IsADirectoryError):
+            raise NbnnError(
+                f"Cannot read {path}: it is a folder, where a file such as a model is expected. "
+                "Check the order of the arguments."
+            ) from error
         raise NbnnError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     try:
         # With the default driver, HDF5 refuses a file that the caller's own code has open with a lock.

@@ -82,7 +82,7 @@ def test_aerial_photos_are_turned_and_gain_from_it(run, data):
             for file in some:
                 shutil.copy(file, Path(folder, name))
     said = run("train few -o model.h5").stdout
-    assert "their mirror images and their turns, with features of fine texture." in said
+    assert "mirrored and turned copies of them. It also uses their fine texture." in said
     run("extract few --preset deep -o plain.h5")
     without = run("train plain.h5 -o plain-model.h5")
     assert "the photos as they are" in without.stdout and "--augment" in without.stderr

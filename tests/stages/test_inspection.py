@@ -66,9 +66,9 @@ def test_bad_examples_set_the_threshold_and_leave_the_scores(run, printed, rows)
     assert [row["novelty"] for row in plain] == [row["novelty"] for row in shown]
     assert [row["status"] for row in shown] == ["unknown"] * 15 + ["ok"] * 18
     assert re.search(
-        rf"At +{threshold:.2f}, 0 of 20 good parts are lost, and 3 of 3 bad ones caught \(in", printed
+        rf"At +{threshold:.2f}, 0 of 20 good parts are flagged, and 3 of 3 bad ones caught \(in", printed
     )
-    assert len(re.findall("good parts are lost", printed)) >= 3
+    assert len(re.findall("good parts are flagged", printed)) >= 3
     assert api.Model("shown.h5").predict("bad/across00.png")[0].seen_in_training
 
 

@@ -60,7 +60,7 @@ def test_the_ends_of_the_rate_and_a_rate_that_cannot_be_promised(predicted):
     for rate, status in ((0, "ok"), (1, "unknown")):
         assert {row["status"] for row in predicted(f"--reject {rate}")[0]} == {status, "unreadable"}
     warned = predicted("--reject 0.01")[1].stderr
-    assert "Too few photos to promise that 1%" in warned and "takes 99" in warned and "has 30" in warned
+    assert "Too few photos to promise that only 1%" in warned and "takes 99" in warned and "has 30" in warned
 
 
 @pytest.mark.parametrize(

@@ -248,6 +248,8 @@ class ProbeClassifier(NbnnClassifier):
             "patches, and an attention pooling, which favours the patches that one class explains far better "
             "than the others. A weight says how much a class relies on each. 1 is the average."
         )
+        if self.texture is not None:
+            caption += " The model also uses the photo's fine texture, which this table leaves out."
         if len(others):
             caption += " The other descriptors are on a scale of their own."
         pooled = [(pooling.method, axes.channels[pooling.channel]) for pooling in axes.poolings]

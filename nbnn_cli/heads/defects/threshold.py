@@ -46,7 +46,7 @@ def trade_offs(good: NoveltyScale, bad: NDArray[np.float64], chosen: float) -> l
     for each in sorted({chosen, *(round(good.threshold(rate), 2) for rate in _RATES_SHOWN)}):
         lines.append(
             f"  At {each:5.2f}, {np.sum(good.held_out > each):,} of {len(good.held_out):,} good parts are "
-            f"lost, and {np.sum(bad > each):,} of {len(bad):,} bad ones caught"
+            f"flagged, and {np.sum(bad > each):,} of {len(bad):,} bad ones caught"
             f"{' (in force)' * (each == chosen)}."
         )
     return [*lines, "These photos also chose the threshold, so check it on parts kept aside."]
