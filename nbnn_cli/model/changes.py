@@ -147,7 +147,8 @@ def with_all_patches(entries: Sequence[Entry], added: Sequence[TrainingPhoto], n
         raise NbnnError(
             f"{name} has one class, and kept only some of its photos' patches. To gain a second class, it "
             f"needs those photos again, and lacks {counted(len(missing), 'photo')}: {listed(missing, 3)}. "
-            "Give them too, in their class's folder, or train a new model."
+            "Give them too, in their class's folder, or train a new model. If the new photos show defects, "
+            "give them with --bad instead."
         )
     return [Entry(each.photo, None, each.given or given[each.photo.digest]) for each in entries]
 

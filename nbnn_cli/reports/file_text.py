@@ -102,7 +102,8 @@ def _omega_text(info: Mapping[str, Any]) -> str:
     if "probe_norms" in omega and not np.any(omega["alpha"]):
         norms = zip(info["classes"], omega["probe_norms"], strict=True)
         rows_of_probe = [(name, *(f"{norm:.3g}" for norm in each)) for name, each in norms]
-        return f"Weights ω: α and β are 0, and probes decide. Norms per pooling:\n{table(rows_of_probe)}"
+        heading = "Weights ω: α and β are 0, and probes decide. Each class's norm for each pooled vector:"
+        return f"{heading}\n{table(rows_of_probe)}"
     heading = "Weights ω, on each class's own references. --json has all the weights."
     return f"{heading}\n{table([('Class', 'Channel', 'α', 'β'), *rows], left=2)}"
 
