@@ -47,7 +47,7 @@ def hits_by_class(labels: dict[Path, str], cache: Path) -> Json:
                     [files[row].name for row in np.argsort(-tokens @ token) if files[row] != query]
                 )
             hits.append([sum(by_name[name] == label for name in names[:_FIRST]) for names in rankings])
-        by_class[label] = dict(zip(_METHODS, np.transpose(hits), strict=True))
+        by_class[label] = dict(zip(_METHODS, np.transpose(hits).tolist(), strict=True))
     return by_class
 
 
