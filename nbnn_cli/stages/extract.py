@@ -33,7 +33,7 @@ from nbnn_cli.model.preset_choice import resolved_preset
 from nbnn_cli.runtime.outputs import AnyPath, as_paths, check_outputs
 from nbnn_cli.runtime.progress import log
 from nbnn_cli.runtime.threads import fair_slices, threaded_map
-from nbnn_cli.storage.chunks import Job, run_job
+from nbnn_cli.storage.chunks import Job, chunk_folder, remove_chunks, run_job
 from nbnn_cli.storage.container import Header, Reader, Writer, settings_of, stored_kind
 from nbnn_cli.storage.earlier import ReadRows, Reuse, stored_keys
 from nbnn_cli.storage.features import FeaturesFile, append_features, put_kinds, read_kinds
@@ -136,12 +136,15 @@ def extract(
 
     header = Header("features", stored, inputs, str(album.folder), shard)
     keys = content_keys(album, rows, kept, jobs)
+    finished = [Path(output)] if _recipe_of(Path(output)) == inputs["kinds"] else []
+    reuse = Reuse(keys, functools.partial(_row_reader, album), finished)
+    job = Job("Extracting", header, rows, batches, begin, append, reuse=reuse)
     if _is_current(Path(output), header, album, keys, extractor):
         log.info(f"{output} is up to date.")
+        # The run that wrote it may have been killed before it removed its chunks.
+        remove_chunks([chunk_folder(job, Path(output))], Path(output))
     else:
-        finished = [Path(output)] if _recipe_of(Path(output)) == inputs["kinds"] else []
-        reuse = Reuse(keys, functools.partial(_row_reader, album), finished)
-        run_job(Job("Extracting", header, rows, batches, begin, append, reuse=reuse), Path(output))
+        run_job(job, Path(output))
     with Reader(Path(output)) as reader:
         report_statuses(each_photo(reader))
         if annotation_files:

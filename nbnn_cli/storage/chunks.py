@@ -57,7 +57,7 @@ def run_job(
 ) -> Path:
     """Write `target`. The chunks lie beside `home`, by default the target, and stay until `then` is done."""
     home = home or target
-    folder, before = _folder_of(job, home), _written_at(target)
+    folder, before = chunk_folder(job, home), _written_at(target)
     earlier = None
     if job.reuse:
         others = (chunk for other in _chunk_folders(home) if other != folder for chunk in other.glob("*.h5"))
@@ -80,7 +80,7 @@ def run_in_memory(job: Job[Row], home: Path, read: Callable[[Reader], list[Row]]
 
     `read` gives a chunk's rows back. The caller removes the folder once its own result is safe.
     """
-    folder = _folder_of(job, home)
+    folder = chunk_folder(job, home)
     chunks, _ = _finished_chunks(folder, job)
     rows: list[Row] = []
     with contextlib.suppress(NbnnError):  # A concurrent run of this job may have removed them.
@@ -111,7 +111,8 @@ def remove_chunks(folders: Sequence[Path], home: Path) -> None:
         log.info(f"Left by a run with other settings or inputs, and safe to delete: {listed(others, 3)}.")
 
 
-def _folder_of(job: Job[Row], home: Path) -> Path:
+def chunk_folder(job: Job[Row], home: Path) -> Path:
+    """The folder beside `home` in which this job keeps its chunks."""
     content = list(job.reuse.keys.values()) if job.reuse else job.content
     key = digest_of([VERSION, job.header.job, job.header.shard, content])[:_KEY_LENGTH]
     return home.resolve().with_name(f"{short_name(home.resolve())}.{key}.chunks")

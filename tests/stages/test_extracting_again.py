@@ -11,6 +11,7 @@ from PIL import Image
 from nbnn_cli.inputs import descriptions
 from nbnn_cli.inputs.image_files import UnreadablePhoto
 from nbnn_cli.stages.info import info
+from nbnn_cli.storage import chunks
 from tests.faults.files import contents
 from tests.photos import write_classes, write_objects
 
@@ -63,6 +64,16 @@ def test_with_no_change_the_file_is_left_untouched(again):
     assert again() == 0 and Path("f.h5").stat().st_mtime == 0
     Path("photos").rename("moved")
     assert again("moved") == 0 and Path("f.h5").stat().st_mtime > 0
+
+
+def test_a_file_that_is_up_to_date_loses_the_chunks_that_a_late_kill_left(run, again, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(chunks, "CHUNK_SECONDS", 0)
+        patch.setattr(chunks, "remove_chunks", lambda folders, home: None)
+        run("extract photos -o f.h5")
+    assert list(Path().glob("*.chunks"))
+    assert again() == 0
+    assert not list(Path().glob("*.chunks"))
 
 
 def test_a_photo_that_could_not_be_read_is_tried_again(again, monkeypatch):
