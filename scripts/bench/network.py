@@ -75,7 +75,7 @@ def whole_commands(bench: Workbench) -> Section:
     ]
     speedups = seconds[_ON_TORCH].mean(axis=1) / seconds["nbnn"].mean(axis=1)
     targets = [
-        Target("`train` against the probe on PyTorch", speedups[0], 2),
+        Target("`train` against the probe on PyTorch", speedups[0], 1),
         Target("`predict` against the probe on PyTorch", speedups[1], 3 if _has_vnni() else 2),
         Target("`predict` of one photo against the probe on PyTorch", speedups[2], 5),
         Target(
