@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbnn_cli.core.axes import Axes
-from nbnn_cli.core.distances import Distances, Measurement
+from nbnn_cli.core.distances import Distances
 from nbnn_cli.core.errors import NbnnError
 from nbnn_cli.core.predictions import Prediction
 from nbnn_cli.core.settings import DetectSettings, LearnSettings
@@ -76,19 +76,16 @@ class NbnnClassifier(Head):
             )
         return replace(head, novelty=Strangers.of_search(measured, training.name)), record
 
-    def energies(self, distances: Distances) -> NDArray[np.float64]:
-        """(photos, classes)."""
+    def energies(self, distances: Distances, summaries: NDArray[Any] | None = None) -> NDArray[np.float64]:
+        """(photos, classes). `summaries` has each photo's own summary, which only a probe's texture needs."""
         return self.weights.energies(distances)
 
     def predict(self, query: Query, settings: DetectSettings) -> Prediction:
         found = query.search()
         distances = Distances.of([found])
         novelty = self.novelty.of(distances, photo_tokens(self.axes, distances)) if self.novelty else None
-        return self.lowest_energy(query.photo, self._energy(found), novelty=novelty)
-
-    def _energy(self, found: Measurement) -> NDArray[np.float64]:
-        """One photo's energy under each class."""
-        return self.energies(Distances.of([found]))[0]
+        [energy] = self.energies(distances, None if found.summaries is None else found.summaries[:1])
+        return self.lowest_energy(query.photo, energy, novelty=novelty)
 
     def clear_threshold(self) -> float:
         return self.novelty.clear_threshold() if self.novelty else super().clear_threshold()
@@ -187,29 +184,23 @@ class ProbeClassifier(NbnnClassifier):
             findings["details"] |= choice._asdict() | {"views": examples.summaries.shape[1]}
         if len(fit.rows):
             scored = examples[fit.rows]
-            before, after = Weights.plain(axes).energies(scored.distances), head.energies(scored.distances)
-            after += head._texture_energies(None if scored.summaries is None else scored.summaries[:, 0])
+            before = Weights.plain(axes).energies(scored.distances)
+            after = head.energies(
+                scored.distances, None if scored.summaries is None else scored.summaries[:, 0]
+            )
             findings |= losses(axes.classes, scored.truth, before, after)
         return head, Record.of(PROBES, photos, **findings)
 
-    def energies(self, distances: Distances) -> NDArray[np.float64]:
-        """Without the texture's term, which takes the photos' summaries: see `_texture_energies`."""
-        return super().energies(distances) + probe_energies(self.probe, distances)
-
-    def _energy(self, found: Measurement) -> NDArray[np.float64]:
-        return super()._energy(found) + self._texture_energies(
-            None if found.summaries is None else found.summaries[0]
-        )
-
-    def _texture_energies(self, summaries: NDArray[Any] | None) -> NDArray[np.float64] | float:
+    def energies(self, distances: Distances, summaries: NDArray[Any] | None = None) -> NDArray[np.float64]:
+        energies = super().energies(distances) + probe_energies(self.probe, distances)
         if self.texture is None:
-            return 0.0
+            return energies
         if summaries is None:
             raise NbnnError(
                 "These weights need each photo's texture, which the distances lack. Extract the photos "
                 "with `--like` and the weights' index, and run `nbnn distances` again."
             )
-        return texture_of(summaries) @ self.texture.T
+        return energies + texture_of(summaries) @ self.texture.T
 
     def _shares(self, query: Query, winner: int, rival: int) -> PatchScores:
         """A pooled vector is a weighted sum of tokens, so its score is the same sum of their scores."""
