@@ -85,7 +85,7 @@ class Extractor:
         settings, network = {}, None
         for kind in kinds:
             name = kind.describer
-            if name not in DESCRIBERS or kind.recipe.get("sampling") == "imported":
+            if name not in DESCRIBERS or kind.is_imported:
                 raise NbnnError(
                     f"The descriptors of {source} were imported, so nbnn cannot make them. Use `nbnn "
                     "import` as before. `predict` takes that file. To add photos, `merge` it with the first, "
